@@ -1,0 +1,67 @@
+"""What the benchmarks share. Each is a module `bench_<topic>.py` with `run(lab) -> list[Figure]`."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+PROGRAM = ROOT / "build" / "infermeter"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "infermeter-dev"
+BENCHMARK_APP = Path(sys.executable).parent / "benchmark_app"
+
+Word = str | int | float | Path
+
+
+@dataclass
+class Figure:
+    what: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+
+
+@dataclass
+class Finished:
+    stdout: str
+    wall_s: float
+    peak_rss_bytes: int  # of the largest process in the tree
+
+
+@dataclass
+class Lab:
+    folder: Path  # empty at the start, removed at the end
+    quick: bool  # only check that the benchmark works; its figures mean nothing
+
+    @property
+    def env(self) -> dict[str, str]:
+        return os.environ | {"INFERMETER_HOME": str(CACHE / "home"), "TMPDIR": str(self.folder)}
+
+    def run(self, *words: Word, env: dict[str, str] | None = None) -> Finished:
+        # GNU time, because a child of this process would inherit its peak memory.
+        usage = self.folder / "usage"
+        start = time.perf_counter()
+        done = subprocess.run(
+            ["/usr/bin/time", "-f", "%M", "-o", str(usage), *map(str, words)],
+            cwd=self.folder,
+            env=self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        wall_s = time.perf_counter() - start
+        if done.returncode != 0:
+            raise RuntimeError(f"{words} gave {done.returncode}:\n{done.stderr[-2000:]}")
+        return Finished(done.stdout, wall_s, int(usage.read_text().split()[-1]) * 1024)
+
+    def json(self, *words: Word) -> Any:
+        return json.loads(self.run(PROGRAM, *words, "--format", "json").stdout)
+
+    def library(self, runtime: str) -> str:
+        """The C library that `--runtime NAME` selects."""
+        listed = self.json("runtimes")["runtimes"]
+        return str(next(entry["library"] for entry in listed if entry["name"] == runtime))

@@ -1,0 +1,12 @@
+im_add_folder(runner)
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/runner/main.c)
+    target_link_libraries(im_runner PUBLIC im_common Threads::Threads ${CMAKE_DL_LIBS})
+    add_executable(infermeter-runner src/runner/main.c)
+    target_compile_options(infermeter-runner PRIVATE ${IM_STRICT_WARNINGS})
+    target_link_libraries(infermeter-runner PRIVATE im_runner)
+    if(IM_SANITIZE)
+        # The sanitizers intercept __cxa_throw at start, before a runtime brings libstdc++ in.
+        target_link_libraries(infermeter-runner PRIVATE -Wl,--no-as-needed -l:libstdc++.so.6)
+    endif()
+    install(TARGETS infermeter-runner DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/infermeter)
+endif()

@@ -1,0 +1,132 @@
+/* A model's layers in one format-neutral form. Weights are only type, shape and size. */
+#ifndef IM_GRAPH_GRAPH_H
+#define IM_GRAPH_GRAPH_H
+
+#include "base/arena.h"
+#include "common/dtype.h"
+#include "common/shape.h"
+
+struct im_graph;
+struct im_layer;
+
+struct im_tensor {
+    const char *name;
+    const char **aliases; /* further names, as IR ports have; NULL, or ends with NULL */
+    enum im_dtype type;
+    struct im_shape shape;
+    const char **dim_names; /* NULL, or one per dimension, each may be NULL */
+    bool constant;          /* a weight, or computed from weights alone */
+    /* The elements of a small tensor, where the file or shape inference gives them all; else NULL.
+     * Integers and booleans are in `integers`, floating-point values in `reals`. */
+    const int64_t *integers;
+    const double *reals;
+    double scale; /* per-tensor quantization; 0 if none */
+    int64_t zero_point;
+    struct im_layer *producer;   /* NULL for model inputs and stored weights without a layer */
+    struct im_layer **consumers; /* those in subgraphs too */
+    size_t consumer_count;
+};
+
+enum im_attribute_kind {
+    IM_ATTRIBUTE_INTEGER,
+    IM_ATTRIBUTE_REAL,
+    IM_ATTRIBUTE_TEXT,
+    IM_ATTRIBUTE_BOOL, /* in `integers` */
+    IM_ATTRIBUTE_TENSOR,
+    IM_ATTRIBUTE_GRAPH,
+};
+
+struct im_attribute {
+    const char *name;
+    enum im_attribute_kind kind;
+    bool is_list;
+    size_t count;
+    union {
+        const int64_t *integers;
+        const double *reals;
+        const char *const *texts;
+        struct im_tensor *tensor;
+        struct im_graph *graph;
+    };
+};
+
+enum im_operation_kind {
+    IM_OPERATION_OTHER,
+    IM_OPERATION_INPUT,    /* IR's Parameter */
+    IM_OPERATION_OUTPUT,   /* IR's Result */
+    IM_OPERATION_CONSTANT, /* holds or makes a weight */
+    IM_OPERATION_IDENTITY, /* does nothing at inference time, like Dropout */
+    IM_OPERATION_RESHAPE,  /* also Flatten, Squeeze and Unsqueeze */
+    IM_OPERATION_CONVOLUTION,
+    IM_OPERATION_DECONVOLUTION,
+    IM_OPERATION_FULLY_CONNECTED, /* a matrix product with constant weights */
+    IM_OPERATION_POOLING,
+    IM_OPERATION_ACTIVATION,
+    IM_OPERATION_LRN,
+    IM_OPERATION_SOFTMAX,
+};
+
+enum { IM_MAX_SPATIAL_RANK = 3 };
+
+/* What a layer does, in words that every format shares. Spatial axes run outermost first (height,
+ * then width); automatic padding is resolved. Unknown numbers are IM_UNKNOWN. */
+struct im_operation {
+    enum im_operation_kind kind;
+    /* Upper case. An activation: "RELU"; a pool: "MAX", "AVG", "L2"; LRN: "CROSS_MAP", ... */
+    const char *variant;
+    const char *fused_activation; /* TFLite's, such as "RELU6"; else NULL */
+    int spatial_rank;
+    int64_t kernel[IM_MAX_SPATIAL_RANK], strides[IM_MAX_SPATIAL_RANK];
+    int64_t dilations[IM_MAX_SPATIAL_RANK];
+    int64_t pads_begin[IM_MAX_SPATIAL_RANK], pads_end[IM_MAX_SPATIAL_RANK];
+    bool ceil_mode;
+    int64_t groups;
+    int64_t output_channels;   /* over all groups; of a fully connected layer, its outputs */
+    double alpha, beta, kappa; /* LRN, whose window is kernel[0]; softmax has only beta */
+    bool is_scaled;            /* LRN: alpha is divided by the window size */
+};
+
+struct im_layer {
+    const char *name; /* never empty: a layer without one gets a made-up, unique name */
+    const char *op;   /* the format's own; "domain::Name" outside ONNX's default domain */
+    size_t index;     /* in its graph's `layers` */
+    struct im_tensor **inputs, **outputs; /* an optional one that is left out is NULL */
+    size_t input_count, output_count;
+    struct im_attribute *attributes;
+    size_t attribute_count;
+    /* The rest is set by im_graph_infer(). */
+    const struct im_operation *operation; /* NULL means IM_OPERATION_OTHER */
+    int64_t parameters, macs;             /* or IM_UNKNOWN */
+};
+
+struct im_graph {
+    struct im_arena *arena; /* the top graph's; subgraphs share it */
+    const char *format;     /* "onnx", "ir", "tflite" or "coreml" */
+    const char *name;
+    struct im_layer **layers; /* in execution order */
+    size_t layer_count;
+    struct im_tensor **inputs, **outputs; /* weights are never among the inputs */
+    size_t input_count, output_count;
+    /* The top graph only. Files that the model needs beside its own, relative to its folder. */
+    const char **external_files;
+    size_t external_file_count;
+    int64_t parameters, macs; /* sums of what is known */
+    bool parameters_complete, macs_complete;
+};
+
+/* Recognises the format by content and reads the layers with the shapes that the file states. An
+ * external file that is absent is no error here. Keeps no pointer into the file. */
+struct im_graph *im_graph_open(const char *path, struct im_error *err);
+/* The same for a file's bytes. `name` is for messages. */
+struct im_graph *im_graph_parse(const uint8_t *bytes, size_t size, const char *name,
+                                struct im_error *err);
+/* Works out shapes, operations, parameters and MACs from the inputs' present shapes, which the
+ * caller may have changed. It may be called again after another change. Fails only on a shape
+ * that contradicts the model, and then names the layer. */
+bool im_graph_infer(struct im_graph *graph, struct im_error *err);
+void im_graph_free(struct im_graph *graph);
+IM_DEFINE_AUTOPTR(im_graph, im_graph_free)
+
+const struct im_attribute *im_layer_attribute(const struct im_layer *layer, const char *name);
+
+#endif

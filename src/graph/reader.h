@@ -1,0 +1,23 @@
+/* A model format is one folder with one of these, and one line in formats.c. */
+#ifndef IM_GRAPH_READER_H
+#define IM_GRAPH_READER_H
+
+#include "graph/graph.h"
+
+struct im_reader {
+    const char *format;
+    /* By content, and cheaply. A cut file of this format should still be recognised. */
+    bool (*recognise)(const uint8_t *bytes, size_t size);
+    /* Fills `graph`, whose arena and format are set. `path` is NULL when there is no file. */
+    bool (*parse)(struct im_graph *graph, const uint8_t *bytes, size_t size, const char *path,
+                  struct im_error *err);
+    /* See im_graph_infer(), which adds up the totals afterwards. */
+    bool (*infer)(struct im_graph *graph, struct im_error *err);
+    /* Optional, for a format that is a folder: the file in it to parse (g_free() it), or NULL. */
+    char *(*find_in_folder)(const char *folder);
+};
+
+/* Tried in order; ends with NULL. */
+extern const struct im_reader *const im_readers[];
+
+#endif

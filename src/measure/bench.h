@@ -1,0 +1,23 @@
+/* Measures one case: warm-up, rounds, the stop rule and the warnings. */
+#ifndef IM_MEASURE_BENCH_H
+#define IM_MEASURE_BENCH_H
+
+#include "measure/worker.h"
+
+struct im_bench_progress {
+    const char *phase;              /* "loading", "warming up" or "measuring" */
+    double fraction;                /* negative if unknown */
+    const struct im_result *result; /* so far; summarized once it has a round */
+};
+
+struct im_bench_observer {
+    void (*update)(const struct im_bench_progress *progress, void *context);
+    void *context;
+};
+
+/* Always gives a result. A failed or interrupted one keeps the rounds that were finished.
+ * `observer` may be NULL. Cooling down before the case is the caller's job. */
+struct im_result *im_bench_run(struct im_target *target, const struct im_case *subject,
+                               const struct im_bench_observer *observer);
+
+#endif

@@ -1,0 +1,32 @@
+/* One model with one set of settings, checked and ready to be loaded on a target. */
+#ifndef IM_MEASURE_CASE_H
+#define IM_MEASURE_CASE_H
+
+#include "base/hash.h"
+#include "core/result.h"
+#include "inputs/inputs.h"
+
+struct im_case {
+    char *model; /* as the user wrote it */
+    char *name;  /* for tables */
+    char *path;  /* absolute */
+    char sha256[IM_SHA256_TEXT_BYTES];
+    char content_sha256[IM_SHA256_TEXT_BYTES]; /* covers external weights too */
+    struct im_settings *settings;              /* a copy */
+    struct im_graph *graph;                    /* with the chosen shapes inferred */
+    struct im_inputs *inputs;
+};
+
+/* Reads the model, plans its inputs and checks that its files exist. Touches no target. */
+struct im_case *im_case_new(const char *model, const struct im_settings *settings,
+                            struct im_error *err);
+void im_case_free(struct im_case *subject);
+IM_DEFINE_AUTOPTR(im_case, im_case_free)
+
+/* A result that holds what is known before measuring. */
+struct im_result *im_case_start_result(const struct im_case *subject);
+/* The failed result of a case that could not be made, or whose target could not be opened. */
+struct im_result *im_case_failed_result(const char *model, const struct im_settings *settings,
+                                        const struct im_error *err);
+
+#endif

@@ -1,0 +1,41 @@
+/* A fresh process on the target with a case's model loaded and its inputs in place. */
+#ifndef IM_MEASURE_WORKER_H
+#define IM_MEASURE_WORKER_H
+
+#include "measure/case.h"
+#include "target/target.h"
+
+struct im_worker;
+
+enum im_worker_flags {
+    IM_WORKER_PLAIN = 0,
+    IM_WORKER_PROFILE = 1 << 0,  /* answers IM_MSG_PROFILE */
+    IM_WORKER_FINALIZE = 1 << 1, /* answers IM_MSG_FINALIZED */
+};
+
+/* Selects and deploys the runtime, loads the model and sends the inputs; runs nothing. It records
+ * in `result` the runtime, target, effective settings, properties, inputs, load time, memory and
+ * log. Where several workers share a result, the first one's figures stay. All three arguments
+ * must outlive the worker. */
+struct im_worker *im_worker_start(struct im_target *target, const struct im_case *subject,
+                                  enum im_worker_flags flags, struct im_result *result,
+                                  struct im_error *err);
+/* Ends the process. Accepts NULL. */
+void im_worker_stop(struct im_worker *worker);
+IM_DEFINE_AUTOPTR(im_worker, im_worker_stop)
+
+/* As RUN in common/worker_protocol.h; 0 leaves a field out. */
+struct im_burst {
+    int64_t iterations, time_ns, limit, warmup, period_ns;
+};
+
+/* Fills `round`, without sensor readings. The caller clears it or adds it to a result. */
+bool im_worker_run(struct im_worker *worker, const struct im_burst *burst, struct im_round *round,
+                   struct im_error *err);
+/* A request without fields: OUTPUTS, PROFILE, FINALIZED, PAUSE or RESUME. */
+bool im_worker_ask(struct im_worker *worker, enum im_message type, struct im_reply *reply,
+                   struct im_error *err);
+/* How many inferences are in flight at a time. */
+int64_t im_worker_requests(const struct im_worker *worker);
+
+#endif

@@ -1,0 +1,24 @@
+/* Formats whose subject is a struct im_collection. */
+#ifndef IM_REPORT_RESULTS_H
+#define IM_REPORT_RESULTS_H
+
+#include "core/result.h"
+#include "core/table.h"
+
+/* A row per result. */
+struct im_table *im_results_table(const GPtrArray *results);
+
+/* One result in full, or several in one table; then the warnings. */
+extern const struct im_format im_format_results_text;
+/* One result as an object, several as an array. */
+extern const struct im_format im_format_results_json;
+extern const struct im_format im_format_results_csv;
+extern const struct im_format im_format_results_markdown;
+
+/* Parts of the terminal form, for other commands. */
+void im_result_write_heading(const struct im_result *result, const struct im_style *style,
+                             GString *out);
+void im_result_write_warnings(const struct im_result *result, const struct im_style *style,
+                              GString *out);
+
+#endif

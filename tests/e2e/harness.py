@@ -1,0 +1,76 @@
+"""Where things are, and how tests start the program."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+# Tests drive the sanitized build, except where memory figures or another machine need the plain one.
+BUILD = Path(os.environ.get("IM_TEST_BUILD", ROOT / "build-sanitized"))
+PLAIN_BUILD = Path(os.environ.get("IM_TEST_PLAIN_BUILD", ROOT / "build"))
+CORPUS = Path(os.environ.get("IM_TEST_CORPUS", ROOT.parent / "shared" / "corpus"))
+# Downloads that outlive a checkout.
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "infermeter-dev"
+SANITIZER_EXIT = 99
+
+
+class Program:
+    """The program with its own working folder, home and lock."""
+
+    def __init__(self, build, folder, home, **env):
+        self.path = build / "infermeter"
+        self.folder = folder
+        self.home = home
+        self.env = {
+            key: value
+            for key, value in os.environ.items()
+            if key not in {"CI", "NO_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX", "INTEL_OPENVINO_DIR"}
+        }
+        self.env.update(
+            INFERMETER_HOME=str(home),
+            ASAN_OPTIONS=f"exitcode={SANITIZER_EXIT}",
+            UBSAN_OPTIONS=f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
+            **env,
+        )
+
+    def start(self, *args, env=None, **options):
+        defaults = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        }
+        return subprocess.Popen(
+            [self.path, *map(str, args)],
+            env=self.env | (env or {}),
+            **{"cwd": self.folder, "encoding": "utf-8"} | defaults | options,
+        )
+
+    def __call__(self, *args, status=0, timeout=120, **options):
+        """Runs to the end and checks the exit status; `status=None` accepts any but a crash."""
+        with self.start(*args, **options) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=timeout)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                raise
+        done = subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+        story = f"{args} gave {done.returncode}\n{stderr}\n{(stdout or '')[:2000]}"
+        assert done.returncode >= 0 and done.returncode != SANITIZER_EXIT, story
+        assert status is None or done.returncode == status, story
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self(*args, "--format", "json", **options).stdout)
+
+
+def fuzz(name, seeds, runs=2000):
+    """Runs tests/fuzz/fuzz_<name>.c on the seed files and on seeded mutations of them."""
+    done = subprocess.run(
+        [BUILD / "fuzz" / f"fuzz_{name}", str(runs), *seeds],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=120,
+    )
+    assert done.returncode == 0 and f"{runs} runs" in done.stdout, done.stderr[-4000:]
