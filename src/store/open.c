@@ -1,0 +1,162 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "store/sql.h"
+
+enum { APPLICATION_ID = 0x494d5452 /* "IMTR" */, BUSY_TIMEOUT_MS = 60000 };
+
+bool im_store_recognize(const void *bytes, size_t size) {
+    static const char magic[] = "SQLite format 3";
+
+    return size >= sizeof magic && memcmp(bytes, magic, sizeof magic) == 0;
+}
+
+static void finalize(void *statement) {
+    sqlite3_finalize(statement);
+}
+
+static bool connect_to(struct im_store *store, const char *path, int flags, struct im_error *err) {
+    if (sqlite3_open_v2(path, &store->db, flags, NULL) != SQLITE_OK)
+        return im_sql_fail(store, err);
+    sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
+    /* A store may come from anyone. */
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    return true;
+}
+
+static bool read_number(struct im_store *store, const char *sql, int64_t *number,
+                        struct im_error *err) {
+    g_autoptr(sqlite3_stmt) row = im_sql_query(store, err, sql, "");
+
+    if (!row)
+        return false;
+    if (sqlite3_step(row) != SQLITE_ROW)
+        return im_sql_fail(store, err);
+    *number = sqlite3_column_int64(row, 0);
+    return true;
+}
+
+/* Version 0 is an empty file, as left by a run that was killed at its start. */
+static bool read_version(struct im_store *store, int64_t *version, struct im_error *err) {
+    int64_t application = 0, tables = 0;
+
+    if (!read_number(store, "PRAGMA application_id", &application, err) ||
+        !read_number(store, "PRAGMA user_version", version, err))
+        return false;
+    if (application == APPLICATION_ID && *version > IM_STORE_VERSION)
+        return im_fail(err, IM_ERR_FILE,
+                       "%s was written by a newer release of infermeter (store version %" PRId64
+                       "; this release reads up to %d); upgrade to open it",
+                       store->path, *version, IM_STORE_VERSION);
+    if (application == APPLICATION_ID && *version > 0)
+        return true;
+    if (!read_number(store, "SELECT count(*) FROM sqlite_master", &tables, err))
+        return false;
+    return (application == 0 && *version == 0 && tables == 0) ||
+           im_fail(err, IM_ERR_FILE, "%s is an SQLite database, but not a store of infermeter",
+                   store->path);
+}
+
+static bool migrate(struct im_store *store, struct im_error *err) {
+    g_autofree char *stamp = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                             APPLICATION_ID, IM_STORE_VERSION);
+    int64_t version;
+
+    /* Read again under the lock: another process may have done it meanwhile. */
+    if (!im_store_begin(store, err) || !read_version(store, &version, err))
+        return false;
+    for (; version < IM_STORE_VERSION; version++) {
+        if (!im_sql_run(store, im_store_migrations[version], err))
+            return false;
+    }
+    return im_sql_run(store, stamp, err) && im_store_commit(store, err);
+}
+
+/* Reading never changes the file, so an older one is brought up to date in a temporary copy. */
+static bool switch_to_copy(struct im_store *store, struct im_error *err) {
+    sqlite3 *original = store->db;
+    bool copied = connect_to(store, "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
+
+    if (copied) {
+        sqlite3_backup *backup = sqlite3_backup_init(store->db, "main", original, "main");
+
+        copied = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+        copied = (sqlite3_backup_finish(backup) == SQLITE_OK && copied) || im_sql_fail(store, err);
+    }
+    sqlite3_close(original);
+    return copied;
+}
+
+static bool prepare(struct im_store *store, struct im_error *err) {
+    bool writing = store->mode == IM_STORE_WRITE;
+    /* Absolute, so that no name is taken for a URI or for ":memory:". */
+    g_autofree char *path = g_canonicalize_filename(store->path, NULL);
+    struct stat info;
+    int64_t version;
+
+    if (stat(path, &info) == 0) {
+        if (!S_ISREG(info.st_mode))
+            return im_fail(err, IM_ERR_FILE, "the store %s is not a regular file", store->path);
+    } else if (!writing) {
+        return im_fail(err, IM_ERR_FILE, "cannot read %s: %s", store->path, g_strerror(errno));
+    }
+    /* A reader asks for write access too, to roll back what a killed writer left half done. */
+    if (!connect_to(store, path, SQLITE_OPEN_READWRITE | (writing ? SQLITE_OPEN_CREATE : 0), err))
+        return false;
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if (!read_version(store, &version, err))
+        return false;
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    if (version < IM_STORE_VERSION &&
+        !((writing || switch_to_copy(store, err)) && migrate(store, err)))
+        return false;
+    /* The log lets people query a store while a run fills it. A reader holds one snapshot. */
+    return im_sql_run(store,
+                      writing ? "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
+                              : "PRAGMA query_only = ON; BEGIN",
+                      err);
+}
+
+static void release(struct im_store *store) {
+    g_hash_table_unref(store->statements);
+    sqlite3_close(store->db);
+    g_free(store->path);
+    g_free(store);
+}
+
+struct im_store *im_store_open(const char *path, enum im_store_mode mode, struct im_error *err) {
+    struct im_store *store = g_new0(struct im_store, 1);
+
+    store->path = g_strdup(path);
+    store->mode = mode;
+    store->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    if (prepare(store, err))
+        return store;
+    release(store);
+    return NULL;
+}
+
+void im_store_close(struct im_store *store) {
+    if (!store)
+        return;
+    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    if (store->mode == IM_STORE_WRITE) {
+        /* At rest it is one file that can be read from anywhere. If this fails, as it does while
+         * someone is reading, the log stays and nothing is lost. */
+        sqlite3_busy_timeout(store->db, 0);
+        sqlite3_exec(store->db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+    }
+    release(store);
+}
+
+bool im_store_begin(struct im_store *store, struct im_error *err) {
+    return im_sql_change(store, err, "BEGIN IMMEDIATE", "");
+}
+
+bool im_store_commit(struct im_store *store, struct im_error *err) {
+    return im_sql_change(store, err, "COMMIT", "");
+}

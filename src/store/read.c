@@ -1,0 +1,123 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "store/sql.h"
+
+struct im_store_reader {
+    struct im_store *store;
+    enum im_samples samples;
+    /* Only numbers are sorted, so the memory that a pass takes is that of one result. */
+    sqlite3_stmt *numbers, *result;
+    bool ended;
+};
+
+static const char *const orders[] = {
+    [IM_STORE_HISTORY] =
+        "SELECT r.number FROM results r LEFT JOIN attempts a ON a.id = r.attempt "
+        "WHERE r.status = 'ok' OR r.attempt IS NULL OR NOT EXISTS (SELECT 1 FROM results later "
+        "  WHERE later.attempt = r.attempt AND later.slot = r.slot "
+        "  AND (later.number > r.number OR later.status = 'ok')) "
+        "ORDER BY a.started_unix_s, r.attempt, r.number",
+    [IM_STORE_LATEST] =
+        "SELECT result FROM (SELECT result, run_id, position FROM latest_slots "
+        "  UNION ALL SELECT number, NULL, number FROM results WHERE attempt IS NULL) "
+        "WHERE result IS NOT NULL ORDER BY run_id IS NULL, run_id, position",
+};
+
+struct im_store_reader *im_store_read(struct im_store *store, enum im_store_scope scope,
+                                      enum im_samples samples, struct im_error *err) {
+    g_autoptr(im_store_reader) reader = g_new0(struct im_store_reader, 1);
+
+    reader->store = store;
+    reader->samples = samples;
+    reader->numbers = im_sql_query(store, err, orders[scope], "");
+    if (reader->numbers)
+        reader->result =
+            im_sql_query(store, err, "SELECT id, document, log FROM results WHERE number = ?", "");
+    return reader->result ? g_steal_pointer(&reader) : NULL;
+}
+
+void im_store_reader_free(struct im_store_reader *reader) {
+    if (!reader)
+        return;
+    sqlite3_finalize(reader->numbers);
+    sqlite3_finalize(reader->result);
+    g_free(reader);
+}
+
+static bool unpack_round(sqlite3_stmt *row, struct im_result *result) {
+    int64_t index = sqlite3_column_int64(row, 0);
+    const void *blob = sqlite3_column_blob(row, 1);
+    size_t size = (size_t)sqlite3_column_bytes(row, 1);
+
+    if (index < 0 || index >= result->rounds->len)
+        return false;
+    struct im_round *round = &g_array_index(result->rounds, struct im_round, index);
+
+    if (size % IM_STORE_SAMPLE_BYTES != 0 || size / IM_STORE_SAMPLE_BYTES != round->count)
+        return false;
+    G_STATIC_ASSERT(sizeof(struct im_sample) == IM_STORE_SAMPLE_BYTES);
+    g_free(round->samples);
+    round->samples = g_memdup2(blob, size);
+#if G_BYTE_ORDER == G_BIG_ENDIAN
+    for (size_t i = 0; i < round->count; i++) {
+        round->samples[i].start_ns = GINT64_FROM_LE(round->samples[i].start_ns);
+        round->samples[i].duration_ns = GINT64_FROM_LE(round->samples[i].duration_ns);
+    }
+#endif
+    return true;
+}
+
+bool im_store_load_samples(struct im_store *store, struct im_result *result, struct im_error *err) {
+    g_autoptr(sqlite3_stmt) rows = im_sql_query(store, err,
+                                                "SELECT round, samples FROM rounds WHERE result = "
+                                                "(SELECT number FROM results WHERE id = ?)",
+                                                "t", result->id);
+    int step;
+
+    if (!rows)
+        return false;
+    while ((step = sqlite3_step(rows)) == SQLITE_ROW) {
+        if (!unpack_round(rows, result))
+            return im_fail(err, IM_ERR_FILE,
+                           "%s is damaged: the samples of result %s do not fit it", store->path,
+                           result->id);
+    }
+    return step == SQLITE_DONE || im_sql_fail(store, err);
+}
+
+static struct im_result *parse_result(sqlite3_stmt *row, struct im_error *err) {
+    const char *text = im_sql_text(row, 1);
+    g_autoptr(json_t) document = im_json_parse(text, strlen(text), "document", err);
+    struct im_result *result = document ? im_result_from_json(document, err) : NULL;
+
+    if (result) {
+        result->id = im_arena_strdup(result->arena, im_sql_text(row, 0));
+        result->log = im_arena_strdup(result->arena, (const char *)sqlite3_column_text(row, 2));
+    }
+    return result;
+}
+
+bool im_store_next(struct im_store_reader *reader, struct im_result **result,
+                   struct im_error *err) {
+    int step = reader->ended ? SQLITE_DONE : sqlite3_step(reader->numbers);
+
+    *result = NULL;
+    reader->ended = step != SQLITE_ROW;
+    if (reader->ended)
+        return step == SQLITE_DONE || im_sql_fail(reader->store, err);
+    int64_t number = sqlite3_column_int64(reader->numbers, 0);
+
+    sqlite3_reset(reader->result);
+    sqlite3_bind_int64(reader->result, 1, number);
+    if (sqlite3_step(reader->result) != SQLITE_ROW)
+        return im_sql_fail(reader->store, err);
+    g_autoptr(im_result) next = parse_result(reader->result, err);
+
+    if (!next)
+        return im_context(err, "%s is damaged: result %" PRId64, reader->store->path, number);
+    if (reader->samples == IM_WITH_SAMPLES && !im_store_load_samples(reader->store, next, err))
+        return false;
+    *result = g_steal_pointer(&next);
+    return true;
+}
