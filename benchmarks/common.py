@@ -1,4 +1,4 @@
-"""What the benchmarks share. Each is a module `bench_<topic>.py` with `run(lab) -> list[Figure]`."""
+"""What the benchmarks share. Each is `bench_<topic>.py` with `run(lab) -> list[Figure]`."""
 
 import json
 import os

@@ -9,6 +9,7 @@ enum im_log_level {
     IM_LOG_PROGRESS, /* replaces the last progress text; only on a terminal; "" clears it */
     IM_LOG_NOTICE,
     IM_LOG_WARNING,
+    IM_LOG_ERROR,
 };
 
 /* `fraction` is how much is done, from 0 to 1, or negative. Without a sink, nothing is shown. */

@@ -23,7 +23,7 @@ struct im_call {
     void *own;                    /* the struct that the command's own options fill */
     const char *format;           /* --format */
     struct im_strings outputs;    /* -o */
-    bool verbose, quiet;
+    bool verbose, quiet, help;
 };
 
 enum im_command_section {
@@ -62,6 +62,7 @@ struct im_command {
 
 /* In the order of the help; ends with NULL. */
 const struct im_command *const *im_commands(void);
+const struct im_command *im_command_find(const char *name, struct im_error *err);
 
 /* Writes each -o file, and stdout. --format is for stdout and for a file whose extension names no
  * format; then stdout gets the default format. */

@@ -92,6 +92,11 @@ void im_result_fail(struct im_result *result, const struct im_error *err);
 /* Takes `value` into `extra`. */
 void im_result_set_extra(struct im_result *result, const char *key, json_t *value);
 void im_result_summarize(struct im_result *result);
+/* How many are dropped at each end of a round of `count`: at least one sample stays. */
+size_t im_result_round_trim(const struct im_result *result, size_t count);
+double im_result_inferences_per_s(const struct im_result *result);
+/* From the median latency, or from the throughput when several requests are in flight. */
+double im_result_gmacs_per_s(const struct im_result *result);
 /* Every sample's duration, in time order. Free the array with g_free(). */
 double *im_result_samples_ms(const struct im_result *result, size_t *count);
 

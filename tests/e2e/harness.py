@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-# Tests drive the sanitized build, except where memory figures or another machine need the plain one.
+# Tests drive the sanitized build, unless memory figures or another machine need the plain one.
 BUILD = Path(os.environ.get("IM_TEST_BUILD", ROOT / "build-sanitized"))
 PLAIN_BUILD = Path(os.environ.get("IM_TEST_PLAIN_BUILD", ROOT / "build"))
 CORPUS = Path(os.environ.get("IM_TEST_CORPUS", ROOT.parent / "shared" / "corpus"))
