@@ -9,6 +9,12 @@
 struct im_graph;
 struct im_layer;
 
+enum {
+    IM_MAX_LAYERS = 1000000, /* in a model, with its subgraphs */
+    IM_MAX_NESTING = 64,     /* subgraphs within subgraphs */
+    IM_MAX_VALUES = 128,     /* elements of a tensor whose values are kept */
+};
+
 struct im_tensor {
     const char *name;
     const char **aliases; /* further names, as IR ports have; NULL, or ends with NULL */
@@ -25,6 +31,15 @@ struct im_tensor {
     struct im_layer *producer;   /* NULL for model inputs and stored weights without a layer */
     struct im_layer **consumers; /* those in subgraphs too */
     size_t consumer_count;
+    struct im_graph *graph; /* the one that defines it */
+    /* A weight as the model holds it: read from the file, or filled by ConstantOfShape. */
+    bool stored;
+    uint64_t storage_key; /* stored tensors with the same key, unless 0, are one weight */
+    /* The rest serves im_graph_infer(). */
+    const int64_t *partial_integers;     /* instead of `integers`, if only some are known */
+    const struct im_shape *stated_shape; /* as in the file; NULL if its rank is not there */
+    enum im_dtype stated_type;
+    bool carries_data, counted;
 };
 
 enum im_attribute_kind {
@@ -94,9 +109,13 @@ struct im_layer {
     size_t input_count, output_count;
     struct im_attribute *attributes;
     size_t attribute_count;
+    const void *reader_data;
     /* The rest is set by im_graph_infer(). */
+    /* Bit i: input i steers the layer (a shape, axes, a quantization scale) and so holds no
+     * parameters. Bit 31 stands for all later inputs too. */
+    uint32_t setting_inputs;
     const struct im_operation *operation; /* NULL means IM_OPERATION_OTHER */
-    int64_t parameters, macs;             /* or IM_UNKNOWN */
+    int64_t parameters, macs;             /* with its subgraphs; or IM_UNKNOWN */
 };
 
 struct im_graph {
@@ -107,6 +126,11 @@ struct im_graph {
     size_t layer_count;
     struct im_tensor **inputs, **outputs; /* weights are never among the inputs */
     size_t input_count, output_count;
+    struct im_tensor **tensors; /* all that this graph defines, weights too */
+    size_t tensor_count;
+    struct im_tensor **captures; /* what a subgraph uses of the graphs around it */
+    size_t capture_count;
+    void *reader_data;
     /* The top graph only. Files that the model needs beside its own, relative to its folder. */
     const char **external_files;
     size_t external_file_count;
@@ -128,5 +152,12 @@ void im_graph_free(struct im_graph *graph);
 IM_DEFINE_AUTOPTR(im_graph, im_graph_free)
 
 const struct im_attribute *im_layer_attribute(const struct im_layer *layer, const char *name);
+/* These give `fallback` if the attribute is absent, empty or of another kind. */
+int64_t im_layer_integer(const struct im_layer *layer, const char *name, int64_t fallback);
+double im_layer_real(const struct im_layer *layer, const char *name, double fallback);
+const char *im_layer_text(const struct im_layer *layer, const char *name, const char *fallback);
+/* NULL if left out or past the end. */
+struct im_tensor *im_layer_input(const struct im_layer *layer, size_t index);
+struct im_tensor *im_layer_output(const struct im_layer *layer, size_t index);
 
 #endif

@@ -11,7 +11,8 @@ struct im_reader {
     /* Fills `graph`, whose arena and format are set. `path` is NULL when there is no file. */
     bool (*parse)(struct im_graph *graph, const uint8_t *bytes, size_t size, const char *path,
                   struct im_error *err);
-    /* See im_graph_infer(), which adds up the totals afterwards. */
+    /* See im_graph_infer(). Sets types, shapes, and each layer's operation, macs and
+     * setting_inputs. Parameters and totals are then worked out from those: see totals.h. */
     bool (*infer)(struct im_graph *graph, struct im_error *err);
     /* Optional, for a format that is a folder: the file in it to parse (g_free() it), or NULL. */
     char *(*find_in_folder)(const char *folder);

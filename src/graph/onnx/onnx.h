@@ -1,0 +1,29 @@
+/* What the parts of the ONNX reader share. */
+#ifndef IM_GRAPH_ONNX_ONNX_H
+#define IM_GRAPH_ONNX_ONNX_H
+
+#include "graph/builder.h"
+#include "graph/protobuf.h"
+
+/* A layer's reader_data. */
+struct im_onnx_node {
+    int64_t opset;       /* of the default domain, where the node stands */
+    bool calls_function; /* whose instance is the graph attribute "body" */
+};
+
+/* 0 and codes that we do not know give IM_DTYPE_UNKNOWN. */
+enum im_dtype im_onnx_dtype(int64_t code);
+
+const char *im_onnx_tensor_name(struct im_arena *arena, struct im_pb_bytes message, bool sparse);
+/* A TensorProto: sets the type, the shape and, if it is small, the values. */
+bool im_onnx_read_tensor(struct im_builder *builder, struct im_pb_bytes message,
+                         struct im_tensor *tensor, struct im_error *err);
+bool im_onnx_read_sparse_tensor(struct im_builder *builder, struct im_pb_bytes message,
+                                struct im_tensor *tensor, struct im_error *err);
+/* A TypeProto. Sequences, maps and optionals keep an unknown type and shape. */
+bool im_onnx_read_type(struct im_arena *arena, struct im_pb_bytes message, struct im_tensor *tensor,
+                       struct im_error *err);
+
+bool im_onnx_infer(struct im_graph *graph, struct im_error *err);
+
+#endif

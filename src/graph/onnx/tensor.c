@@ -1,0 +1,210 @@
+/* TensorProto and TypeProto. */
+#include <inttypes.h>
+
+#include "graph/onnx/onnx.h"
+
+enum {
+    TENSOR_DIMS = 1,
+    TENSOR_DATA_TYPE = 2,
+    TENSOR_FLOAT_DATA = 4,
+    TENSOR_INT32_DATA = 5,
+    TENSOR_INT64_DATA = 7,
+    TENSOR_NAME = 8,
+    TENSOR_RAW_DATA = 9,
+    TENSOR_DOUBLE_DATA = 10,
+    TENSOR_UINT64_DATA = 11,
+    TENSOR_EXTERNAL_DATA = 13,
+    TENSOR_DATA_LOCATION = 14,
+};
+enum { LOCATION_EXTERNAL = 1 };
+enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
+enum { SPARSE_VALUES = 1, SPARSE_INDICES = 2, SPARSE_DIMS = 3 };
+enum { TYPE_TENSOR = 1, TYPE_SPARSE_TENSOR = 8 };
+enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE = 2 };
+enum { SHAPE_DIM = 1 };
+enum { DIM_VALUE = 1, DIM_NAME = 2 };
+
+enum im_dtype im_onnx_dtype(int64_t code) {
+    static const enum im_dtype types[] = {
+        [1] = IM_DTYPE_FLOAT32,      [2] = IM_DTYPE_UINT8,
+        [3] = IM_DTYPE_INT8,         [4] = IM_DTYPE_UINT16,
+        [5] = IM_DTYPE_INT16,        [6] = IM_DTYPE_INT32,
+        [7] = IM_DTYPE_INT64,        [8] = IM_DTYPE_STRING,
+        [9] = IM_DTYPE_BOOL,         [10] = IM_DTYPE_FLOAT16,
+        [11] = IM_DTYPE_FLOAT64,     [12] = IM_DTYPE_UINT32,
+        [13] = IM_DTYPE_UINT64,      [14] = IM_DTYPE_COMPLEX64,
+        [15] = IM_DTYPE_COMPLEX128,  [16] = IM_DTYPE_BFLOAT16,
+        [17] = IM_DTYPE_FLOAT8_E4M3, [18] = IM_DTYPE_FLOAT8_E4M3_FNUZ,
+        [19] = IM_DTYPE_FLOAT8_E5M2, [20] = IM_DTYPE_FLOAT8_E5M2_FNUZ,
+        [21] = IM_DTYPE_UINT4,       [22] = IM_DTYPE_INT4,
+        [23] = IM_DTYPE_FLOAT4_E2M1, [24] = IM_DTYPE_FLOAT8_E8M0,
+        [25] = IM_DTYPE_UINT2,       [26] = IM_DTYPE_INT2,
+    };
+
+    return (uint64_t)code < G_N_ELEMENTS(types) ? types[code] : IM_DTYPE_UNKNOWN;
+}
+
+const char *im_onnx_tensor_name(struct im_arena *arena, struct im_pb_bytes message, bool sparse) {
+    if (sparse)
+        message = im_pb_find(message, SPARSE_VALUES).bytes;
+    return im_pb_text(arena, im_pb_find(message, TENSOR_NAME).bytes);
+}
+
+static bool read_dims(const struct im_pb_field *field, struct im_tensor *tensor,
+                      struct im_error *err) {
+    g_autoptr(GArray) dims = g_array_new(FALSE, FALSE, sizeof(int64_t));
+
+    if (!im_pb_append_integers(field, dims, err))
+        return false;
+    for (guint i = 0; i < dims->len; i++) {
+        int64_t dim = g_array_index(dims, int64_t, i);
+
+        if (dim < 0)
+            return im_fail(err, IM_ERR_FILE, "weight '%s' has the negative dimension %" PRId64,
+                           tensor->name, dim);
+        if (!im_tensor_add_dimension(tensor, dim, err))
+            return false;
+    }
+    return true;
+}
+
+/* Values that stand in a typed list rather than in raw_data. */
+static bool read_listed_values(struct im_arena *arena, struct im_pb_bytes message,
+                               struct im_tensor *tensor, struct im_error *err) {
+    g_autoptr(GArray) integers = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GArray) reals = g_array_new(FALSE, FALSE, sizeof(double));
+    struct im_pb_reader reader = im_pb_open(message);
+    size_t width = im_dtype_bits(tensor->type) / 8;
+    IM_AUTO_BUF packed = {0};
+    bool ok = true;
+
+    for (struct im_pb_field field; ok && im_pb_next(&reader, &field);) {
+        if (field.number == TENSOR_FLOAT_DATA)
+            ok = im_pb_append_floats(&field, reals, err);
+        else if (field.number == TENSOR_DOUBLE_DATA)
+            ok = im_pb_append_doubles(&field, reals, err);
+        else if (field.number == TENSOR_INT32_DATA || field.number == TENSOR_INT64_DATA ||
+                 field.number == TENSOR_UINT64_DATA)
+            ok = im_pb_append_integers(&field, integers, err);
+    }
+    if (im_dtype_is_float(tensor->type) && reals->len == im_shape_elements(&tensor->shape))
+        tensor->reals = im_arena_copy(arena, reals->data, reals->len * sizeof(double));
+    /* 16-bit floats are listed by their bits. */
+    for (guint i = 0; width <= 8 && i < integers->len; i++)
+        im_buf_append_le(&packed, g_array_index(integers, uint64_t, i), width);
+    im_tensor_load_values(tensor, arena, packed.data, packed.size);
+    return ok;
+}
+
+static bool check_raw_size(const struct im_tensor *tensor, size_t size, struct im_error *err) {
+    uint64_t elements = (uint64_t)im_shape_elements(&tensor->shape);
+    uint64_t need_bytes = (elements * im_dtype_bits(tensor->type) + 7) / 8;
+
+    return size >= need_bytes ||
+           im_fail(err, IM_ERR_FILE,
+                   "the file is corrupt: weight '%s' holds %zu bytes, but its shape needs %" PRIu64,
+                   tensor->name, size, need_bytes);
+}
+
+bool im_onnx_read_tensor(struct im_builder *builder, struct im_pb_bytes message,
+                         struct im_tensor *tensor, struct im_error *err) {
+    struct im_arena *arena = im_builder_graph(builder)->arena;
+    struct im_pb_reader reader = im_pb_open(message);
+    struct im_pb_bytes raw = {0}, location = {0};
+    bool external = false;
+
+    tensor->shape.rank = 0;
+    for (struct im_pb_field field; im_pb_next(&reader, &field);) {
+        if (field.number == TENSOR_DIMS && !read_dims(&field, tensor, err))
+            return false;
+        if (field.number == TENSOR_DATA_TYPE)
+            tensor->type = im_onnx_dtype((int64_t)field.value);
+        else if (field.number == TENSOR_RAW_DATA)
+            raw = field.bytes;
+        else if (field.number == TENSOR_DATA_LOCATION)
+            external = field.value == LOCATION_EXTERNAL;
+        else if (field.number == TENSOR_EXTERNAL_DATA &&
+                 im_pb_equals(im_pb_find(field.bytes, ENTRY_KEY).bytes, "location"))
+            location = im_pb_find(field.bytes, ENTRY_VALUE).bytes;
+    }
+    if (!im_pb_finish(&reader, err) || !im_tensor_check_size(tensor, err))
+        return false;
+    if (external)
+        return im_builder_add_external_file(builder, im_pb_text(arena, location), err) ||
+               im_context(err, "weight '%s'", tensor->name);
+    if (raw.size > 0) {
+        im_tensor_load_values(tensor, arena, raw.data, raw.size);
+        return check_raw_size(tensor, raw.size, err);
+    }
+    return im_shape_elements(&tensor->shape) > IM_MAX_VALUES ||
+           read_listed_values(arena, message, tensor, err);
+}
+
+bool im_onnx_read_sparse_tensor(struct im_builder *builder, struct im_pb_bytes message,
+                                struct im_tensor *tensor, struct im_error *err) {
+    struct im_pb_reader reader = im_pb_open(message);
+
+    tensor->shape.rank = 0;
+    for (struct im_pb_field field; im_pb_next(&reader, &field);) {
+        struct im_tensor part = {.name = tensor->name};
+
+        if (field.number == SPARSE_DIMS && !read_dims(&field, tensor, err))
+            return false;
+        if ((field.number == SPARSE_VALUES || field.number == SPARSE_INDICES) &&
+            !im_onnx_read_tensor(builder, field.bytes, &part, err))
+            return false;
+        if (field.number == SPARSE_VALUES)
+            tensor->type = part.type;
+    }
+    return im_pb_finish(&reader, err) && im_tensor_check_size(tensor, err);
+}
+
+static bool read_dimension(struct im_arena *arena, struct im_pb_bytes message,
+                           struct im_tensor *tensor, struct im_error *err) {
+    struct im_pb_reader reader = im_pb_open(message);
+    struct im_pb_bytes name = {0};
+    int64_t dim = IM_UNKNOWN;
+
+    for (struct im_pb_field field; im_pb_next(&reader, &field);) {
+        if (field.number == DIM_VALUE)
+            dim = (int64_t)field.value;
+        else if (field.number == DIM_NAME)
+            name = field.bytes;
+    }
+    if (!im_pb_finish(&reader, err) || !im_tensor_add_dimension(tensor, dim, err))
+        return false;
+    if (name.size > 0 && dim < 0) {
+        if (!tensor->dim_names)
+            tensor->dim_names = im_arena_array(arena, IM_MAX_RANK, sizeof *tensor->dim_names);
+        tensor->dim_names[tensor->shape.rank - 1] = im_pb_text(arena, name);
+    }
+    return true;
+}
+
+static bool read_shape(struct im_arena *arena, struct im_pb_bytes message, struct im_tensor *tensor,
+                       struct im_error *err) {
+    struct im_pb_reader reader = im_pb_open(message);
+
+    tensor->shape.rank = 0;
+    tensor->dim_names = NULL;
+    for (struct im_pb_field field; im_pb_next(&reader, &field);) {
+        if (field.number == SHAPE_DIM && !read_dimension(arena, field.bytes, tensor, err))
+            return false;
+    }
+    return im_pb_finish(&reader, err);
+}
+
+bool im_onnx_read_type(struct im_arena *arena, struct im_pb_bytes message, struct im_tensor *tensor,
+                       struct im_error *err) {
+    struct im_pb_field dense = im_pb_find(message, TYPE_TENSOR);
+    struct im_pb_reader reader =
+        im_pb_open(dense.number ? dense.bytes : im_pb_find(message, TYPE_SPARSE_TENSOR).bytes);
+
+    for (struct im_pb_field field; im_pb_next(&reader, &field);) {
+        if (field.number == TENSOR_TYPE_ELEMENT)
+            tensor->type = im_onnx_dtype((int64_t)field.value);
+        else if (field.number == TENSOR_TYPE_SHAPE && !read_shape(arena, field.bytes, tensor, err))
+            return false;
+    }
+    return im_pb_finish(&reader, err);
+}
