@@ -1,0 +1,9 @@
+/* What the files of the TFLite reader share. */
+#ifndef IM_GRAPH_TFLITE_TFLITE_H
+#define IM_GRAPH_TFLITE_TFLITE_H
+
+#include "graph/graph.h"
+
+bool im_tflite_infer(struct im_graph *graph, struct im_error *err);
+
+#endif
