@@ -128,7 +128,7 @@ static bool end_graph(struct reader *reader, const char *name) {
     if (!im_builder_finish(scope->builder, reader->err))
         return false;
     reader->scope = scope->outer;
-    im_ir_scope_keep_body(reader->scope, g_str_has_prefix(name, "else"), scope);
+    im_ir_scope_keep_body(reader->scope, g_str_has_prefix(name, "else") ? 1 : 0, scope);
     return true;
 }
 
@@ -262,7 +262,7 @@ static bool start(struct reader *reader, enum element element, const char *name,
     case EDGE:
         return read_edge(reader, attributes);
     case PORT_MAP:
-        reader->scope->mapped_body = g_str_has_prefix(name, "else");
+        reader->scope->mapped_body = g_str_has_prefix(name, "else") ? 1 : 0;
         return true;
     case MAPPED_PORT:
         read_mapped_port(reader->scope, name, attributes);
