@@ -5,9 +5,12 @@
 #include "measure/worker.h"
 
 struct im_bench_progress {
-    const char *phase;              /* "loading", "warming up" or "measuring" */
-    double fraction;                /* negative if unknown */
-    const struct im_result *result; /* so far; summarized once it has a round */
+    const char *phase; /* "loading", "warming up" or "measuring" */
+    double fraction;   /* negative if unknown */
+    /* The step that now begins should bring it to `next_fraction` in about `step_ns`. */
+    double next_fraction;
+    int64_t step_ns;
+    const struct im_result *result; /* so far; summarized up to 200,000 samples */
 };
 
 struct im_bench_observer {

@@ -15,6 +15,7 @@ struct im_case {
     struct im_settings *settings;              /* a copy */
     struct im_graph *graph;                    /* with the chosen shapes inferred */
     struct im_inputs *inputs;
+    struct im_strings properties; /* "KEY=VALUE" from --config, then --set; one per key */
 };
 
 /* Reads the model, plans its inputs and checks that its files exist. Touches no target. */
@@ -22,6 +23,9 @@ struct im_case *im_case_new(const char *model, const struct im_settings *setting
                             struct im_error *err);
 void im_case_free(struct im_case *subject);
 IM_DEFINE_AUTOPTR(im_case, im_case_free)
+
+/* "sync" or "async": as set, else what the other settings call for. */
+const char *im_case_api(const struct im_case *subject);
 
 /* A result that holds what is known before measuring. */
 struct im_result *im_case_start_result(const struct im_case *subject);

@@ -37,5 +37,11 @@ bool im_worker_ask(struct im_worker *worker, enum im_message type, struct im_rep
                    struct im_error *err);
 /* How many inferences are in flight at a time. */
 int64_t im_worker_requests(const struct im_worker *worker);
+/* Wall time per inference in the latest burst; 0 before the first. */
+int64_t im_worker_pace_ns(const struct im_worker *worker);
+/* When --timeout ends, on im_clock_ns(); 0 without one. It counts from the worker's start, after
+ * the files are on the target, unless the caller moves it. */
+int64_t im_worker_deadline_ns(const struct im_worker *worker);
+void im_worker_set_deadline(struct im_worker *worker, int64_t deadline_ns);
 
 #endif

@@ -7,6 +7,8 @@
 
 /* A row per result. */
 struct im_table *im_results_table(const GPtrArray *results);
+/* The model's name, or its path where two of these models share a name. */
+const char *im_results_label(const GPtrArray *results, const struct im_result *result);
 
 /* One result in full, or several in one table; then the warnings. */
 extern const struct im_format im_format_results_text;
@@ -20,5 +22,15 @@ void im_result_write_heading(const struct im_result *result, const struct im_sty
                              GString *out);
 void im_result_write_warnings(const struct im_result *result, const struct im_style *style,
                               GString *out);
+/* ModelBench's four figures under their heading, without a final newline. */
+void im_result_write_trimmed(const struct im_result *result, const struct im_style *style,
+                             GString *out);
+/* ModelBench's listing: each round sorted, with the trimmed samples grey. */
+void im_result_write_listing(const struct im_result *result, const struct im_style *style,
+                             GString *out);
+void im_result_write_histogram(const struct im_result *result, const struct im_style *style,
+                               GString *out);
+/* With its samples, each line after `indent`, and no final newline. */
+void im_result_write_json(const struct im_result *result, const char *indent, GString *out);
 
 #endif

@@ -1,0 +1,13 @@
+/* What a worker says after loading, turned into a result's settings and properties. */
+#ifndef IM_MEASURE_EFFECTIVE_H
+#define IM_MEASURE_EFFECTIVE_H
+
+#include "core/result.h"
+
+/* From LOAD's answer: sets `effective`, passes the runtime's warnings on, and warns of each
+ * setting that is not what was requested. */
+void im_effective_record(struct im_result *result, const struct im_buf *answer);
+/* From the data of PROPERTIES. */
+json_t *im_effective_properties(const struct im_buf *records);
+
+#endif

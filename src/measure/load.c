@@ -1,0 +1,269 @@
+#include "measure/load.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/fields.h"
+#include "measure/effective.h"
+#include "runtimes/runtimes.h"
+
+#define LOAD_PATIENCE_NS (600 * IM_NS_PER_S)
+#define STEP_PATIENCE_NS (120 * IM_NS_PER_S)
+
+static const char *keep(struct im_worker *worker, const char *text) {
+    return im_arena_strdup(worker->result->arena, text);
+}
+
+static void record_runtime(struct im_worker *worker, const struct im_runtime_copy *runtime) {
+    struct im_result *result = worker->result;
+
+    result->runtime.name = keep(worker, runtime->name);
+    result->runtime.version = keep(worker, runtime->version);
+    result->runtime.library = keep(worker, runtime->library);
+}
+
+static void record_case_id(struct im_worker *worker) {
+    struct im_result *result = worker->result;
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    const char *parts[] = {worker->subject->content_sha256, result->runtime.name,
+                           result->runtime.version, im_json_get_text(result->target, "name")};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (parts[i])
+            g_checksum_update(checksum, (const guchar *)parts[i], (gssize)strlen(parts[i]) + 1);
+    }
+    im_settings_hash(worker->subject->settings, checksum);
+    result->case_id = keep(worker, g_checksum_get_string(checksum));
+}
+
+static bool open_runtime(struct im_worker *worker, const struct im_runtime_copy *runtime,
+                         struct im_error *err) {
+    const struct im_settings *settings = worker->subject->settings;
+    g_autofree char *cpus =
+        settings->cpus ? im_target_cpus(worker->target, settings->cpus, err) : NULL;
+
+    if (settings->cpus && !cpus)
+        return false;
+    g_autofree char *folder =
+        im_target_place(worker->target, runtime->folder, (const char *const *)runtime->files, err);
+
+    if (!folder)
+        return false;
+    g_autofree char *library =
+        g_build_filename(folder, runtime->library + strlen(runtime->folder), NULL);
+    g_autofree char *library_folder = g_path_get_dirname(library);
+    IM_AUTO_BUF fields = {0};
+    IM_AUTO_REPLY reply = {0};
+
+    if (settings->timeout_s > 0)
+        worker->deadline_ns = im_clock_ns() + (int64_t)(settings->timeout_s * 1e9);
+    worker->number = im_target_spawn(worker->target, library_folder, &settings->env, err);
+    im_fields_add(&fields, "runtime", runtime->name);
+    im_fields_add(&fields, "library", library);
+    im_fields_add(&fields, "cpus", cpus);
+    if (!worker->number)
+        return false;
+    if (!im_worker_request(worker, IM_MSG_DESCRIBE, &fields, STEP_PATIENCE_NS, &reply, err))
+        return im_context(err, "starting %s", runtime->name);
+    if (worker->records) {
+        struct im_result *result = worker->result;
+        const char *version = im_fields_get(&reply.fields, "version");
+
+        result->runtime.version = version ? keep(worker, version) : result->runtime.version;
+        result->baseline_rss_bytes =
+            im_fields_get_int(&reply.fields, "baseline_rss_bytes", IM_UNKNOWN);
+        result->effective = json_object();
+        if (cpus)
+            im_json_set_text(result->effective, "cpus", im_fields_get(&reply.fields, "cpus"));
+    }
+    return true;
+}
+
+static char *place_model(struct im_worker *worker, struct im_error *err) {
+    const struct im_case *subject = worker->subject;
+    g_autofree char *folder = g_path_get_dirname(subject->path);
+    g_autofree char *name = g_path_get_basename(subject->path);
+    g_autofree const char **files = g_new0(const char *, subject->graph->external_file_count + 2);
+
+    files[0] = name;
+    for (size_t i = 0; i < subject->graph->external_file_count; i++)
+        files[i + 1] = subject->graph->external_files[i];
+    g_autofree char *placed = im_target_place(worker->target, folder, files, err);
+
+    return placed ? g_build_filename(placed, name, NULL) : NULL;
+}
+
+static void add_settings(struct im_buf *fields, const struct im_case *subject) {
+    const struct im_settings *settings = subject->settings;
+    const char *api = im_case_api(subject);
+
+    im_fields_add(fields, "device", settings->device);
+    if (settings->threads > 0)
+        im_fields_add_int(fields, "threads", settings->threads);
+    im_fields_add(fields, "streams", settings->streams);
+    im_fields_add(fields, "hint", settings->hint);
+    im_fields_add(fields, "precision", settings->precision);
+    im_fields_add(fields, "cache_dir", settings->cache_dir);
+    im_fields_add(fields, "input_type", settings->input_type);
+    im_fields_add(fields, "output_type", settings->output_type);
+    im_fields_add(fields, "pin", settings->pin);
+    for (size_t i = 0; i < subject->properties.count; i++)
+        im_fields_add(fields, "property", subject->properties.items[i]);
+    im_fields_add(fields, "api", api);
+    im_fields_add_int(fields, "requests",
+                      strcmp(api, "sync") == 0 ? 1 : MAX(settings->requests, 0));
+    if (settings->batch > 0)
+        im_fields_add_int(fields, "batch", settings->batch);
+}
+
+static void add_shapes(struct im_buf *fields, const struct im_inputs *inputs) {
+    for (size_t i = 0; i < inputs->dims.count; i++)
+        im_fields_add(fields, "dim", inputs->dims.items[i]);
+    for (const struct im_input *input = inputs->items; input < inputs->items + inputs->count;
+         input++) {
+        IM_AUTO_BUF shape = {0};
+
+        if (!input->reshaped)
+            continue;
+        im_shape_print(&input->tensor->shape, &shape);
+        im_fields_add(fields, "input", input->tensor->name);
+        im_fields_add(fields, "shape", im_buf_text(&shape));
+    }
+}
+
+struct port {
+    const char *name;
+    enum im_dtype type;
+    struct im_shape shape;
+};
+
+static GArray *read_ports(const struct im_buf *answer) {
+    GArray *ports = g_array_new(FALSE, TRUE, sizeof(struct port));
+    struct port *port = NULL;
+
+    for (struct im_field field = {0}; im_fields_next(answer, &field);) {
+        if (strcmp(field.key, "input") == 0) {
+            g_array_set_size(ports, ports->len + 1);
+            port = &g_array_index(ports, struct port, ports->len - 1);
+            *port = (struct port){.name = field.value, .shape.rank = IM_UNKNOWN};
+        } else if (port && strcmp(field.key, "type") == 0) {
+            port->type = im_dtype_from_name(field.value);
+        } else if (port && strcmp(field.key, "shape") == 0) {
+            im_shape_parse(field.value, &port->shape);
+        }
+    }
+    return ports;
+}
+
+static bool send_input(struct im_worker *worker, size_t index, const struct im_input *input,
+                       enum im_dtype type, struct im_error *err) {
+    const struct im_inputs *inputs = worker->subject->inputs;
+
+    for (size_t set = 0; set < MAX(inputs->set_count, 1); set++) {
+        g_autoptr(GBytes) bytes = im_inputs_bytes(inputs, input, set, type, err);
+        g_autofree char *path = bytes ? im_target_place_bytes(worker->target, bytes, err) : NULL;
+        IM_AUTO_BUF fields = {0};
+        IM_AUTO_REPLY reply = {0};
+
+        im_fields_add_int(&fields, "index", (int64_t)index);
+        im_fields_add_int(&fields, "set", (int64_t)set);
+        im_fields_add(&fields, "path", path);
+        if (!path ||
+            !im_worker_request(worker, IM_MSG_INPUT, &fields, STEP_PATIENCE_NS, &reply, err))
+            return false;
+    }
+    return true;
+}
+
+static json_t *input_json(const struct im_inputs *inputs, const struct im_input *input,
+                          enum im_dtype type) {
+    json_t *object = json_object();
+
+    im_json_set_text(object, "name", input->tensor->name);
+    im_json_set_text(object, "type", im_dtype_name(type));
+    im_json_set(object, "shape", im_json_shape(&input->tensor->shape));
+    im_json_set_text(object, "source", im_inputs_describe(inputs, input));
+    return object;
+}
+
+static bool send_inputs(struct im_worker *worker, const struct im_buf *answer,
+                        struct im_error *err) {
+    const struct im_inputs *inputs = worker->subject->inputs;
+    g_autoptr(GArray) ports = read_ports(answer);
+
+    if (worker->records)
+        worker->result->inputs = json_array();
+    for (size_t i = 0; i < ports->len; i++) {
+        const struct port *port = &g_array_index(ports, struct port, i);
+        const struct im_input *input = im_inputs_find(inputs, port->name);
+
+        if (!input)
+            return im_fail(err, IM_ERR_RUNTIME,
+                           "the runtime wants an input '%s', which the model file does not list",
+                           port->name);
+        if (!send_input(worker, i, input, port->type, err))
+            return false;
+        if (worker->records)
+            json_array_append_new(worker->result->inputs, input_json(inputs, input, port->type));
+    }
+    return true;
+}
+
+static bool record_load(struct im_worker *worker, const struct im_buf *answer,
+                        struct im_error *err) {
+    struct im_result *result = worker->result;
+    int64_t load_ns = im_fields_get_int(answer, "load_ns", IM_UNKNOWN);
+    IM_AUTO_REPLY reply = {0};
+
+    if (load_ns >= 0)
+        result->load_ms = (double)load_ns / 1e6;
+    result->loaded_rss_bytes = im_fields_get_int(answer, "loaded_rss_bytes", IM_UNKNOWN);
+    im_effective_record(result, answer);
+    if (json_is_true(json_object_get(result->effective, "loaded_from_cache")))
+        result->cached_load_ms = result->load_ms;
+    if (!result->case_id)
+        record_case_id(worker);
+    if (!im_worker_request(worker, IM_MSG_PROPERTIES, NULL, STEP_PATIENCE_NS, &reply, err))
+        return im_context(err, "reading the properties");
+    result->properties = im_effective_properties(&reply.data);
+    return true;
+}
+
+static bool load_model(struct im_worker *worker, const char *model, enum im_worker_flags flags,
+                       struct im_error *err) {
+    IM_AUTO_BUF fields = {0};
+    IM_AUTO_REPLY reply = {0};
+
+    im_fields_add(&fields, "model", model);
+    im_fields_add(&fields, "profile", flags & IM_WORKER_PROFILE ? "1" : NULL);
+    im_fields_add(&fields, "finalize", flags & IM_WORKER_FINALIZE ? "1" : NULL);
+    add_settings(&fields, worker->subject);
+    add_shapes(&fields, worker->subject->inputs);
+    if (!im_worker_request(worker, IM_MSG_LOAD, &fields, LOAD_PATIENCE_NS, &reply, err))
+        return im_context(err, "loading %s on %s", worker->subject->model,
+                          worker->result->runtime.name);
+    worker->requests = MAX(im_fields_get_int(&reply.fields, "requests", 1), 1);
+    worker->group = MAX(im_fields_get_int(&reply.fields, "group", 1), 1);
+    return (!worker->records || record_load(worker, &reply.fields, err)) &&
+           send_inputs(worker, &reply.fields, err);
+}
+
+bool im_worker_load(struct im_worker *worker, enum im_worker_flags flags, struct im_error *err) {
+    const struct im_case *subject = worker->subject;
+    struct im_result *result = worker->result;
+
+    worker->records = !result->effective;
+    if (!result->target)
+        result->target = json_deep_copy(im_target_facts(worker->target));
+    g_autoptr(im_runtime_copy) runtime =
+        im_runtimes_select(subject->settings->runtime, subject->graph->format,
+                           im_target_platform(worker->target), err);
+
+    if (!runtime)
+        return false;
+    if (worker->records)
+        record_runtime(worker, runtime);
+    g_autofree char *model = place_model(worker, err);
+
+    return model && open_runtime(worker, runtime, err) && load_model(worker, model, flags, err);
+}

@@ -1,0 +1,153 @@
+#include "measure/worker.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "common/clock.h"
+#include "common/fields.h"
+#include "common/worker_protocol.h"
+#include "measure/load.h"
+
+enum { LOG_LIMIT_BYTES = 64 * 1024, PATIENCE_FACTOR = 10 };
+
+#define FIRST_INFERENCE_PATIENCE_NS (120 * IM_NS_PER_S)
+#define SPARE_PATIENCE_NS (30 * IM_NS_PER_S)
+#define LONGEST_PATIENCE_NS (IM_NS_PER_S * 30 * 24 * 3600)
+
+static void keep_log(struct im_result *result, const struct im_buf *log) {
+    const char *earlier = result->log ? result->log : "";
+
+    if (log->size == 0)
+        return;
+    g_autofree char *shown = g_strdup(im_buf_text(log));
+
+    im_log(IM_LOG_DETAIL, "%s", g_strchomp(shown));
+    if (strlen(earlier) < LOG_LIMIT_BYTES && !strstr(earlier, im_buf_text(log)))
+        result->log = im_arena_printf(result->arena, "%s%s", earlier, im_buf_text(log));
+}
+
+bool im_worker_request(struct im_worker *worker, enum im_message type, const struct im_buf *fields,
+                       int64_t patience_ns, struct im_reply *reply, struct im_error *err) {
+    int64_t start_ns = im_clock_ns();
+    int64_t limit_ns =
+        worker->deadline_ns ? MAX(worker->deadline_ns - start_ns, IM_NS_PER_MS) : patience_ns;
+    bool answered =
+        im_target_ask(worker->target, worker->number, type, fields, limit_ns, reply, err);
+
+    keep_log(worker->result, &reply->log);
+    if (answered || err->kind != IM_ERR_RUNTIME || im_clock_ns() - start_ns < limit_ns)
+        return answered;
+    if (worker->deadline_ns)
+        return im_context(err, "--timeout %g s was reached", worker->subject->settings->timeout_s);
+    return im_advise(err, "If it needs longer, allow that with --timeout SECONDS.");
+}
+
+struct im_worker *im_worker_start(struct im_target *target, const struct im_case *subject,
+                                  enum im_worker_flags flags, struct im_result *result,
+                                  struct im_error *err) {
+    g_autoptr(im_worker) worker = g_new0(struct im_worker, 1);
+
+    *worker = (struct im_worker){.target = target, .subject = subject, .result = result};
+    return im_worker_load(worker, flags, err) ? g_steal_pointer(&worker) : NULL;
+}
+
+void im_worker_stop(struct im_worker *worker) {
+    IM_AUTO_REPLY reply = {0};
+    struct im_error ignored;
+
+    /* If this fails, closing the target still ends the process. */
+    if (worker && worker->number)
+        im_target_ask(worker->target, worker->number, IM_MSG_CLOSE, NULL, SPARE_PATIENCE_NS, &reply,
+                      &ignored);
+    g_free(worker);
+}
+
+static int64_t patience_for(const struct im_worker *worker, const struct im_burst *burst) {
+    double inferences = (double)(burst->iterations + burst->warmup + worker->requests);
+    double each_ns = (double)(worker->pace_ns * PATIENCE_FACTOR + burst->period_ns);
+
+    if (worker->pace_ns == 0)
+        each_ns += (double)FIRST_INFERENCE_PATIENCE_NS / (double)(worker->requests + 1);
+    double patience_ns = (double)burst->time_ns + inferences * each_ns +
+                         (double)(worker->pace_ns ? SPARE_PATIENCE_NS : 0);
+
+    return (int64_t)MIN(patience_ns, (double)LONGEST_PATIENCE_NS);
+}
+
+static void add_positive(struct im_buf *fields, const char *key, int64_t value) {
+    if (value > 0)
+        im_fields_add_int(fields, key, value);
+}
+
+static bool read_round(const struct im_reply *reply, struct im_round *round, struct im_error *err) {
+    *round = (struct im_round){
+        .count = reply->data.size / IM_SAMPLE_BYTES,
+        .wall_ns = im_fields_get_int(&reply->fields, "wall_ns", IM_UNKNOWN),
+        .cpu_ns = im_fields_get_int(&reply->fields, "cpu_ns", IM_UNKNOWN),
+        .missed = im_fields_get_int(&reply->fields, "missed", 0),
+    };
+    if (round->count == 0 || reply->data.size % IM_SAMPLE_BYTES || round->wall_ns < 0)
+        return im_fail(err, IM_ERR_TARGET, "the runner sent a round that is not whole");
+    round->samples = g_new(struct im_sample, round->count);
+    for (size_t i = 0; i < round->count; i++) {
+        const uint8_t *bytes = reply->data.data + i * IM_SAMPLE_BYTES;
+
+        round->samples[i] =
+            (struct im_sample){(int64_t)im_read_le(bytes, 8), (int64_t)im_read_le(bytes + 8, 8)};
+    }
+    return true;
+}
+
+bool im_worker_run(struct im_worker *worker, const struct im_burst *burst, struct im_round *round,
+                   struct im_error *err) {
+    struct im_result *result = worker->result;
+    IM_AUTO_BUF fields = {0};
+    IM_AUTO_REPLY reply = {0};
+
+    add_positive(&fields, "iterations", burst->iterations);
+    add_positive(&fields, "time_ns", burst->time_ns);
+    add_positive(&fields, "limit", burst->limit);
+    add_positive(&fields, "warmup", burst->warmup);
+    add_positive(&fields, "period_ns", burst->period_ns);
+    *round = (struct im_round){.cpu_ns = IM_UNKNOWN};
+    if (!im_worker_request(worker, IM_MSG_RUN, &fields, patience_for(worker, burst), &reply, err)) {
+        if (err->kind == IM_ERR_RUNTIME && worker->pace_ns == 0)
+            im_inputs_advise(worker->subject->inputs, err);
+        return im_context(err, "running %s on %s", worker->subject->model, result->runtime.name);
+    }
+    if (!read_round(&reply, round, err))
+        return false;
+    if (worker->records && worker->pace_ns == 0 && burst->warmup == 0)
+        result->first_inference_ms = (double)round->samples[0].duration_ns / 1e6;
+    worker->pace_ns = MAX(round->wall_ns / (int64_t)round->count, 1);
+    /* The last inference of a paced round owns a whole period too, or the rate would be too high.
+     */
+    if (burst->period_ns > 0)
+        round->wall_ns = MAX(round->wall_ns, (int64_t)round->count * burst->period_ns);
+    result->peak_rss_bytes =
+        MAX(result->peak_rss_bytes, im_fields_get_int(&reply.fields, "peak_rss_bytes", IM_UNKNOWN));
+    return true;
+}
+
+bool im_worker_ask(struct im_worker *worker, enum im_message type, struct im_reply *reply,
+                   struct im_error *err) {
+    return im_worker_request(worker, type, NULL,
+                             FIRST_INFERENCE_PATIENCE_NS + PATIENCE_FACTOR * worker->pace_ns, reply,
+                             err);
+}
+
+int64_t im_worker_requests(const struct im_worker *worker) {
+    return worker->requests;
+}
+
+int64_t im_worker_pace_ns(const struct im_worker *worker) {
+    return worker->pace_ns;
+}
+
+int64_t im_worker_deadline_ns(const struct im_worker *worker) {
+    return worker->deadline_ns;
+}
+
+void im_worker_set_deadline(struct im_worker *worker, int64_t deadline_ns) {
+    worker->deadline_ns = deadline_ns;
+}
