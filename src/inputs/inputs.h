@@ -5,10 +5,13 @@
 #include "core/settings.h"
 #include "graph/graph.h"
 
+struct im_feed;
+
 struct im_input {
     struct im_tensor *tensor; /* the graph's, which now has the chosen shape */
     bool reshaped;            /* the file's shape was open or different */
     bool defaulted;           /* we chose a dimension that the user did not */
+    struct im_feed *feed;     /* private to this folder */
 };
 
 struct im_inputs {
@@ -34,6 +37,8 @@ IM_DEFINE_AUTOPTR(im_inputs, im_inputs_free)
 
 /* The input that a runtime calls `name`, by any of its names, or NULL. */
 const struct im_input *im_inputs_find(const struct im_inputs *inputs, const char *name);
+/* The channels of an input that pictures can fill, or 0. */
+int64_t im_inputs_image_channels(const struct im_input *input);
 /* The same seed, input name and shape give the same values. `type` is the one that the runtime
  * wants, which may differ from the file's. */
 GBytes *im_inputs_bytes(const struct im_inputs *inputs, const struct im_input *input, size_t set,

@@ -1,0 +1,278 @@
+/* Sizes for the dimensions that nobody set. Shape inference says whether they suit the model. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "inputs/feed.h"
+#include "inputs/image.h"
+
+enum { CACHED_TOKENS = 32, SOUND_SAMPLES = 16000, VOLUME_DEPTH = 16, NOTED_INPUTS = 4 };
+
+#define MAX_INPUT_ELEMENTS (INT64_C(1) << 30)
+
+struct sizes {
+    int64_t height, width, channels, sequence, other;
+};
+
+/* Tried in order, until the model's layers accept one. */
+static const struct sizes candidates[] = {
+    {224, 224, 3, 128, 256},  {256, 256, 3, 64, 512},  {224, 224, 1, 32, 1024},
+    {512, 512, 3, 16, 16000}, {640, 640, 3, 512, 128}, {32, 32, 3, 8, 8},
+    {28, 28, 1, 1, 1},
+};
+
+static int64_t default_size(const struct im_inputs *inputs, const struct sizes *sizes,
+                            enum im_axis_role role) {
+    int64_t known = role == IM_AXIS_OTHER || role == IM_AXIS_CHANNELS
+                        ? IM_UNKNOWN
+                        : im_inputs_role_size(inputs, role);
+    int64_t cache = im_inputs_role_size(inputs, IM_AXIS_CACHE);
+    int64_t total = im_inputs_role_size(inputs, IM_AXIS_TOTAL);
+    int64_t sequence = MAX(im_inputs_role_size(inputs, IM_AXIS_SEQUENCE), 1);
+
+    if (known >= 0 && (role != IM_AXIS_BATCH || inputs->batch > 0))
+        return role == IM_AXIS_BATCH ? inputs->batch : known;
+    switch (role) {
+    case IM_AXIS_BATCH:
+        return 1;
+    case IM_AXIS_CHANNELS:
+        return sizes->channels;
+    case IM_AXIS_DEPTH:
+        return VOLUME_DEPTH;
+    case IM_AXIS_HEIGHT:
+        return sizes->height;
+    case IM_AXIS_WIDTH:
+        return sizes->width;
+    case IM_AXIS_CACHE:
+        return total > sequence ? total - sequence : CACHED_TOKENS;
+    case IM_AXIS_SEQUENCE: /* With a cache, the usual job is to decode one token. */
+        return cache >= 0 && total > cache ? total - cache : cache > 0 ? 1 : sizes->sequence;
+    case IM_AXIS_TOTAL:
+        return MAX(cache, 0) + sequence;
+    case IM_AXIS_ENCODER:
+        return sizes->sequence;
+    case IM_AXIS_SAMPLES:
+        return SOUND_SAMPLES;
+    default:
+        return sizes->other;
+    }
+}
+
+static void fill_role(struct im_inputs *inputs, const struct sizes *sizes, enum im_axis_role role) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        struct im_shape *shape = &inputs->items[i].tensor->shape;
+
+        for (int a = 0; a < shape->rank; a++) {
+            const struct im_axis *axis = &inputs->items[i].feed->axes[a];
+
+            if (shape->dims[a] >= 0 || axis->role != role)
+                continue;
+            int64_t size = MAX(default_size(inputs, sizes, role), axis->low);
+
+            shape->dims[a] = axis->high > 0 ? MIN(size, axis->high) : size;
+            if (axis->name)
+                im_inputs_share_named(inputs);
+        }
+    }
+}
+
+static void fill_open(struct im_inputs *inputs, const struct sizes *sizes) {
+    static const enum im_axis_role order[IM_AXIS_ROLE_COUNT] = {
+        IM_AXIS_BATCH, IM_AXIS_CHANNELS, IM_AXIS_DEPTH,    IM_AXIS_HEIGHT,
+        IM_AXIS_WIDTH, IM_AXIS_CACHE,    IM_AXIS_SEQUENCE, IM_AXIS_ENCODER,
+        IM_AXIS_TOTAL, IM_AXIS_SAMPLES,  IM_AXIS_OTHER,
+    };
+
+    for (size_t i = 0; i < inputs->count; i++) {
+        for (int a = 0; a < inputs->items[i].tensor->shape.rank; a++) {
+            if (inputs->items[i].feed->axes[a].defaulted)
+                inputs->items[i].tensor->shape.dims[a] = IM_UNKNOWN;
+        }
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(order); i++)
+        fill_role(inputs, sizes, order[i]);
+}
+
+/* The first axis of a fixed vector or matrix is as likely to be rows as items. */
+static int64_t find_batch(const struct im_inputs *inputs) {
+    if (inputs->settings->batch > 0)
+        return inputs->settings->batch;
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct im_input *input = &inputs->items[i];
+        const struct im_shape *shape = &input->tensor->shape;
+        int axis = im_input_axis(input, IM_AXIS_BATCH);
+
+        if (axis < 0 || shape->dims[axis] <= 0)
+            continue;
+        bool changed = input->feed->stated.dims[axis] != shape->dims[axis];
+        bool tokens = shape->rank == 2 && im_dtype_is_integer(input->tensor->type);
+
+        if (input->feed->layout || shape->rank >= 4 || tokens || (changed && shape->rank >= 2) ||
+            im_name_has(input->feed->axes[axis].name, "batch"))
+            return shape->dims[axis];
+    }
+    return IM_UNKNOWN;
+}
+
+static bool mark_open(struct im_inputs *inputs) {
+    bool any = false;
+
+    for (size_t i = 0; i < inputs->count; i++) {
+        struct im_input *input = &inputs->items[i];
+
+        for (int a = 0; a < input->tensor->shape.rank; a++) {
+            input->feed->axes[a].defaulted = input->tensor->shape.dims[a] < 0;
+            input->defaulted |= input->feed->axes[a].defaulted;
+        }
+        any |= input->defaulted;
+    }
+    return any;
+}
+
+static bool try_picture_size(struct im_inputs *inputs) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct im_feed *feed = inputs->items[i].feed;
+        struct sizes sizes = candidates[0];
+        struct im_error ignored = {0};
+
+        if (feed->pictures && inputs->items[i].defaulted &&
+            im_image_size(feed->files.items[0], &sizes.width, &sizes.height, &ignored)) {
+            fill_open(inputs, &sizes);
+            return im_graph_infer(inputs->graph, &ignored);
+        }
+    }
+    return false;
+}
+
+static bool fill_and_infer(struct im_inputs *inputs, struct im_error *err) {
+    if (try_picture_size(inputs))
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
+        struct im_error ignored = {0};
+
+        fill_open(inputs, &candidates[i]);
+        if (im_graph_infer(inputs->graph, &ignored))
+            return true;
+    }
+    fill_open(inputs, &candidates[0]);
+    return im_graph_infer(inputs->graph, err);
+}
+
+static bool check_size(const struct im_inputs *inputs, const struct im_input *input,
+                       struct im_error *err) {
+    const struct im_tensor *tensor = input->tensor;
+    const char *shape = im_inputs_shape_text(inputs, &tensor->shape);
+    int64_t elements = im_shape_elements(&tensor->shape);
+    bool changed = !im_shape_equal(&tensor->shape, &input->feed->stated);
+
+    if (tensor->shape.rank < 0)
+        return im_fail(err, IM_ERR_USAGE,
+                       "the model does not say how many dimensions '%s' has; give them, as in "
+                       "--shape '%s[1,3,224,224]'",
+                       tensor->name, tensor->name);
+    if (elements < 0 || elements > MAX_INPUT_ELEMENTS)
+        return im_fail(err, changed ? IM_ERR_USAGE : IM_ERR_FILE,
+                       "input '%s' %s is above the limit of 2^30 elements; use a smaller --shape",
+                       tensor->name, shape);
+    if (elements == 0 && changed && im_input_axis(input, IM_AXIS_CACHE) < 0)
+        return im_fail(err, IM_ERR_USAGE, "input '%s' %s is empty; give each dimension at least 1",
+                       tensor->name, shape);
+    return true;
+}
+
+/* A name that stands for two sizes is left out: a runtime would force one of them on both. */
+static void list_named(struct im_inputs *inputs) {
+    g_autoptr(GHashTable) sizes = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < inputs->count; i++) {
+            struct im_shape *shape = &inputs->items[i].tensor->shape;
+
+            for (int a = 0; a < shape->rank; a++) {
+                char *name = (char *)inputs->items[i].feed->axes[a].name;
+                gpointer size = NULL;
+
+                if (!name || shape->dims[a] < 0)
+                    continue;
+                bool seen = g_hash_table_lookup_extended(sizes, name, NULL, &size);
+
+                if (pass == 1 && size) {
+                    g_autofree char *pair = g_strdup_printf("%s=%" PRId64, name, shape->dims[a]);
+
+                    im_strings_add(&inputs->dims, inputs->arena, pair);
+                }
+                if (pass == 1 || (size && *(int64_t *)size != shape->dims[a]))
+                    g_hash_table_insert(sizes, name, NULL);
+                else if (!seen)
+                    g_hash_table_insert(sizes, name, &shape->dims[a]);
+            }
+        }
+    }
+}
+
+static void note_defaults(struct im_inputs *inputs) {
+    g_autoptr(GString) shapes = g_string_new(NULL);
+    g_autofree char *dim = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct im_input *input = &inputs->items[i];
+
+        if (!input->defaulted || ++count > NOTED_INPUTS)
+            continue;
+        g_string_append_printf(shapes, "%s%s%s", shapes->len ? "," : "", input->tensor->name,
+                               im_inputs_shape_text(inputs, &input->tensor->shape));
+        for (int a = input->tensor->shape.rank; a-- > 0 && !dim;) {
+            if (input->feed->axes[a].defaulted && input->feed->axes[a].name)
+                dim = g_strdup_printf(" or --dim %s=N", input->feed->axes[a].name);
+        }
+    }
+    if (count)
+        im_inputs_note(inputs, "open dimensions take defaults: %s%s; set them with --shape%s",
+                       shapes->str, count > NOTED_INPUTS ? ",..." : "", dim ? dim : "");
+}
+
+static bool blame_shapes(const struct im_inputs *inputs, struct im_error *err) {
+    const struct im_settings *settings = inputs->settings;
+    g_autoptr(GString) shapes = g_string_new(NULL);
+
+    for (size_t i = 0, listed = 0; i < inputs->count && listed < NOTED_INPUTS; i++) {
+        const struct im_tensor *tensor = inputs->items[i].tensor;
+
+        if (!im_shape_equal(&tensor->shape, &inputs->items[i].feed->stated))
+            g_string_append_printf(shapes, "%s%s%s", listed++ ? "," : "", tensor->name,
+                                   im_inputs_shape_text(inputs, &tensor->shape));
+    }
+    if (!shapes->len)
+        return false;
+    if (settings->shape.count || settings->dim.count || settings->batch > 0)
+        err->kind = IM_ERR_USAGE;
+    im_error_prepend(err, "the shape %s does not fit the model", shapes->str);
+    return im_advise(err, "Give one that it takes with --shape; 'infermeter graph' shows the "
+                          "model's own.");
+}
+
+bool im_inputs_settle_shapes(struct im_inputs *inputs, enum im_open_dims open_dims,
+                             struct im_error *err) {
+    im_inputs_share_named(inputs);
+    inputs->batch = find_batch(inputs);
+    bool open = open_dims == IM_DIMS_FILL && mark_open(inputs);
+
+    if (open)
+        fill_open(inputs, &candidates[0]);
+    for (size_t i = 0; open_dims == IM_DIMS_FILL && i < inputs->count; i++) {
+        if (!check_size(inputs, &inputs->items[i], err))
+            return false;
+    }
+    if (!(open ? fill_and_infer(inputs, err) : im_graph_infer(inputs->graph, err)))
+        return blame_shapes(inputs, err);
+    for (size_t i = 0; i < inputs->count; i++) {
+        struct im_input *input = &inputs->items[i];
+
+        input->reshaped = !im_shape_equal(&input->tensor->shape, &input->feed->stated);
+    }
+    inputs->batch = MAX(find_batch(inputs), 1);
+    list_named(inputs);
+    note_defaults(inputs);
+    return true;
+}

@@ -1,0 +1,27 @@
+/* BMP, PNG and JPEG pictures. Errors name the file. */
+#ifndef IM_INPUTS_IMAGE_H
+#define IM_INPUTS_IMAGE_H
+
+#include <stdint.h>
+
+#include "base/arena.h"
+
+struct im_image {
+    int64_t width, height, channels;
+    uint8_t *pixels; /* rows from the top; grey, RGB or RGBA */
+};
+
+enum im_resize { IM_RESIZE_LINEAR, IM_RESIZE_NEAREST };
+
+bool im_image_recognise(const uint8_t *bytes, size_t size);
+bool im_image_size(const char *path, int64_t *width, int64_t *height, struct im_error *err);
+/* `channels` is 1, 3 or 4. */
+struct im_image *im_image_open(const char *path, int64_t channels, struct im_error *err);
+void im_image_free(struct im_image *image);
+IM_DEFINE_AUTOPTR(im_image, im_image_free)
+
+/* One pixel of the picture as it would be at `width` x `height`: a value per channel. */
+void im_image_sample(const struct im_image *image, enum im_resize resize, int64_t x, int64_t y,
+                     int64_t width, int64_t height, double *values);
+
+#endif

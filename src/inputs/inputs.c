@@ -1,0 +1,102 @@
+#include "inputs/inputs.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "inputs/feed.h"
+
+enum { ADVISED_INPUTS = 4 };
+
+static void start_input(struct im_inputs *inputs, struct im_input *input,
+                        struct im_tensor *tensor) {
+    struct im_feed *feed = im_arena_alloc(inputs->arena, sizeof *feed);
+
+    input->tensor = tensor;
+    input->feed = feed;
+    feed->stated = tensor->shape;
+    for (int a = 0; a < IM_MAX_RANK; a++) {
+        const char *name =
+            tensor->dim_names && a < tensor->shape.rank ? tensor->dim_names[a] : NULL;
+
+        if (a >= tensor->shape.rank)
+            feed->stated.dims[a] = IM_UNKNOWN;
+        /* Some exporters write these for "open", without meaning that two sizes are equal. */
+        if (name && *name && !im_name_has(name, "^?$|^-1$|^none$|^dynamic$|^unknown$"))
+            feed->axes[a].name = name;
+    }
+    for (size_t c = 0; c < G_N_ELEMENTS(feed->scale); c++)
+        feed->scale[c] = 1;
+}
+
+static bool plan(struct im_inputs *inputs, enum im_open_dims open_dims, struct im_error *err) {
+    if (!im_inputs_apply_shapes(inputs, err) || !im_inputs_assign_files(inputs, err))
+        return false;
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (!im_input_shape_from_array(&inputs->items[i], err))
+            return false;
+    }
+    if (!im_inputs_settle_shapes(inputs, open_dims, err) || !im_inputs_apply_fills(inputs, err))
+        return false;
+    if (open_dims == IM_DIMS_KEEP_OPEN)
+        return true;
+    im_inputs_count_sets(inputs);
+    return im_inputs_choose_recipes(inputs, err);
+}
+
+struct im_inputs *im_inputs_plan(struct im_graph *graph, const struct im_settings *settings,
+                                 enum im_open_dims open_dims, struct im_error *err) {
+    struct im_arena *arena = im_arena_new();
+    g_autoptr(im_inputs) inputs = im_arena_alloc(arena, sizeof(struct im_inputs));
+
+    *inputs = (struct im_inputs){
+        .arena = arena,
+        .graph = graph,
+        .settings = settings,
+        .items = im_arena_array(arena, graph->input_count, sizeof(struct im_input)),
+        .count = graph->input_count,
+        .set_count = 1,
+    };
+    for (size_t i = 0; i < inputs->count; i++)
+        start_input(inputs, &inputs->items[i], graph->inputs[i]);
+    return plan(inputs, open_dims, err) ? g_steal_pointer(&inputs) : NULL;
+}
+
+void im_inputs_free(struct im_inputs *inputs) {
+    if (inputs)
+        im_arena_free(inputs->arena);
+}
+
+GBytes *im_inputs_bytes(const struct im_inputs *inputs, const struct im_input *input, size_t set,
+                        enum im_dtype type, struct im_error *err) {
+    g_assert(im_shape_elements(&input->tensor->shape) >= 0);
+    if (type == IM_DTYPE_UNKNOWN)
+        type = input->tensor->type;
+    return input->feed->files.count ? im_input_load(inputs, input, set, type, err)
+                                    : im_input_generate(inputs, input, type, err);
+}
+
+const char *im_inputs_describe(const struct im_inputs *inputs, const struct im_input *input) {
+    (void)inputs;
+    return input->feed->description;
+}
+
+void im_inputs_advise(const struct im_inputs *inputs, struct im_error *err) {
+    size_t values = 0, shapes = 0;
+
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct im_input *input = &inputs->items[i];
+        const char *name = input->tensor->name;
+        g_autofree char *fill = g_strconcat(name, "=VALUE", NULL);
+        g_autofree char *fill_word = im_text_shell_word(fill);
+
+        if (input->feed->recipe.guessed && values++ < ADVISED_INPUTS)
+            im_error_append(err,
+                            "The values of '%s' were a guess: %s. Set them with --fill %s or "
+                            "--input.",
+                            name, input->feed->description, fill_word);
+        if (input->defaulted && shapes++ < ADVISED_INPUTS)
+            im_error_append(err,
+                            "The shape of '%s' was a guess: %s. Set it with --shape '%s[...]'.",
+                            name, im_inputs_shape_text(inputs, &input->tensor->shape), name);
+    }
+}

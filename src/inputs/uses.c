@@ -1,0 +1,264 @@
+/* Follows an input through the layers that only move its values, to those that demand something
+ * of them. Operators go by one lower-case spelling for all formats: GATHER_ND is "gathernd". */
+#include <string.h>
+
+#include "inputs/feed.h"
+
+enum { DEFAULT_STEPS = 16 };
+
+struct trail {
+    const struct im_tensor *tensor;
+    int64_t offset; /* added to the values on the way here */
+    bool whole;     /* every value arrives, unchanged */
+};
+
+struct walk {
+    const struct im_graph *graph;
+    struct im_uses *uses;
+    GArray *pending; /* struct trail */
+    GHashTable *seen;
+};
+
+/* One place where a layer reads the tensor. */
+struct use {
+    const struct im_layer *layer;
+    char op[40]; /* between blanks */
+    size_t port;
+    struct trail trail;
+};
+
+static void spell_op(const char *op, char *out, size_t size) {
+    const char *colon = strrchr(op, ':');
+    size_t length = 0;
+
+    out[length++] = ' ';
+    for (const char *at = colon ? colon + 1 : op; *at && length < size - 2; at++) {
+        if (*at != '_')
+            out[length++] = g_ascii_tolower(*at);
+    }
+    memcpy(out + length, " ", 2);
+}
+
+static bool is(const struct use *use, const char *ops) {
+    return strstr(ops, use->op) != NULL;
+}
+
+static const struct im_tensor *operand(const struct im_layer *layer, size_t port) {
+    return port < layer->input_count ? layer->inputs[port] : NULL;
+}
+
+static bool scalar_operand(const struct im_layer *layer, size_t port, int64_t *value) {
+    const struct im_tensor *tensor = operand(layer, port);
+
+    if (!tensor || im_shape_elements(&tensor->shape) != 1 || !tensor->integers)
+        return false;
+    *value = tensor->integers[0];
+    return *value > INT32_MIN && *value < INT32_MAX;
+}
+
+static int64_t integer_attribute(const struct im_layer *layer, const char *name, int64_t fallback) {
+    const struct im_attribute *attribute = im_layer_attribute(layer, name);
+
+    return attribute && attribute->kind == IM_ATTRIBUTE_INTEGER && attribute->count
+               ? attribute->integers[0]
+               : fallback;
+}
+
+static int64_t dimension(const struct im_tensor *tensor, int64_t axis) {
+    if (!tensor || axis < -tensor->shape.rank || axis >= tensor->shape.rank)
+        return IM_UNKNOWN;
+    return tensor->shape.dims[axis < 0 ? axis + tensor->shape.rank : axis];
+}
+
+static void follow(struct walk *walk, const struct im_tensor *tensor, struct trail trail) {
+    trail.tensor = tensor;
+    if (tensor && g_hash_table_add(walk->seen, (gpointer)tensor))
+        g_array_append_val(walk->pending, trail);
+}
+
+/* A table of unknown size surely has a first row. */
+static void limit_to_rows(struct im_uses *uses, const struct use *use,
+                          const struct im_tensor *table, int64_t rows) {
+    int64_t low = MAX(-use->trail.offset, 0);
+    int64_t high = MIN(MAX(rows, 1), INT32_MAX) - 1 - use->trail.offset;
+
+    if (!uses->indexer || high < uses->index_high) {
+        uses->indexer = use->layer;
+        uses->table = table && *table->name ? table->name : use->layer->name;
+        uses->index_high = high;
+    }
+    uses->index_low = MAX(uses->index_low, low);
+    if (use->trail.whole && rows > 0 && (!uses->checker || rows < uses->checked_rows)) {
+        uses->checker = use->layer;
+        uses->checked_rows = rows;
+    }
+}
+
+/* Each index is a tuple over the table's leading axes; the shortest of them bounds all. */
+static int64_t shortest_indexed_axis(const struct use *use) {
+    const struct im_tensor *table = operand(use->layer, 0);
+    int64_t first = integer_attribute(use->layer, "batch_dims", 0);
+    int64_t depth = CLAMP(dimension(use->trail.tensor, -1), 1, IM_MAX_RANK), rows = INT64_MAX;
+
+    for (int64_t i = 0; i < depth; i++)
+        rows = MIN(rows, dimension(table, CLAMP(first, 0, IM_MAX_RANK) + i));
+    return rows;
+}
+
+static bool note_index(struct im_uses *uses, struct use *use) {
+    const struct im_layer *layer = use->layer;
+    const struct im_tensor *table = operand(layer, 0);
+    int64_t axis = integer_attribute(layer, "axis", integer_attribute(layer, "gather_axis", 0));
+    int64_t rows = IM_UNKNOWN;
+
+    if (use->port == 1 && is(use, " gather gatherelements gatherblockquantized ")) {
+        scalar_operand(layer, 2, &axis);
+        rows = dimension(table, axis);
+    } else if (use->port == 1 &&
+               is(use, " scatter scatterelements scatterupdate scatterelementsupdate ")) {
+        scalar_operand(layer, 3, &axis);
+        rows = dimension(table, axis);
+    } else if (use->port == 1 && is(use, " gathernd scatternd scatterndupdate ")) {
+        rows = shortest_indexed_axis(use);
+        use->trail.whole &= dimension(use->trail.tensor, -1) == 1;
+    } else if (use->port == 1 && g_str_has_prefix(use->op, " embedding") &&
+               !is(use, " embeddinglookup ")) {
+        rows = dimension(table, 0);
+    } else if (use->port == 0 && is(use, " embeddinglookup ")) {
+        rows = dimension(table = operand(layer, 1), 0);
+    } else if (use->port < 2 && is(use, " embedlayernormalization ")) {
+        rows = dimension(table = operand(layer, use->port ? 4 : 2), 0);
+    } else if (use->port == 0 && is(use, " onehot ")) {
+        scalar_operand(layer, 1, &rows);
+        table = NULL;
+        use->trail.whole = false; /* Any value is valid; most give only zeros. */
+    } else {
+        return false;
+    }
+    limit_to_rows(uses, use, table, rows);
+    return true;
+}
+
+/* The value that suits a port which steers its layer, or IM_UNKNOWN. */
+static int64_t steering_value(const struct use *use) {
+    const struct im_layer *layer = use->layer;
+    const struct im_tensor *data = operand(layer, 0);
+    size_t port = use->port;
+    int64_t other = 0;
+
+    if (is(use, " range ")) {
+        scalar_operand(layer, 0, &other);
+        return port == 0 ? 0 : port == 1 ? MAX(other, 0) + DEFAULT_STEPS : 1;
+    }
+    if (port == 0 && is(use, " loop "))
+        return DEFAULT_STEPS;
+    if (port == 4 && is(use, " lstm gru rnn "))
+        return MAX(dimension(data, integer_attribute(layer, "layout", 0)), 1);
+    if ((port == 3 && is(use, " lstmsequence ")) ||
+        (port == 2 && is(use, " grusequence rnnsequence ")))
+        return MAX(dimension(data, 1), 1);
+    if (port == 1 && is(use, " reshape "))
+        return MAX(data ? im_shape_elements(&data->shape) : 1, 1);
+    if (is(use, " slice stridedslice ") && port > 0)
+        return port == 1 ? 0 : 1;
+    if ((port == 0 && is(use, " constantofshape fill ")) ||
+        (port == 1 && is(use, " expand broadcast broadcastto tile topk topkv2 reversesequence ")) ||
+        (port > 0 && is(use, " resize upsample interpolate ")))
+        return 1;
+    if (is(use, " equal ") && im_shape_elements(&use->trail.tensor->shape) == 1 &&
+        scalar_operand(layer, 1 - port, &other) && other >= 0)
+        return other;
+    return IM_UNKNOWN;
+}
+
+static void note_steering(struct im_uses *uses, const struct use *use) {
+    int64_t value = steering_value(use), count = im_shape_elements(&use->trail.tensor->shape);
+    struct im_recipe *recipe = &uses->steering;
+
+    if (value < 0 || uses->steered)
+        return;
+    uses->steered = use->layer;
+    *recipe = (struct im_recipe){.pattern = IM_PATTERN_LIST, .list_count = 1, .guessed = true};
+    recipe->list[0] = (double)(value - use->trail.offset);
+    if (is(use, " reshape ") && count > 1 && count <= IM_MAX_RANK) {
+        recipe->list_count = (size_t)count;
+        recipe->list[count - 1] = recipe->list[0];
+        for (int64_t i = 0; i < count - 1; i++)
+            recipe->list[i] = 1;
+    }
+}
+
+/* Bodies take the layer's last operands in order. IR maps ports freely, so there any body input
+ * of the same type is followed, which at worst narrows the values more than needed. */
+static void enter_bodies(struct walk *walk, const struct use *use) {
+    const struct im_layer *layer = use->layer;
+    bool any_port = strcmp(walk->graph->format, "ir") == 0;
+    struct trail trail = {.offset = use->trail.offset};
+
+    for (size_t a = 0; a < layer->attribute_count; a++) {
+        if (layer->attributes[a].kind != IM_ATTRIBUTE_GRAPH || !layer->attributes[a].graph)
+            continue;
+        const struct im_graph *body = layer->attributes[a].graph;
+
+        for (size_t i = 0; i < body->input_count; i++) {
+            if (any_port ? body->inputs[i]->type == use->trail.tensor->type
+                         : body->input_count - i == layer->input_count - use->port)
+                follow(walk, body->inputs[i], trail);
+        }
+    }
+}
+
+static void pass_through(struct walk *walk, const struct use *use) {
+    struct trail trail = use->trail;
+    int64_t constant;
+
+    if (use->port == 0 && is(use, " cast castlike convert convertlike identity reshape flatten "
+                                  "squeeze unsqueeze expanddims transpose expand broadcast "
+                                  "broadcastto tile ")) {
+        trail.whole = use->trail.whole;
+    } else if ((use->port == 0 && is(use, " slice stridedslice split splitv variadicsplit unpack "
+                                          "gather gatherelements gathernd pad padv2 clip clamp "
+                                          "abs floor round reducemax reducemin mod floormod ")) ||
+               is(use, " concat concatenation pack min max minimum maximum split ") ||
+               (use->port > 0 && is(use, " where select selectv2 "))) {
+        trail.whole = false;
+    } else if (is(use, " add ") || (use->port == 0 && is(use, " sub subtract "))) {
+        if (scalar_operand(use->layer, 1 - use->port, &constant))
+            trail.offset += is(use, " add ") ? constant : -constant;
+        trail.whole = false;
+    } else {
+        return;
+    }
+    for (size_t i = 0; i < use->layer->output_count; i++)
+        follow(walk, use->layer->outputs[i], trail);
+}
+
+static void visit(struct walk *walk, struct trail trail) {
+    for (size_t c = 0; c < trail.tensor->consumer_count; c++) {
+        const struct im_layer *layer = trail.tensor->consumers[c];
+
+        for (size_t port = 0; port < layer->input_count; port++) {
+            struct use use = {.layer = layer, .port = port, .trail = trail};
+
+            if (layer->inputs[port] != trail.tensor)
+                continue;
+            spell_op(layer->op, use.op, sizeof use.op);
+            if (note_index(walk->uses, &use))
+                continue;
+            walk->uses->divides |= port == 1 && is(&use, " div divide mod floormod floordiv ");
+            note_steering(walk->uses, &use);
+            enter_bodies(walk, &use);
+            pass_through(walk, &use);
+        }
+    }
+}
+
+void im_input_find_uses(const struct im_graph *graph, struct im_input *input) {
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(struct trail));
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    struct walk walk = {graph, &input->feed->uses, pending, seen};
+
+    follow(&walk, input->tensor, (struct trail){.whole = true});
+    for (size_t i = 0; i < pending->len; i++)
+        visit(&walk, g_array_index(pending, struct trail, i));
+}
