@@ -8,6 +8,7 @@
 
 struct im_graph;
 struct im_layer;
+struct im_value;
 
 enum {
     IM_MAX_LAYERS = 1000000, /* in a model, with its subgraphs */
@@ -36,8 +37,8 @@ struct im_tensor {
     bool stored;
     uint64_t storage_key; /* stored tensors with the same key, unless 0, are one weight */
     /* The rest serves im_graph_infer(). */
-    const int64_t *partial_integers;     /* instead of `integers`, if only some are known */
-    const struct im_shape *stated_shape; /* as in the file; NULL if its rank is not there */
+    const struct im_value *partial_values; /* if only some elements are known */
+    const struct im_shape *stated_shape;   /* as in the file; NULL if its rank is not there */
     enum im_dtype stated_type;
     bool carries_data, counted;
 };

@@ -10,7 +10,7 @@ static struct im_graph *subgraph(const struct im_layer *layer, size_t attribute)
 }
 
 static void add_known(int64_t *sum, bool *complete, int64_t amount) {
-    if (amount < 0 || amount > INT64_MAX - *sum)
+    if (amount < 0 || amount >= INT64_MAX - *sum)
         *complete = false;
     else
         *sum += amount;
@@ -130,6 +130,8 @@ static void add_up(struct census *census, struct im_graph *graph) {
             complete &= inner->parameters_complete;
         }
         layer->parameters = complete ? parameters : IM_UNKNOWN;
+        if (layer->macs == INT64_MAX)
+            layer->macs = IM_UNKNOWN;
         add_known(&graph->parameters, &graph->parameters_complete, layer->parameters);
         add_known(&graph->macs, &graph->macs_complete, layer->macs);
     }
