@@ -47,3 +47,39 @@ void im_frame_decode_error(const struct im_buf *payload, struct im_error *err) {
         kind = IM_ERR_TARGET;
     im_error_set(err, (enum im_error_kind)kind, "%s", message ? message : "the runner failed");
 }
+
+const char *im_frame_name(uint16_t type) {
+    static const char *const names[] = {
+        [IM_MSG_HELLO] = "HELLO",
+        [IM_MSG_OK] = "OK",
+        [IM_MSG_ERROR] = "ERROR",
+        [IM_MSG_DATA] = "DATA",
+        [IM_MSG_LOG] = "LOG",
+        [IM_MSG_PING] = "PING",
+        [IM_MSG_PONG] = "PONG",
+        [IM_MSG_ABORT] = "ABORT",
+        [IM_MSG_QUIT] = "QUIT",
+        [IM_MSG_PROBE] = "PROBE",
+        [IM_MSG_SENSE] = "SENSE",
+        [IM_MSG_TUNE] = "TUNE",
+        [IM_MSG_SPAWN] = "SPAWN",
+        [IM_MSG_PAUSE] = "PAUSE",
+        [IM_MSG_RESUME] = "RESUME",
+        [IM_MSG_CLOSE] = "CLOSE",
+        [IM_MSG_LOCK] = "LOCK",
+        [IM_MSG_SHELL] = "SHELL",
+        [IM_MSG_MISSING] = "MISSING",
+        [IM_MSG_PUT] = "PUT",
+        [IM_MSG_CLEAN] = "CLEAN",
+        [IM_MSG_DESCRIBE] = "DESCRIBE",
+        [IM_MSG_LOAD] = "LOAD",
+        [IM_MSG_INPUT] = "INPUT",
+        [IM_MSG_RUN] = "RUN",
+        [IM_MSG_OUTPUTS] = "OUTPUTS",
+        [IM_MSG_PROPERTIES] = "PROPERTIES",
+        [IM_MSG_PROFILE] = "PROFILE",
+        [IM_MSG_FINALIZED] = "FINALIZED",
+    };
+
+    return type < sizeof names / sizeof *names && names[type] ? names[type] : "?";
+}

@@ -2,7 +2,8 @@
  *
  * One request is open at a time. Its payload is fields (common/fields.h). It is answered by any
  * number of DATA and LOG frames, then OK or ERROR. An unknown request key is an error, because an
- * ignored setting is a wrong measurement. common/worker_protocol.h has the workers' keys. */
+ * ignored setting is a wrong measurement. common/supervisor_protocol.h and
+ * common/worker_protocol.h have the keys. */
 #ifndef IM_COMMON_FRAME_H
 #define IM_COMMON_FRAME_H
 
@@ -19,6 +20,8 @@ enum im_message {
     IM_MSG_LOG,   /* what the worker wrote to stdout and stderr */
     IM_MSG_PING,
     IM_MSG_PONG,
+    IM_MSG_ABORT, /* like PING, these two may come while a request is open */
+    IM_MSG_QUIT,
 
     /* Requests to the supervisor. */
     IM_MSG_PROBE = 32,
@@ -28,6 +31,11 @@ enum im_message {
     IM_MSG_PAUSE,
     IM_MSG_RESUME,
     IM_MSG_CLOSE,
+    IM_MSG_LOCK,
+    IM_MSG_SHELL,
+    IM_MSG_MISSING,
+    IM_MSG_PUT,
+    IM_MSG_CLEAN,
 
     /* Requests that the supervisor passes to a worker. */
     IM_MSG_DESCRIBE = 64,
@@ -52,6 +60,8 @@ enum im_frame_status { IM_FRAME_WHOLE, IM_FRAME_PARTIAL, IM_FRAME_BAD };
 void im_frame_encode(struct im_buf *out, enum im_message type, uint16_t worker, const void *payload,
                      size_t size);
 void im_frame_encode_error(struct im_buf *out, uint16_t worker, const struct im_error *err);
+/* "RUN", or "?" for a type that has no name. */
+const char *im_frame_name(uint16_t type);
 /* Moves the first frame out of `in`, if it is all there. */
 enum im_frame_status im_frame_decode(struct im_buf *in, struct im_frame *frame);
 /* Turns an ERROR payload back into an error. */

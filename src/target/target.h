@@ -7,6 +7,7 @@
 #include "common/frame.h"
 #include "core/result.h"
 #include "core/settings.h"
+#include "target/link.h"
 
 struct im_target;
 
@@ -34,14 +35,11 @@ char *im_target_place_bytes(struct im_target *target, GBytes *bytes, struct im_e
 /* Turns --cpus into a list such as "4,5,6,7". Free it with g_free(). */
 char *im_target_cpus(const struct im_target *target, const char *wanted, struct im_error *err);
 
-struct im_reply {
-    struct im_buf fields; /* of OK */
-    struct im_buf data;   /* all DATA, joined */
-    struct im_buf log;    /* what the worker printed; filled on failure too */
-};
-
-void im_reply_clear(struct im_reply *reply);
-#define IM_AUTO_REPLY __attribute__((cleanup(im_reply_clear))) struct im_reply
+/* Runs a command with the target's `sh`, in the push folder (on this machine, in the working
+ * folder), and appends the last 64 KiB of its stdout and stderr to `output`. Fails only if the link
+ * does or `timeout_ns` (0: none) passes: the caller judges `status`. */
+bool im_target_shell(struct im_target *target, const char *command, int64_t timeout_ns, int *status,
+                     struct im_buf *output, struct im_error *err);
 
 /* Starts a worker with `library_folder` first in its library path and with `env` ("NAME=VALUE")
  * added. Returns its number, or 0. */

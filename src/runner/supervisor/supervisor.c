@@ -1,0 +1,195 @@
+#include "runner/supervisor/supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/checksum.h"
+#include "common/supervisor_protocol.h"
+#include "runner/supervisor/session.h"
+#include "runner_revision.h"
+
+enum { MAX_PROGRAM_BYTES = 64 << 20 };
+
+const char im_supervisor_signature[] = IM_RUNNER_SIGNATURE IM_RUNNER_REVISION;
+
+/* The lock is on the temporary folder itself: every user and every push folder then meets the same
+ * one, and no file is left behind. */
+static int open_lock(const struct im_session *session) {
+    const char *const candidates[] = {getenv("TMPDIR"), "/data/local/tmp", "/tmp",
+                                      im_buf_text(&session->folder)};
+    int descriptor = -1;
+
+    for (size_t i = 0; descriptor < 0 && i < sizeof candidates / sizeof *candidates; i++) {
+        if (candidates[i])
+            descriptor = open(candidates[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    }
+    return descriptor;
+}
+
+static bool take_lock(struct im_session *session, const struct im_frame *request,
+                      struct im_buf *answer, struct im_error *err) {
+    int lock = open_lock(session);
+
+    (void)request;
+    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) != 0) {
+        int failure = errno;
+
+        im_descriptor_close(&lock);
+        im_fields_add_int(answer, "locked", 0);
+        return failure == EWOULDBLOCK ||
+               im_fail(err, IM_ERR_TARGET,
+                       "cannot lock the temporary folder: %s; set TMPDIR to one on a local disk",
+                       strerror(failure));
+    }
+    if (!im_files_prepare(session, err)) {
+        close(lock);
+        return false;
+    }
+    session->lock = lock;
+    im_fields_add_int(answer, "locked", 1);
+    im_journal_replay(session, answer);
+    return true;
+}
+
+static bool run_command(struct im_session *session, const struct im_frame *request,
+                        struct im_buf *answer, struct im_error *err) {
+    const char *label = im_fields_get(&request->payload, "label");
+    const char *undo = im_fields_get(&request->payload, "undo");
+    struct im_shell shell = {
+        .command = im_fields_get(&request->payload, "command"),
+        .folder = im_fields_get(&request->payload, "folder"),
+        .timeout_ns = im_fields_get_int(&request->payload, "timeout_ns", 0),
+        /* A change that is cut short could land after its undo. */
+        .must_finish = request->type == IM_MSG_TUNE,
+    };
+
+    if (!shell.command || (request->type == IM_MSG_TUNE && !(label && undo)))
+        return im_fail(err, IM_ERR_TARGET, "%s lacks a key", im_frame_name(request->type));
+    bool ok = (request->type != IM_MSG_TUNE || im_journal_add(session, label, undo, err)) &&
+              im_shell_run(&session->wire, &shell, err);
+
+    im_wire_send_data(&session->wire, &shell.output);
+    im_fields_add_int(answer, "status", shell.status);
+    im_buf_free(&shell.output);
+    return ok;
+}
+
+static const struct service {
+    bool (*serve)(struct im_session *session, const struct im_frame *request, struct im_buf *answer,
+                  struct im_error *err);
+    const char *keys; /* each between spaces */
+    enum im_message type;
+    bool needs_lock;
+} services[] = {
+    {im_probe_machine, "", IM_MSG_PROBE, false},
+    {im_probe_sense, " read watch ", IM_MSG_SENSE, false},
+    {take_lock, "", IM_MSG_LOCK, false},
+    {run_command, " command timeout_ns folder ", IM_MSG_SHELL, false},
+    {run_command, " command timeout_ns label undo ", IM_MSG_TUNE, true},
+    {im_files_missing, " path size stamp beside ", IM_MSG_MISSING, true},
+    {im_files_put, " path size stamp beside executable ", IM_MSG_PUT, true},
+    {im_files_clean, "", IM_MSG_CLEAN, true},
+    {im_workers_spawn, " library_folder folder env ", IM_MSG_SPAWN, true},
+    {im_workers_control, "", IM_MSG_PAUSE, true},
+    {im_workers_control, "", IM_MSG_RESUME, true},
+    {im_workers_control, "", IM_MSG_CLOSE, true},
+};
+
+static bool check_keys(const struct service *service, const struct im_frame *request,
+                       struct im_error *err) {
+    if (!im_fields_valid(&request->payload))
+        return im_fail(err, IM_ERR_TARGET, "%s is garbled", im_frame_name(request->type));
+    for (struct im_field field = {0}; im_fields_next(&request->payload, &field);) {
+        IM_AUTO_BUF word = {0};
+
+        im_buf_printf(&word, " %s ", field.key);
+        if (!strstr(service->keys, im_buf_text(&word)))
+            return im_fail(err, IM_ERR_TARGET, "%s has no key '%.100s'",
+                           im_frame_name(request->type), field.key);
+    }
+    return true;
+}
+
+static bool serve(struct im_session *session, const struct im_frame *request, struct im_buf *answer,
+                  struct im_error *err) {
+    if (request->type >= IM_MSG_DESCRIBE)
+        return im_workers_relay(session, request, answer, err);
+    for (size_t i = 0; i < sizeof services / sizeof *services; i++) {
+        if (services[i].type != request->type)
+            continue;
+        if (services[i].needs_lock && session->lock < 0)
+            return im_fail(err, IM_ERR_TARGET, "%s needs the lock", im_frame_name(request->type));
+        return check_keys(&services[i], request, err) &&
+               services[i].serve(session, request, answer, err);
+    }
+    return im_fail(err, IM_ERR_TARGET, "request %u is unknown", request->type);
+}
+
+static void answer_request(struct im_session *session, const struct im_frame *request) {
+    IM_AUTO_BUF answer = {0};
+    struct im_error err = {0};
+    bool ok = serve(session, request, &answer, &err);
+
+    if (!ok) {
+        im_fields_add_int(&answer, "kind", err.kind);
+        im_fields_add(&answer, "message", err.message);
+    }
+    /* What our own end did to a worker is not the runtime's failure. */
+    if (!session->wire.over)
+        im_wire_send(&session->wire, ok ? IM_MSG_OK : IM_MSG_ERROR, request->worker, answer.data,
+                     answer.size);
+}
+
+static void say_hello(struct im_session *session) {
+    struct im_checksum checksum = {0};
+    IM_AUTO_BUF program = {0};
+    IM_AUTO_BUF hello = {0};
+
+    im_files_read(session->program, MAX_PROGRAM_BYTES, &program);
+    im_checksum_add(&checksum, program.data, program.size);
+    im_fields_add(&hello, "revision", IM_RUNNER_REVISION);
+    im_fields_add(&hello, "checksum", im_checksum_text(&checksum).text);
+    im_wire_send(&session->wire, IM_MSG_HELLO, 0, hello.data, hello.size);
+}
+
+static void finish(struct im_session *session) {
+    IM_AUTO_BUF report = {0};
+
+    im_workers_kill(session);
+    if (session->lock >= 0) {
+        im_journal_replay(session, &report);
+        im_files_tidy(session);
+    }
+    im_descriptor_close(&session->lock);
+    im_wire_send(&session->wire, IM_MSG_QUIT, 0, report.data, report.size);
+    im_wire_close(&session->wire);
+    im_buf_free(&session->folder);
+    im_buf_free(&session->series.patterns);
+    im_buf_free(&session->series.records);
+}
+
+int im_supervisor_main(const char *program, const char *folder, int64_t silence_ms) {
+    struct im_session session = {.program = program, .lock = -1};
+    struct im_frame request = {0};
+
+    if (!im_wire_open(&session.wire, silence_ms * IM_NS_PER_MS))
+        return 1;
+    /* adbd starts us with a mask of 0. */
+    umask(umask(0) | 022);
+    im_buf_printf(&session.folder, "%s", folder);
+    say_hello(&session);
+    while (!session.wire.over) {
+        if (im_wire_take(&session.wire, &request))
+            answer_request(&session, &request);
+        else if (!session.wire.over)
+            im_workers_wait(&session, NULL, 0);
+    }
+    im_buf_free(&request.payload);
+    finish(&session);
+    return 0;
+}

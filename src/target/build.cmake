@@ -1,0 +1,1 @@
+add_dependencies(im_target im_runner_revision)

@@ -1,0 +1,26 @@
+/* Heat, clocks and power, from the text of a target's sensors. Nothing here does I/O. */
+#ifndef IM_TARGET_READINGS_H
+#define IM_TARGET_READINGS_H
+
+#include "core/result.h"
+#include "target/machine.h"
+
+/* The paths that are read at each round's two ends; ends with NULL. */
+extern const char *const im_readings_paths[];
+
+/* Adds SENSE's `watch` for the sensors in `files` that are worth following through a round. */
+void im_readings_watch(const struct im_buf *files, struct im_buf *request);
+
+/* Turns the DATA of SENSE, in which "thermalservice" may be Android's report, into
+ * {temperature_c, clocks_mhz, clock_limits_mhz, thermal_status, throttled_by, throttle_events,
+ * power_w, power_source}. NULL if nothing is known. */
+json_t *im_readings_parse(const struct im_buf *data, const struct im_topology *topology);
+
+/* The folder of the battery that powers the machine, or NULL. Free it with g_free(). */
+char *im_readings_battery(const struct im_buf *files);
+
+/* Sets the energy per inference, and warns of throttling. With `fixed_clocks`, a clock that falls
+ * is throttling; without, it may be the governor at work. */
+void im_readings_assess(struct im_result *result, bool fixed_clocks);
+
+#endif
