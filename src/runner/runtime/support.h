@@ -1,0 +1,61 @@
+/* What the back ends have in common. */
+#ifndef IM_RUNNER_RUNTIME_SUPPORT_H
+#define IM_RUNNER_RUNTIME_SUPPORT_H
+
+#include "runner/runtime/runtime.h"
+
+#define IM_COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* Zeroed and never NULL: running out of memory aborts. */
+void *im_allocate(size_t count, size_t size);
+char *im_duplicate(const char *text);
+
+/* Ignores letter case. NULL equals nothing. */
+bool im_same_word(const char *a, const char *b);
+/* Takes yes/no, true/false, on/off and 1/0. */
+bool im_parse_switch(const char *text, bool *value);
+/* Appends the item, after ", " unless it is the first. */
+void im_list_add(struct im_buf *list, const char *item);
+/* Adds a field, or replaces the value of an earlier one with that key. */
+void im_fields_put(struct im_buf *fields, const char *key, const char *value);
+
+/* Appends a runtime's error text without source locations and C++ signatures. */
+void im_message_tidy(const char *text, struct im_buf *out);
+/* Sets the error "WHO: tidied text" and returns false. */
+bool im_runtime_fail(struct im_error *err, const char *who, const char *text);
+
+/* A NULL or empty value adds nothing. */
+void im_model_effective(struct im_model *model, const char *name, const char *value);
+void im_model_effective_int(struct im_model *model, const char *name, int64_t value);
+void im_model_warn(struct im_model *model, const char *code, const char *format, ...)
+    IM_PRINTF(3, 4);
+/* Warns that an option has no effect, and why. */
+void im_model_ignore(struct im_model *model, const char *flag, const char *reason);
+
+/* For the runtimes that get a thread for each slot: sets slot_count, group and async, and answers
+ * the options that only OpenVINO has. `*threads` is for each inference; 0 leaves it open. */
+bool im_model_plan_threads(struct im_model *model, const struct im_load_request *request,
+                           int64_t *threads, struct im_error *err);
+
+/* The shape that the request gives the input; false if it gives none. */
+bool im_request_shape(const struct im_load_request *request, const char *name,
+                      struct im_shape *shape);
+/* Fills the open dimensions of a port for which the request has no shape, or says what to pass. */
+bool im_port_close_shape(struct im_port *port, const struct im_load_request *request,
+                         struct im_error *err);
+/* Refuses a shape given for an input that the model lacks. */
+bool im_model_check_shape_names(const struct im_model *model, const struct im_load_request *request,
+                                struct im_error *err);
+/* IM_UNKNOWN for strings, unknown types, and sizes that do not fit in memory. */
+int64_t im_port_bytes(const struct im_port *port);
+/* Adds the record {KEY (name), type, shape}. */
+void im_port_describe(const struct im_port *port, const char *key, struct im_buf *fields);
+/* Adds one output to the answer of OUTPUTS. */
+void im_output_add(const struct im_port *port, const void *bytes, size_t size,
+                   struct im_buf *answer, struct im_buf *data);
+/* Adds one record to the DATA of PROPERTIES. */
+void im_property_add(struct im_buf *data, const char *name, const char *value, const char *device);
+/* The `count` NUL-ended strings of a string tensor. The caller frees the array. */
+const char **im_strings_split(const void *bytes, size_t count);
+
+#endif

@@ -1,0 +1,30 @@
+/* A worker's state, and its answer to each request of common/worker_protocol.h. */
+#ifndef IM_RUNNER_WORKER_SESSION_H
+#define IM_RUNNER_WORKER_SESSION_H
+
+#include "common/frame.h"
+#include "runner/worker/loop.h"
+
+/* Start from {0}. It lasts as long as the process. */
+struct im_session {
+    struct im_library library;
+    struct im_model *model;
+    struct im_feed *feed;
+    struct im_loop *loop;
+    bool opened, load_tried, profile, finalize;
+};
+
+struct im_session_answer {
+    struct im_buf fields, data;
+    struct im_loop_round round; /* RUN's DATA, which is not copied */
+};
+
+bool im_session_handle(struct im_session *session, enum im_message type,
+                       const struct im_buf *request, struct im_session_answer *answer,
+                       struct im_error *err);
+void im_session_answer_free(struct im_session_answer *answer);
+
+/* Ends the process without running the runtime's exit handlers. */
+_Noreturn void im_session_exit(int status);
+
+#endif

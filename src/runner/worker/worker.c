@@ -1,0 +1,112 @@
+#include "runner/worker/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/worker_protocol.h"
+#include "runner/worker/session.h"
+
+/* Small, because the pieces count as the worker's memory. */
+enum { PIECE_BYTES = 1 << 16, PIECE_SAMPLES = PIECE_BYTES / IM_SAMPLE_BYTES };
+
+static bool write_all(const struct im_buf *bytes) {
+    for (size_t done = 0; done < bytes->size;) {
+        ssize_t written = write(IM_WORKER_DESCRIPTOR, bytes->data + done, bytes->size - done);
+
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return true;
+}
+
+static bool send_frame(enum im_message type, uint16_t worker, const void *payload, size_t size) {
+    IM_AUTO_BUF frame = {0};
+
+    im_frame_encode(&frame, type, worker, payload, size);
+    return write_all(&frame);
+}
+
+static bool send_samples(uint16_t worker, const struct im_loop_round *round) {
+    IM_AUTO_BUF piece = {0};
+
+    for (int64_t i = 0; i < round->count; i++) {
+        uint8_t *bytes = im_buf_grow(&piece, IM_SAMPLE_BYTES);
+
+        im_write_le(bytes, (uint64_t)round->samples[i].start_ns, 8);
+        im_write_le(bytes + 8, (uint64_t)round->samples[i].duration_ns, 8);
+        if ((i + 1) % PIECE_SAMPLES != 0 && i + 1 != round->count)
+            continue;
+        if (!send_frame(IM_MSG_DATA, worker, piece.data, piece.size))
+            return false;
+        im_buf_truncate(&piece, 0);
+    }
+    return true;
+}
+
+static bool send_answer(uint16_t worker, const struct im_session_answer *answer) {
+    for (size_t done = 0; done < answer->data.size; done += PIECE_BYTES) {
+        size_t left = answer->data.size - done;
+
+        if (!send_frame(IM_MSG_DATA, worker, answer->data.data + done,
+                        left < PIECE_BYTES ? left : PIECE_BYTES))
+            return false;
+    }
+    return send_samples(worker, &answer->round) &&
+           send_frame(IM_MSG_OK, worker, answer->fields.data, answer->fields.size);
+}
+
+static bool serve(struct im_session *session, const struct im_frame *request) {
+    struct im_session_answer answer = {0};
+    struct im_error err = {0};
+    IM_AUTO_BUF refusal = {0};
+    bool ok = im_session_handle(session, request->type, &request->payload, &answer, &err);
+
+    if (ok && answer.fields.size > IM_FRAME_MAX_PAYLOAD_BYTES)
+        ok = im_fail(&err, IM_ERR_RUNTIME, "the model's input or output names exceed 1 MiB");
+    if (!ok)
+        im_frame_encode_error(&refusal, request->worker, &err);
+    fflush(NULL); /* what the runtime printed belongs before the answer */
+    bool sent = ok ? send_answer(request->worker, &answer) : write_all(&refusal);
+
+    im_session_answer_free(&answer);
+    return sent;
+}
+
+/* IM_FRAME_PARTIAL at EOF. */
+static enum im_frame_status receive(struct im_buf *pending, struct im_frame *frame) {
+    enum im_frame_status status;
+
+    while ((status = im_frame_decode(pending, frame)) == IM_FRAME_PARTIAL) {
+        uint8_t bytes[4096];
+        ssize_t got = read(IM_WORKER_DESCRIPTOR, bytes, sizeof bytes);
+
+        if (got > 0)
+            im_buf_append(pending, bytes, (size_t)got);
+        else if (got == 0 || errno != EINTR)
+            break;
+    }
+    return status;
+}
+
+int im_worker_main(void) {
+    struct im_session session = {0};
+    struct im_frame request = {0};
+    struct im_buf pending = {0};
+    enum im_frame_status status;
+
+    /* A program that the runtime starts must not keep the link open. */
+    if (fcntl(IM_WORKER_DESCRIPTOR, F_SETFD, FD_CLOEXEC) != 0) {
+        fputs("infermeter-runner: only the runner itself starts --worker\n", stderr);
+        return 2;
+    }
+    /* So that the runtime's last lines survive its crash. */
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    while ((status = receive(&pending, &request)) == IM_FRAME_WHOLE) {
+        if (!serve(&session, &request))
+            break;
+    }
+    im_session_exit(status == IM_FRAME_PARTIAL ? 0 : 1);
+}
