@@ -3,11 +3,16 @@
 
 #include "common/fields.h"
 #include "runner/supervisor/supervisor.h"
+#include "runner/worker/worker.h"
 
 int main(int argc, char **argv) {
     const char *mode = argc > 1 ? argv[1] : "";
     int64_t silence_ms;
 
+    if (argc == 2 && strcmp(mode, "--worker") == 0)
+        return im_worker_main();
+    if (strcmp(mode, "--bench") == 0)
+        return im_standalone_main(argc, argv);
     if (argc == 4 && strcmp(mode, "--serve") == 0 && im_parse_int(argv[3], &silence_ms))
         return im_supervisor_main(argv[0], argv[2], silence_ms);
     if (argc == 2 && strcmp(mode, "--version") == 0) {
