@@ -5,19 +5,41 @@
 #include "base/arena.h"
 
 struct im_runtime_copy {
-    char *name;     /* "openvino", "onnxruntime" or "litert" */
-    char *version;  /* may be NULL; a worker reports the library's own */
-    char *platform; /* as from im_target_platform() */
-    char *library;  /* absolute path of the C library */
-    char *folder;   /* holds `library` */
-    char **files;   /* what a target needs, relative to `folder`; ends with NULL */
+    char *name;         /* "openvino", "onnxruntime" or "litert" */
+    char *version;      /* may be NULL; a worker reports the library's own */
+    char *platform;     /* as from im_target_platform() */
+    char *library;      /* absolute path of the C library */
+    char *folder;       /* holds `library` */
+    char **files;       /* what a target needs, relative to `folder`; ends with NULL */
+    const char *source; /* "installed", "python", "conda", "INTEL_OPENVINO_DIR", "system", "path" */
 };
 
 /* `wanted` is NAME[@VERSION], a path, or NULL for the format's own runtime, else any that reads
- * it. `format` is a graph's. With none found, the error gives the command that installs one. */
+ * it. `format` is a graph's, or NULL for any. With none found, the error gives the command that
+ * installs one. Some of `files` may be links. */
 struct im_runtime_copy *im_runtimes_select(const char *wanted, const char *format,
                                            const char *platform, struct im_error *err);
 void im_runtime_copy_free(struct im_runtime_copy *copy);
 IM_DEFINE_AUTOPTR(im_runtime_copy, im_runtime_copy_free)
+
+/* Drops from `files` the GPU and NPU parts when `device` (NULL: the CPU) cannot use them. */
+void im_runtime_copy_narrow(struct im_runtime_copy *copy, const char *device);
+
+/* The runtime in a build or install tree, or the one that a library belongs to, used where it is.
+ * `name` and `platform` may each be NULL for any. */
+struct im_runtime_copy *im_runtimes_from_tree(const char *path, const char *name,
+                                              const char *platform, struct im_error *err);
+
+/* All that were installed or found, without `files`: this machine's platform first, then by name,
+ * newest first. Starts no process. The array frees its struct im_runtime_copy. */
+GPtrArray *im_runtimes_list(void);
+
+/* Each changes INFERMETER_HOME all at once, and returns the copies concerned like the list.
+ * `wanted` is NAME[@VERSION]; `arch` is as for im_platform_parse(), or NULL. */
+GPtrArray *im_runtimes_install(const char *wanted, const char *arch, struct im_error *err);
+/* From a library, folder, wheel, archive or AAR. `label`, unless NULL, becomes the version. */
+GPtrArray *im_runtimes_add(const char *path, const char *arch, const char *label,
+                           struct im_error *err);
+GPtrArray *im_runtimes_remove(const char *wanted, const char *arch, struct im_error *err);
 
 #endif

@@ -1,0 +1,116 @@
+/* Where runtimes are looked for. Only folders are read, so that every command can afford it. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "runtimes/binary.h"
+#include "runtimes/kinds.h"
+#include "runtimes/tree.h"
+
+/* Adds the folders under `root` that match `parts`, a shell pattern for each level. */
+static void expand(const char *root, char **parts, GPtrArray *found) {
+    struct im_error ignored = {0};
+
+    if (!g_file_test(root, G_FILE_TEST_IS_DIR))
+        return;
+    if (!*parts) {
+        g_ptr_array_add(found, g_strdup(root));
+        return;
+    }
+    g_auto(GStrv) names =
+        strchr(*parts, '*') ? im_folder_list(root, &ignored) : g_strsplit(*parts, "/", 1);
+
+    for (char **name = names; name && *name; name++) {
+        if (fnmatch(*parts, *name, FNM_PERIOD) == 0) {
+            g_autofree char *path = g_build_filename(root, *name, NULL);
+
+            expand(path, parts + 1, found);
+        }
+    }
+}
+
+static void scan(const char *root, const char *pattern, const char *source, GPtrArray *copies) {
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    g_auto(GStrv) parts = g_strsplit(pattern, "/", -1);
+
+    if (root && *root)
+        expand(root, parts, folders);
+    for (guint i = 0; i < folders->len; i++)
+        im_tree_scan_folder(folders->pdata[i], source, copies);
+}
+
+/* runtimes/PLATFORM/NAME/VERSION. A version may be a label, so the folder has the last word. */
+static void scan_installed(GPtrArray *copies) {
+    g_autofree char *root = im_home_path("runtimes");
+
+    scan(root, "*/*/*", "installed", copies);
+    for (guint i = 0; i < copies->len; i++) {
+        struct im_runtime_copy *copy = copies->pdata[i];
+
+        g_free(copy->version);
+        copy->version = g_path_get_basename(copy->folder);
+    }
+}
+
+static void scan_python(const char *prefix, const char *source, GPtrArray *copies) {
+    for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++) {
+        g_autofree char *pattern =
+            g_strconcat("lib/python3*/*-packages/", kind->wheel_folder, NULL);
+
+        scan(prefix, pattern, source, copies);
+    }
+}
+
+static void scan_environments(GPtrArray *copies) {
+    const char *venv = g_getenv("VIRTUAL_ENV"), *conda = g_getenv("CONDA_PREFIX");
+
+    scan_python(venv, "python", copies);
+    scan_python(conda, "conda", copies);
+    scan(conda, "lib", "conda", copies);
+    if (venv || conda)
+        return;
+    g_autofree char *python = g_find_program_in_path("python3");
+    g_autofree char *prefix = python ? g_canonicalize_filename("../..", python) : NULL;
+    g_autofree char *user = g_build_filename(g_get_home_dir(), ".local", NULL);
+
+    scan_python(prefix, "python", copies);
+    scan_python(user, "python", copies);
+    scan_python("/usr/local", "python", copies);
+}
+
+static void scan_system(GPtrArray *copies) {
+    static const char *const folders[] = {
+        "usr/local/lib", "usr/local/lib64",      "usr/lib",
+        "usr/lib64",     "usr/lib/*-linux-gnu*", "opt/homebrew/lib"};
+    const char *openvino = g_getenv("INTEL_OPENVINO_DIR"), *path = g_getenv("LD_LIBRARY_PATH");
+    g_auto(GStrv) searched = g_strsplit(path ? path : "", ":", -1);
+
+    scan(openvino, "runtime/lib/*", "INTEL_OPENVINO_DIR", copies);
+    scan(openvino, "runtime/lib/*/Release", "INTEL_OPENVINO_DIR", copies);
+    for (char **folder = searched; *folder; folder++)
+        scan(*folder, "", "system", copies);
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+        scan("/", folders[i], "system", copies);
+}
+
+static gint in_list_order(gconstpointer left, gconstpointer right) {
+    const struct im_runtime_copy *a = *(struct im_runtime_copy *const *)left;
+    const struct im_runtime_copy *b = *(struct im_runtime_copy *const *)right;
+    const char *local = im_platform_local();
+    int order = (strcmp(b->platform, local) == 0) - (strcmp(a->platform, local) == 0);
+
+    order = order ? order : strcmp(a->platform, b->platform);
+    order = order ? order : strcmp(a->name, b->name);
+    return order ? order : im_version_order(a->version, b->version);
+}
+
+GPtrArray *im_runtimes_list(void) {
+    GPtrArray *copies = im_runtime_copies_new();
+
+    scan_installed(copies);
+    scan_environments(copies);
+    scan_system(copies);
+    /* The sort is stable: of equal versions, the one found first stays first. */
+    g_ptr_array_sort(copies, in_list_order);
+    return copies;
+}
