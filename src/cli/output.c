@@ -106,6 +106,21 @@ bool im_call_check_outputs(const struct im_call *call, struct im_error *err) {
     return true;
 }
 
+void im_call_spare_existing_files(struct im_call *call) {
+    struct im_strings kept = {0};
+
+    for (size_t i = 0; i < call->outputs.count; i++) {
+        const char *path = call->outputs.items[i];
+        struct stat info;
+
+        if (stat(path, &info) == 0 && S_ISREG(info.st_mode) && info.st_size > 0)
+            im_log(IM_LOG_NOTICE, "Nothing was measured, so %s is left as it was.", path);
+        else
+            im_strings_add(&kept, call->arena, path);
+    }
+    call->outputs = kept;
+}
+
 bool im_cli_print(const GString *text, struct im_error *err) {
     im_log_progress(-1, "%s", "");
     /* A reader that has had enough, such as head, is no failure. */

@@ -49,8 +49,9 @@ struct im_option {
     size_t offset; /* of the field that it sets */
     enum im_option_type type;
     enum im_option_group group;
-    double min, max;            /* max 0: no upper limit */
-    const char *const *choices; /* ends with NULL */
+    double min, max;             /* max 0: no upper limit */
+    const char *const *choices;  /* ends with NULL */
+    const char *const *examples; /* for completion, where other values are valid too; likewise */
     /* Optional, for text and lists: returns the value to keep (g_free() it), or NULL. */
     char *(*check)(const char *text, struct im_error *err);
     bool incidental; /* cannot change what is measured, so it is no part of a case's identity */

@@ -60,6 +60,7 @@ static char *check_hint(const char *text, struct im_error *err) {
 
 #define FIELD(member) .offset = offsetof(struct im_settings, member)
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define EXAMPLES(...) .examples = ((const char *const[]){__VA_ARGS__, NULL})
 #define RUNTIME .group = IM_OPTIONS_RUNTIME
 #define SHAPE .group = IM_OPTIONS_SHAPE
 #define INPUT .group = IM_OPTIONS_INPUT
@@ -71,9 +72,11 @@ enum { WEEK_S = 7 * 24 * 3600 };
 /* clang-format off */
 const struct im_option im_options[] = {
     {.name = "runtime", .value = "NAME[@VERSION]", FIELD(runtime), RUNTIME,
+     EXAMPLES("openvino", "onnxruntime", "litert"),
      .help = "openvino, onnxruntime, litert, or the path of one. Default: the format's own, else "
              "any that reads it."},
     {.name = "device", .aliases = "-d --target_device", .value = "NAME", FIELD(device), RUNTIME,
+     EXAMPLES("CPU", "GPU", "NPU", "AUTO"),
      .help = "CPU (default), GPU, NPU, AUTO, BATCH:CPU(4), ...; a provider or accelerator on the "
              "other runtimes."},
     {.name = "threads", .aliases = "-nthreads --number_threads", .value = "N", FIELD(threads),
@@ -93,6 +96,7 @@ const struct im_option im_options[] = {
      .help = "latency, throughput, cumulative_throughput or none."},
     {.name = "precision", .aliases = "-infer_precision", .value = "TYPE", FIELD(precision), RUNTIME,
      .check = check_precision,
+     EXAMPLES("f32", "f16", "bf16"),
      .help = "What the runtime computes in: f32, f16, bf16."},
     {.name = "input-type", .aliases = "-ip --input_precision", .value = "TYPE", FIELD(input_type),
      RUNTIME, .check = check_type,
@@ -176,6 +180,7 @@ const struct im_option im_options[] = {
      .help = "Always so: setting inputs is never timed."},
 
     {.name = "on", .value = "TARGET", FIELD(on), TARGET,
+     EXAMPLES("local", "adb", "ssh:"),
      .help = "local (default), ssh:[USER@]HOST[:PORT] or adb[:SERIAL]."},
     {.name = "push-dir", .value = "DIR", FIELD(push_dir), TARGET, .incidental = true,
      .help = "Where files go on a phone or board."},
@@ -183,6 +188,7 @@ const struct im_option im_options[] = {
      .incidental = true,
      .help = "A private key. Default: whatever ssh would use."},
     {.name = "cpus", .value = "LIST", FIELD(cpus), TARGET,
+     EXAMPLES("big", "little"),
      .help = "Run only on these cores: big, little, 4-7 or 0xF0."},
     {.name = "stabilize", FIELD(stabilize), TARGET, .type = IM_OPTION_FLAG,
      .help = "Fix clocks, and turn the screen and animations off. All is restored afterwards."},

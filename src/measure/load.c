@@ -261,6 +261,7 @@ bool im_worker_load(struct im_worker *worker, enum im_worker_flags flags, struct
 
     if (!runtime)
         return false;
+    im_runtime_copy_narrow(runtime, subject->settings->device);
     if (worker->records)
         record_runtime(worker, runtime);
     g_autofree char *model = place_model(worker, err);

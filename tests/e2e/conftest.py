@@ -55,3 +55,12 @@ def minilm():
     if not path.exists():
         pytest.skip("all-MiniLM-L6-v2 could not be downloaded")
     return path
+
+
+def pytest_unconfigure(config):
+    """Ends the output with one plain count."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        count = {key: len(reports) for key, reports in reporter.stats.items()}.get
+        failed = count("failed", 0) + count("error", 0)
+        print(f"{count('passed', 0)} passed, {failed} failed, {count('skipped', 0)} skipped")

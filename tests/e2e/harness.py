@@ -1,8 +1,13 @@
 """Where things are, and how tests start the program."""
 
+import contextlib
+import fcntl
 import json
 import os
+import pty
+import struct
 import subprocess
+import termios
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -27,6 +32,10 @@ class Program:
             for key, value in os.environ.items()
             if key not in {"CI", "NO_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX", "INTEL_OPENVINO_DIR"}
         }
+        # Runtimes of an active Python environment would be found too.
+        self.env["PATH"] = os.pathsep.join(
+            folder for folder in os.get_exec_path() if not Path(folder).is_relative_to(CACHE)
+        )
         self.env.update(
             INFERMETER_HOME=str(home),
             ASAN_OPTIONS=f"exitcode={SANITIZER_EXIT}",
@@ -74,3 +83,24 @@ def fuzz(name, seeds, runs=2000):
         timeout=120,
     )
     assert done.returncode == 0 and f"{runs} runs" in done.stdout, done.stderr[-4000:]
+
+
+def on_terminal(program, *args, env=None):
+    """Runs with stdout and stderr on a 100-column terminal, and returns all that it showed."""
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 100, 0, 0))
+    env = {"TERM": "xterm", "LC_ALL": "C.UTF-8"} | (env or {})
+    shown = b""
+    with program.start(*args, stdout=theirs, stderr=theirs, env=env) as process:
+        os.close(theirs)
+        # Linux reports the closing of the other end as an error.
+        with contextlib.suppress(OSError):
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+    os.close(ours)
+    assert process.returncode == 0, shown
+    return shown.decode()
+
+
+def warning_codes(result):
+    return [warning["code"] for warning in result["warnings"]]

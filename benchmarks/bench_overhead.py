@@ -1,0 +1,161 @@
+"""What `bench` adds to a runtime's own time and memory, and how soon it answers.
+
+Latency: the bare loops (floor_*.c), the Python API and `bench` take turns in fresh processes, on
+one thread pinned to one core, in f32, with inputs of zeros. Each side's figure is the lower
+quartile of its processes' medians, since outside load only ever adds time.
+Throughput: `bench` and benchmark_app take turns with the throughput hint and f32 inputs.
+"""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import models
+
+from common import BENCHMARK_APP, PROGRAM, Figure, Lab, Word
+
+RUNTIMES = ["onnxruntime", "openvino"]
+PYTHON_LOOP = """
+import statistics, sys, time, numpy, onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+feed = {i.name: numpy.zeros(i.shape, "f") for i in session.get_inputs()}
+times = []
+for _ in range(int(sys.argv[2]) + 20):
+    start = time.perf_counter_ns()
+    session.run(None, feed)
+    times.append(time.perf_counter_ns() - start)
+print(statistics.median(times[20:]) / 1e6)
+"""
+
+
+def build_floor(lab: Lab, runtime: str) -> Path:
+    program = lab.folder / f"floor_{runtime}"
+    lab.run("cc", "-O2", Path(__file__).parent / f"floor_{runtime}.c", "-o", program, "-ldl")
+    return program
+
+
+def lower_quartile(values: list[float]) -> float:
+    return sorted(values)[len(values) // 4]
+
+
+def latency(lab: Lab, runtime: str, model: Path, input_name: str, count: int) -> list[Figure]:
+    core = str(max(os.sched_getaffinity(0)))
+    pinned: list[Word] = ["taskset", "-c", core]
+    floor, library = build_floor(lab, runtime), lab.library(runtime)
+    bare, ours, python = [], [], []
+    for turn in range(2 if lab.quick else 32):
+        bare.append(lab.run(*pinned, floor, library, model, 1, count))
+        ours.append(
+            lab.json(
+                *("bench", model, "--runtime", runtime, "--threads", 1, "--precision", "f32"),
+                *("--cpus", core, "--iterations", count, "--warmup", 20),
+                *("--fill", f"{input_name}=0"),
+            )
+        )
+        if runtime == "onnxruntime" and turn % 4 == 0:
+            loop = lab.run(*pinned, sys.executable, "-c", PYTHON_LOOP, model, count)
+            python.append(float(loop.stdout))
+    bare_ms = lower_quartile([float(run.stdout) for run in bare])
+    ours_ms = lower_quartile([result["latency_ms"]["median"] for result in ours])
+    ratio, tiny = ours_ms / bare_ms, bare_ms < 0.1
+    extra_mb = (
+        statistics.median(result["peak_rss_bytes"] for result in ours)
+        - statistics.median(run.peak_rss_bytes for run in bare)
+    ) / 1e6
+    name = f"{runtime}, {model.stem}"
+    figures = [
+        Figure(
+            f"{name}: latency over the bare loop's",
+            f"{ratio:.3f} ({ours_ms * 1e3:.2f} / {bare_ms * 1e3:.2f} us)",
+            "within 3% or 50 ns" if tiny else "within 1%",
+            abs(ratio - 1) <= (0.03 if tiny else 0.01) or abs(ours_ms - bare_ms) <= 50e-6,
+        ),
+        Figure(
+            f"{name}: worker's memory beyond the loop's",
+            f"{extra_mb:+.1f} MB",
+            "5 MB",
+            extra_mb <= 5,
+        ),
+    ]
+    if python:
+        figures.append(
+            Figure(
+                f"{name}: latency over the Python API's", f"{ours_ms / lower_quartile(python):.3f}"
+            )
+        )
+    return figures
+
+
+def default_run(lab: Lab, runtime: str) -> list[Figure]:
+    command: list[Word] = ["bench", "builtin:mobileone-s0", "--runtime", runtime]
+    medians, seconds, long_medians = [], [], []
+    for turn in range(1 if lab.quick else 6):
+        start = time.perf_counter()
+        medians.append(lab.json(*command)["latency_ms"]["median"])
+        seconds.append(time.perf_counter() - start)
+        if turn % 3 == 0:
+            long_run = lab.json(*command, "--time", 1 if lab.quick else 10)
+            long_medians.append(long_run["latency_ms"]["median"])
+    errors = [abs(median / statistics.mean(long_medians) - 1) for median in medians]
+    return [
+        Figure(
+            f"{runtime}, MobileOne-S0: slowest default run",
+            f"{max(seconds):.1f} s",
+            "5 s",
+            max(seconds) <= 5,
+        ),
+        Figure(
+            f"{runtime}, MobileOne-S0: its median against 10 s runs",
+            f"{statistics.median(errors):.1%} typical, {max(errors):.1%} worst",
+            "3%",
+            max(errors) <= 0.03,
+        ),
+    ]
+
+
+def throughput(lab: Lab, model: Path) -> Figure:
+    shared: list[Word] = ["-m", model, "-hint", "throughput", "-infer_precision", "f32"]
+    shared += ["-ip", "f32", "-t", 1 if lab.quick else 2]
+    ours, theirs = [], []
+    for _ in range(1 if lab.quick else 5):
+        ours.append(lab.json("bench", "--runtime", "openvino", *shared)["throughput_fps"])
+        log = lab.run(BENCHMARK_APP, *shared).stdout
+        theirs.append(float(re.findall(r"Throughput: +([\d.]+)", log)[0]))
+    ratio = statistics.median(ours) / statistics.median(theirs)
+    return Figure(
+        f"{model.stem}: async throughput over benchmark_app's", f"{ratio:.3f}", "1", ratio >= 1
+    )
+
+
+def host_memory(lab: Lab, model: str | Path) -> Figure:
+    """Read while the host runs, as the usual tools would count its children too."""
+    command = [str(PROGRAM), "bench", str(model), "-o", "result.json"]
+    peak_kb = 0
+    with subprocess.Popen(command, cwd=lab.folder, env=lab.env, stdout=subprocess.DEVNULL) as host:
+        while host.poll() is None:
+            status = Path(f"/proc/{host.pid}/status").read_text()
+            peak_kb = max([peak_kb, *map(int, re.findall(r"VmHWM:\s+(\d+)", status))])
+            time.sleep(0.001)
+    megabytes = peak_kb * 1024 / 1e6
+    return Figure(
+        f"{Path(model).stem}: the host's memory", f"{megabytes:.1f} MB", "30 MB", megabytes < 30
+    )
+
+
+def run(lab: Lab) -> list[Figure]:
+    one_operator = models.relu(lab.folder / "one-operator.onnx")
+    chain = models.chain(lab.folder / "10-convolutions.onnx", 10)
+    longer_chain = models.chain(lab.folder / "100-convolutions.onnx", 100)
+    figures = []
+    for runtime in RUNTIMES:
+        figures += latency(lab, runtime, one_operator, "x", 20000)
+        figures += latency(lab, runtime, chain, "x0", 600)
+        figures += default_run(lab, runtime)
+    figures += [throughput(lab, chain), throughput(lab, longer_chain)]
+    return [*figures, host_memory(lab, one_operator), host_memory(lab, "builtin:alexnet")]
