@@ -34,29 +34,32 @@ static char *list_text(const json_t *list) {
     return g_string_free(text, FALSE);
 }
 
-static char *standard_value(const char *key, const json_t *value) {
+char *im_identity_spelling(const char *key, const char *value) {
     static const char *const any_case[] = {"api",         "hint", "precision", "input_type",
                                            "output_type", "pin",  NULL};
+
+    if (strcmp(key, "device") == 0 || strcmp(key, "streams") == 0)
+        return g_ascii_strup(value, -1);
+    if (!g_strv_contains(any_case, key))
+        return g_strdup(value);
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        if (g_ascii_strcasecmp(value, spellings[i][0]) == 0)
+            return g_strdup(spellings[i][1]);
+    }
+    return g_ascii_strdown(value, -1);
+}
+
+static char *standard_value(const char *key, const json_t *value) {
     double number = json_number_value(value);
     g_autofree char *text = json_is_real(value)    ? g_strdup_printf("%.12g", number)
                             : json_is_array(value) ? list_text(value)
                             : json_is_false(value) ? NULL
                                                    : im_json_plain(value);
 
-    if (!text || !*text)
-        return NULL;
-    if (strcmp(key, "device") == 0 || strcmp(key, "streams") == 0)
-        return g_ascii_strup(text, -1);
-    if (!g_strv_contains(any_case, key))
-        return g_steal_pointer(&text);
-    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
-        if (g_ascii_strcasecmp(text, spellings[i][0]) == 0)
-            return g_strdup(spellings[i][1]);
-    }
-    return g_ascii_strdown(text, -1);
+    return text && *text ? im_identity_spelling(key, text) : NULL;
 }
 
-static const char *default_of(const char *key) {
+const char *im_identity_default(const char *key) {
     for (size_t i = 0; i < G_N_ELEMENTS(defaults); i++) {
         if (strcmp(key, defaults[i][0]) == 0)
             return defaults[i][1];
@@ -73,7 +76,7 @@ static bool is_default(const char *key, const char *value, const json_t *stated)
 
     if (runtime_chooses && (strcmp(key, "requests") == 0 || strcmp(key, "streams") == 0))
         return false;
-    return g_strcmp0(value, default_of(key)) == 0;
+    return g_strcmp0(value, im_identity_default(key)) == 0;
 }
 
 static int by_text(const void *a, const void *b) {

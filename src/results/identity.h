@@ -10,6 +10,10 @@
 json_t *im_identity_settings(const struct im_result *result);
 /* The same, with the default values that the result states. */
 json_t *im_identity_stated(const struct im_result *result);
+/* A setting's value in its standard spelling. Free it with g_free(). */
+char *im_identity_spelling(const char *key, const char *value);
+/* The value that counts as not set, or NULL. */
+const char *im_identity_default(const char *key);
 
 enum im_identity_part {
     IM_IDENTITY_MODEL = 1 << 0,    /* its name */

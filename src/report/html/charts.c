@@ -1,0 +1,415 @@
+/* Charts over many cases. */
+#include <math.h>
+#include <string.h>
+
+#include "report/html/plot.h"
+#include "report/html/sections.h"
+
+enum { SUBJECTS_OPEN = 6, MOST_RUNS = 60 };
+
+/* Lines over named positions: the values of a setting, or runs. */
+struct lines {
+    const struct im_report *report;
+    enum im_metric metric;
+    const char *axis;
+    const GPtrArray *label_keys;
+    GPtrArray *series; /* arrays of rows */
+};
+
+static const struct im_row *row_at(const GPtrArray *rows, size_t index) {
+    return rows->pdata[index];
+}
+
+static GPtrArray *rows_with(const GPtrArray *rows, enum im_metric metric) {
+    GPtrArray *kept = g_ptr_array_new();
+
+    for (size_t i = 0; i < rows->len; i++) {
+        if (!isnan(row_at(rows, i)->estimates[metric].value))
+            g_ptr_array_add(kept, rows->pdata[i]);
+    }
+    return kept;
+}
+
+static const struct im_row *best_of(const GPtrArray *rows, enum im_metric metric) {
+    const struct im_row *best = row_at(rows, 0);
+
+    for (size_t i = 1; i < rows->len; i++) {
+        if (im_row_beats(row_at(rows, i), best, metric))
+            best = row_at(rows, i);
+    }
+    return best;
+}
+
+static int by_arrival(const void *a, const void *b) {
+    size_t x = (*(struct im_row *const *)a)->arrival, y = (*(struct im_row *const *)b)->arrival;
+
+    return (x > y) - (x < y);
+}
+
+/* In the order of the plan, so that a series has the same colour in every chart. */
+static GPtrArray *split_listed(const struct im_report *report, const char *const *keys) {
+    g_autoptr(GPtrArray) rows = g_ptr_array_copy(report->rows, NULL, NULL);
+
+    g_ptr_array_sort(rows, by_arrival);
+    return im_rows_split(report, rows, keys);
+}
+
+static int better_series_first(const void *a, const void *b, void *metric_pointer) {
+    enum im_metric metric = *(enum im_metric *)metric_pointer;
+    const struct im_row *x = best_of(*(GPtrArray *const *)a, metric);
+    const struct im_row *y = best_of(*(GPtrArray *const *)b, metric);
+
+    return im_row_beats(y, x, metric) - im_row_beats(x, y, metric);
+}
+
+/* Returns a note on what was left out, or NULL. */
+static char *keep_best_series(GPtrArray *series, enum im_metric metric) {
+    guint all = series->len;
+
+    if (all <= IM_PLOT_SERIES)
+        return NULL;
+    g_ptr_array_sort_with_data(series, better_series_first, &metric);
+    g_ptr_array_set_size(series, IM_PLOT_SERIES);
+    return g_strdup_printf("The best %d of %u series; the table has all.", IM_PLOT_SERIES, all);
+}
+
+static const char *position_name(const struct lines *lines, const struct im_row *row) {
+    const char *name = im_row_field(lines->report, row, lines->axis).text;
+
+    return name ? name : "default";
+}
+
+static int name_order(const void *a, const void *b) {
+    return im_cell_compare((struct im_cell){*(const char *const *)a, NAN},
+                           (struct im_cell){*(const char *const *)b, NAN});
+}
+
+static void add_name(GPtrArray *names, GHashTable *seen, const char *name) {
+    if (g_hash_table_add(seen, (char *)name))
+        g_ptr_array_add(names, (char *)name);
+}
+
+/* Drops the series that stay at one position. */
+static void split_series(struct lines *lines, const GPtrArray *rows) {
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+
+    for (size_t i = 0; i < lines->label_keys->len; i++) {
+        if (!g_str_equal(lines->label_keys->pdata[i], lines->axis))
+            g_ptr_array_add(keys, lines->label_keys->pdata[i]);
+    }
+    g_autoptr(GPtrArray) parts = im_rows_split(lines->report, rows, (const char **)keys->pdata);
+
+    lines->series = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    for (size_t i = 0; i < parts->len; i++) {
+        GPtrArray *part = parts->pdata[i];
+        bool moves = false;
+
+        for (size_t j = 1; j < part->len; j++)
+            moves |= !g_str_equal(position_name(lines, row_at(part, j)),
+                                  position_name(lines, row_at(part, 0)));
+        if (moves)
+            g_ptr_array_add(lines->series, g_ptr_array_ref(part));
+    }
+}
+
+static void draw_series(struct im_plot *plot, const struct lines *lines, int index,
+                        const char *label) {
+    const GPtrArray *rows = lines->series->pdata[index], *names = plot->x.names;
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    /* Side by side, so that whiskers do not hide each other. */
+    double shift = (index - (lines->series->len - 1) / 2.0) * 0.04;
+
+    for (size_t i = 0; i < rows->len; i++)
+        g_hash_table_insert(by_name, (char *)position_name(lines, row_at(rows, i)), rows->pdata[i]);
+    im_path_begin(plot, "line", index);
+    for (size_t i = 0; i < names->len; i++) {
+        const struct im_row *row = g_hash_table_lookup(by_name, names->pdata[i]);
+
+        im_path_add(plot, (double)i + shift, row ? row->estimates[lines->metric].value : NAN);
+    }
+    im_path_end(plot);
+    for (size_t i = 0; i < names->len; i++) {
+        const struct im_row *row = g_hash_table_lookup(by_name, names->pdata[i]);
+
+        if (!row)
+            continue;
+        const struct im_estimate *estimate = &row->estimates[lines->metric];
+        g_autofree char *tip =
+            g_strconcat(label, *label ? ", " : "", lines->axis, "=", names->pdata[i], ": ",
+                        im_html_metric(lines->metric, estimate->value).text, NULL);
+
+        im_plot_whisker(plot, index, (double)i + shift, estimate->least, estimate->most);
+        im_plot_marker(plot, index, (double)i + shift, estimate->value, row, tip);
+    }
+}
+
+static struct im_axis metric_axis(enum im_metric metric) {
+    return metric == IM_LATENCY ? im_axis_ms("Median latency", IM_AXIS_WIDE)
+                                : im_axis("Throughput (items/s)", IM_AXIS_WIDE);
+}
+
+static void draw_lines(const struct lines *lines, const GPtrArray *names, const char *caption,
+                       const char *note, GString *out) {
+    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    struct im_plot plot = {
+        .out = out, .x = im_axis(lines->axis, IM_AXIS_EXACT), .y = metric_axis(lines->metric)};
+
+    plot.x.names = names;
+    for (size_t i = 0; i < lines->series->len; i++) {
+        const GPtrArray *rows = lines->series->pdata[i];
+
+        g_ptr_array_add(
+            labels, im_row_label(lines->report, row_at(rows, 0), lines->label_keys, lines->axis));
+        for (size_t j = 0; j < rows->len; j++) {
+            const struct im_estimate *estimate = &row_at(rows, j)->estimates[lines->metric];
+
+            im_axis_cover(&plot.y, estimate->value);
+            im_axis_cover(&plot.y, estimate->least);
+            im_axis_cover(&plot.y, estimate->most);
+        }
+    }
+    im_plot_begin(&plot, caption);
+    for (int i = 0; i < (int)lines->series->len; i++)
+        draw_series(&plot, lines, i, labels->pdata[i]);
+    im_plot_end(&plot);
+    im_plot_legend(&plot, labels);
+    im_plot_close(&plot, note);
+}
+
+/* These settings trade latency away, so latency alone would show them as useless. */
+static enum im_metric metric_for(const struct im_report *report, const char *axis) {
+    static const char *const for_throughput[] = {"streams", "requests", "batch",
+                                                 "api",     "hint",     NULL};
+
+    return !report->options.metric && g_strv_contains(for_throughput, axis) ? IM_THROUGHPUT
+                                                                            : report->metric;
+}
+
+static void draw_sweep(const struct im_report *report, const GPtrArray *all, const GPtrArray *keys,
+                       const char *axis, GString *out) {
+    struct lines lines = {report, metric_for(report, axis), axis, keys, NULL};
+    g_autoptr(GPtrArray) rows = rows_with(all, lines.metric);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+    split_series(&lines, rows);
+    g_autoptr(GPtrArray) series = lines.series;
+    g_autofree char *note = keep_best_series(series, lines.metric);
+    g_autofree char *subject = im_row_subject(row_at(all, 0));
+    g_autofree char *caption = g_strconcat(
+        subject, lines.metric == IM_LATENCY ? ": latency by " : ": throughput by ", axis, NULL);
+
+    for (size_t i = 0; i < series->len; i++) {
+        for (size_t j = 0; j < ((GPtrArray *)series->pdata[i])->len; j++)
+            add_name(names, seen, position_name(&lines, row_at(series->pdata[i], j)));
+    }
+    g_ptr_array_sort(names, name_order);
+    if (series->len)
+        draw_lines(&lines, names, caption, note, out);
+}
+
+static void draw_sweeps(const struct im_report *report, const GPtrArray *rows, GString *out) {
+    g_autoptr(GPtrArray) keys = im_rows_varying(report, rows);
+
+    for (size_t i = 0; i < keys->len; i++) {
+        if (!im_field_info(keys->pdata[i]))
+            draw_sweep(report, rows, keys, keys->pdata[i], out);
+    }
+}
+
+/* Puts what `draw` makes of each part in a grid, and folds away all but the first few. */
+static void write_grid(const struct im_report *report, const GPtrArray *parts,
+                       void (*draw)(const struct im_report *, const GPtrArray *, GString *),
+                       GString *out) {
+    g_autoptr(GString) figures = g_string_new(NULL);
+    size_t drawn = 0;
+
+    for (size_t i = 0; i < parts->len; i++) {
+        g_string_truncate(figures, 0);
+        draw(report, parts->pdata[i], figures);
+        if (figures->len == 0)
+            continue;
+        if (drawn == SUBJECTS_OPEN)
+            im_html(out, "</div><details class=\"more\"><summary>More charts</summary>");
+        if (drawn == 0 || drawn == SUBJECTS_OPEN)
+            im_html(out, "<div class=\"charts\">\n");
+        g_string_append_len(out, figures->str, (gssize)figures->len);
+        drawn++;
+    }
+    if (drawn)
+        im_html(out, drawn > SUBJECTS_OPEN ? "</div></details>\n" : "</div>\n");
+}
+
+void im_section_sweeps(const struct im_report *report, GString *out) {
+    g_autoptr(GPtrArray) subjects = split_listed(report, (const char *[]){"model", "target", NULL});
+
+    write_grid(report, subjects, draw_sweeps, out);
+}
+
+/* A line goes on across releases of the runtime and of the model: those are what it is to show. */
+static void draw_history(const struct im_report *report, const GPtrArray *all, GString *out) {
+    g_autoptr(GPtrArray) rows = rows_with(all, report->metric);
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    struct lines lines = {report, report->metric, "run", keys, NULL};
+
+    for (size_t i = 0; i < rows->len; i++)
+        add_name(names, seen, row_at(rows, i)->run);
+    if (names->len < 2)
+        return;
+    if (names->len > MOST_RUNS)
+        g_ptr_array_remove_range(names, 0, names->len - MOST_RUNS);
+    g_autoptr(GPtrArray) varying = im_rows_varying(report, rows);
+    g_autoptr(GPtrArray) runs = im_rows_split(report, rows, (const char *[]){"run", NULL});
+    g_autoptr(GPtrArray) in_one_run = im_rows_varying(report, runs->pdata[runs->len - 1]);
+
+    for (size_t i = 0; i < varying->len; i++) {
+        if (!g_str_equal(varying->pdata[i], "runtime_version") ||
+            g_ptr_array_find_with_equal_func(in_one_run, "runtime_version", g_str_equal, NULL))
+            g_ptr_array_add(keys, varying->pdata[i]);
+    }
+    split_series(&lines, rows);
+    g_autoptr(GPtrArray) series = lines.series;
+    g_autofree char *note = keep_best_series(series, lines.metric);
+    g_autofree char *subject = im_row_subject(row_at(all, 0));
+
+    if (series->len)
+        draw_lines(&lines, names, subject, note, out);
+}
+
+void im_section_history(const struct im_report *report, GString *out) {
+    g_autoptr(GPtrArray) subjects =
+        im_rows_split(report, report->history, (const char *[]){"model", "target", NULL});
+
+    write_grid(report, subjects, draw_history, out);
+}
+
+/* The rows of one model by target and runtime, and in `keys` what tells those apart. */
+static GPtrArray *split_platforms(const struct im_report *report, const GPtrArray *rows,
+                                  GPtrArray *keys) {
+    g_autoptr(GPtrArray) varying = im_rows_varying(report, rows);
+
+    for (size_t i = 0; i < varying->len; i++) {
+        const char *key = varying->pdata[i];
+
+        if (g_str_equal(key, "target") || g_str_has_prefix(key, "runtime") ||
+            g_str_equal(key, "device"))
+            g_ptr_array_add(keys, (char *)key);
+    }
+    return im_rows_split(report, rows, (const char **)keys->pdata);
+}
+
+static int by_latency(const void *a, const void *b) {
+    const struct im_row *x = *(struct im_row *const *)a, *y = *(struct im_row *const *)b;
+
+    return im_row_beats(y, x, IM_LATENCY) - im_row_beats(x, y, IM_LATENCY);
+}
+
+static void draw_front(struct im_plot *plot, GPtrArray *rows) {
+    double most_fps = 0;
+
+    g_ptr_array_sort(rows, by_latency);
+    im_path_begin(plot, "front", 0);
+    for (size_t i = 0; i < rows->len; i++) {
+        const struct im_figures *figures = &row_at(rows, i)->figures;
+
+        if (figures->throughput_fps > most_fps)
+            im_path_add(plot, figures->median_ms, figures->throughput_fps);
+        most_fps = fmax(most_fps, figures->throughput_fps);
+    }
+    im_path_end(plot);
+}
+
+static void draw_points(struct im_plot *plot, const struct im_report *report, const GPtrArray *rows,
+                        int series) {
+    for (size_t i = 0; i < rows->len; i++) {
+        const struct im_row *row = row_at(rows, i);
+        g_autofree char *name = im_row_name(report, row);
+        g_autofree char *tip =
+            g_strconcat(name, ": ", im_html_ms(row->figures.median_ms).text, ", ",
+                        im_html_metric(IM_THROUGHPUT, row->figures.throughput_fps).text, NULL);
+
+        im_plot_marker(plot, series, row->figures.median_ms, row->figures.throughput_fps, row, tip);
+    }
+}
+
+static void draw_tradeoff(const struct im_report *report, const GPtrArray *all, GString *out) {
+    g_autoptr(GPtrArray) timed = rows_with(all, IM_LATENCY);
+    g_autoptr(GPtrArray) rows = rows_with(timed, IM_THROUGHPUT);
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    struct im_plot plot = {
+        .out = out, .x = metric_axis(IM_LATENCY), .y = metric_axis(IM_THROUGHPUT)};
+
+    if (rows->len < 2)
+        return;
+    g_autoptr(GPtrArray) series = split_platforms(report, rows, keys);
+    g_autofree char *note = keep_best_series(series, report->metric);
+
+    g_ptr_array_set_size(rows, 0);
+    for (size_t i = 0; i < series->len; i++) {
+        g_ptr_array_extend(rows, series->pdata[i], NULL, NULL);
+        g_ptr_array_add(labels, im_row_label(report, row_at(series->pdata[i], 0), keys, NULL));
+    }
+    for (size_t i = 0; i < rows->len; i++) {
+        im_axis_cover(&plot.x, row_at(rows, i)->figures.median_ms);
+        im_axis_cover(&plot.y, row_at(rows, i)->figures.throughput_fps);
+    }
+    im_plot_begin(&plot, row_at(rows, 0)->model);
+    draw_front(&plot, rows);
+    for (int i = 0; i < (int)series->len; i++)
+        draw_points(&plot, report, series->pdata[i], i);
+    im_plot_end(&plot);
+    im_plot_legend(&plot, labels);
+    im_plot_close(&plot, note);
+}
+
+void im_section_tradeoff(const struct im_report *report, GString *out) {
+    g_autoptr(GPtrArray) models = split_listed(report, (const char *[]){"model", NULL});
+
+    if (!json_array_size(report->comparisons))
+        write_grid(report, models, draw_tradeoff, out);
+}
+
+static void draw_platforms(const struct im_report *report, const GPtrArray *all, GString *out) {
+    enum im_metric metric = report->metric;
+    g_autoptr(GPtrArray) rows = rows_with(all, metric);
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) platforms = split_platforms(report, rows, keys);
+    double longest = 0;
+
+    if (platforms->len < 2)
+        return;
+    for (size_t i = 0; i < platforms->len; i++) {
+        const struct im_estimate *best = &best_of(platforms->pdata[i], metric)->estimates[metric];
+
+        longest = fmax(longest, fmax(best->value, best->most));
+    }
+    im_html(out, "<figure><figcaption>%s: %s</figcaption><ul class=\"bars\">",
+            row_at(rows, 0)->model,
+            metric == IM_LATENCY ? "median latency, shorter is better"
+                                 : "throughput, longer is better");
+    for (size_t i = 0; i < platforms->len; i++) {
+        const struct im_row *row = best_of(platforms->pdata[i], metric);
+        const struct im_estimate *best = &row->estimates[metric];
+        g_autoptr(GPtrArray) settings = im_rows_varying(report, platforms->pdata[i]);
+        g_autofree char *label = im_row_label(report, row, keys, NULL);
+        g_autofree char *choice = im_row_label(report, row, settings, NULL);
+
+        im_html(out, "<li><span>");
+        im_html_row_link(out, row, *label ? label : "default");
+        im_html(out, " <small>%s</small></span><strong>%s</strong>", choice,
+                im_html_metric(metric, best->value).text);
+        im_html_bar(out, (int)(i % IM_PLOT_SERIES), best->value / longest, best->least / longest,
+                    best->most / longest);
+        im_html(out, "</li>");
+    }
+    im_html(out, "</ul></figure>\n");
+}
+
+void im_section_side_by_side(const struct im_report *report, GString *out) {
+    g_autoptr(GPtrArray) models = split_listed(report, (const char *[]){"model", NULL});
+
+    write_grid(report, models, draw_platforms, out);
+}

@@ -1,0 +1,130 @@
+#include "report/html/markup.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static void append_printable(GString *out, const char *text, size_t length) {
+    g_autofree char *part = g_strndup(text, length);
+    g_autofree char *printable = im_text_printable(part);
+
+    g_string_append(out, printable);
+}
+
+static bool is_plain(char c) {
+    return (c >= ' ' && c <= '~') || c == '\n';
+}
+
+static void append_escaped(GString *out, const char *text) {
+    while (*text) {
+        size_t length = 0;
+
+        while (is_plain(text[length]) && text[length] != '<' && text[length] != '>' &&
+               text[length] != '&' && text[length] != '"' && text[length] != '\'')
+            length++;
+        g_string_append_len(out, text, (gssize)length);
+        text += length;
+        if (*text && is_plain(*text)) {
+            g_string_append_printf(out, "&#%d;", *text++);
+            continue;
+        }
+        for (length = 0; text[length] && !is_plain(text[length]);)
+            length++;
+        if (length)
+            append_printable(out, text, length);
+        text += length;
+    }
+}
+
+/* A large page has a million coordinates, and printf() would take most of the time. */
+static void append_integer(GString *out, int64_t value) {
+    char digits[24], *start = digits + sizeof digits;
+    uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+    do {
+        *--start = (char)('0' + size % 10);
+    } while (size /= 10);
+    if (value < 0)
+        *--start = '-';
+    g_string_append_len(out, start, digits + sizeof digits - start);
+}
+
+void im_html(GString *out, const char *format, ...) {
+    va_list arguments;
+    char number[32];
+
+    va_start(arguments, format);
+    for (const char *mark; (mark = strchr(format, '%')); format = mark + (mark[1] == 'z' ? 3 : 2)) {
+        g_string_append_len(out, format, mark - format);
+        if (mark[1] == 's') {
+            const char *text = va_arg(arguments, const char *);
+
+            append_escaped(out, text ? text : "");
+        } else if (mark[1] == 'd') {
+            append_integer(out, va_arg(arguments, int));
+        } else if (mark[1] == 'z') {
+            append_integer(out, (int64_t)va_arg(arguments, size_t));
+        } else if (mark[1] == 'g') {
+            snprintf(number, sizeof number, "%.9g", va_arg(arguments, double));
+            g_string_append(out, number);
+        } else {
+            g_assert(mark[1] == '%');
+            g_string_append_c(out, '%');
+        }
+    }
+    va_end(arguments);
+    g_string_append(out, format);
+}
+
+struct im_figure im_html_ms(double milliseconds) {
+    struct im_figure figure = im_format_ms(milliseconds);
+    char *unit = strstr(figure.text, " us");
+
+    if (unit)
+        g_strlcpy(unit, " µs", sizeof figure.text - (size_t)(unit - figure.text));
+    return figure;
+}
+
+struct im_figure im_html_number(double value) {
+    return value >= 1000 ? im_format_count(value) : im_format_number(value);
+}
+
+struct im_figure im_html_percent(double fraction) {
+    struct im_figure figure = {"-"};
+
+    if (isfinite(fraction))
+        snprintf(figure.text, sizeof figure.text, fabs(fraction) < 1 ? "%.1f%%" : "%.3g%%",
+                 fraction * 100);
+    return figure;
+}
+
+struct im_figure im_html_metric(enum im_metric metric, double value) {
+    if (metric == IM_LATENCY)
+        return im_html_ms(value);
+    struct im_figure figure = im_html_number(value);
+
+    g_strlcat(figure.text, " items/s", sizeof figure.text);
+    return figure;
+}
+
+void im_html_row_link(GString *out, const struct im_row *row, const char *text) {
+    if (row->number)
+        im_html(out, "<a href=\"#case-%zu\">%s</a>", row->number, text);
+    else
+        im_html(out, "%s", text);
+}
+
+static int thousandths(double fraction) {
+    return fraction > 0 ? (int)lround(fmin(fraction, 1) * 1000) : 0;
+}
+
+void im_html_bar(GString *out, int series, double length, double from, double to) {
+    int end = thousandths(length), start = thousandths(from), span = thousandths(to) - start;
+
+    im_html(out, "<div class=\"bar s%d\"><i style=\"width:%d.%d%%\"></i>", series, end / 10,
+            end % 10);
+    if (!isnan(from) && span >= 0)
+        im_html(out, "<b style=\"left:%d.%d%%;width:%d.%d%%\"></b>", start / 10, start % 10,
+                span / 10, span % 10);
+    im_html(out, "</div>");
+}

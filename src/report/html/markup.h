@@ -1,0 +1,23 @@
+/* Writing HTML and SVG so that users' text stays text. */
+#ifndef IM_REPORT_HTML_MARKUP_H
+#define IM_REPORT_HTML_MARKUP_H
+
+#include "base/text.h"
+#include "report/digest/digest.h"
+
+/* Appends `format` as it is, with %s escaped for an element or a quoted attribute. It knows only
+ * %s (NULL is empty), %d, %zu, %g and %%. */
+void im_html(GString *out, const char *format, ...) IM_PRINTF(2, 3);
+
+/* As on the terminal, but with a micro sign, and with digit groups in large numbers. */
+struct im_figure im_html_ms(double milliseconds);
+struct im_figure im_html_number(double value);
+struct im_figure im_html_percent(double fraction);
+struct im_figure im_html_metric(enum im_metric metric, double value);
+
+/* A link to the row's details, or plain text if the row is not listed. */
+void im_html_row_link(GString *out, const struct im_row *row, const char *text);
+/* A bar for a table cell. All are fractions of its width; a NaN `from` draws no whisker. */
+void im_html_bar(GString *out, int series, double length, double from, double to);
+
+#endif

@@ -1,0 +1,151 @@
+/* One HTML file that needs nothing else. */
+#include <math.h>
+
+#include "report/html/markup.h"
+#include "report/html/sections.h"
+
+static const unsigned char style_sheet[] = {
+#include "page.css.inc"
+};
+static const unsigned char script[] = {
+#include "page.js.inc"
+};
+
+static const struct section {
+    const char *id, *link, *heading, *lead;
+    void (*write)(const struct im_report *report, GString *out);
+} sections[] = {
+    {"comparison", "Comparison", "Comparison", NULL, im_section_comparisons},
+    {"best", "Best", "Best settings",
+     "Cases that the measurements cannot tell apart are called a tie.", im_section_best},
+    {"notices", "Problems", "Failures and warnings", NULL, im_section_notices},
+    {"table", "Table", "All cases", NULL, im_section_table},
+    {"sweeps", "Sweeps", "Across the swept settings",
+     "Whiskers span the repeats of a case, or the stretches of its only run.", im_section_sweeps},
+    {"tradeoff", "Trade-off", "Latency against throughput",
+     "Up and to the left is better. The dashed line joins the cases that no other beats on both.",
+     im_section_tradeoff},
+    {"side-by-side", "Side by side", "Targets and runtimes side by side",
+     "Each with its best settings.", im_section_side_by_side},
+    {"history", "History", "History over runs", NULL, im_section_history},
+    {"cases", "Details", "Case by case", NULL, im_section_cases},
+    {"targets", "Targets", "Targets", NULL, im_section_targets},
+};
+
+/* Lets the browser run our script and nothing else, and fetch nothing. */
+static void write_policy(GString *out) {
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    guint8 digest[32];
+    gsize size = sizeof digest;
+
+    g_checksum_update(checksum, script, sizeof script);
+    g_checksum_get_digest(checksum, digest, &size);
+    g_autofree char *hash = g_base64_encode(digest, size);
+
+    im_html(out,
+            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src "
+            "data:; style-src 'unsafe-inline'; script-src 'sha256-%s'\">\n",
+            hash);
+}
+
+static void write_head(const struct im_report *report, GString *out) {
+    im_html(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+                 "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
+    write_policy(out);
+    im_html(out, "<link rel=\"icon\" href=\"data:,\">\n<title>%s</title>\n<style>\n",
+            im_report_title(report));
+    g_string_append_len(out, (const char *)style_sheet, sizeof style_sheet);
+    im_html(out, "</style>\n</head>\n");
+}
+
+/* Of the newest result, so that the same results always give the same page. */
+static char *date_of(const struct im_report *report) {
+    double newest_unix_s = NAN;
+
+    for (size_t i = 0; i < report->rows->len; i++)
+        newest_unix_s =
+            fmax(newest_unix_s, ((struct im_row *)report->rows->pdata[i])->started_unix_s);
+    g_autoptr(GDateTime) time =
+        fabs(newest_unix_s) < 1e11 ? g_date_time_new_from_unix_utc((gint64)newest_unix_s) : NULL;
+
+    return time ? g_date_time_format(time, " · %F %R UTC") : NULL;
+}
+
+static void write_header(const struct im_report *report, GString *out) {
+    g_autofree char *census = im_report_census(report);
+    g_autofree char *date = date_of(report);
+    size_t failures = report->failures->len, warnings = report->warnings->len;
+
+    im_html(out,
+            "<body>\n<header><div><p class=\"brand\">infermeter report</p><h1>%s</h1>"
+            "<p class=\"census\">%s%s</p>",
+            im_report_title(report), census, date);
+    if (failures)
+        im_html(out, "<a class=\"badge failed\" href=\"#notices\">%zu error%s</a> ", failures,
+                failures == 1 ? "" : "s");
+    if (warnings)
+        im_html(out, "<a class=\"badge tie\" href=\"#notices\">%zu warning%s</a>", warnings,
+                warnings == 1 ? "" : "s");
+    im_html(out,
+            "</div><button id=\"theme\" type=\"button\" hidden>Light / dark</button></header>\n");
+}
+
+static bool write_section(const struct im_report *report, const struct section *section,
+                          GString *out) {
+    size_t start = out->len;
+
+    im_html(out, "<section id=\"%s\"><h2>%s</h2>\n", section->id, section->heading);
+    if (section->lead)
+        im_html(out, "<p class=\"lead\">%s</p>\n", section->lead);
+    size_t body = out->len;
+
+    section->write(report, out);
+    if (out->len == body) {
+        g_string_truncate(out, start);
+        return false;
+    }
+    im_html(out, "</section>\n");
+    return true;
+}
+
+static void write_main(const struct im_report *report, GString *out) {
+    g_autoptr(GString) links = g_string_new(NULL);
+
+    im_html(out, "<nav aria-label=\"Sections\"><div>");
+    size_t links_at = out->len;
+
+    im_html(out, "</div></nav>\n<main>\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+        if (write_section(report, &sections[i], out))
+            im_html(links, "<a href=\"#%s\">%s</a>", sections[i].id, sections[i].link);
+    }
+    if (links->len == 0)
+        im_html(out, "<p class=\"card empty\">%s</p>\n",
+                report->filtered_out ? "No case passes the filters."
+                                     : "There are no results to show.");
+    im_html(out, "</main>\n");
+    g_string_insert(out, (gssize)links_at, links->str);
+}
+
+static bool write_page(const void *report, const struct im_style *style, GString *out,
+                       struct im_error *err) {
+    (void)style;
+    (void)err;
+    write_head(report, out);
+    write_header(report, out);
+    write_main(report, out);
+    im_html(out, "<footer>Made with infermeter " IM_VERSION ".</footer>\n<script>");
+    g_string_append_len(out, (const char *)script, sizeof script);
+    im_html(out, "</script>\n</body>\n</html>\n");
+    return true;
+}
+
+static bool write_collection(const void *collection, const struct im_style *style, GString *out,
+                             struct im_error *err) {
+    g_autoptr(im_report) report = im_report_of(collection);
+
+    return write_page(report, style, out, err);
+}
+
+const struct im_format im_format_report_html = {"html", ".html", false, write_page};
+const struct im_format im_format_html = {"html", ".html", false, write_collection};

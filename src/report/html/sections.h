@@ -1,0 +1,29 @@
+/* The parts of the page. Each appends what stands under its heading, or nothing if it has nothing
+ * to show. */
+#ifndef IM_REPORT_HTML_SECTIONS_H
+#define IM_REPORT_HTML_SECTIONS_H
+
+#include "report/digest/digest.h"
+
+/* overview.c */
+void im_section_best(const struct im_report *report, GString *out);
+void im_section_notices(const struct im_report *report, GString *out);
+void im_section_table(const struct im_report *report, GString *out);
+void im_section_targets(const struct im_report *report, GString *out);
+
+/* comparison.c */
+void im_section_comparisons(const struct im_report *report, GString *out);
+
+/* charts.c */
+void im_section_sweeps(const struct im_report *report, GString *out);
+void im_section_tradeoff(const struct im_report *report, GString *out);
+void im_section_side_by_side(const struct im_report *report, GString *out);
+void im_section_history(const struct im_report *report, GString *out);
+
+/* cases.c */
+void im_section_cases(const struct im_report *report, GString *out);
+
+/* samples.c: the figures of one case. */
+void im_html_sketch(const struct im_repeat *repeat, GString *out);
+
+#endif

@@ -1,0 +1,49 @@
+/* Many results as one report. Results are digested as they come, so that no more than one's samples
+ * are in memory. */
+#ifndef IM_REPORT_REPORT_H
+#define IM_REPORT_REPORT_H
+
+#include "core/format.h"
+#include "core/option.h"
+#include "core/result.h"
+
+/* Formats whose subject is a struct im_collection. */
+extern const struct im_format im_format_html;
+extern const struct im_format im_format_xlsx;
+
+/* Start from {0}. The report borrows the strings. */
+struct im_report_options {
+    const char *title;
+    struct im_strings filters; /* "threads=2,4", "model!=yolo*", "median_ms<5" */
+    const char *group_by;      /* fields parted by commas; cases compete within a group */
+    const char *sort;          /* the same; '-' before a field turns its order round */
+    const char *metric;        /* "latency" or "throughput" */
+    bool only_best;
+    bool all_runs;    /* also list the cases that a later run of their experiment has replaced */
+    bool each_repeat; /* a row per result */
+};
+
+struct im_report;
+
+struct im_report *im_report_new(const struct im_report_options *options);
+void im_report_free(struct im_report *report);
+IM_DEFINE_AUTOPTR(im_report, im_report_free)
+
+/* Adds whatever im_results_read() finds there. */
+bool im_report_read(struct im_report *report, const char *path, struct im_error *err);
+/* Adds the JSON document of compare or diff, but not the results in it. */
+void im_report_add_comparison(struct im_report *report, json_t *document);
+/* Call it once, after adding and before writing. Fails with IM_ERR_USAGE for a wrong option. */
+bool im_report_finish(struct im_report *report, struct im_error *err);
+/* A finished report. */
+struct im_report *im_report_of(const struct im_collection *collection);
+
+/* Formats whose subject is a finished struct im_report. */
+extern const struct im_format im_format_report_text;
+extern const struct im_format im_format_report_markdown;
+extern const struct im_format im_format_report_csv;
+extern const struct im_format im_format_report_json;
+extern const struct im_format im_format_report_html;
+extern const struct im_format im_format_report_xlsx;
+
+#endif
