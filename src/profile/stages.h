@@ -1,0 +1,70 @@
+/* The finalized graph: the steps that a runtime really runs, traced back to the model's layers. */
+#ifndef IM_PROFILE_STAGES_H
+#define IM_PROFILE_STAGES_H
+
+#include "graph/graph.h"
+
+struct im_stage;
+
+struct im_stage_output {
+    const char *name;
+    enum im_dtype type;
+    struct im_shape shape;
+    const struct im_tensor *model_output; /* the source graph's output that this is, or NULL */
+};
+
+/* Where a stage's data comes from; weights are left out. One of the two pointers is set. */
+struct im_stage_input {
+    const struct im_stage *stage;
+    size_t output; /* of that stage; may be past its `outputs` when those are unknown */
+    const struct im_tensor *model_input;
+};
+
+/* What the runtime does not tell is NULL. */
+struct im_stage {
+    size_t index;          /* in `items` */
+    const char *name, *op; /* the runtime's own; never NULL */
+    const char *kernel;
+    const char *precision; /* "f32", "bf16", "i8", ... */
+    const char *layout;
+    const char *device; /* the provider, delegate or plugin that runs it */
+
+    /* The source layers that it computes, in the model's order; none if the runtime inserted it.
+     * A layer that was split appears in several stages. They may belong to subgraphs. */
+    const struct im_layer **layers;
+    size_t layer_count;
+    const struct im_layer *main_layer; /* the one that does most of the work, or NULL */
+    bool conversion;                   /* inserted, and only changes layout, type or device */
+    const struct im_stage *parent;     /* the If or Loop whose body it is in, or NULL */
+    /* Its node in the runtime's own graph, with the attributes found there, or NULL. */
+    const struct im_layer *node;
+
+    struct im_stage_input *inputs;
+    struct im_stage_output *outputs;
+    size_t input_count, output_count;
+
+    /* Per inference. The stages of a body are not counted again in their parent. */
+    double time_ms;     /* the mean; NaN if not timed */
+    double *samples_ms; /* one per profiled inference; NULL if the runtime gives only means */
+    double calls;       /* 1, except in a body */
+    int64_t macs;       /* each layer counts in one stage; or IM_UNKNOWN */
+};
+
+struct im_stages {
+    struct im_arena *arena;
+    const struct im_graph *source; /* borrowed */
+    struct im_graph *finalized;    /* the runtime's own graph, or NULL */
+    struct im_stage **items;       /* in execution order */
+    size_t count;
+    /* Layers of the top graph that no stage runs: removed, or computed once at load. Layers that
+     * only hold an input, an output or a weight are not listed. */
+    const struct im_layer **folded;
+    size_t folded_count;
+    size_t inferences;  /* that the times are from */
+    const char *caveat; /* NULL, or a sentence on what this runtime could not tell */
+};
+
+void im_stages_free(struct im_stages *stages);
+IM_DEFINE_AUTOPTR(im_stages, im_stages_free)
+
+#endif
