@@ -1,6 +1,4 @@
 // Sorting, filtering and the theme. The page shows everything without this script.
-"use strict";
-
 (() => {
   const all = (selector, root = document) => Array.from(root.querySelectorAll(selector));
   const collator = new Intl.Collator("en", { numeric: true });
@@ -15,7 +13,7 @@
     });
   }
 
-  function valueOf(cell) {
+  function cellValue(cell) {
     if (cell.dataset.value !== undefined) {
       return Number(cell.dataset.value);
     }
@@ -39,11 +37,15 @@
       header.append(button);
       header.addEventListener("click", () => {
         const direction = header.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-        headers.forEach((other) => other.removeAttribute("aria-sort"));
+        for (const other of headers) {
+          other.removeAttribute("aria-sort");
+        }
         header.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
         rows.sort((a, b) => compareValues(a.values[column], b.values[column], direction));
         const sorted = document.createDocumentFragment();
-        rows.forEach((row) => sorted.append(row.element));
+        for (const row of rows) {
+          sorted.append(row.element);
+        }
         table.tBodies[0].append(sorted);
       });
     });
@@ -102,7 +104,7 @@
     const headers = all("thead th", table);
     const rows = all("tbody tr", table).map((element) => ({
       element,
-      values: Array.from(element.cells, valueOf),
+      values: Array.from(element.cells, cellValue),
       text: Array.from(element.cells, (cell) => cell.textContent.toLowerCase()).join("\n"),
       details: document.getElementById(`case-${element.dataset.number}`).parentElement,
     }));
@@ -137,5 +139,9 @@
   setUpTheme();
   all("#results").forEach(setUpTable);
   setUpLinks();
-  addEventListener("beforeprint", () => all(".more").forEach((more) => (more.open = true)));
+  addEventListener("beforeprint", () => {
+    for (const more of all(".more")) {
+      more.open = true;
+    }
+  });
 })();
