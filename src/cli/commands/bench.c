@@ -1,6 +1,7 @@
 #include "base/interrupt.h"
 #include "cli/bench_progress.h"
 #include "cli/output.h"
+#include "report/report.h"
 #include "report/results.h"
 
 /* The target is opened for the first model that can be read, and shared by the rest. */
@@ -73,9 +74,13 @@ static int run(struct im_call *call) {
     return status;
 }
 
-static const struct im_format *const formats[] = {&im_format_results_text, &im_format_results_json,
+static const struct im_format *const formats[] = {&im_format_results_text,
+                                                  &im_format_results_json,
                                                   &im_format_results_csv,
-                                                  &im_format_results_markdown, NULL};
+                                                  &im_format_results_markdown,
+                                                  &im_format_html,
+                                                  &im_format_xlsx,
+                                                  NULL};
 
 const struct im_command im_command_bench = {
     .name = "bench",
