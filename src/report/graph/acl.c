@@ -244,11 +244,9 @@ static bool *find_implicit_layers(const struct im_graph *graph, const enum im_ro
             flattens[i] = output->consumer_count > 0;
             for (size_t j = 0; j < output->consumer_count; j++) {
                 const struct im_layer *next = output->consumers[j];
-                bool is_ours =
-                    next->index < graph->layer_count && graph->layers[next->index] == next;
 
-                flattens[i] &=
-                    is_ours && (flattens[next->index] || roles[next->index] == IM_ROLE_SHAPE);
+                flattens[i] &= im_graph_holds(graph, next) &&
+                               (flattens[next->index] || roles[next->index] == IM_ROLE_SHAPE);
             }
         }
         implicit[i] = roles[i] != IM_ROLE_WORK || kind == IM_OPERATION_IDENTITY ||
@@ -273,6 +271,50 @@ static void put_layers(struct listing *listing, const struct im_graph *graph,
     }
 }
 
+/* The first activation is named; what else the stage took over is listed by operator. */
+static void put_fused(struct listing *listing, const struct im_stage *stage) {
+    const struct im_operation *own = stage->main_layer->operation;
+    const char *activation = own ? own->fused_activation : NULL;
+    g_autoptr(json_t) others = json_array();
+
+    for (size_t i = 0; i < stage->layer_count; i++) {
+        const struct im_layer *layer = stage->layers[i];
+        enum im_operation_kind kind = im_layer_kind(layer);
+
+        if (layer == stage->main_layer || kind == IM_OPERATION_IDENTITY ||
+            kind == IM_OPERATION_RESHAPE || im_layer_is_constant(layer) || is_bias(layer))
+            continue;
+        if (kind == IM_OPERATION_ACTIVATION && !activation)
+            activation = layer->operation->variant;
+        else
+            json_array_append_new(others, im_json_text(layer->op));
+    }
+    if (activation)
+        put(listing, "fused_activation", im_json_text(activation));
+    if (json_array_size(others) > 0)
+        put(listing, "fused_ops", json_incref(others));
+}
+
+static void put_stages(struct listing *listing, const struct im_stages *stages,
+                       const bool *implicit) {
+    for (size_t i = 0; i < stages->count; i++) {
+        const struct im_stage *stage = stages->items[i];
+        const struct im_layer *layer = stage->main_layer;
+
+        if (stage->parent || (layer && im_graph_holds(stages->source, layer) &&
+                              implicit[layer->index] && !is_bias(layer)))
+            continue;
+        if (layer) {
+            open_layer(listing, layer);
+            put_fused(listing, stage);
+        } else {
+            open_generic(listing, stage->op, json_object());
+            put(listing, "inserted", json_true());
+        }
+        close_entry(listing);
+    }
+}
+
 static bool write_acl(const void *subject, const struct im_style *style G_GNUC_UNUSED, GString *out,
                       struct im_error *err G_GNUC_UNUSED) {
     const struct im_graph_view *view = subject;
@@ -283,7 +325,10 @@ static bool write_acl(const void *subject, const struct im_style *style G_GNUC_U
     g_string_append_c(out, '{');
     for (size_t i = 0; i < view->graph->input_count; i++)
         put_input(&listing, view->graph->inputs[i]);
-    put_layers(&listing, view->graph, implicit);
+    if (view->stages)
+        put_stages(&listing, view->stages, implicit);
+    else
+        put_layers(&listing, view->graph, implicit);
     g_string_append(out, "\n}\n");
     return true;
 }

@@ -53,6 +53,7 @@ static void append_label(GString *dot, const struct im_node *node) {
     g_string_append(dot, "</b>");
     append_small_line(dot, node->name, "#3d4752");
     append_small_line(dot, node->details, "#1b1f24");
+    append_small_line(dot, node->more, "#1b1f24");
     g_string_append(dot, "> tooltip=\"");
     append_text(dot, node->name && *node->name ? node->name : node->title, TOOLTIP_CHARACTERS);
     g_string_append_printf(dot, "\" fillcolor=\"%s\"", node->fill);
@@ -63,7 +64,7 @@ void im_drawing_open(struct im_drawing *drawing, const char *title) {
     append_text(drawing->dot, title, TOOLTIP_CHARACTERS);
     g_string_append(drawing->dot,
                     "\" labelloc=t fontname=Helvetica fontsize=12 ranksep=0.22 nodesep=0.3 "
-                    "pad=0.2];\n"
+                    "pad=0.2 compound=true];\n"
                     "  node [shape=box style=\"rounded,filled\" color=\"#8b949e\" "
                     "fontname=Helvetica fontsize=11 height=0.3 margin=\"0.14,0.05\"];\n"
                     "  edge [color=\"#6e7781\" fontcolor=\"#57606a\" fontname=Helvetica fontsize=9 "
@@ -81,13 +82,19 @@ void im_drawing_add_node(struct im_drawing *drawing, const struct im_node *node)
     g_string_append(drawing->dot, "];\n");
 }
 
-void im_drawing_add_edge(const struct im_drawing *drawing, struct im_node_id from,
-                         struct im_node_id to, const char *label) {
-    g_string_append_printf(drawing->dot, "  %c%zu -> %c%zu", from.kind, from.number, to.kind,
-                           to.number);
-    if (label && *label) {
+static void append_group(GString *dot, const char *end, struct im_node_id group) {
+    if (group.kind)
+        g_string_append_printf(dot, " [%s=cluster_%c%zu]", end, group.kind, group.number);
+}
+
+void im_drawing_add_edge(const struct im_drawing *drawing, const struct im_edge *edge) {
+    g_string_append_printf(drawing->dot, "  %c%zu -> %c%zu", edge->from.kind, edge->from.number,
+                           edge->to.kind, edge->to.number);
+    append_group(drawing->dot, "ltail", edge->from_group);
+    append_group(drawing->dot, "lhead", edge->to_group);
+    if (edge->label && *edge->label) {
         g_string_append(drawing->dot, " [label=\" ");
-        append_text(drawing->dot, label, LABEL_CHARACTERS);
+        append_text(drawing->dot, edge->label, LABEL_CHARACTERS);
         g_string_append(drawing->dot, "\"]");
     }
     g_string_append(drawing->dot, ";\n");

@@ -22,17 +22,22 @@ struct im_node_id {
 
 struct im_node {
     struct im_node_id id;
-    const char *title;          /* bold */
-    const char *name, *details; /* may be NULL or empty */
-    const char *fill;           /* "#rrggbb" */
+    const char *title;                 /* bold */
+    const char *name, *details, *more; /* may be NULL or empty */
+    const char *fill;                  /* "#rrggbb" */
     bool is_port, is_dashed;
+};
+
+/* An end that has a group stops at that group's border. */
+struct im_edge {
+    struct im_node_id from, to;
+    struct im_node_id from_group, to_group; /* a `kind` of 0 means none */
+    const char *label;                      /* may be NULL or empty */
 };
 
 void im_drawing_open(struct im_drawing *drawing, const char *title);
 void im_drawing_add_node(struct im_drawing *drawing, const struct im_node *node);
-/* `label` may be NULL. */
-void im_drawing_add_edge(const struct im_drawing *drawing, struct im_node_id from,
-                         struct im_node_id to, const char *label);
+void im_drawing_add_edge(const struct im_drawing *drawing, const struct im_edge *edge);
 /* A captioned box around the nodes that are added until it is closed. */
 void im_drawing_open_group(const struct im_drawing *drawing, const struct im_node *caption);
 /* Closes the open group, or else the drawing. */

@@ -3,17 +3,25 @@
 #define IM_REPORT_GRAPH_GRAPH_FORMATS_H
 
 #include "core/format.h"
-#include "graph/graph.h"
+#include "core/result.h"
+#include "profile/stages.h"
 
 /* Borrows everything. */
 struct im_graph_view {
     const char *model;            /* as the user wrote it */
     const struct im_graph *graph; /* inferred */
     bool all_layers; /* tables and pictures also show layers that only hold or prepare weights */
+    /* NULL for the model as written. */
+    const struct im_stages *stages;
+    const struct im_result *result; /* with `stages`: the runtime, the target and the settings */
 };
 
 extern const struct im_format im_graph_format_table, im_graph_format_csv, im_graph_format_markdown;
 extern const struct im_format im_graph_format_json, im_graph_format_acl;
 extern const struct im_format im_graph_format_dot, im_graph_format_svg;
+
+/* The finalized graph, with each stage coloured and labelled by its time. */
+bool im_stages_draw_times(const struct im_stages *stages, const char *title, GString *svg,
+                          struct im_error *err);
 
 #endif

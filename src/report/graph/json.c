@@ -165,6 +165,90 @@ static void put_graph(struct block *object, const struct im_graph *graph, bool w
     close_block(&layers, ']');
 }
 
+static json_t *stage_port_json(const struct im_stage_output *output) {
+    json_t *object = json_object();
+
+    im_json_set_text(object, "name", output->name);
+    im_json_set_text(object, "type", im_dtype_name(output->type));
+    im_json_set(object, "shape", im_json_shape(&output->shape));
+    return object;
+}
+
+static json_t *stage_input_json(const struct im_stage_input *input) {
+    static const struct im_stage_output unknown = {.shape.rank = IM_UNKNOWN};
+    const struct im_stage *from = input->stage;
+    json_t *object =
+        from ? stage_port_json(input->output < from->output_count ? &from->outputs[input->output]
+                                                                  : &unknown)
+             : im_tensor_json(input->model_input);
+
+    im_json_set_text(object, "stage", from ? from->name : NULL);
+    return object;
+}
+
+static json_t *names_json(const struct im_layer *const *layers, size_t count) {
+    json_t *names = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(names, im_json_text(layers[i]->name));
+    return names;
+}
+
+static json_t *source_layers_json(const struct im_stage *stage) {
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < stage->layer_count; i++) {
+        const struct im_layer *layer = stage->layers[i];
+
+        json_array_append_new(array, json_pack("{sososo}", "name", im_json_text(layer->name), "op",
+                                               im_json_text(layer->op), "attributes",
+                                               im_attributes_json(layer)));
+    }
+    return array;
+}
+
+static json_t *stage_json(const struct im_stage *stage) {
+    const struct im_layer *described = stage->main_layer ? stage->main_layer : stage->node;
+    json_t *object = json_object(), *inputs = json_array(), *outputs = json_array();
+
+    for (size_t i = 0; i < stage->input_count; i++)
+        json_array_append_new(inputs, stage_input_json(&stage->inputs[i]));
+    for (size_t i = 0; i < stage->output_count; i++)
+        json_array_append_new(outputs, stage_port_json(&stage->outputs[i]));
+    im_json_set_text(object, "name", stage->name);
+    im_json_set_text(object, "op", stage->op);
+    im_json_set_text(object, "kernel", stage->kernel);
+    im_json_set_text(object, "precision", stage->precision);
+    im_json_set_text(object, "layout", stage->layout);
+    im_json_set_text(object, "device", stage->device);
+    im_json_set(object, "layers", names_json(stage->layers, stage->layer_count));
+    im_json_set(object, "inputs", inputs);
+    im_json_set(object, "outputs", outputs);
+    im_json_set(object, "attributes", described ? im_attributes_json(described) : json_object());
+    im_json_set(object, "source_layers", source_layers_json(stage));
+    im_json_set(object, "inserted", json_boolean(stage->layer_count == 0));
+    im_json_set(object, "conversion", json_boolean(stage->conversion));
+    im_json_set_text(object, "parent", stage->parent ? stage->parent->name : NULL);
+    im_json_set_count(object, "macs", stage->macs);
+    return object;
+}
+
+static void put_finalized(struct block *document, const struct im_graph_view *view) {
+    static const char *const result_keys[] = {"runtime", "target", "settings", "warnings"};
+    const struct im_stages *stages = view->stages;
+    g_autoptr(json_t) result = im_result_to_json(view->result, IM_WITHOUT_SAMPLES);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(result_keys); i++)
+        put(document, result_keys[i], json_incref(json_object_get(result, result_keys[i])));
+
+    struct block array = open_block(document, "stages", '[');
+    for (size_t i = 0; i < stages->count; i++)
+        put(&array, NULL, stage_json(stages->items[i]));
+    close_block(&array, ']');
+    put(document, "folded_layers", names_json(stages->folded, stages->folded_count));
+    put(document, "caveat", im_json_text(stages->caveat));
+}
+
 static bool write_json(const void *subject, const struct im_style *style G_GNUC_UNUSED,
                        GString *out, struct im_error *err G_GNUC_UNUSED) {
     const struct im_graph_view *view = subject;
@@ -176,6 +260,8 @@ static bool write_json(const void *subject, const struct im_style *style G_GNUC_
         json_pack("{soso}", "path", im_json_text(view->model), "format",
                   im_json_text(view->graph->format)));
     put_graph(&document, view->graph, true);
+    if (view->stages)
+        put_finalized(&document, view);
     close_block(&document, '}');
     g_string_append_c(out, '\n');
     return true;

@@ -32,3 +32,7 @@ enum im_role *im_graph_roles(const struct im_graph *graph) {
     }
     return roles;
 }
+
+bool im_graph_holds(const struct im_graph *graph, const struct im_layer *layer) {
+    return layer->index < graph->layer_count && graph->layers[layer->index] == layer;
+}

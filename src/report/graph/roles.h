@@ -13,5 +13,7 @@ enum im_role {
 
 /* One for each layer, by its index. Free the array with g_free(). */
 enum im_role *im_graph_roles(const struct im_graph *graph);
+/* False for a layer of a subgraph, whose index means something else. */
+bool im_graph_holds(const struct im_graph *graph, const struct im_layer *layer);
 
 #endif

@@ -7,7 +7,7 @@
 #include "report/graph/graph_formats.h"
 #include "report/graph/values.h"
 
-enum { MAX_NAMED_OPERATORS = 5 };
+enum { MAX_NAMED_OPERATORS = 5, MAX_FOLDED = 20 };
 
 /* Where a report goes. Markdown has no style. */
 struct page {
@@ -187,20 +187,111 @@ static void put_layer_count(const struct page *page, const struct im_graph_view 
     put_fact(page, "Layers", text->str);
 }
 
+static const struct im_column stage_columns[] = {
+    {"index", "#", IM_COLUMN_TEXT},
+    {"name", NULL, IM_COLUMN_TEXT},
+    {"op", "Stage", IM_COLUMN_TEXT},
+    {"layers", "Layers", IM_COLUMN_TEXT},
+    {"kernel", "Kernel", IM_COLUMN_TEXT},
+    {"precision", "Precision", IM_COLUMN_TEXT},
+    {"layout", "Layout", IM_COLUMN_TEXT},
+    {"device", NULL, IM_COLUMN_TEXT},
+    {"output_shapes", "Output", IM_COLUMN_TEXT},
+    {"macs", "MACs", IM_COLUMN_COUNT},
+};
+
+static void append_names(const struct im_layer *const *layers, size_t count, const char *separator,
+                         GString *text) {
+    for (size_t i = 0; i < count; i++)
+        g_string_append_printf(text, "%s%s", i > 0 ? separator : "", layers[i]->name);
+}
+
+static void add_stage(struct im_table *table, const struct im_stage *stage) {
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    g_string_printf(text, "%zu", stage->index + 1);
+    im_table_text(table, text->str);
+    im_table_text(table, stage->name);
+    im_table_text(table, stage->op);
+    g_string_assign(text, stage->layer_count > 0 ? ""
+                          : stage->conversion    ? "(inserted conversion)"
+                                                 : "(inserted)");
+    append_names(stage->layers, stage->layer_count, " + ", text);
+    im_table_text(table, text->str);
+    im_table_text(table, stage->kernel);
+    im_table_text(table, stage->precision);
+    im_table_text(table, stage->layout);
+    im_table_text(table, stage->device);
+    im_stage_shapes_append(stage, g_string_truncate(text, 0));
+    im_table_text(table, text->str);
+    im_table_count(table, stage->macs);
+}
+
+static struct im_table *stage_table(const struct im_stages *stages) {
+    struct im_table *table = im_table_new(stage_columns, G_N_ELEMENTS(stage_columns));
+
+    for (size_t i = 0; i < stages->count; i++)
+        add_stage(table, stages->items[i]);
+    return table;
+}
+
+static void put_runtime(const struct page *page, const struct im_result *result) {
+    const char *target = im_json_get_text(result->target, "name");
+    g_autofree char *text = g_strdup_printf("%s %s%s%s", result->runtime.name,
+                                            result->runtime.version ? result->runtime.version : "",
+                                            target ? " on " : "", target ? target : "");
+
+    put_fact(page, "Runtime", text);
+}
+
+static void put_stage_facts(const struct page *page, const struct im_graph_view *view) {
+    const struct im_stages *stages = view->stages;
+    g_autoptr(GString) text = g_string_new(NULL);
+    size_t fused = 0, inserted = 0;
+
+    for (size_t i = 0; i < stages->count; i++) {
+        fused += stages->items[i]->layer_count > 1;
+        inserted += stages->items[i]->layer_count == 0;
+    }
+    g_string_printf(text, "%zu, of which %zu fuse several layers and %zu are inserted",
+                    stages->count, fused, inserted);
+    put_fact(page, "Stages", text->str);
+
+    size_t listed = view->all_layers ? stages->folded_count : MIN(stages->folded_count, MAX_FOLDED);
+    append_names(stages->folded, listed, ", ", g_string_truncate(text, 0));
+    if (listed < stages->folded_count)
+        g_string_append_printf(text, " and %zu more (--all-layers lists them)",
+                               stages->folded_count - listed);
+    put_fact(page, "Folded away", listed > 0 ? text->str : "none");
+    if (stages->caveat)
+        put_fact(page, "Note", stages->caveat);
+    for (size_t i = 0; i < json_array_size(view->result->warnings); i++)
+        put_fact(page, "Warning",
+                 im_json_get_text(json_array_get(view->result->warnings, i), "message"));
+}
+
 static void put_report(const struct page *page, const struct im_graph_view *view) {
     const struct im_graph *graph = view->graph;
-    g_autoptr(im_table) layers = layer_table(graph, view->all_layers);
+    g_autoptr(im_table) rows =
+        view->stages ? stage_table(view->stages) : layer_table(graph, view->all_layers);
 
     put_heading(page, view->model);
+    if (view->stages)
+        put_runtime(page, view->result);
     put_ports(page, "Input", graph->inputs, graph->input_count);
     put_ports(page, "Output", graph->outputs, graph->output_count);
-    put_table(page, layers);
-    put_operator_totals(page, graph);
+    put_table(page, rows);
+    if (!view->stages)
+        put_operator_totals(page, graph);
     g_string_append_c(page->out, '\n');
-    put_layer_count(page, view);
+    if (view->stages)
+        put_stage_facts(page, view);
+    else
+        put_layer_count(page, view);
     put_total(page, graph, false);
     put_total(page, graph, true);
-    put_weights(page, graph);
+    if (!view->stages)
+        put_weights(page, graph);
 }
 
 static bool write_table(const void *subject, const struct im_style *style, GString *out,
@@ -218,7 +309,8 @@ static bool write_markdown(const void *subject, const struct im_style *style G_G
 static bool write_csv(const void *subject, const struct im_style *style G_GNUC_UNUSED, GString *out,
                       struct im_error *err G_GNUC_UNUSED) {
     const struct im_graph_view *view = subject;
-    g_autoptr(im_table) table = layer_table(view->graph, true);
+    g_autoptr(im_table) table =
+        view->stages ? stage_table(view->stages) : layer_table(view->graph, true);
 
     im_table_write_csv(table, out);
     return true;

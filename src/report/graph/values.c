@@ -192,6 +192,15 @@ void im_output_shapes_append(struct im_tensor *const *outputs, size_t count, GSt
     }
 }
 
+void im_stage_shapes_append(const struct im_stage *stage, GString *out) {
+    for (size_t i = 0; i < MIN(stage->output_count, MAX_LISTED_SHAPES); i++) {
+        g_string_append(out, i > 0 ? " " : "");
+        im_shape_append(&stage->outputs[i].shape, out);
+    }
+    if (stage->output_count > MAX_LISTED_SHAPES)
+        g_string_append_printf(out, " +%zu", stage->output_count - MAX_LISTED_SHAPES);
+}
+
 static bool all_equal(const int64_t *values, int count, int64_t value) {
     for (int i = 0; i < count; i++) {
         if (values[i] != value)

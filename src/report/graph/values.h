@@ -3,7 +3,7 @@
 #define IM_REPORT_GRAPH_VALUES_H
 
 #include "base/json.h"
-#include "graph/graph.h"
+#include "profile/stages.h"
 
 /* {name, type, shape}, with dim_names and quantization where there are any. */
 json_t *im_tensor_json(const struct im_tensor *tensor);
@@ -21,6 +21,7 @@ void im_shape_append(const struct im_shape *shape, GString *out);
 void im_named_shape_append(const struct im_tensor *tensor, GString *out);
 /* The first few of a layer's output shapes. */
 void im_output_shapes_append(struct im_tensor *const *outputs, size_t count, GString *out);
+void im_stage_shapes_append(const struct im_stage *stage, GString *out);
 /* What tells a layer from others of its operator, such as "3x3 stride 2"; often nothing. */
 void im_layer_details_append(const struct im_layer *layer, GString *out);
 
