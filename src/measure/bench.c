@@ -34,7 +34,6 @@ struct bench {
     struct im_worker *worker;
     int64_t start_ns, deadline_ns;
     int64_t workers_started, sample_count;
-    int64_t next_due_ns; /* under --rate, when the next round may start */
 };
 
 static void tell(const struct bench *bench, const char *phase, double fraction,
@@ -72,10 +71,9 @@ static const struct im_round *run_burst(struct bench *bench, struct im_burst bur
     struct im_result *result = bench->result;
     struct im_round round;
 
-    if (!im_interrupt_sleep(bench->next_due_ns - im_clock_ns(), err))
+    if (!im_interrupt_check(err))
         return NULL;
     g_autoptr(json_t) before = im_target_sense(bench->target);
-    int64_t start_ns = im_clock_ns();
 
     burst.period_ns = bench->length.period_ns;
     if (!im_worker_run(bench->worker, &burst, &round, err))
@@ -83,7 +81,6 @@ static const struct im_round *run_burst(struct bench *bench, struct im_burst bur
     round.before = g_steal_pointer(&before);
     round.after = im_target_sense(bench->target);
     round.process = bench->workers_started - 1;
-    bench->next_due_ns = start_ns + (int64_t)round.count * burst.period_ns;
     bench->sample_count += (int64_t)round.count;
     im_result_add_round(result, &round);
     if (bench->observer && bench->sample_count <= SUMMARIZE_LIVE_SAMPLES)

@@ -120,10 +120,6 @@ bool im_worker_run(struct im_worker *worker, const struct im_burst *burst, struc
     if (worker->records && worker->pace_ns == 0 && burst->warmup == 0)
         result->first_inference_ms = (double)round->samples[0].duration_ns / 1e6;
     worker->pace_ns = MAX(round->wall_ns / (int64_t)round->count, 1);
-    /* The last inference of a paced round owns a whole period too, or the rate would be too high.
-     */
-    if (burst->period_ns > 0)
-        round->wall_ns = MAX(round->wall_ns, (int64_t)round->count * burst->period_ns);
     result->peak_rss_bytes =
         MAX(result->peak_rss_bytes, im_fields_get_int(&reply.fields, "peak_rss_bytes", IM_UNKNOWN));
     return true;

@@ -3,13 +3,10 @@
 #include <glib.h>
 #include <math.h>
 
+#include "stats/student.h"
 #include "stats/summary.h"
 
 enum { MOST_STRETCHES = 10, FEWEST_STRETCHES = 3, FEWEST_FOR_DRIFT = 6 };
-
-/* Student's t at 97.5%, by degrees of freedom. */
-static const double t_975[MOST_STRETCHES] = {NAN,   12.706, 4.303, 3.182, 2.776,
-                                             2.571, 2.447,  2.365, 2.306, 2.262};
 
 /* Sorts each end of `medians`. */
 static double drift_of(double *medians, size_t stretches) {
@@ -42,8 +39,8 @@ struct im_steadiness im_stats_steadiness(const double *samples, size_t count) {
     im_stats_sort(sorted, count);
     double median = im_stats_quantile(sorted, count, 0.5);
 
-    steadiness.uncertainty = t_975[stretches - 1] * im_stats_stddev(medians, stretches) /
-                             sqrt((double)stretches) / median;
+    steadiness.uncertainty = im_stats_t_quantile(0.975, (double)stretches - 1) *
+                             im_stats_stddev(medians, stretches) / sqrt((double)stretches) / median;
     steadiness.spread =
         (im_stats_quantile(sorted, count, 0.75) - im_stats_quantile(sorted, count, 0.25)) / median;
     if (stretches >= FEWEST_FOR_DRIFT)
