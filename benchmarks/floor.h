@@ -66,7 +66,9 @@ static _Noreturn void floor_main(int argc, char **argv) {
         times_ns[i < 0 ? 0 : i] = floor_now_ns() - start_ns;
     }
     qsort(times_ns, (size_t)count, sizeof *times_ns, floor_ascending);
-    printf("%.6f\n", (double)(times_ns[(count - 1) / 2] + times_ns[count / 2]) / 2e6);
+    int64_t twice_median_ns = times_ns[(count - 1) / 2] + times_ns[count / 2];
+
+    printf("%.6f\n", (double)twice_median_ns / 2e6);
     fflush(stdout);
     _Exit(0);
 }
