@@ -13,6 +13,13 @@ install(FILES packaging/infermeter.fish DESTINATION ${data}/fish/vendor_completi
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
+option(IM_BUNDLED_LIBRARIES "Look for libraries in ../lib/infermeter, as the tarball needs" OFF)
+if(IM_BUNDLED_LIBRARIES)
+    # The older kind of search path, which also holds for the libraries' own dependencies.
+    target_link_options(infermeter PRIVATE -Wl,--disable-new-dtags)
+    set_target_properties(infermeter PROPERTIES INSTALL_RPATH $ORIGIN/../lib/infermeter)
+endif()
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The infermeter maintainers")

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import json
 import os
 import pty
@@ -75,6 +76,11 @@ class Program:
 
 def fuzz(name, seeds, runs=2000):
     """Runs tests/fuzz/fuzz_<name>.c on the seed files and on seeded mutations of them."""
+    # scripts/fuzz starts from these.
+    kept = BUILD / "fuzz" / "seeds" / name
+    kept.mkdir(parents=True, exist_ok=True)
+    for content in (Path(seed).read_bytes() for seed in seeds):
+        (kept / hashlib.sha1(content).hexdigest()).write_bytes(content)
     done = subprocess.run(
         [BUILD / "fuzz" / f"fuzz_{name}", str(runs), *seeds],
         capture_output=True,
