@@ -9,7 +9,7 @@
 enum { LONGEST_LINE_BYTES = 16384, LONGEST_ERROR_LINES = 12 };
 
 #define NUMBER "(\\d{1,15}(?:[.,]\\d+)?(?:e[-+]?\\d{1,2})?)"
-#define TIME NUMBER " *(ms|us|[µμ]s|s)\\b"
+#define TIME NUMBER " *(ms|us|[µμ]s|s)(?:ec)?\\b"
 #define LABEL "(?:^|[\\s\\]|>])"
 /* A timedelta, which Python 2022 printed, or a number. */
 #define COUNTER_TIME "(\\d+:\\d\\d:\\d\\d(?:\\.\\d+)?|\\d{1,15}(?:\\.\\d+)?)"
@@ -33,6 +33,7 @@ enum pattern {
     DURATION,
     LATENCY,
     LATENCY_PART,
+    SHAPE_GROUP,
     THROUGHPUT,
     COUNTER,
     COUNTER_REAL,
@@ -44,7 +45,9 @@ enum pattern {
 
 static const char *const patterns[PATTERN_COUNT] = {
     [COLOUR] = "\\x1b(?:\\[[0-?]*[ -/]*[@-~]|\\][^\\x07\\x1b]*(?:\\x07|\\x1b\\\\)|\\([0-B])",
-    [STAMP] = "^(?:\\s*(?:\\[?(?:\\d{4}[-/]\\d\\d[-/]\\d\\d[T ]|[A-Z][a-z]{2} +\\d+ )?"
+    /* The GitHub CLI puts the job and the step before the time. */
+    [STAMP] = "^(?:[^\\t]*\\t[^\\t]*\\t(?=\\d{4}-))?(?:\\s*(?:\\[?(?:\\d{4}[-/]\\d\\d[-/]\\d\\d[T "
+              "]|[A-Z][a-z]{2} +\\d+ )?"
               "\\d\\d:\\d\\d:\\d\\d(?:[.,]\\d+)?(?:Z|[-+]\\d\\d:?\\d\\d)?\\]?(?: \\d\\d[OE]\\+?)?:?"
               "|\\[ *\\d+\\.\\d+\\]|#\\d+ \\d+\\.\\d+ |\\S+ +\\| ))+",
     [LEVEL] = "\\[ ?(INFO|WARNING|ERROR) ?\\]",
@@ -65,6 +68,7 @@ static const char *const patterns[PATTERN_COUNT] = {
     [DURATION] = LABEL "Duration: *" TIME,
     [LATENCY] = LABEL "Latency(?: \\((\\d+) percentile\\))?: *(?:" TIME "|$)",
     [LATENCY_PART] = LABEL "(?i)(median|average|avg|min|max|(\\d{1,3}) percentile): *" TIME,
+    [SHAPE_GROUP] = "^(?:\\d+\\. *|Data shape: *)?([^:]*:? *[\\[{][\\d, ]*[\\]}].*)",
     [THROUGHPUT] = LABEL "Throughput: *" NUMBER " *FPS",
     [COUNTER] = "^(.*?) *((?:Status\\.)?(?:EXECUTED|NOT_RUN|OPTIMIZED_OUT)) *layerType: (.*?) *"
                 "(?:execType|realTime)",
@@ -88,7 +92,7 @@ struct reader {
 
     struct im_run *run; /* NULL between runs */
     int64_t step;
-    enum { OUTSIDE, DEVICE_INFO, MODEL_INPUTS, OVERALL_LATENCY, ERROR_TEXT } block;
+    enum { OUTSIDE, DEVICE_INFO, MODEL_INPUTS, OVERALL_LATENCY, SHAPE_GROUPS, ERROR_TEXT } block;
     GString *error;
     size_t error_lines;
 };
@@ -259,7 +263,6 @@ static void read_latency_part(struct reader *reader) {
         latency->max_ms = value_ms;
     else
         latency->mean_ms = value_ms;
-    /* -pcseq goes on with a block per shape. */
     if (strcmp(label, "max") == 0)
         reader->block = OUTSIDE;
 }
@@ -282,8 +285,12 @@ static bool read_figure(struct reader *reader, const char *text) {
         if (reader->run) /* test runners print such a line too */
             reader->run->duration_ms =
                 isnan(reader->run->duration_ms) ? group_ms(reader, 1) : reader->run->duration_ms;
-    } else if (strstr(text, "Latency for each")) {
-        reader->block = OUTSIDE;
+    } else if (reader->run && strstr(text, "Latency for each")) {
+        reader->block = SHAPE_GROUPS;
+    } else if (reader->block == SHAPE_GROUPS && matches(reader, LATENCY_PART, text)) {
+        im_run_set_group_latency(reader->run, group(reader, 1), group_ms(reader, 3));
+    } else if (reader->block == SHAPE_GROUPS && matches(reader, SHAPE_GROUP, text)) {
+        im_run_add_shape_group(reader->run, group(reader, 1));
     } else if (strstr(text, "Latency") && matches(reader, LATENCY, text)) {
         int64_t percent = *group(reader, 1) ? (int64_t)group_number(reader, 1) : 50;
 
@@ -388,10 +395,20 @@ static bool read_error(struct reader *reader, const char *level, const char *tex
     return true;
 }
 
+/* Without colours, and without the no-break spaces of a log that was copied from a web page. */
+static char *plain_line(const struct reader *reader, const char *raw) {
+    GString *line = g_string_new(raw);
+
+    g_string_replace(line, "\xc2\xa0", " ", 0);
+    g_autofree char *spaced = g_string_free(line, FALSE);
+
+    return strchr(spaced, '\x1b')
+               ? g_regex_replace_literal(reader->regex[COLOUR], spaced, -1, 0, "", 0, NULL)
+               : g_steal_pointer(&spaced);
+}
+
 static void read_line(struct reader *reader, const char *raw) {
-    g_autofree char *line = strchr(raw, '\x1b') ? g_regex_replace_literal(reader->regex[COLOUR],
-                                                                          raw, -1, 0, "", 0, NULL)
-                                                : g_strdup(raw);
+    g_autofree char *line = plain_line(reader, raw);
     const char *level = "";
     int end = 0;
 

@@ -178,6 +178,14 @@ static bool read_report(json_t *document, const struct im_decimals *decimals, co
         if (!read_table(run, table, decimals, err))
             return im_context(err, "%s", name);
     }
+    /* Python's JSON has one key for each, and the last group of shapes has overwritten it. */
+    if (json_object_get(execution, "group"))
+        figures[MEAN] = figures[MIN] = figures[MAX] = NAN;
+    if (json_array_size(json_object_get(json_object_get(document, "avg_performance"), "nodes")) ==
+        1)
+        im_result_warn(run->result, "one_counter",
+                       "the Python tool saves only the first layer in this kind of report; use "
+                       "-report_type detailed_counters, or CSV");
     set_figures(run, figures);
     read_setup(run, document);
     if (execution || run->has_flags || im_run_has_counters(run))
@@ -190,19 +198,37 @@ bool im_import_report_json(json_t *document, const char *name, GPtrArray *result
     return read_report(document, &(struct im_decimals){.point = true}, name, results, err);
 }
 
-static const char *section_of(const char *heading) {
+/* The columns of a table of counters, and their keys in the JSON form. */
+static const char *const node_keys[][2] = {
+    {"layername", "name"},     {"execstatus", "status"},     {"layertype", "node_type"},
+    {"exectype", "exec_type"}, {"realtime_ms", "real_time"}, {"cputime_ms", "cpu_time"},
+};
+
+static const char *node_key(const char *label) {
+    g_autofree char *key = im_csv_key(label);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(node_keys); i++) {
+        if (strcmp(key, node_keys[i][0]) == 0)
+            return node_keys[i][1];
+    }
+    return NULL;
+}
+
+/* NULL unless the row is a heading. */
+static const char *section_of(char **row) {
     static const char *const sections[][2] = {
-        {"command_line_parameters", "cmd_options"}, {"configuration_setup", "configuration_setup"},
-        {"execution_results", "execution_results"}, {"group_latencies", "groups"},
-        {"layername", "detailed_performance"},
+        {"command_line_parameters", "cmd_options"},
+        {"configuration_setup", "configuration_setup"},
+        {"execution_results", "execution_results"},
+        {"group_latencies", "groups"},
     };
-    g_autofree char *key = im_csv_key(heading);
+    g_autofree char *key = im_csv_key(row[0]);
 
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         if (strcmp(key, sections[i][0]) == 0)
             return sections[i][1];
     }
-    return NULL;
+    return row[1] && node_key(row[0]) && node_key(row[1]) ? "detailed_performance" : NULL;
 }
 
 /* Headings have no separator, so the first row of two fields after a heading decides. */
@@ -214,26 +240,28 @@ static bool is_report(const char *text, char separator) {
 
         if (!row)
             return false;
-        if (section_of(row[0])) {
+        if (section_of(row)) {
             g_auto(GStrv) next = im_csv_next(&csv);
 
-            return next && next[1] && !strpbrk(next[0], IM_CSV_SEPARATORS);
+            return next && next[1] && (row[1] || !strpbrk(next[0], IM_CSV_SEPARATORS));
         }
     }
     return false;
 }
 
-static void add_node(json_t *nodes, char **row, struct im_decimals *decimals) {
-    static const char *const keys[] = {"name",      "status",    "node_type",
-                                       "exec_type", "real_time", "cpu_time"};
-
-    if (g_strv_length(row) < G_N_ELEMENTS(keys) || !*row[1]) /* the total has no status */
-        return;
+/* The row of the total has no status, and so read_table() leaves it out. */
+static void add_node(json_t *nodes, char **header, char **row, struct im_decimals *decimals) {
     json_t *node = json_object();
 
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-        im_json_set_text(node, keys[i], row[i]);
-    im_decimals_learn(decimals, row[4]);
+    for (size_t i = 0; header[i] && row[i]; i++) {
+        const char *key = node_key(header[i]);
+
+        if (!key || !*row[i])
+            continue;
+        im_json_set_text(node, key, row[i]);
+        if (g_str_has_suffix(key, "_time"))
+            im_decimals_learn(decimals, row[i]);
+    }
     json_array_append_new(nodes, node);
 }
 
@@ -259,7 +287,7 @@ static void add_pair(json_t *section, char **row, struct im_decimals *decimals) 
         g_autofree char *longer = g_strconcat(error, "\n", row[0], NULL);
 
         im_json_set_text(section, "error", longer);
-    } else if (row[1] && !json_object_get(section, row[0])) {
+    } else if (row[1] && !json_object_get(section, row[0]) && strcmp(row[0], "group") != 0) {
         im_json_set_text(section, row[0], row[1]);
         im_decimals_learn(decimals, row[1]);
     }
@@ -277,10 +305,11 @@ bool im_import_report_csv(const char *text, const char *name, GPtrArray *results
     g_autoptr(json_t) document = json_object();
     struct im_csv csv = {.next = text, .separator = *separator};
     struct im_decimals decimals = {0};
+    g_auto(GStrv) header = NULL;
     json_t *section = NULL;
 
     for (char **row; (row = im_csv_next(&csv)); g_strfreev(row)) {
-        const char *heading = section_of(row[0]);
+        const char *heading = section_of(row);
 
         /* Reports that were joined into one file. */
         if (g_strcmp0(heading, "cmd_options") == 0 && json_object_get(document, heading)) {
@@ -290,12 +319,15 @@ bool im_import_report_csv(const char *text, const char *name, GPtrArray *results
             }
             json_object_clear(document);
         }
-        if (heading)
+        if (heading) {
             section = start_section(document, heading);
-        else if (json_is_array(section))
-            add_node(section, row, &decimals);
-        else if (section)
+            g_strfreev(header);
+            header = g_strdupv(row);
+        } else if (json_is_array(section)) {
+            add_node(section, header, row, &decimals);
+        } else if (section) {
             add_pair(section, row, &decimals);
+        }
     }
     /* benchmark_app itself writes decimal points, and never groups digits. */
     decimals.point |= !decimals.comma && !strchr(text, ',');

@@ -166,6 +166,28 @@ void im_run_set_percentile(struct im_run *run, int64_t percent, double latency_m
     im_result_set_extra(run->result, "percentile", percentile);
 }
 
+void im_run_add_shape_group(struct im_run *run, const char *shapes) {
+    json_t *group = json_object();
+
+    im_json_set_text(group, "shapes", shapes);
+    im_json_set(group, "latency_ms", json_object());
+    if (!json_object_get(run->result->extra, "shape_groups"))
+        im_result_set_extra(run->result, "shape_groups", json_array());
+    json_array_append_new(json_object_get(run->result->extra, "shape_groups"), group);
+}
+
+void im_run_set_group_latency(struct im_run *run, const char *label, double latency_ms) {
+    json_t *groups = json_object_get(run->result->extra, "shape_groups");
+    json_t *group = json_array_get(groups, json_array_size(groups) - 1);
+    g_autofree char *key = g_ascii_isdigit(*label)
+                               ? g_strdup_printf("p%.*s", (int)strcspn(label, " "), label)
+                               : g_ascii_strdown(label, -1);
+
+    if (group)
+        im_json_set_number(json_object_get(group, "latency_ms"),
+                           g_str_has_prefix(key, "av") ? "mean" : key, latency_ms);
+}
+
 void im_run_add_counter(struct im_run *run, const struct im_counter *counter) {
     struct im_arena *arena = run->result->arena;
     struct im_counter copy = *counter;
@@ -191,7 +213,7 @@ bool im_run_has_counters(const struct im_run *run) {
     return run->tables->len > 0;
 }
 
-bool im_run_has_figures(const struct im_run *run) {
+static bool has_figures(const struct im_run *run) {
     const struct im_result *result = run->result;
 
     return !isnan(result->throughput_fps) || !isnan(result->latency.median_ms) ||
@@ -206,40 +228,60 @@ static double table_total_ms(const GArray *table) {
     return total_ms;
 }
 
-static bool same_rows(const GArray *a, const GArray *b) {
+/* Names are cut short and so not unique; rows that look the same keep their order. */
+static int by_identity(const void *a, const void *b) {
+    const struct im_counter *x = *(struct im_counter *const *)a,
+                            *y = *(struct im_counter *const *)b;
+    int order = strcmp(x->name, y->name);
+
+    return order ? order : g_strcmp0(x->op, y->op);
+}
+
+/* -pcsort orders each table by its own times. */
+static GPtrArray *rows_by_identity(GArray *table) {
+    GPtrArray *rows = g_ptr_array_sized_new(table->len);
+
+    for (size_t i = 0; i < table->len; i++)
+        g_ptr_array_add(rows, &g_array_index(table, struct im_counter, i));
+    g_ptr_array_sort(rows, by_identity);
+    return rows;
+}
+
+static bool same_rows(const GPtrArray *a, const GPtrArray *b) {
     for (size_t i = 0; a->len == b->len && i < a->len; i++) {
-        if (strcmp(g_array_index(a, struct im_counter, i).name,
-                   g_array_index(b, struct im_counter, i).name) != 0)
+        if (by_identity(&a->pdata[i], &b->pdata[i]) != 0)
             return false;
     }
     return a->len == b->len;
 }
 
-/* There is a table per request. Names are cut short and so not unique: rows are paired by
- * position, in the tables that ran and that list the same rows as the first such one. */
+/* There is a table per request. Those that ran and list the same rows are averaged into the first.
+ */
 static GArray *average_tables(GPtrArray *tables) {
-    GArray *mean = NULL;
+    g_autoptr(GPtrArray) mean_rows = NULL;
+    GArray *mean = tables->pdata[0];
     double count = 1;
 
     for (size_t t = 0; t < tables->len; t++) {
-        GArray *table = tables->pdata[t];
-
-        if (!(table_total_ms(table) > 0) || (mean && !same_rows(mean, table)))
+        if (!(table_total_ms(tables->pdata[t]) > 0))
             continue;
-        if (!mean) {
-            mean = table;
-            continue;
-        }
-        count++;
-        for (size_t i = 0; i < table->len; i++) {
-            struct im_counter *into = &g_array_index(mean, struct im_counter, i);
-            const struct im_counter *row = &g_array_index(table, struct im_counter, i);
+        g_autoptr(GPtrArray) rows = rows_by_identity(tables->pdata[t]);
 
-            into->time_ms += (row->time_ms - into->time_ms) / count;
-            into->cpu_ms += (row->cpu_ms - into->cpu_ms) / count;
+        if (!mean_rows) {
+            mean = tables->pdata[t];
+            mean_rows = g_steal_pointer(&rows);
+        } else if (same_rows(mean_rows, rows)) {
+            count++;
+            for (size_t i = 0; i < rows->len; i++) {
+                struct im_counter *into = mean_rows->pdata[i];
+                const struct im_counter *row = rows->pdata[i];
+
+                into->time_ms += (row->time_ms - into->time_ms) / count;
+                into->cpu_ms += (row->cpu_ms - into->cpu_ms) / count;
+            }
         }
     }
-    return mean ? mean : tables->pdata[0];
+    return mean;
 }
 
 static void set_stages(struct im_result *result, const GArray *table) {
@@ -305,6 +347,18 @@ static void set_times(struct im_run *run) {
     im_result_set_extra(result, "duration_ms", im_json_number(run->duration_ms));
 }
 
+/* Most releases print two decimals, however short the time. */
+static void warn_if_coarse(struct im_result *result) {
+    const struct im_latency *latency = &result->latency;
+    double hundredths = latency->median_ms * 100;
+
+    if (hundredths < 20 && fabs(hundredths - round(hundredths)) < 1e-9)
+        im_result_warn(result, "rounded",
+                       "the latencies are rounded to 0.01 ms, which is coarse for a median of "
+                       "%.2f ms; compare the throughput",
+                       latency->median_ms);
+}
+
 struct im_result *im_run_finish(struct im_run *run, const char *error) {
     struct im_result *result = run->result;
 
@@ -317,11 +371,12 @@ struct im_result *im_run_finish(struct im_run *run, const char *error) {
     if (im_run_has_counters(run))
         set_stages(result, average_tables(run->tables));
 
-    if (im_run_has_figures(run)) {
+    if (has_figures(run)) {
         if (error)
             im_result_warn(result, "error_in_log", "the run ended, but reported: %s", error);
         if (isnan(result->throughput_fps))
             im_result_warn(result, "incomplete_log", "the file ends before the throughput");
+        warn_if_coarse(result);
     } else if (im_run_has_counters(run) && !error) {
         im_result_warn(result, "counters_only", "the file has layer times, but no overall figures");
     } else {

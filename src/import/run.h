@@ -29,11 +29,13 @@ void im_run_set_effective(struct im_run *run, const char *key, const char *value
 void im_run_add_property(struct im_run *run, const char *name, const char *value);
 /* 50 is the median. */
 void im_run_set_percentile(struct im_run *run, int64_t percent, double latency_ms);
+/* -pcseq: a group of shapes, and then its figures under labels such as "Median" and "AVG". */
+void im_run_add_shape_group(struct im_run *run, const char *shapes);
+void im_run_set_group_latency(struct im_run *run, const char *label, double latency_ms);
 /* Copies the strings. */
 void im_run_add_counter(struct im_run *run, const struct im_counter *counter);
 void im_run_end_table(struct im_run *run);
 bool im_run_has_counters(const struct im_run *run);
-bool im_run_has_figures(const struct im_run *run);
 /* Hands the result over. A run with neither figures nor counters has failed, with `error` if any.
  */
 struct im_result *im_run_finish(struct im_run *run, const char *error);

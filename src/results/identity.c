@@ -136,12 +136,14 @@ static char *settings_text(const struct im_result *result) {
     return g_string_free(text, FALSE);
 }
 
-/* A run whose model file is unknown is a repeat of no other. */
+/* A run whose model file is unknown is a repeat of no other, until someone names its model. */
 static char *content_text(const struct im_result *result) {
     if (result->model.sha256 || result->model.path)
         return g_strdup(result->model.sha256 ? result->model.sha256 : result->model.path);
-    return from_benchmark_app(result) ? im_json_plain(json_object_get(result->extra, "source"))
-                                      : NULL;
+    const json_t *source = json_object_get(result->extra, "source");
+
+    return from_benchmark_app(result) && !json_object_get(source, "model") ? im_json_plain(source)
+                                                                           : NULL;
 }
 
 /* NULL if the result does not state it. */

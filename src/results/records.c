@@ -72,9 +72,7 @@ static const char *const extra_numbers[] = {
 };
 
 /* Spreadsheets format these too, so they are read as numbers. */
-static const char *const other_numbers[] = {
-    "returncode", "timestamp", "niter", "nireq", "threads", "requests", "batch", NULL,
-};
+static const char *const other_numbers[] = {"returncode", "timestamp", NULL};
 
 static const char *const old_settings[][2] = {
     {"niter", "iterations"},
@@ -102,10 +100,23 @@ static bool has_key(const struct field *fields, size_t count, const char *key) {
     return false;
 }
 
-bool im_record_key_is_number(const char *key) {
+/* Streams are a count, or a word such as AUTO. */
+static bool is_numeric_setting(const char *key, const char *field) {
+    static const char *const prefixes[] = {"requested_", "effective_", "axes_"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        key += g_str_has_prefix(key, prefixes[i]) ? strlen(prefixes[i]) : 0;
+    const struct im_option *option =
+        g_ascii_isdigit(*field) ? im_option_find(im_options, key) : NULL;
+
+    return option && (option->type == IM_OPTION_COUNT || option->type == IM_OPTION_NUMBER ||
+                      strcmp(option->name, "streams") == 0);
+}
+
+bool im_record_holds_number(const char *key, const char *field) {
     return has_key(numbers, G_N_ELEMENTS(numbers), key) ||
            has_key(counts, G_N_ELEMENTS(counts), key) || g_strv_contains(extra_numbers, key) ||
-           g_strv_contains(other_numbers, key);
+           g_strv_contains(other_numbers, key) || is_numeric_setting(key, field);
 }
 
 bool im_record_recognize(const json_t *record) {
@@ -239,6 +250,11 @@ static void read_context(const json_t *record, struct im_result *result) {
     const char *run_id = im_json_get_text(json_object_get(result->extra, "project"), "run_id");
     double ended_unix_s = im_json_get_number(record, "timestamp");
 
+    /* No date is this many seconds away. */
+    if (ended_unix_s > 1e11)
+        ended_unix_s /= 1000;
+    if (!run_id)
+        run_id = im_json_get_text(record, "run");
     if (target || serial)
         im_json_set_text(result->target, "name", target ? target : serial);
     if (serial)

@@ -12,8 +12,9 @@ struct im_result *im_record_read(json_t *record, const char *name, size_t line,
 bool im_records_read_csv(const char *text, const char *name, const struct im_results_sink *sink,
                          bool *recognized, struct im_error *err);
 
-/* For the CSV reader: what a column is called in records, and whether it holds numbers. */
+/* For the CSV reader: what a column is called in records, and whether this field of it is
+ * to be a number. */
 char *im_record_key(const char *label);
-bool im_record_key_is_number(const char *key);
+bool im_record_holds_number(const char *key, const char *field);
 
 #endif

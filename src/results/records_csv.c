@@ -54,7 +54,7 @@ static void learn_decimals(struct sheet *sheet) {
 
     for (char **row; (row = im_csv_next(&csv)); g_strfreev(row)) {
         for (size_t i = 0; row[i] && sheet->keys[i]; i++) {
-            if (strpbrk(row[i], ".,") && im_record_key_is_number(sheet->keys[i]))
+            if (strpbrk(row[i], ".,") && im_record_holds_number(sheet->keys[i], row[i]))
                 im_decimals_learn(&sheet->decimals, row[i]);
         }
     }
@@ -81,7 +81,7 @@ static bool fill_record(const struct sheet *sheet, char **row, json_t *record,
                            "the row has more fields than the header's %zu; quote text and "
                            "decimal commas that hold the separator",
                            columns);
-        if (!im_record_key_is_number(sheet->keys[i]))
+        if (!im_record_holds_number(sheet->keys[i], row[i]))
             im_json_set_text(record, sheet->keys[i], unguarded(row[i]));
         else if (im_decimals_read(&sheet->decimals, row[i], &number, err))
             im_json_set_number(record, sheet->keys[i], number);
@@ -91,14 +91,31 @@ static bool fill_record(const struct sheet *sheet, char **row, json_t *record,
     return true;
 }
 
-/* A note under the table, or the header again where files were joined. */
+/* Its only word is "Total" or the like. */
+static bool is_total(char **row) {
+    static const char *const names[] = {"total", "totals", "grand_total", "sum", "average", NULL};
+    const char *word = NULL;
+
+    for (char **field = row; *field; field++) {
+        if (!**field || g_ascii_isdigit(**field))
+            continue;
+        if (word)
+            return false;
+        word = *field;
+    }
+    g_autofree char *key = im_csv_key(word ? word : "");
+
+    return g_strv_contains(names, key);
+}
+
+/* A note or a total under the table, or the header again where files were joined. */
 static bool is_no_record(const struct sheet *sheet, char **row) {
     g_autofree char *first_key = im_record_key(row[0]);
     size_t filled = 0;
 
     for (char **field = row; *field; field++)
         filled += **field != '\0';
-    if (filled < 2)
+    if (filled < 2 || is_total(row))
         return true;
     if (strcmp(first_key, sheet->keys[0]) != 0)
         return false;

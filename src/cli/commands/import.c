@@ -48,6 +48,10 @@ static const struct im_format format_array = {"json", ".json", false, write_arra
 static const struct im_format format_summary = {"table", ".txt", false, write_summary};
 
 static void name_result(const struct own *own, struct im_result *result) {
+    json_t *source = json_object_get(result->extra, "source");
+
+    if (own->model && json_is_object(source))
+        im_json_set_text(source, "model", result->model.name);
     if (own->model)
         result->model.name = own->model;
     if (own->target && !result->target)

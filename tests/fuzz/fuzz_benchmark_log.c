@@ -1,0 +1,12 @@
+#include "base/text.h"
+#include "import/benchmark_app.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    g_autofree char *text = im_text_decode(bytes, size);
+    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
+
+    im_import_log(text, "log", results);
+    for (size_t i = 0; i < results->len; i++)
+        g_assert(((struct im_result *)results->pdata[i])->rounds->len == 0);
+    return 0;
+}
