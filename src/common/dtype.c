@@ -46,6 +46,10 @@ const char *im_dtype_name(enum im_dtype type) {
     return types[type].names[0];
 }
 
+const char *im_dtype_short_name(enum im_dtype type) {
+    return types[type].names[1];
+}
+
 enum im_dtype im_dtype_from_name(const char *name) {
     for (size_t type = 0; name && type < IM_DTYPE_COUNT; type++) {
         for (size_t i = 0; i < 4 && types[type].names[i]; i++) {

@@ -42,6 +42,8 @@ enum im_dtype {
 
 /* "float32", "int64", "bool"; NULL for IM_DTYPE_UNKNOWN. */
 const char *im_dtype_name(enum im_dtype type);
+/* "f32", "i64", "boolean"; NULL if the type has no such name. */
+const char *im_dtype_short_name(enum im_dtype type);
 /* Takes our names, OpenVINO's short ones ("f32") and IR precisions ("FP32"), in any case. */
 enum im_dtype im_dtype_from_name(const char *name);
 /* 0 for strings and the unknown type. */

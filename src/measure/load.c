@@ -195,7 +195,10 @@ static bool send_inputs(struct im_worker *worker, const struct im_buf *answer,
         worker->result->inputs = json_array();
     for (size_t i = 0; i < ports->len; i++) {
         const struct port *port = &g_array_index(ports, struct port, i);
-        const struct im_input *input = im_inputs_find(inputs, port->name);
+        /* An IR file need not name its tensors. */
+        const struct im_input *input = !*port->name && ports->len == inputs->count
+                                           ? &inputs->items[i]
+                                           : im_inputs_find(inputs, port->name);
 
         if (!input)
             return im_fail(err, IM_ERR_RUNTIME,

@@ -7,6 +7,7 @@
 /* A library with both of LiteRT's interfaces gets the first. */
 static const struct im_runtime *const runtimes[] = {
     &im_onnxruntime,
+    &im_openvino,
 };
 
 bool im_library_find(const struct im_library *library, const char *name, void *function) {

@@ -1,5 +1,6 @@
 #include "runner/runtime/support.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -27,6 +28,12 @@ char *im_duplicate(const char *text) {
 
 bool im_same_word(const char *a, const char *b) {
     return a && b && strcasecmp(a, b) == 0;
+}
+
+char *im_lower_case(char *text) {
+    for (char *c = text; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return text;
 }
 
 bool im_parse_switch(const char *text, bool *value) {
@@ -121,11 +128,36 @@ bool im_model_plan_threads(struct im_model *model, const struct im_load_request 
     return true;
 }
 
-bool im_request_shape(const struct im_load_request *request, const char *name,
-                      struct im_shape *shape) {
-    const char *text = im_fields_get(&request->shapes, name);
+bool im_shapes_find(const struct im_buf *shapes, const char *name, struct im_shape *shape) {
+    const char *text = im_fields_get(shapes, name);
 
     return text && im_shape_parse(text, shape);
+}
+
+bool im_shape_fits(const struct im_shape *own, const struct im_shape *given) {
+    bool fits = own->rank == IM_UNKNOWN || own->rank == given->rank;
+
+    for (int i = 0; fits && i < own->rank; i++)
+        fits = own->dims[i] < 0 || own->dims[i] == given->dims[i];
+    return fits;
+}
+
+bool im_port_set_rank(struct im_port *port, int64_t rank, struct im_error *err) {
+    if (rank > IM_MAX_RANK)
+        return im_fail(err, IM_ERR_RUNTIME, "'%s' has %" PRId64 " dimensions; the limit is %d",
+                       port->name, rank, IM_MAX_RANK);
+    port->shape.rank = (int)rank;
+    return true;
+}
+
+bool im_tensor_fill(void *tensor, size_t room, const void *bytes, size_t size,
+                    struct im_error *err) {
+    if (size > room)
+        return im_fail(err, IM_ERR_RUNTIME, "the runtime's tensor has %zu bytes, not %zu", room,
+                       size);
+    if (size)
+        memcpy(tensor, bytes, size);
+    return true;
 }
 
 bool im_port_close_shape(struct im_port *port, const struct im_load_request *request,

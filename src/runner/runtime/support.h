@@ -12,6 +12,8 @@ char *im_duplicate(const char *text);
 
 /* Ignores letter case. NULL equals nothing. */
 bool im_same_word(const char *a, const char *b);
+/* Changes the text in place, and returns it. */
+char *im_lower_case(char *text);
 /* Takes yes/no, true/false, on/off and 1/0. */
 bool im_parse_switch(const char *text, bool *value);
 /* Appends the item, after ", " unless it is the first. */
@@ -37,9 +39,15 @@ void im_model_ignore(struct im_model *model, const char *flag, const char *reaso
 bool im_model_plan_threads(struct im_model *model, const struct im_load_request *request,
                            int64_t *threads, struct im_error *err);
 
-/* The shape that the request gives the input; false if it gives none. */
-bool im_request_shape(const struct im_load_request *request, const char *name,
-                      struct im_shape *shape);
+/* The input's shape in the fields `shapes`; false if they hold none. */
+bool im_shapes_find(const struct im_buf *shapes, const char *name, struct im_shape *shape);
+/* Whether `given` differs from `own` only where that is open. */
+bool im_shape_fits(const struct im_shape *own, const struct im_shape *given);
+/* Refuses a rank above IM_MAX_RANK. */
+bool im_port_set_rank(struct im_port *port, int64_t rank, struct im_error *err);
+/* Copies, unless the runtime's tensor has too little room. */
+bool im_tensor_fill(void *tensor, size_t room, const void *bytes, size_t size,
+                    struct im_error *err);
 /* Fills the open dimensions of a port for which the request has no shape, or says what to pass. */
 bool im_port_close_shape(struct im_port *port, const struct im_load_request *request,
                          struct im_error *err);

@@ -87,13 +87,10 @@ static bool read_tensor_info(const struct im_ort_api *ort, const void *tensor, s
     int type = 0;
 
     if (!im_ort_check(ort, ort->GetTensorElementType(tensor, &type), err) ||
-        !im_ort_check(ort, ort->GetDimensionsCount(tensor, &rank), err))
+        !im_ort_check(ort, ort->GetDimensionsCount(tensor, &rank), err) ||
+        !im_port_set_rank(port, (int64_t)rank, err))
         return false;
-    if (rank > IM_MAX_RANK)
-        return im_fail(err, IM_ERR_RUNTIME, "'%s' has %zu dimensions; the limit is %d", port->name,
-                       rank, IM_MAX_RANK);
     port->type = (size_t)type < IM_COUNT(types) ? types[type] : IM_DTYPE_UNKNOWN;
-    port->shape.rank = (int)rank;
     return im_ort_check(ort, ort->GetDimensions(tensor, port->shape.dims, rank), err);
 }
 
@@ -113,14 +110,10 @@ static bool settle_shape(struct im_port *port, const struct im_load_request *req
     IM_AUTO_BUF own = {0};
     struct im_shape given;
 
-    if (!im_request_shape(request, port->name, &given))
+    if (!im_shapes_find(&request->shapes, port->name, &given))
         return im_port_close_shape(port, request, err);
     /* ONNX Runtime shows an unknown rank as a scalar. */
-    bool fits = port->shape.rank == 0 || port->shape.rank == given.rank;
-
-    for (int i = 0; fits && i < port->shape.rank; i++)
-        fits = port->shape.dims[i] < 0 || port->shape.dims[i] == given.dims[i];
-    if (fits) {
+    if (port->shape.rank == 0 || im_shape_fits(&port->shape, &given)) {
         port->shape = given;
         return true;
     }
