@@ -32,12 +32,14 @@ static const struct flag coreml_flags[] = {
     {"MLComputeUnits", "ALL", 0},
     {"MLComputeUnits", "CPUOnly", 1},
     {"MLComputeUnits", "CPUAndNeuralEngine", 4},
+    {"MLComputeUnits", "CPUAndGPU", 32},
     {"EnableOnSubgraphs", NULL, 2},
     {"RequireStaticInputShapes", NULL, 8},
     {"ModelFormat", "NeuralNetwork", 0},
     {"ModelFormat", "MLProgram", 16},
     {NULL, NULL, 0},
 };
+static const char *const compute_units[] = {"ALL", "CPUOnly", "CPUAndGPU", "CPUAndNeuralEngine"};
 static const struct flag arena_flags[] = {{"use_arena", NULL, 1}, {NULL, NULL, 0}};
 
 /* What a provider calls the things that our options stand for. */
@@ -168,6 +170,12 @@ bool im_ort_choose_provider(struct im_ort_model *model, const char *device, stru
                 find_provider(model->ort, kinds[i][1], model->provider);
         if (found && !*model->variant)
             snprintf(model->variant, sizeof model->variant, "%s", kinds[i][2]);
+    }
+    /* Core ML's provider takes these in one letter case only. */
+    for (size_t i = 0; found && i < IM_COUNT(compute_units); i++) {
+        if (im_same_word(model->provider, "CoreML") &&
+            im_same_word(model->variant, compute_units[i]))
+            snprintf(model->variant, sizeof model->variant, "%s", compute_units[i]);
     }
     if (found && (!*model->variant || find_dialect(model->provider)->variant_key))
         return true;

@@ -1,5 +1,6 @@
 /* Opening OpenVINO's library, and reading its errors, types and ports. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "runner/runtime/openvino/model.h"
@@ -73,6 +74,10 @@ bool im_ov_open(struct im_library *library, struct im_error *err) {
              version.build);
     ov->version_free(&version);
     learn_type_codes(ov);
+#ifdef IM_SANITIZED
+    /* Otherwise TBB opens its libraries with RTLD_DEEPBIND, which the sanitizers refuse. */
+    setenv("TBB_ENABLE_SANITIZERS", "1", 0);
+#endif
     return im_ov_check(ov, ov->core_create(&ov->core), err);
 }
 

@@ -1,0 +1,185 @@
+/* Answers as ONNX Runtime would for a model that copies x, of 1 x 8 floats, to y. */
+#define _GNU_SOURCE /* dladdr */
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runner/runtime/onnxruntime/api.h"
+#include "script.h"
+
+enum { ELEMENTS = 8, TABLE_SLOTS = 512, FLOAT_TYPE = 1 };
+
+static char provider[1024] = "CPU";
+static int threads;
+static atomic_long inferences;
+
+/* A status is the error's text. */
+static void *play(const char *event, long number) {
+    return (void *)script_play(&(struct script_moment){event, number, threads, provider});
+}
+
+__attribute__((constructor)) static void on_dlopen(void) {
+    const char *script = getenv("IM_SCRIPT");
+    Dl_info self;
+
+    if (dladdr(&threads, &self))
+        script_add_file(self.dli_fname);
+    script_add(script ? script : "");
+    play("open", 0);
+}
+
+static void *succeed(void) {
+    return NULL;
+}
+
+static const char *get_message(const void *status) {
+    return status;
+}
+
+static void *get_providers(char ***names, int *count) {
+    static char *providers[] = {"CoreMLExecutionProvider", "CPUExecutionProvider"};
+
+    *names = providers;
+    *count = 2;
+    return NULL;
+}
+
+static void *append_provider(void *options, const char *name, const char *const *keys,
+                             const char *const *values, size_t count) {
+    FILE *text = fmemopen(provider, sizeof provider, "w");
+
+    (void)options;
+    fputs(name, text);
+    for (size_t i = 0; i < count; i++)
+        fprintf(text, " %s=%s", keys[i], values[i]);
+    fclose(text);
+    return NULL;
+}
+
+static void *set_threads(void *options, int count) {
+    (void)options;
+    threads = count;
+    return NULL;
+}
+
+static void *create_session(const void *env, const char *path, const void *options,
+                            void **session) {
+    (void)env, (void)options, (void)session;
+    script_add_file(path);
+    return play("load", 0);
+}
+
+static void *count_ports(const void *session, size_t *count) {
+    (void)session;
+    *count = 1;
+    return NULL;
+}
+
+static void *name_input(const void *session, size_t index, void *allocator, char **name) {
+    (void)session, (void)index, (void)allocator;
+    *name = "x";
+    return NULL;
+}
+
+static void *name_output(const void *session, size_t index, void *allocator, char **name) {
+    (void)session, (void)index, (void)allocator;
+    *name = "y";
+    return NULL;
+}
+
+static void *cast_to_tensor(const void *info, const void **tensor) {
+    (void)info;
+    *tensor = provider;
+    return NULL;
+}
+
+/* Both "is a tensor" and the type float are 1. */
+static void *answer_one(const void *object, int *answer) {
+    (void)object;
+    *answer = FLOAT_TYPE;
+    return NULL;
+}
+
+static void *get_rank(const void *tensor, size_t *rank) {
+    (void)tensor;
+    *rank = 2;
+    return NULL;
+}
+
+static void *get_dims(const void *tensor, int64_t *dims, size_t rank) {
+    (void)tensor, (void)rank;
+    dims[0] = 1;
+    dims[1] = ELEMENTS;
+    return NULL;
+}
+
+static void *create_tensor(void *allocator, const int64_t *dims, size_t rank, int type,
+                           void **value) {
+    (void)allocator, (void)dims, (void)rank, (void)type;
+    *value = calloc(ELEMENTS, sizeof(float));
+    return NULL;
+}
+
+static void *get_data(void *value, void **data) {
+    *data = value;
+    return NULL;
+}
+
+static void *run(void *session, const void *options, const char *const *input_names,
+                 void *const *inputs, size_t input_count, const char *const *output_names,
+                 size_t output_count, void **outputs) {
+    (void)session, (void)options, (void)input_names, (void)input_count, (void)output_names;
+    (void)output_count;
+    outputs[0] = inputs[0];
+    return play("run", inferences++);
+}
+
+static void *end_profiling(void *session, void *allocator, char **path) {
+    (void)session, (void)allocator;
+    *path = "";
+    return NULL;
+}
+
+static const void *get_api(uint32_t level) {
+    static const struct im_ort_api own = {
+        .GetErrorMessage = get_message,
+        .GetAvailableProviders = get_providers,
+        .SessionOptionsAppendExecutionProvider = append_provider,
+        .SetIntraOpNumThreads = set_threads,
+        .CreateSession = create_session,
+        .SessionGetInputCount = count_ports,
+        .SessionGetOutputCount = count_ports,
+        .SessionGetInputName = name_input,
+        .SessionGetOutputName = name_output,
+        .CastTypeInfoToTensorInfo = cast_to_tensor,
+        .IsTensor = answer_one,
+        .GetTensorElementType = answer_one,
+        .GetDimensionsCount = get_rank,
+        .GetDimensions = get_dims,
+        .CreateTensorAsOrtValue = create_tensor,
+        .GetTensorMutableData = get_data,
+        .Run = run,
+        .SessionEndProfiling = end_profiling,
+    };
+    static void (*table[TABLE_SLOTS])(void);
+
+    (void)level;
+#define X(slot, since, result, name, parameters) table[slot] = (void (*)(void))own.name;
+    IM_ORT_FUNCTIONS(X)
+#undef X
+    for (size_t slot = 0; slot < TABLE_SLOTS; slot++)
+        table[slot] = table[slot] ? table[slot] : (void (*)(void))succeed;
+    return (const void *)table;
+}
+
+static const char *get_version(void) {
+    return "1.21.0";
+}
+
+const struct im_ort_base *OrtGetApiBase(void) {
+    static const struct im_ort_base base = {get_api, get_version};
+
+    return &base;
+}

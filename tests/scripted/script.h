@@ -1,0 +1,18 @@
+/* The scripted runtime's little language, which tests/e2e/scripted.py describes. */
+#ifndef IM_TESTS_SCRIPTED_SCRIPT_H
+#define IM_TESTS_SCRIPTED_SCRIPT_H
+
+struct script_moment {
+    const char *event; /* "open", "load" or "run" */
+    long number;       /* of the inference, from 0 */
+    int threads;
+    const char *provider; /* with its options */
+};
+
+/* Adds the script that the file holds, if any. */
+void script_add_file(const char *path);
+void script_add(const char *text);
+/* Does what is scripted for the moment. Returns NULL, or the text of an error. */
+const char *script_play(const struct script_moment *moment);
+
+#endif
