@@ -40,6 +40,7 @@ struct im_tensor {
     const struct im_value *partial_values; /* if only some elements are known */
     const struct im_shape *stated_shape;   /* as in the file; NULL if its rank is not there */
     enum im_dtype stated_type;
+    int64_t packed_count; /* unless 0, how many weights are packed into this tensor's elements */
     bool carries_data, counted;
 };
 

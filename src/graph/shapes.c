@@ -63,6 +63,18 @@ bool im_shape_axis(int rank, int64_t axis, int *index, struct im_error *err) {
     return true;
 }
 
+struct im_shape im_shape_move_axis(const struct im_shape *shape, int from, int to) {
+    struct im_shape moved = im_shape_of_rank(shape->rank);
+
+    if (MIN(from, to) < 0 || MAX(from, to) >= shape->rank)
+        return moved;
+    for (int i = 0, source = 0; i < shape->rank; i++) {
+        source += source == from;
+        moved.dims[i] = shape->dims[i == to ? from : source++];
+    }
+    return moved;
+}
+
 struct im_shape im_shape_common(const struct im_shape *a, const struct im_shape *b) {
     struct im_shape common = im_shape_of_rank(a->rank == b->rank ? a->rank : IM_UNKNOWN);
 
@@ -269,20 +281,25 @@ void im_tensor_forget(struct im_tensor *tensor) {
     tensor->partial_values = NULL;
 }
 
-bool im_tensor_use_stated(struct im_tensor *tensor) {
-    const struct im_shape *stated = tensor->stated_shape;
+bool im_tensor_contradicts_file(const struct im_tensor *tensor) {
+    const struct im_shape *stated = tensor->stated_shape, *shape = &tensor->shape;
 
-    if (!stated || (tensor->shape.rank >= 0 && tensor->shape.rank != stated->rank))
+    if (!stated || shape->rank < 0)
         return false;
-    struct im_shape merged = *stated;
-
-    for (int i = 0; i < tensor->shape.rank; i++) {
-        int64_t dim = tensor->shape.dims[i];
-
-        if (dim >= 0 && merged.dims[i] >= 0 && dim != merged.dims[i])
-            return false;
-        merged.dims[i] = MAX(merged.dims[i], dim);
+    for (int i = 0; i < MIN(shape->rank, stated->rank); i++) {
+        if (shape->dims[i] >= 0 && stated->dims[i] >= 0 && shape->dims[i] != stated->dims[i])
+            return true;
     }
+    return shape->rank != stated->rank;
+}
+
+bool im_tensor_use_stated(struct im_tensor *tensor) {
+    if (!tensor->stated_shape || im_tensor_contradicts_file(tensor))
+        return false;
+    struct im_shape merged = *tensor->stated_shape;
+
+    for (int i = 0; i < tensor->shape.rank; i++)
+        merged.dims[i] = MAX(merged.dims[i], tensor->shape.dims[i]);
     bool added = !im_shape_equal(&merged, &tensor->shape);
 
     tensor->shape = merged;

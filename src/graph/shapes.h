@@ -24,6 +24,8 @@ int64_t im_shape_dim(const struct im_shape *shape, int64_t axis);
 int64_t im_shape_product(const struct im_shape *shape, int first, int end);
 /* Gives IM_UNKNOWN for an unknown rank or IM_UNKNOWN_ITEM, and fails out of range. */
 bool im_shape_axis(int rank, int64_t axis, int *index, struct im_error *err);
+/* The other axes keep their order. All dimensions are unknown if either axis does not exist. */
+struct im_shape im_shape_move_axis(const struct im_shape *shape, int from, int to);
 /* What holds for both, as for the two branches of a condition. */
 struct im_shape im_shape_common(const struct im_shape *a, const struct im_shape *b);
 
@@ -116,6 +118,8 @@ void im_rule_range(struct im_tensor *out, struct im_value start, struct im_value
 bool im_graph_inputs_as_stated(const struct im_graph *graph);
 /* Back to the stated type, an unknown rank and no values. Leaves a stored tensor alone. */
 void im_tensor_forget(struct im_tensor *tensor);
+/* Whether the rank or a dimension is known and differs from the stated one. */
+bool im_tensor_contradicts_file(const struct im_tensor *tensor);
 /* Fills what is unknown from the stated shape, unless the two disagree. True if that added any. */
 bool im_tensor_use_stated(struct im_tensor *tensor);
 /* Puts the layer and the shapes of its inputs before the message. Gives false. */

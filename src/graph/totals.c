@@ -94,7 +94,9 @@ static void claim_weights(struct census *census, const struct im_layer *layer, i
             push_constant_inputs(census, tensor->producer);
         else if (tensor->stored && tensor->shape.rank != 0 &&
                  is_first_use(census->storage_keys, tensor))
-            add_known(sum, complete, im_shape_elements(&tensor->shape));
+            add_known(sum, complete,
+                      tensor->packed_count ? tensor->packed_count
+                                           : im_shape_elements(&tensor->shape));
     }
 }
 
