@@ -1,5 +1,5 @@
-# Embeds the page's style sheet and script, as byte lists for html/page.c.
-foreach(asset page.css page.js)
+# Embeds the page's style sheets and script, as byte lists for html/page.c.
+foreach(asset page.css tables.css charts.css cases.css print.css page.js)
     set(source ${folder}/html/${asset})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
     file(READ ${source} bytes HEX)

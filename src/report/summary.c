@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "report/digest/digest.h"
+#include "report/digest/changes.h"
 
 enum { TIES_NAMED = 4, CASES_NAMED = 3, NOTICES_SHOWN = 20 };
 
@@ -73,15 +73,18 @@ static void write_winners(const struct writer *writer) {
     }
 }
 
-static void write_notices(const struct writer *writer, const char *heading, enum im_ink ink,
-                          const GPtrArray *notices) {
+static void write_notices(const struct writer *writer, const char *heading, const char *kind,
+                          enum im_ink ink, const GPtrArray *notices) {
     if (notices->len)
         write_heading(writer, heading);
     for (size_t i = 0; i < MIN(notices->len, NOTICES_SHOWN); i++) {
         const struct im_notice *notice = notices->pdata[i];
+        g_autofree char *lead = im_notice_heading(notice, kind);
 
         start_item(writer, 0);
-        write_text(writer, ink, notice->text);
+        write_text(writer, ink, lead);
+        g_string_append_c(writer->out, ' ');
+        write_text(writer, IM_INK_PLAIN, notice->text);
         g_string_append_c(writer->out, '\n');
         for (size_t j = 0; j < MIN(notice->rows->len, CASES_NAMED + 1); j++) {
             g_autofree char *name =
@@ -100,19 +103,33 @@ static void write_notices(const struct writer *writer, const char *heading, enum
     }
 }
 
+static void write_table(const struct writer *writer, const struct im_table *table) {
+    if (writer->style)
+        im_table_write_text(table, writer->style, writer->out);
+    else
+        im_table_write_markdown(table, writer->out);
+}
+
 static void write_summary(const struct writer *writer) {
+    g_autoptr(im_table) changes = im_report_change_table(writer->report, IM_FOR_TERMINAL);
     g_autoptr(im_table) table = im_report_table(writer->report, IM_FOR_TERMINAL);
     g_autofree char *census = im_report_census(writer->report);
 
     write_text(writer, IM_INK_PLAIN, census);
-    g_string_append(writer->out, im_table_rows(table) ? "\n\n" : "\n");
-    if (im_table_rows(table) && writer->style)
-        im_table_write_text(table, writer->style, writer->out);
-    else if (im_table_rows(table))
-        im_table_write_markdown(table, writer->out);
-    write_winners(writer);
-    write_notices(writer, "Failures", IM_INK_RED, writer->report->failures);
-    write_notices(writer, "Warnings", IM_INK_YELLOW, writer->report->warnings);
+    g_string_append_c(writer->out, '\n');
+    if (im_table_rows(table)) {
+        g_string_append_c(writer->out, '\n');
+        write_table(writer, table);
+    }
+    /* A comparison has its own, stricter verdict. */
+    if (im_table_rows(changes)) {
+        write_heading(writer, "Comparison");
+        write_table(writer, changes);
+    } else {
+        write_winners(writer);
+    }
+    write_notices(writer, "Failures", "Failed", IM_INK_RED, writer->report->failures);
+    write_notices(writer, "Warnings", "Warning", IM_INK_YELLOW, writer->report->warnings);
 }
 
 static bool write_terminal(const void *report, const struct im_style *style, GString *out,

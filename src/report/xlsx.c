@@ -166,7 +166,7 @@ static struct im_table *layer_table(const struct im_report *report) {
 static void add_sheets(const struct book *book, const struct im_report *report) {
     g_autoptr(im_table) cases = im_report_table(report, IM_FOR_SHEET);
     g_autoptr(im_table) best = im_report_best_table(report);
-    g_autoptr(im_table) changes = im_report_change_table(report);
+    g_autoptr(im_table) changes = im_report_change_table(report, IM_FOR_SHEET);
     g_autoptr(im_table) layers = layer_table(report);
 
     add_sheet(book, "Cases", cases);

@@ -95,12 +95,12 @@ static void add_change(struct im_table *table, const char *label, const char *la
     im_table_text(table, change->verdict);
 }
 
-struct im_table *im_report_change_table(const struct im_report *report) {
+struct im_table *im_report_change_table(const struct im_report *report, enum im_breadth breadth) {
     static const struct im_column columns[] = {
-        {"case", NULL, IM_COLUMN_TEXT},         {"layer", NULL, IM_COLUMN_TEXT},
-        {"baseline_ms", NULL, IM_COLUMN_MS},    {"candidate_ms", NULL, IM_COLUMN_MS},
-        {"ratio", NULL, IM_COLUMN_NUMBER},      {"ratio_low", NULL, IM_COLUMN_NUMBER},
-        {"ratio_high", NULL, IM_COLUMN_NUMBER}, {"verdict", NULL, IM_COLUMN_TEXT},
+        {"case", "Case", IM_COLUMN_TEXT},          {"layer", NULL, IM_COLUMN_TEXT},
+        {"baseline_ms", "Baseline", IM_COLUMN_MS}, {"candidate_ms", "Now", IM_COLUMN_MS},
+        {"ratio", "Ratio", IM_COLUMN_NUMBER},      {"ratio_low", "From", IM_COLUMN_NUMBER},
+        {"ratio_high", "To", IM_COLUMN_NUMBER},    {"verdict", "Verdict", IM_COLUMN_TEXT},
     };
     struct im_table *table = im_table_new(columns, G_N_ELEMENTS(columns));
 
@@ -112,7 +112,7 @@ struct im_table *im_report_change_table(const struct im_report *report) {
             g_autoptr(GArray) layers = im_change_layers(change);
 
             add_change(table, change->label, NULL, change);
-            for (size_t k = 0; k < layers->len; k++) {
+            for (size_t k = 0; breadth == IM_FOR_SHEET && k < layers->len; k++) {
                 const struct im_change *layer = &g_array_index(layers, struct im_change, k);
 
                 add_change(table, change->label, layer->label, layer);

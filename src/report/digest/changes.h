@@ -19,7 +19,7 @@ const char *im_comparison_baseline_label(const json_t *document);
 GArray *im_comparison_changes(const json_t *document);
 /* The same, the largest difference in time first. */
 GArray *im_change_layers(const struct im_change *change);
-/* A row per change and per layer, of all the report's comparisons. */
-struct im_table *im_report_change_table(const struct im_report *report);
+/* A row per change and, for a sheet, per layer too, of all the report's comparisons. */
+struct im_table *im_report_change_table(const struct im_report *report, enum im_breadth breadth);
 
 #endif

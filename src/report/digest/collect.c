@@ -7,7 +7,7 @@
 #include "results/identity.h"
 #include "results/load.h"
 
-enum { MOST_LAYERS = 400 };
+enum { MOST_LAYERS = 400, MOST_OPERATORS = 6 };
 
 /* What exporters and front ends call a network that has no name. */
 static const char *const stock_names[] = {
@@ -68,6 +68,29 @@ static int slowest_first(const void *a, const void *b) {
     return (x < y) - (x > y);
 }
 
+static void keep_operators(struct im_layer_times *profile, const struct im_layer_time *all,
+                           struct im_arena *arena) {
+    g_autoptr(GHashTable) by_op = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree struct im_layer_time *sums = g_new0(struct im_layer_time, profile->count_in_all);
+    size_t count = 0;
+
+    for (size_t i = 0; i < profile->count_in_all; i++) {
+        if (!all[i].op)
+            continue;
+        struct im_layer_time *sum = g_hash_table_lookup(by_op, all[i].op);
+
+        if (!sum) {
+            sum = &sums[count++];
+            sum->op = im_arena_strdup(arena, all[i].op);
+            g_hash_table_insert(by_op, (char *)sum->op, sum);
+        }
+        sum->time_ms += all[i].time_ms;
+    }
+    qsort(sums, count, sizeof *sums, slowest_first);
+    profile->operator_count = MIN(count, MOST_OPERATORS);
+    profile->operators = im_arena_copy(arena, sums, profile->operator_count * sizeof *sums);
+}
+
 static struct im_layer_times keep_profile(const json_t *extra, struct im_arena *arena) {
     struct im_layer_times profile = {.stages = !json_array_size(json_object_get(extra, "layers"))};
     const json_t *list = json_object_get(extra, profile.stages ? "stages" : "layers");
@@ -88,6 +111,7 @@ static struct im_layer_times keep_profile(const json_t *extra, struct im_arena *
     if (profile.count_in_all == 0)
         return profile;
     qsort(all, profile.count_in_all, sizeof *all, slowest_first);
+    keep_operators(&profile, all, arena);
     profile.count = MIN(profile.count_in_all, MOST_LAYERS);
     profile.layers = im_arena_array(arena, profile.count, sizeof *all);
     for (size_t i = 0; i < profile.count; i++)

@@ -22,6 +22,8 @@ struct im_layer_time {
 struct im_layer_times {
     struct im_layer_time *layers;
     size_t count, count_in_all;
+    struct im_layer_time *operators; /* the same, summed by `op` over all layers */
+    size_t operator_count;
     double total_ms;
     bool stages; /* the file has only the runtime's steps, and not the model's layers */
 };
@@ -83,7 +85,8 @@ struct im_group {
 
 /* An error or a warning, and the rows that have it. */
 struct im_notice {
-    const char *text;
+    const char *text;    /* as the first row has it */
+    bool figures_differ; /* other rows have the same words with other figures */
     GPtrArray *rows;
 };
 
@@ -175,6 +178,8 @@ char *im_group_row_label(const struct im_report *report, const struct im_group *
                          const struct im_row *row);
 /* One sentence on how clearly the best row won. */
 char *im_group_verdict(const struct im_group *group, enum im_metric metric);
+/* "Warning in 3 cases" */
+char *im_notice_heading(const struct im_notice *notice, const char *kind);
 /* "24 cases: 3 models, 2 targets, 2 runtimes" */
 char *im_report_census(const struct im_report *report);
 const char *im_report_title(const struct im_report *report);

@@ -19,6 +19,7 @@ static const struct field {
     {{"runtime", "Runtime", IM_COLUMN_TEXT}, ROW_TEXT, AT(runtime)},
     {{"runtime_version", "Version", IM_COLUMN_TEXT}, ROW_TEXT, AT(version)},
     {{"run", "Run", IM_COLUMN_TEXT}, ROW_TEXT, AT(run)},
+    {{"source", "Source", IM_COLUMN_TEXT}, ROW_TEXT, AT(source)},
     {{"median_ms", "Median", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.median_ms)},
     {{"mean_ms", "Mean", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.mean_ms)},
     {{"p90_ms", "p90", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.p90_ms)},
@@ -50,8 +51,7 @@ static const struct field {
 static const char *const aliases[][2] = {
     {"model_name", "model"}, {"device_serial", "target"},      {"version", "runtime_version"},
     {"run_id", "run"},       {"latency", "median_ms"},         {"median", "median_ms"},
-    {"mean", "mean_ms"},     {"throughput", "throughput_fps"}, {"nstreams", "streams"},
-    {"nireq", "requests"},   {"infer_precision", "precision"}, {"niter", "requested_iterations"},
+    {"mean", "mean_ms"},     {"throughput", "throughput_fps"}, {"niter", "requested_iterations"},
 };
 
 static const struct field *find(const char *key) {
@@ -129,8 +129,10 @@ const char *im_field_resolve(const struct im_report *report, const char *name,
             g_str_equal(candidate, tag))
             return candidate;
     }
-    if (im_option_find(im_options, key))
-        return im_arena_strdup(report->arena, key);
+    const struct im_option *option = im_option_find(im_options, key);
+
+    if (option)
+        return g_strdelimit(im_arena_strdup(report->arena, option->name), "-", '_');
     const char *nearest = im_text_nearest(key, (const char *const *)known->pdata);
 
     im_error_set(err, IM_ERR_USAGE, "there is no field '%s'", name);
@@ -229,6 +231,8 @@ GPtrArray *im_rows_varying(const struct im_report *report, const GPtrArray *rows
     }
     if (varies_within(rows, AT(case_key), AT(run)))
         g_ptr_array_add(keys, "run");
+    else if (varies_within(rows, AT(case_key), AT(source)))
+        g_ptr_array_add(keys, "source");
     return keys;
 }
 

@@ -279,23 +279,43 @@ static void free_notice(void *notice) {
     g_ptr_array_unref(((struct im_notice *)notice)->rows);
 }
 
-static void note(struct im_report *report, GPtrArray *notices, GHashTable *by_text,
+/* "noisy by 3%" and "noisy by 5%" are one warning. */
+static char *without_figures(const char *text) {
+    char *words = g_strdup(text), *end = words;
+
+    for (; *text; text++) {
+        size_t digits = strspn(text, G_CSET_DIGITS ".,");
+
+        /* Not the digits of a name such as f16. */
+        if (digits && end > words && end[-1] == ' ')
+            text += digits - 1;
+        else
+            *end++ = *text;
+    }
+    *end = '\0';
+    return words;
+}
+
+/* Takes `key`. */
+static void note(struct im_report *report, GPtrArray *notices, GHashTable *by_key, char *key,
                  const char *text, struct im_row *row) {
-    struct im_notice *notice = g_hash_table_lookup(by_text, text);
+    struct im_notice *notice = g_hash_table_lookup(by_key, key);
 
     if (!notice) {
         notice = im_arena_alloc(report->arena, sizeof *notice);
-        *notice = (struct im_notice){text, g_ptr_array_new()};
+        *notice = (struct im_notice){.text = text, .rows = g_ptr_array_new()};
         g_ptr_array_add(notices, notice);
-        g_hash_table_insert(by_text, (char *)text, notice);
     }
-    if (notice->rows->len == 0 || notice->rows->pdata[notice->rows->len - 1] != row)
+    g_hash_table_insert(by_key, key, notice);
+    if (notice->rows->len == 0 || notice->rows->pdata[notice->rows->len - 1] != row) {
         g_ptr_array_add(notice->rows, row);
+        notice->figures_differ |= !g_str_equal(text, notice->text);
+    }
 }
 
 static void gather_notices(struct im_report *report) {
-    g_autoptr(GHashTable) errors = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) warnings = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) errors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     size_t index;
     json_t *warning;
 
@@ -308,11 +328,12 @@ static void gather_notices(struct im_report *report) {
             const struct im_repeat *repeat = row->repeats->pdata[j];
 
             if (repeat->error)
-                note(report, report->failures, errors, repeat->error, row);
+                note(report, report->failures, errors, g_strdup(repeat->error), repeat->error, row);
             json_array_foreach (repeat->warnings, index, warning) {
-                if (im_json_get_text(warning, "message"))
-                    note(report, report->warnings, warnings, im_json_get_text(warning, "message"),
-                         row);
+                const char *text = im_json_get_text(warning, "message");
+
+                if (text)
+                    note(report, report->warnings, warnings, without_figures(text), text, row);
             }
         }
     }

@@ -98,6 +98,7 @@ static void add_case_columns(struct im_table *table, const struct im_report *rep
     }
     add_column(table, report, "effective_precision", all || precision_surprises(report));
     add_column(table, report, "run", all || is_varying(report, "run"));
+    add_column(table, report, "source", all || is_varying(report, "source"));
 }
 
 static void add_outcome_columns(struct im_table *table, const struct im_report *report,
@@ -225,6 +226,13 @@ struct im_table *im_report_best_table(const struct im_report *report) {
         }
     }
     return table;
+}
+
+char *im_notice_heading(const struct im_notice *notice, const char *kind) {
+    if (notice->rows->len == 1)
+        return g_strconcat(kind, ":", NULL);
+    return g_strdup_printf("%s in %u cases%s:", kind, notice->rows->len,
+                           notice->figures_differ ? " (figures of the first)" : "");
 }
 
 static void count_distinct(const struct im_report *report, const char *key, GString *out) {

@@ -120,6 +120,16 @@ static void write_repeats(const struct im_row *row, GString *out) {
     im_html(out, "</table></div>");
 }
 
+static void write_operators(const struct im_layer_times *profile, GString *out) {
+    if (profile->operator_count < 2)
+        return;
+    im_html(out, "<ul class=\"operators\">");
+    for (size_t i = 0; i < profile->operator_count; i++)
+        im_html(out, "<li>%s <strong>%s</strong>", profile->operators[i].op,
+                im_html_percent(profile->operators[i].time_ms / profile->total_ms).text);
+    im_html(out, "</ul>");
+}
+
 static void write_profile(const struct im_layer_times *profile, size_t room, GString *out) {
     const char *noun = profile->stages ? "Stage" : "Layer";
     size_t shown = MIN(profile->count, room);
@@ -127,11 +137,13 @@ static void write_profile(const struct im_layer_times *profile, size_t room, GSt
 
     if (shown == 0)
         return;
+    im_html(out, "<h4>Where the time goes: %s in all</h4>", im_html_ms(profile->total_ms).text);
+    write_operators(profile, out);
     im_html(out,
-            "<h4>Where the time goes: %s in all</h4><div class=\"scroll%s\" tabindex=\"0\"><table "
+            "<div class=\"scroll%s\" tabindex=\"0\"><table "
             "class=\"layers\"><tr><th>%s<th>Operator<th>Kernel<th class=\"n\">Time<th "
             "class=\"n\">Share<td>",
-            im_html_ms(profile->total_ms).text, shown > LAYERS_OPEN ? " long" : "", noun);
+            shown > LAYERS_OPEN ? " long" : "", noun);
     for (size_t i = 0; i < shown; i++) {
         const struct im_layer_time *layer = &profile->layers[i];
 
@@ -149,13 +161,24 @@ static void write_profile(const struct im_layer_times *profile, size_t room, GSt
 }
 
 static void write_remarks(const struct im_row *row, GString *out) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     size_t index;
     json_t *warning;
 
-    if (row->error)
-        im_html(out, "<p class=\"notice failed\">%s</p>", row->error);
-    json_array_foreach (row->typical->warnings, index, warning)
-        im_html(out, "<p class=\"notice tie\">%s</p>", im_json_get_text(warning, "message"));
+    /* Of each kind, the first. */
+    for (size_t i = 0; i < row->repeats->len; i++) {
+        const struct im_repeat *repeat = row->repeats->pdata[i];
+
+        if (repeat->error && g_hash_table_add(seen, (char *)repeat->error))
+            im_html(out, "<p class=\"notice failed\">%s</p>", repeat->error);
+        json_array_foreach (repeat->warnings, index, warning) {
+            const char *code = im_json_get_text(warning, "code");
+
+            if (!code || g_hash_table_add(seen, (char *)code) || row->repeats->len == 1)
+                im_html(out, "<p class=\"notice tie\">%s</p>",
+                        im_json_get_text(warning, "message"));
+        }
+    }
     if (!isnan(row->typical->least_fps) && row->typical->stands_for > 1)
         im_html(out,
                 "<p class=\"note\">An aggregated record of %g repeats. Throughput and mean are of "

@@ -185,8 +185,9 @@ static enum im_metric metric_for(const struct im_report *report, const char *axi
                                                                             : report->metric;
 }
 
-static void draw_sweep(const struct im_report *report, const GPtrArray *all, const GPtrArray *keys,
-                       const char *axis, GString *out) {
+static void draw_sweep(const struct im_report *report, const GPtrArray *all, const char *axis,
+                       GString *out) {
+    g_autoptr(GPtrArray) keys = im_rows_varying(report, all);
     struct lines lines = {report, metric_for(report, axis), axis, keys, NULL};
     g_autoptr(GPtrArray) rows = rows_with(all, lines.metric);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -196,8 +197,6 @@ static void draw_sweep(const struct im_report *report, const GPtrArray *all, con
     g_autoptr(GPtrArray) series = lines.series;
     g_autofree char *note = keep_best_series(series, lines.metric);
     g_autofree char *subject = im_row_subject(row_at(all, 0));
-    g_autofree char *caption = g_strconcat(
-        subject, lines.metric == IM_LATENCY ? ": latency by " : ": throughput by ", axis, NULL);
 
     for (size_t i = 0; i < series->len; i++) {
         for (size_t j = 0; j < ((GPtrArray *)series->pdata[i])->len; j++)
@@ -205,54 +204,59 @@ static void draw_sweep(const struct im_report *report, const GPtrArray *all, con
     }
     g_ptr_array_sort(names, name_order);
     if (series->len)
-        draw_lines(&lines, names, caption, note, out);
+        draw_lines(&lines, names, subject, note, out);
 }
 
-static void draw_sweeps(const struct im_report *report, const GPtrArray *rows, GString *out) {
-    g_autoptr(GPtrArray) keys = im_rows_varying(report, rows);
-
-    for (size_t i = 0; i < keys->len; i++) {
-        if (!im_field_info(keys->pdata[i]))
-            draw_sweep(report, rows, keys, keys->pdata[i], out);
-    }
-}
-
-/* Puts what `draw` makes of each part in a grid, and folds away all but the first few. */
-static void write_grid(const struct im_report *report, const GPtrArray *parts,
-                       void (*draw)(const struct im_report *, const GPtrArray *, GString *),
+/* Puts what `draw` makes of each part in a grid, and folds away all but the first few. Returns
+ * whether there was anything to draw. */
+static bool write_grid(const struct im_report *report, const GPtrArray *parts, const char *axis,
+                       void (*draw)(const struct im_report *, const GPtrArray *, const char *,
+                                    GString *),
                        GString *out) {
-    g_autoptr(GString) figures = g_string_new(NULL);
+    g_autoptr(GString) figure = g_string_new(NULL);
     size_t drawn = 0;
 
     for (size_t i = 0; i < parts->len; i++) {
-        g_string_truncate(figures, 0);
-        draw(report, parts->pdata[i], figures);
-        if (figures->len == 0)
+        g_string_truncate(figure, 0);
+        draw(report, parts->pdata[i], axis, figure);
+        if (figure->len == 0)
             continue;
         if (drawn == SUBJECTS_OPEN)
             im_html(out, "</div><details class=\"more\"><summary>More charts</summary>");
         if (drawn == 0 || drawn == SUBJECTS_OPEN)
             im_html(out, "<div class=\"charts\">\n");
-        g_string_append_len(out, figures->str, (gssize)figures->len);
+        g_string_append_len(out, figure->str, (gssize)figure->len);
         drawn++;
     }
     if (drawn)
         im_html(out, drawn > SUBJECTS_OPEN ? "</div></details>\n" : "</div>\n");
+    return drawn > 0;
 }
 
 void im_section_sweeps(const struct im_report *report, GString *out) {
     g_autoptr(GPtrArray) subjects = split_listed(report, (const char *[]){"model", "target", NULL});
 
-    write_grid(report, subjects, draw_sweeps, out);
+    for (size_t i = 0; i < report->varying->len; i++) {
+        const char *axis = report->varying->pdata[i];
+        size_t start = out->len;
+
+        if (im_field_info(axis))
+            continue;
+        im_html(out, "<h3>%s by %s</h3>",
+                metric_for(report, axis) == IM_LATENCY ? "Latency" : "Throughput", axis);
+        if (!write_grid(report, subjects, axis, draw_sweep, out))
+            g_string_truncate(out, start);
+    }
 }
 
 /* A line goes on across releases of the runtime and of the model: those are what it is to show. */
-static void draw_history(const struct im_report *report, const GPtrArray *all, GString *out) {
+static void draw_history(const struct im_report *report, const GPtrArray *all, const char *axis,
+                         GString *out) {
     g_autoptr(GPtrArray) rows = rows_with(all, report->metric);
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    struct lines lines = {report, report->metric, "run", keys, NULL};
+    struct lines lines = {report, report->metric, axis, keys, NULL};
 
     for (size_t i = 0; i < rows->len; i++)
         add_name(names, seen, row_at(rows, i)->run);
@@ -282,7 +286,7 @@ void im_section_history(const struct im_report *report, GString *out) {
     g_autoptr(GPtrArray) subjects =
         im_rows_split(report, report->history, (const char *[]){"model", "target", NULL});
 
-    write_grid(report, subjects, draw_history, out);
+    write_grid(report, subjects, "run", draw_history, out);
 }
 
 /* The rows of one model by target and runtime, and in `keys` what tells those apart. */
@@ -334,7 +338,8 @@ static void draw_points(struct im_plot *plot, const struct im_report *report, co
     }
 }
 
-static void draw_tradeoff(const struct im_report *report, const GPtrArray *all, GString *out) {
+static void draw_tradeoff(const struct im_report *report, const GPtrArray *all,
+                          G_GNUC_UNUSED const char *axis, GString *out) {
     g_autoptr(GPtrArray) timed = rows_with(all, IM_LATENCY);
     g_autoptr(GPtrArray) rows = rows_with(timed, IM_THROUGHPUT);
     g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
@@ -369,10 +374,11 @@ void im_section_tradeoff(const struct im_report *report, GString *out) {
     g_autoptr(GPtrArray) models = split_listed(report, (const char *[]){"model", NULL});
 
     if (!json_array_size(report->comparisons))
-        write_grid(report, models, draw_tradeoff, out);
+        write_grid(report, models, NULL, draw_tradeoff, out);
 }
 
-static void draw_platforms(const struct im_report *report, const GPtrArray *all, GString *out) {
+static void draw_platforms(const struct im_report *report, const GPtrArray *all,
+                           G_GNUC_UNUSED const char *axis, GString *out) {
     enum im_metric metric = report->metric;
     g_autoptr(GPtrArray) rows = rows_with(all, metric);
     g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
@@ -384,25 +390,23 @@ static void draw_platforms(const struct im_report *report, const GPtrArray *all,
     for (size_t i = 0; i < platforms->len; i++) {
         const struct im_estimate *best = &best_of(platforms->pdata[i], metric)->estimates[metric];
 
-        longest = fmax(longest, fmax(best->value, best->most));
+        longest = fmax(longest, im_html_bar_reach(best));
     }
-    im_html(out, "<figure><figcaption>%s: %s</figcaption><ul class=\"bars\">",
+    im_html(out, "<figure><figcaption>%s <small>%s</small></figcaption><ul class=\"bars\">",
             row_at(rows, 0)->model,
             metric == IM_LATENCY ? "median latency, shorter is better"
                                  : "throughput, longer is better");
     for (size_t i = 0; i < platforms->len; i++) {
         const struct im_row *row = best_of(platforms->pdata[i], metric);
-        const struct im_estimate *best = &row->estimates[metric];
         g_autoptr(GPtrArray) settings = im_rows_varying(report, platforms->pdata[i]);
         g_autofree char *label = im_row_label(report, row, keys, NULL);
         g_autofree char *choice = im_row_label(report, row, settings, NULL);
 
         im_html(out, "<li><span>");
         im_html_row_link(out, row, *label ? label : "default");
-        im_html(out, " <small>%s</small></span><strong>%s</strong>", choice,
-                im_html_metric(metric, best->value).text);
-        im_html_bar(out, (int)(i % IM_PLOT_SERIES), best->value / longest, best->least / longest,
-                    best->most / longest);
+        im_html(out, " <small>%s</small></span>", choice);
+        im_html_estimate_bar(out, (int)(i % IM_PLOT_SERIES), metric, &row->estimates[metric],
+                             longest);
         im_html(out, "</li>");
     }
     im_html(out, "</ul></figure>\n");
@@ -411,5 +415,6 @@ static void draw_platforms(const struct im_report *report, const GPtrArray *all,
 void im_section_side_by_side(const struct im_report *report, GString *out) {
     g_autoptr(GPtrArray) models = split_listed(report, (const char *[]){"model", NULL});
 
-    write_grid(report, models, draw_platforms, out);
+    if (!json_array_size(report->comparisons))
+        write_grid(report, models, NULL, draw_platforms, out);
 }

@@ -128,3 +128,14 @@ void im_html_bar(GString *out, int series, double length, double from, double to
                 span / 10, span % 10);
     im_html(out, "</div>");
 }
+
+double im_html_bar_reach(const struct im_estimate *estimate) {
+    return fmax(estimate->value, estimate->most);
+}
+
+void im_html_estimate_bar(GString *out, int series, enum im_metric metric,
+                          const struct im_estimate *estimate, double longest) {
+    im_html(out, "<strong>%s</strong>", im_html_metric(metric, estimate->value).text);
+    im_html_bar(out, series, estimate->value / longest, estimate->least / longest,
+                estimate->most / longest);
+}

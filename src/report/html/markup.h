@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "report/digest/digest.h"
 
+enum { IM_HTML_GREY = 5 }; /* the series that has no colour */
+
 /* Appends `format` as it is, with %s escaped for an element or a quoted attribute. It knows only
  * %s (NULL is empty), %d, %zu, %g and %%. */
 void im_html(GString *out, const char *format, ...) IM_PRINTF(2, 3);
@@ -19,5 +21,10 @@ struct im_figure im_html_metric(enum im_metric metric, double value);
 void im_html_row_link(GString *out, const struct im_row *row, const char *text);
 /* A bar for a table cell. All are fractions of its width; a NaN `from` draws no whisker. */
 void im_html_bar(GString *out, int series, double length, double from, double to);
+/* The length that a bar needs for the estimate and its spread. */
+double im_html_bar_reach(const struct im_estimate *estimate);
+/* The figure, and under it its bar on a scale up to `longest`. */
+void im_html_estimate_bar(GString *out, int series, enum im_metric metric,
+                          const struct im_estimate *estimate, double longest);
 
 #endif

@@ -1,104 +1,31 @@
-/* The winners, what went wrong, and the table. */
+/* What went wrong, the table, and the targets. */
 #include <math.h>
 #include <string.h>
 
 #include "report/html/markup.h"
 #include "report/html/sections.h"
 
-enum { TIES_NAMED = 3, CASES_NAMED = 4, NOTICES_OPEN = 6, CARDS_OPEN = 12 };
-
-static void write_choice(const struct im_report *report, const struct im_group *group,
-                         const struct im_row *row, enum im_metric metric, GString *out) {
-    g_autofree char *label = im_group_row_label(report, group, row);
-    const char *asked = im_row_field(report, row, "precision").text;
-    const char *used = im_row_field(report, row, "effective_precision").text;
-
-    im_html(out, "<li>");
-    im_html_row_link(out, row, label);
-    if (used && g_ascii_strcasecmp(used, asked ? asked : "f32") != 0)
-        im_html(out, " <small>ran in %s</small>", used);
-    if (group->ties[metric])
-        im_html(out, " <small>%s</small>",
-                im_html_metric(metric, row->estimates[metric].value).text);
-    im_html(out, "</li>");
-}
-
-static void write_winner(const struct im_report *report, const struct im_group *group,
-                         enum im_metric metric, GString *out) {
-    const GPtrArray *ranked = group->ranked[metric];
-    const struct im_estimate *best = &((struct im_row *)ranked->pdata[0])->estimates[metric];
-    g_autofree char *verdict = im_group_verdict(group, metric);
-    size_t ties = group->ties[metric];
-
-    im_html(out, "<div class=\"winner\"><h4>%s</h4><p class=\"figure\">%s", im_metric_title(metric),
-            im_html_metric(metric, best->value).text);
-    if (best->basis != IM_BASIS_NONE)
-        im_html(out, " <small>±%s</small>", im_html_percent(best->margin).text);
-    im_html(out, "</p><p><span class=\"badge %s\">%s</span></p><ul>",
-            ties              ? "tie"
-            : ranked->len > 1 ? "best"
-                              : "plain",
-            verdict);
-    for (size_t i = 0; i <= MIN(ties, TIES_NAMED); i++)
-        write_choice(report, group, ranked->pdata[i], metric, out);
-    if (ties > TIES_NAMED)
-        im_html(out, "<li><small>and %zu more</small></li>", ties - TIES_NAMED);
-    im_html(out, "</ul></div>");
-}
-
-static void write_card(const struct im_report *report, const struct im_group *group, GString *out) {
-    enum im_metric first = report->metric,
-                   second = first == IM_LATENCY ? IM_THROUGHPUT : IM_LATENCY;
-    size_t failed = 0;
-
-    for (size_t i = 0; i < group->rows->len; i++)
-        failed += ((struct im_row *)group->rows->pdata[i])->error != NULL;
-    im_html(out, "<article class=\"card\"><h3>%s</h3><div class=\"winners\">", group->title);
-    if (group->ranked[first]->len)
-        write_winner(report, group, first, out);
-    /* A winner among only some of the cases would mislead. */
-    if (group->ranked[second]->len && group->ranked[second]->len >= group->ranked[first]->len)
-        write_winner(report, group, second, out);
-    im_html(out, "</div>");
-    if (failed)
-        im_html(out, "<p><a class=\"badge failed\" href=\"#notices\">%zu of %zu failed</a></p>",
-                failed, (size_t)group->rows->len);
-    else if (!group->ranked[first]->len && !group->ranked[second]->len)
-        im_html(out, "<p class=\"note\">There is no overall figure.</p>");
-    im_html(out, "</article>\n");
-}
-
-void im_section_best(const struct im_report *report, GString *out) {
-    const GPtrArray *groups = report->groups;
-
-    /* One case wins nothing, and a comparison has its own, stricter verdict. */
-    if (report->rows->len < 2 || json_array_size(report->comparisons))
-        return;
-    im_html(out, "<div class=\"cards\">\n");
-    for (size_t i = 0; i < groups->len; i++) {
-        if (i == CARDS_OPEN)
-            im_html(out,
-                    "</div><details class=\"more\"><summary>%zu more</summary><div "
-                    "class=\"cards\">\n",
-                    groups->len - i);
-        write_card(report, groups->pdata[i], out);
-    }
-    im_html(out, groups->len > CARDS_OPEN ? "</div></details>\n" : "</div>\n");
-}
+enum { CASES_OPEN = 3, CASES_NAMED = 100, NOTICES_OPEN = 6 };
 
 static void write_notice(const struct im_report *report, const struct im_notice *notice,
                          bool failure, GString *out) {
-    im_html(out, "<div class=\"notice %s\"><p><strong>%s</strong> %s</p><p class=\"note\">",
-            failure ? "failed" : "tie", failure ? "Failed:" : "Warning:", notice->text);
-    for (size_t i = 0; i < MIN(notice->rows->len, CASES_NAMED); i++) {
+    g_autofree char *heading = im_notice_heading(notice, failure ? "Failed" : "Warning");
+    size_t count = notice->rows->len;
+
+    im_html(out, "<div class=\"notice %s\"><p><strong>%s</strong> %s</p>",
+            failure ? "failed" : "tie", heading, notice->text);
+    if (count > CASES_OPEN)
+        im_html(out, "<details><summary class=\"note\">Which cases</summary>");
+    im_html(out, "<ul class=\"note\">");
+    for (size_t i = 0; i < MIN(count, CASES_NAMED); i++) {
         g_autofree char *name = im_row_name(report, notice->rows->pdata[i]);
 
-        im_html(out, "%s", i ? " · " : "");
+        im_html(out, "<li>");
         im_html_row_link(out, notice->rows->pdata[i], name);
     }
-    if (notice->rows->len > CASES_NAMED)
-        im_html(out, " · and %zu more", (size_t)notice->rows->len - CASES_NAMED);
-    im_html(out, "</p></div>\n");
+    if (count > CASES_NAMED)
+        im_html(out, "<li>and %zu more", count - CASES_NAMED);
+    im_html(out, count > CASES_OPEN ? "</ul></details></div>\n" : "</ul></div>\n");
 }
 
 static void write_notices(const struct im_report *report, const GPtrArray *notices, bool failure,
@@ -138,8 +65,15 @@ static struct im_figure cell_figure(const struct im_column *column, double numbe
     }
 }
 
-static void write_cell(const struct im_column *column, const struct im_cell *cell,
-                       const struct im_row *row, GString *out) {
+/* The figure that cases are ranked by stays in view on a narrow screen. */
+static const char *class_of(const struct im_report *report, const struct im_column *column) {
+    if (g_str_equal(column->key, report->metric == IM_LATENCY ? "median_ms" : "throughput_fps"))
+        return "n key";
+    return column->type == IM_COLUMN_TEXT ? "t" : "n";
+}
+
+static void write_cell(const struct im_report *report, const struct im_column *column,
+                       const struct im_cell *cell, const struct im_row *row, GString *out) {
     if (g_str_equal(column->key, "model")) {
         im_html(out, "<td>");
         im_html_row_link(out, row, cell->text ? cell->text : "unnamed model");
@@ -151,16 +85,17 @@ static void write_cell(const struct im_column *column, const struct im_cell *cel
     } else if (column->type == IM_COLUMN_TEXT) {
         im_html(out, "<td>%s</td>", cell->text);
     } else if (isnan(cell->number)) {
-        im_html(out, "<td class=\"n\"></td>");
+        im_html(out, "<td class=\"%s\"></td>", class_of(report, column));
     } else {
-        im_html(out, "<td class=\"n\" data-value=\"%g\">%s%s%s</td>", cell->number,
-                g_str_equal(column->key, "margin") ? "±" : "",
+        im_html(out, "<td class=\"%s\" data-value=\"%g\">%s%s%s</td>", class_of(report, column),
+                cell->number, g_str_equal(column->key, "margin") ? "±" : "",
                 cell_figure(column, cell->number).text,
                 g_str_equal(column->key, "ratio_to_best") ? "×" : "");
     }
 }
 
-static void write_table_head(const struct im_table *table, GString *out) {
+static void write_table_head(const struct im_report *report, const struct im_table *table,
+                             GString *out) {
     im_html(out, "<thead><tr>");
     for (size_t i = 0; i < table->columns->len; i++) {
         const struct im_column *column = column_at(table, i);
@@ -170,7 +105,7 @@ static void write_table_head(const struct im_table *table, GString *out) {
 
         if (column->title)
             im_html(out, "<th scope=\"col\" class=\"%s\" data-key=\"%s\">%s%s</th>",
-                    column->type == IM_COLUMN_TEXT ? "t" : "n", column->key, column->title, unit);
+                    class_of(report, column), column->key, column->title, unit);
     }
     im_html(out, "</tr></thead>\n");
 }
@@ -184,14 +119,14 @@ void im_section_table(const struct im_report *report, GString *out) {
                  "placeholder=\"any text, or threads=2\"></label><output></output></form>\n"
                  "<div class=\"scroll card\" tabindex=\"0\" role=\"region\" aria-label=\"All "
                  "cases\"><table id=\"results\">");
-    write_table_head(table, out);
+    write_table_head(report, table, out);
     im_html(out, "<tbody>\n");
     for (size_t i = 0; i < im_table_rows(table); i++) {
         im_html(out, "<tr data-number=\"%zu\">", i + 1);
         for (size_t j = 0; j < table->columns->len; j++) {
             if (column_at(table, j)->title)
-                write_cell(column_at(table, j), im_table_cell(table, i, j), report->rows->pdata[i],
-                           out);
+                write_cell(report, column_at(table, j), im_table_cell(table, i, j),
+                           report->rows->pdata[i], out);
         }
         im_html(out, "</tr>\n");
     }

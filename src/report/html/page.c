@@ -6,6 +6,14 @@
 
 static const unsigned char style_sheet[] = {
 #include "page.css.inc"
+
+#include "tables.css.inc"
+
+#include "charts.css.inc"
+
+#include "cases.css.inc"
+
+#include "print.css.inc"
 };
 static const unsigned char script[] = {
 #include "page.js.inc"
@@ -17,7 +25,8 @@ static const struct section {
 } sections[] = {
     {"comparison", "Comparison", "Comparison", NULL, im_section_comparisons},
     {"best", "Best", "Best settings",
-     "Cases that the measurements cannot tell apart are called a tie.", im_section_best},
+     "Cases that the measurements cannot tell apart are called a tie. Whiskers show the spread.",
+     im_section_best},
     {"notices", "Problems", "Failures and warnings", NULL, im_section_notices},
     {"table", "Table", "All cases", NULL, im_section_table},
     {"sweeps", "Sweeps", "Across the swept settings",
@@ -77,7 +86,8 @@ static void write_header(const struct im_report *report, GString *out) {
     size_t failures = report->failures->len, warnings = report->warnings->len;
 
     im_html(out,
-            "<body>\n<header><div><p class=\"brand\">infermeter report</p><h1>%s</h1>"
+            "<body>\n<header><button id=\"theme\" type=\"button\" hidden>Light / dark</button><p "
+            "class=\"brand\">infermeter report</p><h1>%s</h1>"
             "<p class=\"census\">%s%s</p>",
             im_report_title(report), census, date);
     if (failures)
@@ -86,8 +96,7 @@ static void write_header(const struct im_report *report, GString *out) {
     if (warnings)
         im_html(out, "<a class=\"badge tie\" href=\"#notices\">%zu warning%s</a>", warnings,
                 warnings == 1 ? "" : "s");
-    im_html(out,
-            "</div><button id=\"theme\" type=\"button\" hidden>Light / dark</button></header>\n");
+    im_html(out, "</header>\n");
 }
 
 static bool write_section(const struct im_report *report, const struct section *section,

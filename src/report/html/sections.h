@@ -5,8 +5,10 @@
 
 #include "report/digest/digest.h"
 
-/* overview.c */
+/* best.c */
 void im_section_best(const struct im_report *report, GString *out);
+
+/* overview.c */
 void im_section_notices(const struct im_report *report, GString *out);
 void im_section_table(const struct im_report *report, GString *out);
 void im_section_targets(const struct im_report *report, GString *out);

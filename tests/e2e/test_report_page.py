@@ -1,0 +1,235 @@
+"""The HTML page, in headless Chromium."""
+
+import json
+import re
+import shutil
+
+import models
+import pytest
+import saved
+from selenium import webdriver
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
+
+
+class Page:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def open(self, path, width=1280, scripts=True, scheme="light", media="screen"):
+        tell = self.driver.execute_cdp_cmd
+        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        tell("Emulation.setDeviceMetricsOverride", size)
+        tell("Emulation.setEmulatedMedia", {"media": media, "features": features})
+        tell("Emulation.setScriptExecutionDisabled", {"value": not scripts})
+        self.driver.get("about:blank")
+        self.requests()
+        self.driver.get(path.as_uri())
+        assert self.requests() <= {path.as_uri(), "data:,"}
+
+    def requests(self):
+        events = [json.loads(e["message"])["message"] for e in self.driver.get_log("performance")]
+        sent = [event for event in events if event["method"] == "Network.requestWillBeSent"]
+        return {event["params"]["request"]["url"] for event in sent}
+
+    def one(self, selector):
+        return self.driver.find_element("css selector", selector)
+
+    def each(self, selector, expression):
+        script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
+        return self.driver.execute_script(script, selector)
+
+    def texts(self, selector):
+        return self.each(selector, "e.textContent")
+
+    def table(self):
+        """The rows that are on show."""
+        keys = self.each("#results th", "e.dataset.key")
+        rows = self.each(
+            "#results tbody tr", "e.checkVisibility() && [...e.cells].map(c => c.innerText)"
+        )
+        return [dict(zip(keys, row, strict=True)) for row in rows if row]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    for flag in ("headless=new", "no-sandbox", "disable-gpu", "disable-dev-shm-usage"):
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(browser):
+    yield Page(browser)
+    assert browser.get_log("browser") == []
+
+
+def html(im, results, *options):
+    im("report", saved.write(im.folder / "r.json", results), "-o", "r.html", *options)
+    return im.folder / "r.html"
+
+
+def assert_shows(page, results):
+    """The table has each result's figures, to three digits."""
+    shown = {(r["model"], r["target"], r["runtime"], int(r["threads"])): r for r in page.table()}
+    assert len(shown) == len(results)
+    for result in results:
+        names = [result[part]["name"] for part in ("model", "target", "runtime")]
+        row = shown[*names, result["settings"]["requested"]["threads"]]
+        for key, value in [
+            ("median_ms", result["latency_ms"]["median"]),
+            ("p99_ms", result["latency_ms"]["p99"]),
+            ("throughput_fps", result["throughput_fps"]),
+            ("load_ms", result["load_ms"]),
+            ("peak_rss_bytes", result["peak_rss_bytes"] / 1e6),
+        ]:
+            assert float(row[key].replace(",", "")) == pytest.approx(value, rel=0.005), key
+
+
+def test_the_main_content_needs_no_script(im, page):
+    results = saved.sweep()
+    page.open(html(im, results), scripts=False)
+    assert_shows(page, results)
+    assert not page.one("#filters").is_displayed()
+    assert page.each("section", "e.id") == [
+        "best",
+        "table",
+        "sweeps",
+        "tradeoff",
+        "side-by-side",
+        "cases",
+        "targets",
+    ]
+    assert page.texts("#best .winner .badge") == (
+        ["1.30 times as fast as the next"] * 2 + ["tie with 1 other case"] * 2
+    )
+    assert {"threads", "Median latency (ms)"} <= set(page.texts("#sweeps text"))
+    assert len(page.texts("#sweeps .whisker")) == len(page.texts("#tradeoff [data-case]")) == 24
+
+
+def test_sorting_by_mouse_and_keyboard(im, page):
+    page.open(html(im, saved.sweep()))
+    page.one("[data-key=median_ms]").click()
+    medians = [float(row["median_ms"]) for row in page.table()]
+    assert medians == sorted(medians) and len(medians) == 24
+    page.one("[data-key=median_ms] button").send_keys(Keys.ENTER)
+    assert [float(row["median_ms"]) for row in page.table()] == medians[::-1]
+    page.one("[data-key=target] button").send_keys(Keys.SPACE)
+    assert [row["target"] for row in page.table()] == ["board"] * 12 + ["phone"] * 12
+
+
+def test_filtering_by_menu_and_search(im, page):
+    page.open(html(im, saved.sweep()))
+    Select(page.one("select[name=runtime]")).select_by_value("openvino")
+    page.one("#filters input").send_keys("SMALL threads=2")
+    assert [(row["model"], row["runtime"], row["threads"]) for row in page.table()] == [
+        ("small", "openvino", "2")
+    ] * 2
+    assert page.one("output").text == "2 of 24 cases"
+    assert sum(page.each(".case", "e.checkVisibility()")) == 2
+
+
+def test_a_link_opens_all_about_a_case(im, page):
+    layers = [{"name": op.lower(), "op": op, "time_ms": ms} for op, ms in [("Add", 1), ("Conv", 3)]]
+    page.open(html(im, [result | {"layers": layers} for result in saved.sweep()]))
+    page.one("#best a").send_keys(Keys.ENTER)
+    assert page.texts(".case[open] summary span") == ["large on phone: openvino, threads=4"]
+    assert page.texts(".case[open] figcaption") == [
+        "Distribution",
+        "Over time",
+        "Temperature",
+        "CPU clocks",
+    ]
+    text = " ".join(page.one(".case[open]").text.split())
+    for part in ["Requested Effective threads 4 4", "conv Conv 3.00 ms 75.0%", "bench large.onnx"]:
+        assert part in text
+
+
+def contrast(*colours):
+    def luminance(colour):
+        parts = [int(part) / 255 for part in re.findall(r"\d+", colour)]
+        return sum(
+            k * ((c + 0.055) / 1.055) ** 2.4
+            for k, c in zip([0.2126, 0.7152, 0.0722], parts, strict=True)
+        )
+
+    low, high = sorted(map(luminance, colours))
+    return (high + 0.05) / (low + 0.05)
+
+
+def test_light_dark_and_print_are_readable(im, page):
+    def background():
+        (colour,) = page.each("body", "getComputedStyle(e).backgroundColor")
+        for ink in set(page.each("h2, a, small, .badge, th", "getComputedStyle(e).color")):
+            assert contrast(ink, colour) >= 4.5
+        return colour
+
+    path = html(im, saved.sweep() + [saved.failure()])
+    page.open(path, scheme="dark")
+    dark = background()
+    page.one("#theme").click()
+    assert contrast(dark, background()) > 10
+    page.open(path, width=718, scheme="dark", media="print")
+    assert background() == "rgb(255, 255, 255)"
+    assert page.each("#results", "e.getBoundingClientRect().right <= innerWidth") == [True]
+
+
+def test_nothing_sticks_out_on_a_phone(im, page):
+    page.open(html(im, saved.sweep() + [saved.result("long" * 30), saved.failure("x" * 300)]), 360)
+    page.each("details", "e.open = true")
+    assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]
+
+
+def test_hostile_names_stay_text(im, page):
+    page.open(html(im, saved.hostile_results(), "--title", saved.HOSTILE[0]))
+    assert page.each("img, script, [onerror]", "e.tagName") == ["SCRIPT"]
+    assert page.driver.title == saved.HOSTILE[0]
+    for place in [
+        "#results a",
+        "option",
+        ".layers td",
+        ".facts dd",
+        ".notice",
+        "svg title",
+        ".legend",
+    ]:
+        assert all(name in " ".join(page.texts(place)) for name in saved.HOSTILE), place
+
+
+@pytest.mark.parametrize(
+    ("results", "sections", "words"),
+    [
+        ([], [], "There are no results to show."),
+        ([saved.result()], ["cases", "targets"], "Distribution"),
+        (
+            [saved.failure(threads=1), saved.failure(threads=2)],
+            ["notices", "table", "cases", "targets"],
+            "Failed in 2 cases: out of memory",
+        ),
+    ],
+)
+def test_few_results_give_a_sensible_page(im, page, results, sections, words):
+    page.open(html(im, results))
+    text = page.one("body").text
+    assert page.each("section", "e.id") == sections
+    assert words in text and not re.search(r"\b(nan|inf|null)\b", text)
+
+
+def test_imported_results_are_marked_and_have_no_distribution(im, page, tmp_path):
+    (tmp_path / "a.log").write_text(saved.log() + saved.log(30, command="-m net.xml -d GPU"))
+    im("import", "a.log", "-o", "a.html")
+    page.open(tmp_path / "a.html")
+    assert [row["model"] for row in page.table()] == ["net imported"] * 2
+    assert page.texts(".case svg") == []
+
+
+def test_bench_writes_a_page(im, page, tmp_path):
+    result = im.json("bench", models.relu(tmp_path / "m.onnx"), "--iterations", 20, "-o", "b.html")
+    page.open(tmp_path / "b.html")
+    assert page.one("pre").text == result["command"]
+    assert page.one(".bins").is_displayed()
