@@ -15,5 +15,8 @@ struct im_stages *im_profile_finalized(struct im_target *target, const struct im
  * is the summarized one of an unprofiled pass; its own figures stay as they are. */
 bool im_profile_run(struct im_target *target, const struct im_case *subject,
                     struct im_result *result, struct im_error *err);
+/* The same, and returns the stages, which the case must outlive. */
+struct im_stages *im_profile_measure(struct im_target *target, const struct im_case *subject,
+                                     struct im_result *result, struct im_error *err);
 
 #endif

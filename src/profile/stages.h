@@ -64,6 +64,11 @@ struct im_stages {
     const char *caveat; /* NULL, or a sentence on what this runtime could not tell */
 };
 
+/* What the user knows it by: its main layer's name, else its own. */
+static inline const char *im_stage_label(const struct im_stage *stage) {
+    return stage->main_layer ? stage->main_layer->name : stage->name;
+}
+
 void im_stages_free(struct im_stages *stages);
 IM_DEFINE_AUTOPTR(im_stages, im_stages_free)
 

@@ -22,6 +22,9 @@ void im_result_write_heading(const struct im_result *result, const struct im_sty
                              GString *out);
 void im_result_write_warnings(const struct im_result *result, const struct im_style *style,
                               GString *out);
+/* Words after a label that ends at `column`, wrapped to the width, and a newline. */
+void im_results_write_wrapped(const char *text, size_t column, const struct im_style *style,
+                              GString *out);
 /* ModelBench's four figures under their heading, without a final newline. */
 void im_result_write_trimmed(const struct im_result *result, const struct im_style *style,
                              GString *out);

@@ -37,8 +37,8 @@ void im_result_write_heading(const struct im_result *result, const struct im_sty
     g_string_append_c(out, '\n');
 }
 
-static void write_wrapped(const char *text, size_t column, const struct im_style *style,
-                          GString *out) {
+void im_results_write_wrapped(const char *text, size_t column, const struct im_style *style,
+                              GString *out) {
     g_autofree char *printable = im_text_printable(text ? text : "");
     g_auto(GStrv) words = g_strsplit(printable, " ", -1);
 
@@ -64,7 +64,7 @@ static void write_remarks(const struct im_result *result, const char *label,
                                                  label ? " on " : "", label ? label : "");
 
         write_safe(style, out, is_note ? IM_INK_GREY : IM_INK_YELLOW, title);
-        write_wrapped(
+        im_results_write_wrapped(
             is_note ? json_string_value(json_array_get(notes, i))
                     : im_json_get_text(json_array_get(result->warnings, i - note_count), "message"),
             strlen(title), style, out);

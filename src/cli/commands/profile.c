@@ -1,0 +1,133 @@
+#include "measure/profile.h"
+
+#include <string.h>
+
+#include "base/interrupt.h"
+#include "cli/bench_progress.h"
+#include "cli/output.h"
+#include "report/profile/profile_formats.h"
+#include "report/report.h"
+#include "report/results.h"
+
+static const struct im_option options[] = {
+    {
+        .name = "by",
+        .value = "layer|stage|op",
+        .choices = (const char *const[]){"layer", "stage", "op", NULL},
+        .offset = offsetof(struct im_profile_view, by),
+        .help = "A row per layer of the model (default), per step that the runtime runs, or per "
+                "operator.",
+    },
+    {
+        .name = "sort",
+        .value = "order|time|macs|name",
+        .choices = (const char *const[]){"order", "time", "macs", "name", NULL},
+        .offset = offsetof(struct im_profile_view, sort),
+        .help = "Default: execution order; by time with --top or --by op.",
+    },
+    {
+        .name = "top",
+        .value = "N",
+        .type = IM_OPTION_COUNT,
+        .min = 1,
+        .offset = offsetof(struct im_profile_view, top),
+        .help = "Show only the N slowest rows. JSON, trace and SVG always hold all.",
+    },
+    {0},
+};
+
+static struct im_result *measure_latency(struct im_target *target, const struct im_case *subject) {
+    g_autoptr(im_bench_observer) progress = im_bench_progress_new();
+    struct im_result *result = im_bench_run(target, subject, progress);
+
+    result->command = im_arena_printf(result->arena, "infermeter profile %s",
+                                      result->command + strlen("infermeter bench "));
+    return result;
+}
+
+static struct im_result *measure(const struct im_case *subject, struct im_stages **stages) {
+    struct im_error err = {0};
+    g_autoptr(im_target) target = im_target_open(subject->settings, &err);
+
+    if (!target || !im_target_cool_down(target, subject->settings, &err))
+        return im_case_failed_result(subject->model, subject->settings, &err);
+    struct im_result *result = measure_latency(target, subject);
+
+    if (result->error)
+        return result;
+    *stages = im_target_cool_down(target, subject->settings, &err)
+                  ? im_profile_measure(target, subject, result, &err)
+                  : NULL;
+    if (!*stages)
+        im_result_fail(result, &err);
+    return result;
+}
+
+/* Of all formats, only JSON can tell of a failure. */
+static int report_failure(const struct im_call *call, const struct im_profile_view *view) {
+    const struct im_result *result = im_profile_view_result(view);
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct im_error err = {0};
+
+    im_fail(&err, result->error_kind, "%s", result->error);
+    int status = im_cli_fail(&err);
+
+    if (status == IM_EXIT_FAILED && call->format && g_ascii_strcasecmp(call->format, "json") == 0 &&
+        im_format_results_json.write(view, &(struct im_style){0}, text, &err))
+        im_cli_print(text, &err);
+    return status;
+}
+
+static int run(struct im_call *call) {
+    struct im_profile_view *view = call->own;
+    struct im_error err = {0};
+
+    im_interrupt_catch();
+    g_autoptr(im_case) subject = im_case_new(call->operands.items[0], call->settings, &err);
+    g_autoptr(im_stages) stages = NULL;
+    g_autoptr(im_result) result =
+        subject ? measure(subject, &stages)
+                : im_case_failed_result(call->operands.items[0], call->settings, &err);
+    g_autoptr(GPtrArray) results = g_ptr_array_new();
+
+    g_ptr_array_add(results, result);
+    view->collection.results = results;
+    view->stages = stages;
+    if (result->error)
+        return report_failure(call, view);
+    return im_call_write(call, view, &err) ? IM_EXIT_OK : im_cli_fail(&err);
+}
+
+static const struct im_format *const formats[] = {
+    &im_profile_format_table,
+    &im_format_results_json,
+    &im_profile_format_csv,
+    &im_profile_format_markdown,
+    &im_profile_format_trace,
+    &im_profile_format_svg,
+    &im_format_html,
+    &im_format_xlsx,
+    NULL,
+};
+
+const struct im_command im_command_profile = {
+    .name = "profile",
+    .operands = "MODEL",
+    .summary = "time per layer or per stage",
+    .details = "Measures the latency as bench does, then runs the model again with the runtime's\n"
+               "profiler on. Rows carry the model's own layer names and add up to the latency.\n"
+               "\n"
+               "  infermeter profile model.onnx --top 10\n"
+               "  infermeter profile model.xml --by stage -o run.trace.json -o graph.svg\n",
+    .section = IM_SECTION_MEASURE,
+    .position = 10,
+    .min_operands = 1,
+    .max_operands = 1,
+    .takes_models = true,
+    .groups = IM_OPTIONS_ALL,
+    .own_options = options,
+    .own_defaults = &(const struct im_profile_view){.by = "layer"},
+    .own_bytes = sizeof(struct im_profile_view),
+    .formats = formats,
+    .run = run,
+};

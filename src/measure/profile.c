@@ -1,0 +1,240 @@
+#include "measure/profile.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "common/clock.h"
+#include "common/fields.h"
+#include "measure/length.h"
+#include "measure/load.h"
+#include "profile/capture.h"
+#include "profile/summary.h"
+
+#define WARMUP_NS (150 * IM_NS_PER_MS)
+#define DEFAULT_NS (800 * IM_NS_PER_MS)
+
+/* An event of ONNX Runtime's takes about 2 kB in the worker and up to 1 kB in its file. */
+enum { MOST_EVENTS = 40000, MOST_INFERENCES = 10000, FEWEST_INFERENCES = 3, WARMUP_PART = 5 };
+
+/* One worker with the profiler on. */
+struct pass {
+    struct im_settings settings; /* shallow copies */
+    struct im_case subject;
+    struct im_result *result;
+    struct im_worker *worker;
+    struct im_reply warmup_times;
+    int64_t warmup, inferences;
+    double mean_ms;
+};
+
+static void clear_pass(struct pass *pass) {
+    g_clear_pointer(&pass->worker, im_worker_stop);
+    im_reply_clear(&pass->warmup_times);
+}
+
+#define AUTO_PASS __attribute__((cleanup(clear_pass))) struct pass
+
+/* Inferences in flight together would share counters, and a cached model may have lost names. */
+static bool start_pass(struct pass *pass, struct im_target *target, const struct im_case *subject,
+                       struct im_result *result, struct im_error *err) {
+    pass->settings = *subject->settings;
+    pass->settings.api = "sync";
+    pass->settings.requests = IM_UNKNOWN;
+    pass->settings.cache_dir = NULL;
+    pass->subject = *subject;
+    pass->subject.settings = &pass->settings;
+    pass->result = result;
+    pass->worker = im_worker_start(target, &pass->subject, IM_WORKER_PROFILE | IM_WORKER_FINALIZE,
+                                   result, err);
+    return pass->worker != NULL;
+}
+
+static bool runs_on(const struct pass *pass, const char *runtime) {
+    return g_strcmp0(pass->result->runtime.name, runtime) == 0;
+}
+
+static bool run(struct pass *pass, const struct im_burst *burst, int64_t *count,
+                struct im_error *err) {
+    struct im_round round;
+    double sum_ns = 0;
+
+    if (!im_worker_run(pass->worker, burst, &round, err))
+        return false;
+    for (size_t i = 0; i < round.count; i++)
+        sum_ns += (double)round.samples[i].duration_ns;
+    pass->mean_ms = sum_ns / (double)round.count / 1e6;
+    *count += (int64_t)round.count;
+    im_round_clear(&round);
+    return true;
+}
+
+/* Under BATCH, one run of the graph serves several requests. */
+static void scale_macs(struct im_stages *stages, int64_t group) {
+    for (size_t i = 0; i < stages->count; i++) {
+        int64_t *macs = &stages->items[i]->macs;
+
+        if (*macs > 0 && __builtin_mul_overflow(*macs, group, macs))
+            *macs = IM_UNKNOWN;
+    }
+}
+
+static struct im_stages *collect(struct pass *pass, struct im_error *err) {
+    IM_AUTO_REPLY times = {0};
+    IM_AUTO_REPLY graph = {0};
+
+    if (!im_worker_ask(pass->worker, IM_MSG_PROFILE, &times, err) ||
+        !im_worker_ask(pass->worker, IM_MSG_FINALIZED, &graph, err))
+        return NULL;
+    struct im_capture capture = {
+        .graph_kind = im_fields_get(&graph.fields, "kind"),
+        .graph = &graph.data,
+        .times_kind = im_fields_get(&times.fields, "kind"),
+        .times = &times.data,
+        .warmup_times = &pass->warmup_times.data,
+        .warmup = pass->warmup,
+        .inferences = pass->inferences,
+        .device = im_json_get_text(pass->result->effective, "device"),
+    };
+    struct im_stages *stages = im_stages_from_capture(pass->subject.graph, &capture, err);
+
+    if (im_fields_get(&graph.fields, "reason"))
+        im_log(IM_LOG_DETAIL, "No finalized graph: %s", im_fields_get(&graph.fields, "reason"));
+    if (stages)
+        scale_macs(stages, pass->worker->group);
+    return stages;
+}
+
+struct im_stages *im_profile_finalized(struct im_target *target, const struct im_case *subject,
+                                       struct im_result *result, struct im_error *err) {
+    AUTO_PASS pass = {0};
+    struct im_stages *stages =
+        start_pass(&pass, target, subject, result, err) &&
+                run(&pass, &(struct im_burst){.iterations = 1}, &pass.inferences, err)
+            ? collect(&pass, err)
+            : NULL;
+
+    /* One cold inference says nothing about times. */
+    for (size_t i = 0; stages && i < stages->count; i++) {
+        stages->items[i]->time_ms = NAN;
+        stages->items[i]->samples_ms = NULL;
+    }
+    return stages;
+}
+
+static bool has_subgraphs(const struct im_graph *graph) {
+    for (size_t i = 0; i < graph->layer_count; i++) {
+        for (size_t j = 0; j < graph->layers[i]->attribute_count; j++) {
+            if (graph->layers[i]->attributes[j].kind == IM_ATTRIBUTE_GRAPH)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* How many inferences the profiler may see. With loops, only a trial tells the events in one. */
+static bool find_limit(const struct pass *pass, struct im_target *target, int64_t *limit,
+                       struct im_error *err) {
+    const struct im_graph *graph = pass->subject.graph;
+    double events = 2;
+
+    *limit = MOST_INFERENCES;
+    if (runs_on(pass, "openvino"))
+        return true;
+    if (has_subgraphs(graph)) {
+        g_autoptr(im_result) ignored = im_case_start_result(&pass->subject);
+        g_autoptr(im_stages) trial = im_profile_finalized(target, &pass->subject, ignored, err);
+
+        if (!trial)
+            return false;
+        for (size_t i = 0; i < trial->count; i++)
+            events += trial->items[i]->calls;
+    } else {
+        for (size_t i = 0; i < graph->layer_count; i++) {
+            const struct im_tensor *output = im_layer_output(graph->layers[i], 0);
+
+            events += !output || !output->constant;
+        }
+    }
+    *limit = (int64_t)CLAMP(MOST_EVENTS / events, 1, MOST_INFERENCES);
+    return true;
+}
+
+static bool warm_up(struct pass *pass, const struct im_length *length, int64_t planned,
+                    int64_t limit, struct im_error *err) {
+    struct im_burst burst = {1, WARMUP_NS, .limit = MAX(planned / WARMUP_PART, 1)};
+
+    if (length->warmup == 0)
+        return true;
+    if (length->warmup > 0)
+        burst = (struct im_burst){.iterations = MIN(length->warmup, limit) - 1};
+    if (!run(pass, &(struct im_burst){.iterations = 1}, &pass->warmup, err) ||
+        (burst.iterations > 0 && !run(pass, &burst, &pass->warmup, err)))
+        return false;
+    /* Reading ONNX Runtime's profile ends it. */
+    return runs_on(pass, "onnxruntime") ||
+           im_worker_ask(pass->worker, IM_MSG_PROFILE, &pass->warmup_times, err);
+}
+
+static bool run_profiled(struct pass *pass, int64_t limit, struct im_error *err) {
+    struct im_length length = im_length_resolve(&pass->settings);
+    double rounds = (double)MAX(length.rounds, 1);
+    struct im_burst burst = {
+        .iterations = (int64_t)MIN((double)length.iterations * rounds, (double)limit),
+        .time_ns = (int64_t)MIN((double)length.time_ns * rounds, 1e18),
+        .limit = limit,
+        .period_ns = length.period_ns,
+    };
+
+    if (!burst.iterations && !burst.time_ns) {
+        burst.iterations = MIN(FEWEST_INFERENCES, limit);
+        burst.time_ns = DEFAULT_NS;
+    }
+    return warm_up(pass, &length, burst.time_ns ? limit : burst.iterations, limit, err) &&
+           run(pass, &burst, &pass->inferences, err);
+}
+
+static void add_notes(const struct pass *pass, const struct im_stages *stages,
+                      struct im_result *result) {
+    if (im_json_get_count(result->effective, "requests") > pass->worker->requests)
+        im_profile_note(result,
+                        "The profiler saw one inference at a time, while the latency is "
+                        "that of several in flight; the overhead includes that difference.");
+    if (pass->worker->group > 1)
+        im_profile_note(result, "The rows' times and MACs are those of a whole batch.");
+    if ((int64_t)stages->inferences < pass->inferences)
+        im_result_warn(result, "profile_cut",
+                       "The profiler reached its limit on events: the rows are means over the "
+                       "first %zu of %jd inferences. Lower --iterations or --warmup.",
+                       stages->inferences, (intmax_t)pass->inferences);
+}
+
+struct im_stages *im_profile_measure(struct im_target *target, const struct im_case *subject,
+                                     struct im_result *result, struct im_error *err) {
+    g_autoptr(im_result) profiled = im_case_start_result(subject);
+    AUTO_PASS pass = {0};
+    int64_t limit;
+
+    im_log_progress(-1, "Profiling");
+    struct im_stages *stages = start_pass(&pass, target, subject, profiled, err) &&
+                                       find_limit(&pass, target, &limit, err) &&
+                                       run_profiled(&pass, limit, err)
+                                   ? collect(&pass, err)
+                                   : NULL;
+
+    im_log_progress(-1, "%s", "");
+    if (!stages) {
+        im_error_prepend(err, "profiling");
+        return NULL;
+    }
+    im_profile_summarize(stages, pass.mean_ms, result);
+    add_notes(&pass, stages, result);
+    return stages;
+}
+
+bool im_profile_run(struct im_target *target, const struct im_case *subject,
+                    struct im_result *result, struct im_error *err) {
+    g_autoptr(im_stages) stages = im_profile_measure(target, subject, result, err);
+
+    return stages != NULL;
+}

@@ -1,0 +1,22 @@
+/* What a runtime told of its graph and its times, and how that becomes stages. */
+#ifndef IM_PROFILE_CAPTURE_H
+#define IM_PROFILE_CAPTURE_H
+
+#include "profile/stages.h"
+
+/* The answers to FINALIZED and PROFILE; see common/worker_protocol.h. Borrows everything. */
+struct im_capture {
+    const char *graph_kind; /* NULL or "none" if there is no graph */
+    const struct im_buf *graph;
+    const char *times_kind;
+    const struct im_buf *times;
+    const struct im_buf *warmup_times; /* as read after the warm-up; empty if they were not */
+    int64_t warmup, inferences;        /* how many ran: first the one, then the other */
+    const char *device;                /* may be NULL */
+};
+
+/* `source` is inferred, and must outlive the stages. Fails on data that is cut or corrupt. */
+struct im_stages *im_stages_from_capture(const struct im_graph *source,
+                                         const struct im_capture *capture, struct im_error *err);
+
+#endif

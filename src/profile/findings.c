@@ -1,0 +1,157 @@
+#include "profile/findings.h"
+
+#include "profile/kinds.h"
+
+enum { MOST_NAMES = 20 };
+
+/* What the model as a whole runs in and on. */
+struct norm {
+    enum im_dtype precision; /* the narrowest of its convolutions and products */
+    const char *accelerator; /* NULL if all is on the CPU's plain kernels */
+};
+
+struct rule {
+    const char *code;
+    double least_share;
+    bool (*applies)(const struct im_stage *stage, const struct norm *norm);
+    /* Completes "<who> <share> of the time ..."; `worst` is the slowest stage concerned. */
+    char *(*describe)(const struct im_stage *worst, const struct norm *norm);
+    const char *next_step;
+};
+
+static bool is_reference(const struct im_stage *stage, const struct norm *norm) {
+    enum im_kind kind = im_kind_of(stage->op);
+
+    (void)norm;
+    /* OpenVINO calls its plain copies "ref" too, and has nothing faster for them. */
+    return stage->kernel && g_str_has_prefix(stage->kernel, "ref") && !stage->conversion &&
+           kind != IM_KIND_CONCAT && kind != IM_KIND_SLICE;
+}
+
+static char *describe_reference(const struct im_stage *worst, const struct norm *norm) {
+    (void)norm;
+    return g_strdup_printf("in a reference kernel (%s), which is not tuned for this processor",
+                           worst->kernel);
+}
+
+static enum im_dtype product_precision(const struct im_stage *stage) {
+    return im_kind_of(stage->op) == IM_KIND_PRODUCT ? im_dtype_from_name(stage->precision)
+                                                    : IM_DTYPE_UNKNOWN;
+}
+
+static bool is_wider(const struct im_stage *stage, const struct norm *norm) {
+    return norm->precision &&
+           im_dtype_bits(product_precision(stage)) > im_dtype_bits(norm->precision);
+}
+
+static char *describe_wider(const struct im_stage *worst, const struct norm *norm) {
+    return g_strdup_printf("in %s, while other layers run in %s", worst->precision,
+                           im_precision_name(norm->precision));
+}
+
+static bool on_plain_cpu(const struct im_stage *stage) {
+    return g_strcmp0(stage->device, "CPU") == 0;
+}
+
+static bool fell_back(const struct im_stage *stage, const struct norm *norm) {
+    return norm->accelerator && on_plain_cpu(stage) && !stage->conversion;
+}
+
+static char *describe_fallback(const struct im_stage *worst, const struct norm *norm) {
+    return g_strdup_printf("in the runtime's own CPU kernels, as %s did not take %s",
+                           norm->accelerator, worst->op);
+}
+
+static bool converts(const struct im_stage *stage, const struct norm *norm) {
+    (void)norm;
+    return stage->conversion;
+}
+
+static char *describe_conversions(const struct im_stage *worst, const struct norm *norm) {
+    (void)worst, (void)norm;
+    return g_strdup("converting layout or type, which the runtime inserted");
+}
+
+static const struct rule rules[] = {
+    {"reference_kernel", 0.05, is_reference, describe_reference,
+     "Try another --precision or a newer runtime, or replace the operator in the model."},
+    {"precision_fallback", 0.05, is_wider, describe_wider,
+     "Check that these layers were quantized or converted with the rest, and that the device has "
+     "kernels for their shapes."},
+    {"device_fallback", 0.05, fell_back, describe_fallback,
+     "Rewrite these layers with operators, types and fixed shapes that it supports, or compare "
+     "with another --runtime."},
+    {"conversions", 0.10, converts, describe_conversions,
+     "See between which layers they stand with --by stage. Channel counts that are multiples of "
+     "16, one precision throughout and inputs in the runtime's own type avoid most."},
+};
+
+static struct norm find_norm(const struct im_stages *stages, const struct im_result *result) {
+    const char *device = im_json_get_text(result->effective, "device");
+    struct norm norm = {0};
+
+    for (size_t i = 0; i < stages->count; i++) {
+        const struct im_stage *stage = stages->items[i];
+        enum im_dtype precision = product_precision(stage);
+
+        if (im_dtype_bits(precision) &&
+            (!norm.precision || im_dtype_bits(precision) < im_dtype_bits(norm.precision)))
+            norm.precision = precision;
+        if (stage->device && !on_plain_cpu(stage))
+            norm.accelerator = stage->device;
+    }
+    /* A provider may have taken no node at all. */
+    if (!norm.accelerator && device && g_strcmp0(result->runtime.name, "onnxruntime") == 0 &&
+        !g_str_has_prefix(device, "CPU"))
+        norm.accelerator = device;
+    return norm;
+}
+
+static int slowest_first(const void *first, const void *second) {
+    double a = (*(struct im_stage *const *)first)->time_ms,
+           b = (*(struct im_stage *const *)second)->time_ms;
+
+    return (a < b) - (a > b);
+}
+
+static json_t *finding_json(const struct rule *rule, GPtrArray *found, double share,
+                            const struct norm *norm) {
+    json_t *finding = json_object(), *names = json_array();
+
+    g_ptr_array_sort(found, slowest_first);
+    for (size_t i = 0; i < MIN(found->len, MOST_NAMES); i++)
+        json_array_append_new(names, im_json_text(im_stage_label(found->pdata[i])));
+    g_autofree char *others = g_strdup_printf(" and %u more spend", found->len - 1);
+    g_autofree char *what = rule->describe(found->pdata[0], norm);
+    g_autofree char *message =
+        g_strdup_printf("'%s'%s %.0f%% of the time %s.", im_stage_label(found->pdata[0]),
+                        found->len > 1 ? others : " spends", share * 100, what);
+
+    im_json_set_text(finding, "code", rule->code);
+    im_json_set_text(finding, "message", message);
+    im_json_set_text(finding, "next_step", rule->next_step);
+    im_json_set_number(finding, "share", share);
+    im_json_set(finding, "layers", names);
+    return finding;
+}
+
+json_t *im_profile_findings(const struct im_stages *stages, double total_ms,
+                            const struct im_result *result) {
+    struct norm norm = find_norm(stages, result);
+    json_t *findings = json_array();
+
+    for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
+        g_autoptr(GPtrArray) found = g_ptr_array_new();
+        double time_ms = 0;
+
+        for (size_t i = 0; i < stages->count; i++) {
+            if (stages->items[i]->time_ms > 0 && rule->applies(stages->items[i], &norm)) {
+                g_ptr_array_add(found, stages->items[i]);
+                time_ms += stages->items[i]->time_ms;
+            }
+        }
+        if (found->len && time_ms >= rule->least_share * total_ms)
+            json_array_append_new(findings, finding_json(rule, found, time_ms / total_ms, &norm));
+    }
+    return findings;
+}

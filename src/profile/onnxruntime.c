@@ -1,0 +1,309 @@
+/* ONNX Runtime: the profile gives the stages with their times and shapes, and the optimized model
+ * their edges. Fused nodes lose their names, but the tensors between them mostly keep theirs. */
+#include <string.h>
+
+#include "profile/onnxruntime_trace.h"
+#include "profile/tracer.h"
+#include "stats/summary.h"
+
+#define NCHWC_DOMAIN "com.microsoft.nchwc::"
+
+static const char *bare_op(const struct im_layer *layer) {
+    const char *domain_end = g_strrstr(layer->op, "::");
+
+    return domain_end ? domain_end + 2 : layer->op;
+}
+
+/* The profiler and our own reader both make up "<op>_<index>" for a node without a name. */
+static bool is_numbered(const char *name, const char *op, int64_t index) {
+    g_autofree char *numbered = g_strdup_printf("%s_%jd", op, (intmax_t)index);
+
+    return g_str_has_prefix(name, numbered);
+}
+
+static bool may_be(const struct im_trace_node *timed, const struct im_layer *node) {
+    return node && strcmp(timed->op, bare_op(node)) == 0 &&
+           (strcmp(timed->name, node->name) == 0 || strcmp(timed->unquoted, node->name) == 0 ||
+            (is_numbered(timed->name, timed->op, timed->index) &&
+             is_numbered(node->name, timed->op, (int64_t)node->index)));
+}
+
+static GPtrArray *match_in_order(const struct im_trace_node *first, const struct im_graph *graph) {
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+
+    for (const struct im_trace_node *timed = first; timed; timed = timed->next) {
+        if (nodes->len == graph->layer_count || !may_be(timed, graph->layers[nodes->len]))
+            return NULL;
+        g_ptr_array_add(nodes, graph->layers[nodes->len]);
+    }
+    return nodes->len == graph->layer_count ? g_steal_pointer(&nodes) : NULL;
+}
+
+static struct im_layer *take_first_fit(const struct im_trace_node *timed,
+                                       const struct im_graph *graph, GHashTable *left,
+                                       size_t *start) {
+    while (*start < graph->layer_count && !g_hash_table_contains(left, graph->layers[*start]->name))
+        ++*start;
+    for (size_t i = *start; i < graph->layer_count; i++) {
+        if (may_be(timed, graph->layers[i]) && g_hash_table_remove(left, graph->layers[i]->name))
+            return graph->layers[i];
+    }
+    return NULL;
+}
+
+/* The graph's node, or NULL, for each of the timed ones. Adds to `found` how many there were. */
+static GPtrArray *match(const struct im_trace_node *first, const struct im_graph *graph,
+                        size_t *found) {
+    GPtrArray *nodes = match_in_order(first, graph);
+    g_autoptr(GHashTable) left = g_hash_table_new(g_str_hash, g_str_equal);
+    size_t start = 0;
+
+    if (nodes) {
+        *found += nodes->len;
+        return nodes;
+    }
+    nodes = g_ptr_array_new();
+    for (size_t i = 0; i < graph->layer_count; i++)
+        g_hash_table_insert(left, (char *)graph->layers[i]->name, graph->layers[i]);
+    for (const struct im_trace_node *timed = first; timed; timed = timed->next) {
+        struct im_layer *node = g_hash_table_lookup(left, timed->name);
+
+        if (may_be(timed, node))
+            g_hash_table_remove(left, timed->name);
+        else
+            node = take_first_fit(timed, graph, left, &start);
+        g_ptr_array_add(nodes, node);
+        *found += node != NULL;
+    }
+    return nodes;
+}
+
+static struct im_step *add_step(struct im_tracer *tracer, const struct im_trace_node *timed,
+                                const struct im_layer *node) {
+    bool named = node && !is_numbered(timed->name, timed->op, timed->index);
+    struct im_step *step = im_tracer_add_step(tracer, named ? node->name : timed->name, timed->op);
+    struct im_stage *stage = &step->stage;
+    size_t inferences = tracer->stages->inferences;
+    bool blocked = node && g_str_has_prefix(node->op, NCHWC_DOMAIN);
+    const char *suffix = timed->provider ? strstr(timed->provider, "ExecutionProvider") : NULL;
+
+    stage->node = node;
+    stage->kernel = blocked ? im_arena_printf(tracer->arena, "nchwc.%s", timed->op) : timed->op;
+    stage->layout = blocked && strcmp(timed->op, "ReorderOutput") != 0 ? "nchwc" : NULL;
+    stage->precision = im_precision_name(timed->input_type);
+    stage->device = suffix ? im_arena_strndup(tracer->arena, timed->provider,
+                                              (size_t)(suffix - timed->provider))
+                           : timed->provider;
+    stage->outputs = timed->outputs;
+    stage->output_count = timed->output_count;
+    stage->samples_ms = timed->samples_ms;
+    stage->time_ms = im_stats_mean(timed->samples_ms, inferences);
+    stage->calls = (double)timed->calls / (double)inferences;
+    step->has_body = timed->body != NULL;
+    return step;
+}
+
+/* The nodes of a body, from the subgraphs of `owner`. Where nameless nodes fit both branches of an
+ * If, the profile does not tell which of them ran. */
+static GPtrArray *match_body(const struct im_trace_node *first, const struct im_layer *owner) {
+    GPtrArray *nodes = g_ptr_array_new();
+    size_t most = 0;
+    bool ambiguous = false;
+
+    for (size_t i = 0; owner && i < owner->attribute_count; i++) {
+        size_t found = 0;
+        g_autoptr(GPtrArray) matched = owner->attributes[i].kind == IM_ATTRIBUTE_GRAPH
+                                           ? match(first, owner->attributes[i].graph, &found)
+                                           : NULL;
+        bool shared = false;
+
+        if (!matched)
+            continue;
+        g_ptr_array_set_size(nodes, (gint)matched->len);
+        for (size_t j = 0; j < matched->len; j++) {
+            shared |= nodes->pdata[j] && matched->pdata[j];
+            if (matched->pdata[j] && (!nodes->pdata[j] || found > most))
+                nodes->pdata[j] = matched->pdata[j];
+        }
+        ambiguous |= shared && found == most;
+        most = MAX(most, found);
+    }
+    if (ambiguous)
+        g_ptr_array_set_size(nodes, 0);
+    return nodes;
+}
+
+static void add_steps(struct im_tracer *tracer, const struct im_trace_node *first,
+                      const GPtrArray *nodes, const struct im_stage *parent) {
+    size_t i = 0;
+
+    for (const struct im_trace_node *timed = first; timed; timed = timed->next, i++) {
+        const struct im_layer *node = nodes && i < nodes->len ? nodes->pdata[i] : NULL;
+        struct im_step *step = add_step(tracer, timed, node);
+        g_autoptr(GPtrArray) body = timed->body ? match_body(timed->body, node) : NULL;
+
+        step->stage.parent = parent;
+        add_steps(tracer, timed->body, body, &step->stage);
+    }
+}
+
+/* Drops "_token_12", which makes a new name unique. */
+static char *without_token(const char *name) {
+    const char *token = g_strrstr(name, "_token_");
+
+    return token ? g_strndup(name, (size_t)(token - name)) : g_strdup(name);
+}
+
+/* The source's subgraph that stands where the node's does. */
+static const struct im_graph *scope_of(const struct im_step *step) {
+    const struct im_step *parent = im_step_of(step->stage.parent);
+    const struct im_tensor *output = step->stage.node ? im_layer_output(step->stage.node, 0) : NULL;
+
+    if (!parent || !parent->sites->len || !parent->stage.node || !output)
+        return step->scope;
+    for (size_t i = 0; i < parent->stage.node->attribute_count; i++) {
+        const struct im_attribute *ours = &parent->stage.node->attributes[i];
+        const struct im_attribute *theirs =
+            im_layer_attribute(((struct im_site *)parent->sites->pdata[0])->layer, ours->name);
+
+        if (ours->kind == IM_ATTRIBUTE_GRAPH && ours->graph == output->graph && theirs &&
+            theirs->kind == IM_ATTRIBUTE_GRAPH)
+            return theirs->graph;
+    }
+    return step->scope;
+}
+
+static struct im_site *producer_named(const struct im_tracer *tracer, const struct im_step *step,
+                                      const char *name) {
+    return im_tracer_producer(tracer, im_tracer_find_tensor(tracer, step->scope, name));
+}
+
+/* "relu_out_nchwc", "matmul/MatMulAddFusion", "_if_then_branch_conv", or a layer's own name. */
+static struct im_site *site_in_name(const struct im_tracer *tracer, const struct im_step *step) {
+    static const char *const blocked_suffixes[] = {"_nchwc", "_bn_nchwc", "_mul_nchwc"};
+    g_autofree char *whole = without_token(step->stage.name);
+    char *name = whole;
+    struct im_site *site = NULL;
+
+    while (g_str_has_prefix(name, "_if_then_branch_") || g_str_has_prefix(name, "_if_else_branch_"))
+        name += strlen("_if_then_branch_");
+    for (size_t i = 0; !site && i < G_N_ELEMENTS(blocked_suffixes); i++) {
+        if (!g_str_has_suffix(name, blocked_suffixes[i]))
+            continue;
+        g_autofree char *tensor = g_strndup(name, strlen(name) - strlen(blocked_suffixes[i]));
+
+        site = producer_named(tracer, step, tensor);
+    }
+    for (char *slash = name + strlen(name); !site && slash; slash = strrchr(name, '/')) {
+        *slash = '\0';
+        site = im_tracer_find_layer(tracer, step->scope, name);
+    }
+    return site && site->kind != IM_KIND_PORT ? site : NULL;
+}
+
+static void claim_by_name(struct im_tracer *tracer, struct im_step *step) {
+    const struct im_layer *node = step->stage.node;
+    bool nameless = node && is_numbered(node->name, step->stage.op, (int64_t)node->index);
+    struct im_site *site =
+        nameless ? producer_named(tracer, step,
+                                  step->stage.output_count ? step->stage.outputs[0].name : NULL)
+                 : site_in_name(tracer, step);
+
+    if (site && (site->kind == step->kind || !(nameless || im_kind_only_moves(step->kind))))
+        im_step_claim(step, site);
+}
+
+static void claim_by_outputs(struct im_tracer *tracer, struct im_step *step) {
+    const struct im_graph *source = tracer->stages->source;
+
+    for (size_t i = 0; i < step->stage.output_count; i++) {
+        struct im_stage_output *output = &step->stage.outputs[i];
+        const struct im_tensor *tensor = im_tracer_find_tensor(tracer, step->scope, output->name);
+        struct im_site *site = im_tracer_producer(tracer, tensor);
+
+        for (size_t j = 0; tensor && j < source->output_count; j++) {
+            if (source->outputs[j] == tensor)
+                output->model_output = tensor;
+        }
+        if (site && !site->last)
+            im_tracer_claim_output(tracer, step, site);
+        if (site)
+            site->sealed = true;
+    }
+}
+
+/* Without the optimized model, a provider's compiled part is known only as what the others leave.
+ */
+static void cover_rest(struct im_tracer *tracer) {
+    struct im_step *compiled = NULL;
+
+    for (size_t i = 0; i < tracer->steps->len; i++) {
+        struct im_step *step = tracer->steps->pdata[i];
+
+        if (step->sites->len || step->kind != IM_KIND_OTHER ||
+            g_strcmp0(step->stage.device, "CPU") == 0)
+            continue;
+        if (compiled)
+            return;
+        compiled = step;
+    }
+    for (size_t i = 0; compiled && i < tracer->sites->len; i++) {
+        struct im_site *site = tracer->sites->pdata[i];
+
+        compiled->opaque = true;
+        if (!site->last && !site->enclosing && !site->settled && site->kind != IM_KIND_PORT)
+            im_step_claim(compiled, site);
+    }
+}
+
+static void trace_steps(struct im_tracer *tracer) {
+    GPtrArray *steps = tracer->steps;
+
+    im_tracer_connect_nodes(tracer);
+    for (size_t i = 0; i < steps->len; i++) {
+        struct im_step *step = steps->pdata[i];
+
+        step->scope = scope_of(step);
+        if (step->stage.node || !step->stage.parent)
+            claim_by_name(tracer, step);
+    }
+    for (size_t i = 0; i < steps->len; i++)
+        claim_by_outputs(tracer, steps->pdata[i]);
+    im_tracer_find_cores(tracer);
+    if (!tracer->stages->finalized)
+        cover_rest(tracer);
+    im_tracer_find_fused(tracer);
+    /* What cannot be told apart in a body is at least a part of its If or Loop. */
+    for (size_t i = 0; i < steps->len; i++) {
+        struct im_step *step = steps->pdata[i];
+        const struct im_step *parent = im_step_of(step->stage.parent);
+
+        if (parent && parent->sites->len && !step->sites->len && !im_kind_only_moves(step->kind))
+            im_step_claim(step, parent->sites->pdata[0]);
+    }
+}
+
+bool im_tracer_read_onnxruntime(struct im_tracer *tracer, const struct im_capture *capture,
+                                struct im_error *err) {
+    const struct im_graph *graph = tracer->stages->finalized;
+    struct im_trace trace;
+    size_t found = 0;
+
+    if (!im_trace_parse(capture->times, (size_t)capture->warmup, (size_t)capture->inferences,
+                        tracer->arena, &trace, err))
+        return false;
+    g_autoptr(GPtrArray) nodes = graph ? match(trace.root.body, graph, &found) : NULL;
+
+    tracer->stages->inferences = trace.inferences;
+    add_steps(tracer, trace.root.body, nodes, NULL);
+    trace_steps(tracer);
+    if (!graph)
+        im_tracer_add_caveat(tracer, "ONNX Runtime cannot save this provider's graph, so edges are "
+                                     "the model's own, and some fused layers may be missed.");
+    for (size_t i = 0; i < tracer->steps->len; i++) {
+        if (((struct im_stage *)tracer->steps->pdata[i])->parent)
+            im_tracer_add_caveat(tracer, "Only the branches that ran are listed; an If or a Loop "
+                                         "does not count the time of its body again.");
+    }
+    return true;
+}

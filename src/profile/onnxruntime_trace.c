@@ -1,0 +1,279 @@
+/* The file looks like JSON with an event on each line, but most releases write the names of nodes
+ * unescaped. So events are cut at the fixed text around their fields. */
+#include "profile/onnxruntime_trace.h"
+
+#include <string.h>
+
+#include "base/json.h"
+
+#define EVENT_START "\n{\"cat\" : \""
+#define NAME_START "\"name\" :\""
+#define NAME_END "\",\"args\" : {"
+#define KERNEL_SUFFIX "_kernel_time"
+
+enum { MOST_SAMPLES = 1 << 24 };
+
+struct span {
+    const char *start, *end;
+};
+
+struct event {
+    struct span name, args;
+    int64_t start_us, duration_us, thread;
+    size_t body_events; /* so many of the events before it ran within it */
+};
+
+struct parser {
+    struct im_arena *arena;
+    struct im_trace *trace;
+    size_t warmup, capacity, runs_seen;
+    GArray *events;    /* of the inference that is being read */
+    GHashTable *nodes; /* by parent, index and name */
+};
+
+static const char *find(struct span text, const char *word) {
+    size_t length = strlen(word);
+
+    for (const char *at = text.start; (size_t)(text.end - at) >= length; at++) {
+        at = memchr(at, word[0], (size_t)(text.end - at) - length + 1);
+        if (!at || memcmp(at, word, length) == 0)
+            return at;
+    }
+    return NULL;
+}
+
+/* From after `opening` up to `closing`; `start` is NULL if either is missing. */
+static struct span between(struct span text, const char *opening, const char *closing) {
+    const char *start = find(text, opening);
+    const char *end =
+        start ? find((struct span){start + strlen(opening), text.end}, closing) : NULL;
+
+    return (struct span){end ? start + strlen(opening) : NULL, end};
+}
+
+static size_t length_of(struct span text) {
+    return (size_t)(text.end - text.start);
+}
+
+static bool equals(struct span text, const char *word) {
+    return text.start && length_of(text) == strlen(word) && !memcmp(text.start, word, strlen(word));
+}
+
+/* Negative if it is none. */
+static int64_t count_in(struct span text) {
+    int64_t value = 0;
+
+    if (!text.start || length_of(text) == 0 || length_of(text) > 15)
+        return -1;
+    for (const char *at = text.start; at < text.end; at++) {
+        if (!g_ascii_isdigit(*at))
+            return -1;
+        value = value * 10 + (*at - '0');
+    }
+    return value;
+}
+
+static const char *keep(struct parser *parser, struct span text) {
+    return text.start ? im_arena_strndup(parser->arena, text.start, length_of(text)) : NULL;
+}
+
+static struct span op_of(const struct event *event) {
+    return between(event->args, "\"op_name\" : \"", "\"");
+}
+
+/* [{"float":[1,3,224,224]},{"int64":[]}] */
+static size_t read_ports(struct parser *parser, struct span args, const char *opening,
+                         struct im_stage_output **ports) {
+    const char *start = find(args, opening);
+    size_t skipped = strlen(opening);
+    g_autoptr(json_t) list = start
+                                 ? json_loadb(start + skipped, (size_t)(args.end - start) - skipped,
+                                              JSON_DISABLE_EOF_CHECK, NULL)
+                                 : NULL;
+
+    *ports = im_arena_array(parser->arena, json_array_size(list), sizeof **ports);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        json_t *port = json_array_get(list, i);
+        const char *type = json_object_iter_key(json_object_iter(port));
+
+        (*ports)[i] =
+            (struct im_stage_output){"", im_dtype_from_name(type), {.rank = IM_UNKNOWN}, NULL};
+        if (type)
+            im_json_get_shape(port, type, &(*ports)[i].shape);
+    }
+    return json_array_size(list);
+}
+
+static const char *unquote(struct parser *parser, const char *name) {
+    g_autofree char *quoted = g_strconcat("\"", name, "\"", NULL);
+    g_autoptr(json_t) text = json_loads(quoted, JSON_DECODE_ANY, NULL);
+
+    return json_is_string(text) ? im_arena_strdup(parser->arena, json_string_value(text)) : name;
+}
+
+static struct im_trace_node *add_node(struct parser *parser, struct im_trace_node *parent,
+                                      const struct event *event, int64_t index) {
+    struct im_trace_node *node = im_arena_alloc(parser->arena, sizeof *node);
+    struct im_stage_output *inputs;
+
+    node->name = keep(parser, event->name);
+    node->unquoted = unquote(parser, node->name);
+    node->op = keep(parser, op_of(event));
+    node->provider = keep(parser, between(event->args, "\"provider\" : \"", "\""));
+    node->index = index;
+    if (read_ports(parser, event->args, "\"input_type_shape\" : ", &inputs))
+        node->input_type = inputs[0].type;
+    node->output_count =
+        read_ports(parser, event->args, "\"output_type_shape\" : ", &node->outputs);
+    node->samples_ms = im_arena_array(parser->arena, parser->capacity, sizeof(double));
+    *(parent->body ? &parent->last_in_body->next : &parent->body) = node;
+    parent->last_in_body = node;
+    return node;
+}
+
+static struct im_trace_node *node_of(struct parser *parser, struct im_trace_node *parent,
+                                     const struct event *event) {
+    int64_t index = count_in(between(event->args, "\"node_index\" : \"", "\""));
+    g_autofree char *key = g_strdup_printf("%p %jd %.*s", (void *)parent, (intmax_t)index,
+                                           (int)length_of(event->name), event->name.start);
+    struct im_trace_node *node = g_hash_table_lookup(parser->nodes, key);
+
+    if (!node && g_hash_table_size(parser->nodes) < MOST_SAMPLES / parser->capacity) {
+        node = add_node(parser, parent, event, index);
+        g_hash_table_insert(parser->nodes, g_steal_pointer(&key), node);
+    }
+    return node;
+}
+
+/* Adds `count` events that end at `end`. Each is written when it ends, so after its body. Returns
+ * the time that they took together, or a negative one past our limits. */
+static int64_t add_events(struct parser *parser, struct im_trace_node *parent,
+                          const struct event *end, size_t count, int depth) {
+    g_autoptr(GPtrArray) outermost = g_ptr_array_new();
+    int64_t sum_us = 0;
+
+    for (size_t back = 1; back <= count; back += (end - back)->body_events + 1)
+        g_ptr_array_add(outermost, (void *)(end - back));
+    for (size_t i = outermost->len; i-- > 0;) {
+        const struct event *event = outermost->pdata[i];
+        struct im_trace_node *node =
+            depth <= IM_MAX_NESTING ? node_of(parser, parent, event) : NULL;
+        int64_t body_us = node && event->body_events
+                              ? add_events(parser, node, event, event->body_events, depth + 1)
+                              : 0;
+
+        if (!node || body_us < 0 || __builtin_add_overflow(sum_us, event->duration_us, &sum_us))
+            return -1;
+        node->samples_ms[parser->trace->inferences] +=
+            (double)MAX(event->duration_us - body_us, 0) / 1e3;
+        node->calls++;
+    }
+    return sum_us;
+}
+
+static bool runs_a_body(const struct event *event) {
+    static const char *const ops[] = {
+        "If", "Loop", "Scan", "BeamSearch", "Sampling", "GreedySearch", "WhisperBeamSearch"};
+    struct span op = op_of(event);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(ops); i++) {
+        if (equals(op, ops[i]))
+            return true;
+    }
+    return false;
+}
+
+static size_t count_body(const GArray *events, const struct event *outer) {
+    size_t count = 0;
+
+    while (count < events->len) {
+        const struct event *inner = &g_array_index(events, struct event, events->len - 1 - count);
+
+        /* One that starts in the same microsecond and takes none ran before it. */
+        if (inner->thread != outer->thread || inner->start_us < outer->start_us ||
+            (inner->start_us == outer->start_us && inner->duration_us == 0))
+            break;
+        count += inner->body_events + 1;
+    }
+    return count;
+}
+
+static bool end_inference(struct parser *parser) {
+    GArray *events = parser->events;
+
+    if (parser->runs_seen++ >= parser->warmup) {
+        if (parser->trace->inferences == parser->capacity ||
+            (events->len &&
+             add_events(parser, &parser->trace->root,
+                        &g_array_index(events, struct event, events->len), events->len, 0) < 0))
+            return false;
+        parser->trace->inferences++;
+    }
+    g_array_set_size(events, 0);
+    return true;
+}
+
+static bool read_event(struct parser *parser, struct span text) {
+    struct span category = between(text, EVENT_START, "\"");
+    struct event event = {
+        .name = between(text, NAME_START, NAME_END),
+        .start_us = count_in(between(text, "\"ts\" :", ",")),
+        .duration_us = count_in(between(text, "\"dur\" :", ",")),
+        .thread = count_in(between(text, "\"tid\" :", ",")),
+    };
+    bool is_node = equals(category, "Node");
+
+    /* A GPU provider adds its own kernels, whose time is that of their nodes already. */
+    if (category.start && !is_node && !equals(category, "Session"))
+        return true;
+    if (!event.name.start || event.start_us < 0 || event.duration_us < 0 || text.end[-1] != '}' ||
+        text.end[-2] != '}')
+        return false;
+    if (!is_node)
+        return !equals(event.name, "model_run") || end_inference(parser);
+    event.args = (struct span){event.name.end, text.end};
+    event.name.end -= MIN(length_of(event.name), strlen(KERNEL_SUFFIX));
+    if (!equals((struct span){event.name.end, event.args.start}, KERNEL_SUFFIX))
+        return true;
+    event.body_events = runs_a_body(&event) ? count_body(parser->events, &event) : 0;
+    g_array_append_val(parser->events, event);
+    return op_of(&event).start != NULL;
+}
+
+static bool read_events(struct parser *parser, struct span file, struct im_error *err) {
+    size_t number = 0;
+
+    while (file.end > file.start && g_ascii_isspace(file.end[-1]))
+        file.end--;
+    if (length_of(file) < 3 || *file.start != '[' ||
+        !equals((struct span){file.end - 2, file.end}, "\n]"))
+        return im_fail(err, IM_ERR_RUNTIME, "it is cut short; is the target's disk full?");
+    file = (struct span){file.start + 1, file.end - 2};
+    while (file.start < file.end) {
+        const char *next = find((struct span){file.start + 1, file.end}, "," EVENT_START);
+
+        number++;
+        if (!read_event(parser, (struct span){file.start, next ? next : file.end}))
+            return im_fail(err, IM_ERR_RUNTIME, "event %zu is corrupt", number);
+        file.start = next ? next + 1 : file.end;
+    }
+    /* The profiler stops recording at a million events, and so may end within an inference. */
+    if (parser->trace->inferences == 0 ||
+        (parser->trace->inferences < parser->capacity && number < 1000000))
+        return im_fail(err, IM_ERR_RUNTIME,
+                       "its %zu events hold %zu of the %zu inferences that ran", number,
+                       parser->runs_seen, parser->warmup + parser->capacity);
+    return true;
+}
+
+bool im_trace_parse(const struct im_buf *file, size_t warmup, size_t inferences,
+                    struct im_arena *arena, struct im_trace *trace, struct im_error *err) {
+    g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(struct event));
+    g_autoptr(GHashTable) nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct parser parser = {arena, trace, warmup, inferences, .events = events, .nodes = nodes};
+    const char *text = im_buf_text(file);
+
+    *trace = (struct im_trace){0};
+    return read_events(&parser, (struct span){text, text + file->size}, err) ||
+           im_context(err, "ONNX Runtime's profile cannot be used");
+}

@@ -1,0 +1,30 @@
+/* ONNX Runtime's profiler file, added up per node. */
+#ifndef IM_PROFILE_ONNXRUNTIME_TRACE_H
+#define IM_PROFILE_ONNXRUNTIME_TRACE_H
+
+#include "profile/stages.h"
+
+struct im_trace_node {
+    const char *name;     /* as in the file; a node without one is "<op>_<index>" */
+    const char *unquoted; /* the same, read as JSON's text if it can be */
+    const char *op, *provider;
+    int64_t index;
+    enum im_dtype input_type;
+    struct im_stage_output *outputs; /* without names */
+    size_t output_count;
+    double *samples_ms; /* per inference; without the time of its body */
+    size_t calls;       /* in all inferences */
+    struct im_trace_node *body, *last_in_body, *next; /* in the order in which they first ran */
+};
+
+struct im_trace {
+    struct im_trace_node root; /* whose body is the top graph */
+    size_t inferences;
+};
+
+/* Reads the `inferences` that follow the first `warmup`. There are fewer if the profiler reached
+ * its limit on events. Any other flaw is an error. Everything is put in `arena`. */
+bool im_trace_parse(const struct im_buf *file, size_t warmup, size_t inferences,
+                    struct im_arena *arena, struct im_trace *trace, struct im_error *err);
+
+#endif

@@ -1,0 +1,330 @@
+/* OpenVINO: the serialized runtime model gives the stages, and the counters their times. */
+#include <math.h>
+#include <string.h>
+
+#include "common/fields.h"
+#include "profile/records.h"
+#include "profile/tracer.h"
+
+struct counter {
+    const char *name, *op, *kernel, *status, *mean_us;
+};
+
+static const char *const counter_keys[] = {"name", "op", "kernel", "status", "mean_us", NULL};
+
+struct reader {
+    struct im_tracer *tracer;
+    const struct im_capture *capture;
+    GArray *counters;
+    double *times_ms; /* per counter */
+};
+
+static const struct counter *counter_at(const GArray *counters, size_t index) {
+    return &g_array_index(counters, struct counter, index);
+}
+
+static bool mean_of(const struct counter *counter, double *mean_us, struct im_error *err) {
+    int64_t value;
+
+    if (!counter->op || !counter->mean_us || !im_parse_int(counter->mean_us, &value) || value < 0)
+        return im_fail(err, IM_ERR_RUNTIME, "OpenVINO's counter for '%.200s' is corrupt",
+                       counter->name);
+    *mean_us = (double)value;
+    return true;
+}
+
+static bool same_nodes(const GArray *a, const GArray *b) {
+    for (size_t i = 0; i < MIN(a->len, b->len); i++) {
+        if (strcmp(counter_at(a, i)->name, counter_at(b, i)->name) != 0)
+            return false;
+    }
+    return a->len == b->len;
+}
+
+/* The CPU's counters are means since the model was compiled, so the warm-up is subtracted. Other
+ * devices give their latest inference. */
+static bool read_times(struct reader *reader, struct im_error *err) {
+    const struct im_capture *capture = reader->capture;
+    g_autoptr(GArray) early = im_records_parse(capture->warmup_times, counter_keys, err);
+    bool running =
+        !capture->device || !(strstr(capture->device, "GPU") || strstr(capture->device, "NPU"));
+    bool any = false;
+
+    if (!early)
+        return false;
+    bool subtract = running && capture->warmup > 0 && same_nodes(early, reader->counters);
+    double warmup = subtract ? (double)capture->warmup : 0, count = (double)capture->inferences;
+
+    for (size_t i = 0; i < reader->counters->len; i++) {
+        double mean_us, early_us = 0;
+
+        if (!mean_of(counter_at(reader->counters, i), &mean_us, err) ||
+            (subtract && !mean_of(counter_at(early, i), &early_us, err)))
+            return false;
+        reader->times_ms[i] = fmax(round(mean_us + (mean_us - early_us) * warmup / count), 0) / 1e3;
+        any |= g_strcmp0(counter_at(reader->counters, i)->kernel, "undef") != 0;
+    }
+    if (!subtract && capture->warmup > 0)
+        im_tracer_add_caveat(reader->tracer, "The counters are as the device gave them; the "
+                                             "warm-up could not be subtracted.");
+    return any || reader->tracer->stages->finalized ||
+           im_fail(err, IM_ERR_RUNTIME, "this OpenVINO device has no per-layer counters");
+}
+
+static const char *node_text(struct im_tracer *tracer, const struct im_layer *node,
+                             const char *name) {
+    const struct im_attribute *attribute = im_layer_attribute(node, name);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    /* The IR reader takes "246,247" for numbers. */
+    for (size_t i = 0; attribute && i < attribute->count; i++) {
+        g_string_append(text, i ? "," : "");
+        if (attribute->kind == IM_ATTRIBUTE_TEXT)
+            g_string_append(text, attribute->texts[i]);
+        else if (attribute->kind == IM_ATTRIBUTE_INTEGER)
+            g_string_append_printf(text, "%jd", (intmax_t)attribute->integers[i]);
+        else if (attribute->kind == IM_ATTRIBUTE_REAL)
+            g_string_append_printf(text, "%.15g", attribute->reals[i]);
+    }
+    return text->len && strcmp(text->str, "undef") != 0 ? im_arena_strdup(tracer->arena, text->str)
+                                                        : NULL;
+}
+
+static int by_execution_order(const void *first, const void *second) {
+    int64_t a = im_layer_integer(*(struct im_layer *const *)first, "execOrder", 0);
+    int64_t b = im_layer_integer(*(struct im_layer *const *)second, "execOrder", 0);
+
+    return (a > b) - (a < b);
+}
+
+/* HETERO puts "subgraph0: " before the names of its counters. */
+static const char *bare_name(const struct counter *counter) {
+    const char *colon =
+        g_str_has_prefix(counter->name, "subgraph") ? strstr(counter->name, ": ") : NULL;
+
+    return colon ? colon + 2 : counter->name;
+}
+
+static struct im_step *add_step(struct reader *reader, const char *name, const char *op,
+                                const char *kernel) {
+    struct im_step *step = im_tracer_add_step(reader->tracer, name, op);
+    const char *suffix = kernel ? strrchr(kernel, '_') : NULL;
+
+    step->stage.kernel = im_arena_strdup(reader->tracer->arena, kernel);
+    step->stage.precision = suffix ? im_precision_name(im_dtype_from_name(suffix + 1)) : NULL;
+    step->stage.device = im_arena_strdup(reader->tracer->arena, reader->capture->device);
+    step->stage.time_ms = 0;
+    return step;
+}
+
+/* Maps each name to its counters' indices, the last first. */
+static GHashTable *index_counters(const GArray *counters) {
+    GHashTable *by_name =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+
+    for (size_t i = counters->len; i-- > 0;) {
+        const char *name = bare_name(counter_at(counters, i));
+
+        if (!g_hash_table_contains(by_name, name))
+            g_hash_table_insert(by_name, (char *)name, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(by_name, name), GSIZE_TO_POINTER(i));
+    }
+    return by_name;
+}
+
+/* Moves the time of each counter with that name into the result. NaN if there is none. */
+static double take_time(struct reader *reader, GHashTable *by_name, const char *name) {
+    GPtrArray *indices = g_hash_table_lookup(by_name, name);
+    double time_ms = NAN;
+
+    while (indices && indices->len && !(time_ms > 0)) {
+        size_t index = GPOINTER_TO_SIZE(g_ptr_array_steal_index(indices, indices->len - 1));
+
+        time_ms = reader->times_ms[index];
+        reader->times_ms[index] = 0;
+    }
+    return time_ms;
+}
+
+static void add_node_steps(struct reader *reader) {
+    struct im_tracer *tracer = reader->tracer;
+    const struct im_graph *graph = tracer->stages->finalized;
+    g_autoptr(GHashTable) by_name = index_counters(reader->counters);
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+
+    for (size_t i = 0; i < graph->layer_count; i++)
+        g_ptr_array_add(nodes, graph->layers[i]);
+    g_ptr_array_sort(nodes, by_execution_order);
+    for (size_t i = 0; i < nodes->len; i++) {
+        const struct im_layer *node = nodes->pdata[i];
+        const struct im_tensor *output = im_layer_output(node, 0);
+        bool at_load = output && output->constant && strcmp(node->op, "RandomUniform") != 0 &&
+                       strcmp(node->op, "MemoryInput") != 0;
+
+        if (at_load || im_kind_of(node->op) == IM_KIND_PORT)
+            continue;
+        struct im_step *step =
+            add_step(reader, node->name, node->op, node_text(tracer, node, "primitiveType"));
+        const char *precision =
+            im_precision_name(im_dtype_from_name(im_layer_text(node, "runtimePrecision", NULL)));
+
+        step->stage.node = node;
+        step->stage.layout = node_text(tracer, node, "outputLayouts");
+        step->stage.precision = precision ? precision : step->stage.precision;
+        step->stage.time_ms = fmax(take_time(reader, by_name, node->name), 0);
+    }
+}
+
+/* OpenVINO makes up names such as "Transpose_26", which a layer may have by chance. */
+static bool may_be_made_up(const char *name) {
+    size_t letters = strspn(name, G_CSET_A_2_Z G_CSET_a_2_z);
+
+    return letters && name[letters] == '_' &&
+           !name[letters + 1 + strspn(name + letters + 1, G_CSET_DIGITS)];
+}
+
+static struct im_site *find_exactly(const struct im_tracer *tracer, const struct im_step *step,
+                                    const char *name) {
+    const struct im_graph *source = tracer->stages->source;
+    struct im_site *site = im_tracer_find_layer(tracer, source, name);
+    int64_t index;
+
+    /* Its TFLite reader numbers the operators. */
+    if (strcmp(source->format, "tflite") == 0 && im_parse_int(name, &index) && index >= 0 &&
+        (size_t)index < source->layer_count) {
+        struct im_site *numbered = im_tracer_site(tracer, source->layers[index]);
+
+        if (im_step_fits(step, numbered))
+            return numbered;
+    }
+    if (site && may_be_made_up(name) && site->kind != step->kind && !im_step_fits(step, site))
+        return NULL;
+    return site ? site : im_tracer_producer(tracer, im_tracer_find_tensor(tracer, source, name));
+}
+
+/* Parts of a layer get names such as "conv1/WithoutBiases", "conv1_original" and "split.0". */
+static bool drop_suffix(char *name) {
+    char *mark = strrchr(name, '/'), *dot = strrchr(name, '.');
+
+    if (g_str_has_suffix(name, "_original"))
+        mark = strrchr(name, '_');
+    else if (dot && g_ascii_isdigit(dot[1]) && !dot[2])
+        mark = dot;
+    if (mark)
+        *mark = '\0';
+    return mark != NULL;
+}
+
+static void claim_name(struct im_tracer *tracer, struct im_step *step, const char *name) {
+    g_autofree char *stem = g_strdup(name);
+    struct im_site *site = find_exactly(tracer, step, stem);
+
+    while (!site && drop_suffix(stem))
+        site = find_exactly(tracer, step, stem);
+    const struct im_tensor *output = site ? im_layer_output(site->layer, 0) : NULL;
+
+    if (output && !output->constant && site->kind != IM_KIND_PORT)
+        im_tracer_claim_output(tracer, step, site);
+}
+
+/* A name may itself hold commas, so the longest run of pieces that names a layer wins. */
+static void claim_names(struct im_tracer *tracer, struct im_step *step, const char *names) {
+    enum { MOST_COMMAS = 8 };
+    g_auto(GStrv) pieces = g_strsplit(names, ",", -1);
+
+    for (size_t i = 0; pieces[i]; i++) {
+        g_autoptr(GString) run = g_string_new(pieces[i]);
+        size_t first = i, length = run->len;
+
+        for (size_t j = first + 1; pieces[j] && j <= first + MOST_COMMAS; j++) {
+            g_string_append_printf(run, ",%s", pieces[j]);
+            if (find_exactly(tracer, step, run->str)) {
+                length = run->len;
+                i = j;
+            }
+        }
+        claim_name(tracer, step, g_string_truncate(run, length)->str);
+    }
+}
+
+static const struct im_tensor *model_output_of(const struct im_tracer *tracer,
+                                               const struct im_layer *port) {
+    const struct im_graph *source = tracer->stages->source;
+    g_autofree char *name = g_strdup(port->name);
+
+    do {
+        const struct im_site *result = im_tracer_find_layer(tracer, source, name);
+        const struct im_tensor *tensor = result && result->kind == IM_KIND_PORT
+                                             ? im_layer_input(result->layer, 0)
+                                             : im_tracer_find_tensor(tracer, source, name);
+
+        for (size_t i = 0; i < source->output_count; i++) {
+            if (source->outputs[i] == tensor)
+                return tensor;
+        }
+    } while (drop_suffix(name));
+    return source->output_count == 1 ? source->outputs[0] : NULL;
+}
+
+static void trace_node(struct im_tracer *tracer, struct im_step *step) {
+    const struct im_layer *node = step->stage.node;
+    const char *names = node_text(tracer, node, "originalLayersNames");
+
+    if (names && step->kind != IM_KIND_REORDER) {
+        claim_name(tracer, step, node->name);
+        claim_names(tracer, step, names);
+    }
+    for (size_t i = 0; i < node->output_count; i++) {
+        for (size_t j = 0; node->outputs[i] && j < node->outputs[i]->consumer_count; j++) {
+            const struct im_layer *port = node->outputs[i]->consumers[j];
+
+            if (im_kind_of(port->op) == IM_KIND_PORT)
+                step->stage.outputs[i].model_output = model_output_of(tracer, port);
+        }
+    }
+}
+
+/* A layer that was fused is listed after its host, without a kernel. */
+static void add_counter_steps(struct reader *reader) {
+    struct im_tracer *tracer = reader->tracer;
+    struct im_step *host = NULL;
+
+    for (size_t i = 0; i < reader->counters->len; i++) {
+        const struct counter *counter = counter_at(reader->counters, i);
+        bool fused = !counter->kernel || strcmp(counter->kernel, "undef") == 0;
+        bool listed = !tracer->stages->finalized && im_kind_of(counter->op) != IM_KIND_PORT;
+
+        if (reader->times_ms[i] > 0 || (listed && !fused)) {
+            host = add_step(reader, bare_name(counter), counter->op, counter->kernel);
+            host->stage.time_ms = reader->times_ms[i];
+        } else if (!listed) {
+            continue;
+        }
+        if (host && host->kind != IM_KIND_REORDER && host->kind != IM_KIND_PORT)
+            claim_name(tracer, host, bare_name(counter));
+    }
+}
+
+bool im_tracer_read_openvino(struct im_tracer *tracer, const struct im_capture *capture,
+                             struct im_error *err) {
+    g_autoptr(GArray) counters = im_records_parse(capture->times, counter_keys, err);
+    g_autofree double *times_ms = counters ? g_new0(double, counters->len + 1) : NULL;
+    struct reader reader = {tracer, capture, counters, times_ms};
+
+    if (!counters || !read_times(&reader, err))
+        return false;
+    if (tracer->stages->finalized)
+        add_node_steps(&reader);
+    else
+        im_tracer_add_caveat(tracer, "OpenVINO gave no graph here, so edges and shapes are the "
+                                     "model's own, and layouts are unknown.");
+    im_tracer_connect_nodes(tracer);
+    for (size_t i = 0; i < tracer->steps->len; i++)
+        trace_node(tracer, tracer->steps->pdata[i]);
+    /* All of them without a graph; else any time that no node accounts for. */
+    add_counter_steps(&reader);
+    im_tracer_find_cores(tracer);
+    im_tracer_find_fused(tracer);
+    tracer->stages->inferences = (size_t)capture->inferences;
+    return true;
+}

@@ -1,0 +1,143 @@
+/* From a capture to finished stages: the runtime's reader, then what is the same for all. */
+#include <string.h>
+
+#include "profile/tracer.h"
+
+static int weight_in(const struct im_step *step, const struct im_site *site) {
+    return 8 * !site->settled + 4 * (site->kind == step->kind && site->kind != IM_KIND_OTHER) +
+           2 * !im_kind_only_moves(site->kind) + (site->kind != IM_KIND_QUANTIZE);
+}
+
+static const struct im_layer *main_layer(const struct im_step *step) {
+    const struct im_site *best = NULL;
+
+    for (size_t i = 0; i < step->sites->len; i++) {
+        const struct im_site *site = step->sites->pdata[i];
+        int64_t macs = site->opened ? 0 : MAX(site->layer->macs, 0);
+        int64_t best_macs = !best || best->opened ? 0 : MAX(best->layer->macs, 0);
+
+        if (!best || macs > best_macs ||
+            (macs == best_macs && weight_in(step, site) > weight_in(step, best)))
+            best = site;
+    }
+    return best && !step->opaque ? best->layer : NULL;
+}
+
+/* A layer whose parts are all of other kinds counts in the slowest. */
+static void choose_cores(const struct im_tracer *tracer) {
+    for (size_t i = 0; i < tracer->steps->len; i++) {
+        struct im_step *step = tracer->steps->pdata[i];
+
+        for (size_t j = 0; j < step->sites->len; j++) {
+            struct im_site *site = step->sites->pdata[j];
+
+            if (!site->core ||
+                (site->core->kind != site->kind && step->stage.time_ms > site->core->stage.time_ms))
+                site->core = step;
+        }
+    }
+}
+
+static int64_t macs_of(const struct im_step *step) {
+    double sum = 0;
+
+    if (!step->sites->len && !step->stage.conversion)
+        return IM_UNKNOWN;
+    for (size_t i = 0; i < step->sites->len; i++) {
+        const struct im_site *site = step->sites->pdata[i];
+
+        if (site->core != step || site->opened || step->has_body)
+            continue;
+        if (site->layer->macs < 0)
+            return IM_UNKNOWN;
+        sum += (double)site->layer->macs * step->stage.calls;
+    }
+    return sum < 9e18 ? (int64_t)sum : IM_UNKNOWN;
+}
+
+static void finish_step(struct im_tracer *tracer, struct im_step *step) {
+    struct im_stage *stage = &step->stage;
+
+    stage->layer_count = step->sites->len;
+    stage->layers = im_arena_array(tracer->arena, stage->layer_count, sizeof *stage->layers);
+    for (size_t i = 0; i < stage->layer_count; i++)
+        stage->layers[i] = ((struct im_site *)step->sites->pdata[i])->layer;
+    stage->main_layer = main_layer(step);
+    stage->conversion =
+        !stage->layer_count && (im_kind_only_moves(step->kind) || step->kind == IM_KIND_QUANTIZE ||
+                                step->kind == IM_KIND_PORT);
+    stage->macs = macs_of(step);
+}
+
+static void list_folded(struct im_tracer *tracer) {
+    struct im_stages *stages = tracer->stages;
+    const struct im_graph *source = stages->source;
+
+    stages->folded = im_arena_array(tracer->arena, source->layer_count, sizeof *stages->folded);
+    for (size_t i = 0; i < source->layer_count; i++) {
+        const struct im_layer *layer = source->layers[i];
+        const struct im_site *site = im_tracer_site(tracer, layer);
+        const struct im_tensor *output = im_layer_output(layer, 0);
+
+        if (!site->last && !site->opened && site->kind != IM_KIND_PORT &&
+            !(output && output->stored))
+            stages->folded[stages->folded_count++] = layer;
+    }
+}
+
+static struct im_stages *finish(struct im_tracer *tracer) {
+    struct im_stages *stages = tracer->stages;
+
+    choose_cores(tracer);
+    stages->count = tracer->steps->len;
+    stages->items = im_arena_array(tracer->arena, stages->count, sizeof *stages->items);
+    for (size_t i = 0; i < stages->count; i++) {
+        struct im_step *step = tracer->steps->pdata[i];
+
+        g_ptr_array_sort(step->sites, im_site_compare);
+        finish_step(tracer, step);
+        stages->items[i] = &step->stage;
+    }
+    im_tracer_connect_layers(tracer);
+    list_folded(tracer);
+    return g_steal_pointer(&tracer->stages);
+}
+
+static bool read_graph(struct im_stages *stages, const struct im_capture *capture,
+                       struct im_error *err) {
+    if (!capture->graph_kind || strcmp(capture->graph_kind, "none") == 0)
+        return true;
+    stages->finalized =
+        im_graph_parse(capture->graph->data, capture->graph->size, "the runtime's graph", err);
+    return stages->finalized != NULL;
+}
+
+struct im_stages *im_stages_from_capture(const struct im_graph *source,
+                                         const struct im_capture *capture, struct im_error *err) {
+    static const struct {
+        const char *kind;
+        bool (*read)(struct im_tracer *, const struct im_capture *, struct im_error *);
+    } readers[] = {
+        {"openvino-counters", im_tracer_read_openvino},
+        {"onnxruntime-trace", im_tracer_read_onnxruntime},
+    };
+    g_autoptr(im_tracer) tracer = im_tracer_new(source);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
+        if (g_strcmp0(readers[i].kind, capture->times_kind) != 0)
+            continue;
+        if (read_graph(tracer->stages, capture, err) && readers[i].read(tracer, capture, err))
+            return finish(tracer);
+        err->kind = IM_ERR_RUNTIME;
+        return NULL;
+    }
+    im_error_set(err, IM_ERR_RUNTIME, "the runtime has no per-layer counters");
+    return NULL;
+}
+
+void im_stages_free(struct im_stages *stages) {
+    if (!stages)
+        return;
+    im_graph_free(stages->finalized);
+    im_arena_free(stages->arena);
+}

@@ -1,0 +1,16 @@
+/* A profile as the JSON keys that docs/profile.md lists. */
+#ifndef IM_PROFILE_SUMMARY_H
+#define IM_PROFILE_SUMMARY_H
+
+#include "core/result.h"
+#include "profile/stages.h"
+
+/* Adds them to the `extra` of `result`, which is from an unprofiled pass. `profiled_ms` is the mean
+ * latency of the inferences that the stages' times are from. */
+void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
+                          struct im_result *result);
+
+/* Adds a sentence to the result's notes. */
+void im_profile_note(struct im_result *result, const char *sentence);
+
+#endif

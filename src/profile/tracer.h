@@ -1,0 +1,90 @@
+/* What the files of this folder share while they tie stages to the source layers. A runtime's
+ * reader adds the stages and passes on the names that survived; the graphs' form gives the rest. */
+#ifndef IM_PROFILE_TRACER_H
+#define IM_PROFILE_TRACER_H
+
+#include "profile/capture.h"
+#include "profile/kinds.h"
+
+/* A stage while it is traced. */
+struct im_step {
+    struct im_stage stage; /* first, so that a stage leads back to its step */
+    enum im_kind kind;
+    GPtrArray *sites;             /* struct im_site */
+    const struct im_graph *scope; /* the source graph where its names are looked up first */
+    bool opaque;                  /* runs many layers as one, so that none is the main one */
+    bool has_body;
+};
+
+/* A source layer while it is traced. */
+struct im_site {
+    const struct im_layer *layer;
+    const struct im_graph *graph;
+    struct im_site *enclosing; /* the layer whose subgraph holds it, or NULL */
+    size_t order;              /* in the tracer's `sites` */
+    enum im_kind kind;
+    bool settled;         /* depends on weights and shapes alone */
+    bool live;            /* some output depends on it */
+    bool sealed;          /* its output leaves its stage, so nothing later is fused into that */
+    bool opened;          /* layers of its subgraphs have stages */
+    struct im_step *last; /* the latest stage that computes a part of it, or NULL */
+    struct im_step *core; /* the stage that does most of its work, or NULL */
+};
+
+struct im_tracer {
+    struct im_stages *stages;
+    struct im_arena *arena; /* that of `stages` */
+    GPtrArray *steps;       /* in execution order */
+    GPtrArray *sites;       /* in the model's order, each layer's subgraphs after it */
+    GHashTable *site_of_layer;
+    GHashTable *layer_names, *tensor_names; /* by graph and name, and by name alone */
+};
+
+static inline struct im_step *im_step_of(const struct im_stage *stage) {
+    return (struct im_step *)stage;
+}
+
+/* tracer.c */
+struct im_tracer *im_tracer_new(const struct im_graph *source);
+void im_tracer_free(struct im_tracer *tracer);
+IM_DEFINE_AUTOPTR(im_tracer, im_tracer_free)
+/* Copies the texts. */
+struct im_step *im_tracer_add_step(struct im_tracer *tracer, const char *name, const char *op);
+void im_tracer_add_caveat(struct im_tracer *tracer, const char *sentence);
+/* These three give NULL for NULL, and for what is not there. */
+struct im_site *im_tracer_site(const struct im_tracer *tracer, const struct im_layer *layer);
+struct im_site *im_tracer_find_layer(const struct im_tracer *tracer, const struct im_graph *scope,
+                                     const char *name);
+const struct im_tensor *im_tracer_find_tensor(const struct im_tracer *tracer,
+                                              const struct im_graph *scope, const char *name);
+/* The layer that makes `tensor`; NULL for NULL, a model input and a weight. */
+struct im_site *im_tracer_producer(const struct im_tracer *tracer, const struct im_tensor *tensor);
+void im_step_claim(struct im_step *step, struct im_site *site);
+/* The step's output is the layer's. A step that only moves data passes the claim upstream. */
+void im_tracer_claim_output(const struct im_tracer *tracer, struct im_step *step,
+                            struct im_site *site);
+/* Whether their first outputs have as many elements, or either count is unknown. */
+bool im_step_fits(const struct im_step *step, const struct im_site *site);
+/* The step behind an input, past those that only convert; NULL for a model input. */
+struct im_step *im_step_upstream(const struct im_step *step, size_t input);
+/* Sorts an array of pointers to sites into the model's order. */
+int im_site_compare(const void *first, const void *second);
+
+/* edges.c */
+/* Gives the steps that have a node their inputs and outputs. */
+void im_tracer_connect_nodes(struct im_tracer *tracer);
+/* Gives the others those of their layers. */
+void im_tracer_connect_layers(struct im_tracer *tracer);
+
+/* anchors.c: finds the main layer of each step that no name led to. */
+void im_tracer_find_cores(struct im_tracer *tracer);
+/* fusion.c: gives the layers in between to the steps that took them over. */
+void im_tracer_find_fused(struct im_tracer *tracer);
+
+/* One per runtime. Each adds the steps with their times, and traces them. */
+bool im_tracer_read_openvino(struct im_tracer *tracer, const struct im_capture *capture,
+                             struct im_error *err);
+bool im_tracer_read_onnxruntime(struct im_tracer *tracer, const struct im_capture *capture,
+                                struct im_error *err);
+
+#endif

@@ -1,0 +1,74 @@
+/* A profile for other programs: CSV, a trace for Perfetto and Chrome, and a picture. */
+#include <math.h>
+
+#include "report/graph/graph_formats.h"
+#include "report/profile/profile_formats.h"
+
+enum { PROCESS = 1, LAYER_TRACK = 1, STAGE_TRACK = 2 };
+
+static bool write_csv(const void *subject, const struct im_style *style, GString *out,
+                      struct im_error *err) {
+    g_autoptr(im_table) table = im_profile_table(subject, false);
+
+    (void)style, (void)err;
+    im_table_write_csv(table, out);
+    return true;
+}
+
+static void add_label(json_t *events, const char *what, int track, const char *name) {
+    json_array_append_new(events,
+                          json_pack("{ss,ss,si,si,s{so}}", "name", what, "ph", "M", "pid", PROCESS,
+                                    "tid", track, "args", "name", im_json_text(name)));
+}
+
+/* In whole nanoseconds, so that no slice overlaps the next by rounding. */
+static void add_track(json_t *events, int track, const char *category, json_t *rows) {
+    double start_ns = 0;
+    size_t index;
+    json_t *row;
+
+    json_array_foreach (rows, index, row) {
+        double duration_ns = round(im_json_get_number(row, "time_ms") * 1e6);
+
+        json_array_append_new(
+            events, json_pack("{sO,ss,ss,si,si,sf,sf,sO}", "name", json_object_get(row, "name"),
+                              "cat", category, "ph", "X", "pid", PROCESS, "tid", track, "ts",
+                              start_ns / 1e3, "dur", duration_ns / 1e3, "args", row));
+        start_ns += duration_ns;
+    }
+}
+
+/* The mean inference: each row as long as its mean time, one after the other. */
+static bool write_trace(const void *subject, const struct im_style *style, GString *out,
+                        struct im_error *err) {
+    const struct im_result *result = im_profile_view_result(subject);
+    g_autoptr(json_t) document = im_json_document();
+    g_autofree char *title =
+        g_strdup_printf("%s on %s: the mean inference", result->model.name, result->runtime.name);
+    json_t *events = json_array();
+
+    (void)style, (void)err;
+    add_label(events, "process_name", LAYER_TRACK, title);
+    add_label(events, "thread_name", LAYER_TRACK, "Layers");
+    add_label(events, "thread_name", STAGE_TRACK, "Stages");
+    add_track(events, LAYER_TRACK, "layer", json_object_get(result->extra, "layers"));
+    add_track(events, STAGE_TRACK, "stage", json_object_get(result->extra, "stages"));
+    im_json_set_text(document, "displayTimeUnit", "ns");
+    im_json_set(document, "traceEvents", events);
+    im_json_print(document, out);
+    return true;
+}
+
+static bool write_svg(const void *subject, const struct im_style *style, GString *out,
+                      struct im_error *err) {
+    const struct im_profile_view *view = subject;
+    const struct im_result *result = im_profile_view_result(view);
+    g_autofree char *title = g_strdup_printf("%s on %s", result->model.name, result->runtime.name);
+
+    (void)style;
+    return im_stages_draw_times(view->stages, title, out, err);
+}
+
+const struct im_format im_profile_format_csv = {"csv", ".csv", .write = write_csv};
+const struct im_format im_profile_format_trace = {"trace", ".trace.json", .write = write_trace};
+const struct im_format im_profile_format_svg = {"svg", ".svg", .write = write_svg};

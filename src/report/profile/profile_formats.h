@@ -1,0 +1,30 @@
+/* The formats of `infermeter profile`. Each takes a `const struct im_profile_view *`. */
+#ifndef IM_REPORT_PROFILE_PROFILE_FORMATS_H
+#define IM_REPORT_PROFILE_PROFILE_FORMATS_H
+
+#include "core/result.h"
+#include "core/table.h"
+#include "profile/stages.h"
+
+/* Borrows everything. */
+struct im_profile_view {
+    struct im_collection collection; /* one profiled result; first, so that the formats of a
+                                        collection take a view too */
+    const struct im_stages *stages;
+    const char *by;   /* "layer", "stage" or "op" */
+    const char *sort; /* "order", "time", "macs" or "name"; NULL for the default */
+    int64_t top;      /* only so many of the slowest rows; 0 for all */
+};
+
+static inline const struct im_result *im_profile_view_result(const struct im_profile_view *view) {
+    return view->collection.results->pdata[0];
+}
+
+/* The rows that the view asks for. `for_people` leaves out columns that say nothing, and sums up
+ * the rows past `top` in a last one. */
+struct im_table *im_profile_table(const struct im_profile_view *view, bool for_people);
+
+extern const struct im_format im_profile_format_table, im_profile_format_markdown;
+extern const struct im_format im_profile_format_csv, im_profile_format_trace, im_profile_format_svg;
+
+#endif

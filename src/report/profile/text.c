@@ -1,0 +1,126 @@
+/* A profile for people: the rows, how they add up to the latency, and the findings. */
+#include <math.h>
+
+#include "base/text.h"
+#include "report/profile/profile_formats.h"
+#include "report/results.h"
+
+enum { ACCOUNT_LINES = 4 };
+
+struct account_line {
+    const char *label;
+    double time_ms;
+    char remark[160];
+};
+
+static void fill_account(const struct im_result *result, struct account_line *lines) {
+    const json_t *extra = result->extra;
+    double rest_ms = im_json_get_number(extra, "unattributed_ms");
+    double overhead_ms = im_json_get_number(extra, "profiler_overhead_ms");
+
+    lines[0] = (struct account_line){"Layer sum", im_json_get_number(extra, "total_ms"), ""};
+    g_snprintf(lines[0].remark, sizeof lines[0].remark,
+               "mean of %s profiled inferences after warm-up",
+               im_format_count(im_json_get_number(extra, "profiled_iterations")).text);
+    lines[1] = (struct account_line){"+ Unattributed", rest_ms, "outside any layer"};
+    if (rest_ms < 0)
+        g_strlcpy(lines[1].remark, "negative, as layers overlap or are rounded",
+                  sizeof lines[1].remark);
+    lines[2] = (struct account_line){"- Profiler overhead", overhead_ms, ""};
+    g_snprintf(lines[2].remark, sizeof lines[2].remark, "a profiled inference took %s%s",
+               im_format_ms(im_json_get_number(extra, "profiled_latency_ms")).text,
+               overhead_ms < 0 ? "; the machine's noise is larger" : "");
+    lines[3] = (struct account_line){"= Latency", result->latency.mean_ms, ""};
+    g_snprintf(lines[3].remark, sizeof lines[3].remark,
+               "mean of %s without the profiler; median %s",
+               im_format_count((double)result->iterations).text,
+               im_format_ms(result->latency.median_ms).text);
+}
+
+static struct im_figure signed_ms(double time_ms) {
+    struct im_figure figure;
+
+    g_snprintf(figure.text, sizeof figure.text, "%s%s", time_ms < 0 ? "-" : "",
+               im_format_ms(fabs(time_ms)).text);
+    return figure;
+}
+
+static char *finding_text(const json_t *finding) {
+    return g_strconcat(im_json_get_text(finding, "message"), " ",
+                       im_json_get_text(finding, "next_step"), NULL);
+}
+
+static bool write_table(const void *subject, const struct im_style *style, GString *out,
+                        struct im_error *err) {
+    const struct im_result *result = im_profile_view_result(subject);
+    const json_t *findings = json_object_get(result->extra, "findings");
+    g_autoptr(im_table) table = im_profile_table(subject, true);
+    struct account_line lines[ACCOUNT_LINES];
+
+    (void)err;
+    im_result_write_heading(result, style, out);
+    g_string_append_c(out, '\n');
+    im_table_write_text(table, style, out);
+    g_string_append_c(out, '\n');
+    fill_account(result, lines);
+    for (size_t i = 0; i < ACCOUNT_LINES; i++) {
+        g_string_append_printf(out, "%*s%-*s", i ? 0 : 2, "", i ? 20 : 18, lines[i].label);
+        im_style_print(style, out, i + 1 == ACCOUNT_LINES ? IM_INK_GREEN : IM_INK_PLAIN, "%9s",
+                       signed_ms(lines[i].time_ms).text);
+        im_style_print(style, out, IM_INK_GREY, "  %s", lines[i].remark);
+        g_string_append_c(out, '\n');
+    }
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        g_autofree char *text = finding_text(json_array_get(findings, i));
+
+        g_string_append(out, i ? "" : "\n");
+        im_style_print(style, out, IM_INK_CYAN, "Finding:");
+        im_results_write_wrapped(text, sizeof "Finding:" - 1, style, out);
+    }
+    im_result_write_warnings(result, style, out);
+    return true;
+}
+
+static void append_item(GString *out, const char *label, const char *text) {
+    g_string_append_printf(out, "- **%s:** ", label);
+    im_markdown_append_text(out, text);
+    g_string_append_c(out, '\n');
+}
+
+static bool write_markdown(const void *subject, const struct im_style *style, GString *out,
+                           struct im_error *err) {
+    const struct im_result *result = im_profile_view_result(subject);
+    g_autoptr(im_table) table = im_profile_table(subject, true);
+    g_autoptr(GString) heading = g_string_new(NULL);
+    struct account_line lines[ACCOUNT_LINES];
+    size_t index;
+    json_t *item;
+
+    (void)style, (void)err;
+    im_result_write_heading(result, &(struct im_style){0}, heading);
+    g_string_append(out, "### ");
+    im_markdown_append_text(out, g_strchomp(heading->str));
+    g_string_append(out, "\n\n");
+    im_table_write_markdown(table, out);
+    g_string_append_c(out, '\n');
+    fill_account(result, lines);
+    for (size_t i = 0; i < ACCOUNT_LINES; i++) {
+        g_autofree char *text =
+            g_strdup_printf("%s (%s)", signed_ms(lines[i].time_ms).text, lines[i].remark);
+
+        append_item(out, lines[i].label + (i ? 2 : 0), text);
+    }
+    json_array_foreach (json_object_get(result->extra, "findings"), index, item) {
+        g_autofree char *text = finding_text(item);
+
+        append_item(out, "Finding", text);
+    }
+    json_array_foreach (json_object_get(result->extra, "notes"), index, item)
+        append_item(out, "Note", json_string_value(item));
+    json_array_foreach (result->warnings, index, item)
+        append_item(out, "Warning", im_json_get_text(item, "message"));
+    return true;
+}
+
+const struct im_format im_profile_format_table = {"table", ".txt", .write = write_table};
+const struct im_format im_profile_format_markdown = {"markdown", ".md", .write = write_markdown};
