@@ -10,12 +10,16 @@
 #include "measure/load.h"
 #include "profile/capture.h"
 #include "profile/summary.h"
+#include "stats/summary.h"
 
 #define WARMUP_NS (150 * IM_NS_PER_MS)
 #define DEFAULT_NS (800 * IM_NS_PER_MS)
 
 /* An event of ONNX Runtime's takes about 2 kB in the worker and up to 1 kB in its file. */
 enum { MOST_EVENTS = 40000, MOST_INFERENCES = 10000, FEWEST_INFERENCES = 3, WARMUP_PART = 5 };
+
+/* Times the median latency. */
+static const double stall_factor = 2, uneven_factor = 1.2;
 
 /* One worker with the profiler on. */
 struct pass {
@@ -25,23 +29,23 @@ struct pass {
     struct im_worker *worker;
     struct im_reply warmup_times;
     int64_t warmup, inferences;
-    double mean_ms;
+    double *latencies_ms; /* of the latest burst */
 };
 
 static void clear_pass(struct pass *pass) {
     g_clear_pointer(&pass->worker, im_worker_stop);
     im_reply_clear(&pass->warmup_times);
+    g_free(pass->latencies_ms);
 }
 
 #define AUTO_PASS __attribute__((cleanup(clear_pass))) struct pass
 
-/* Inferences in flight together would share counters, and a cached model may have lost names. */
+/* Inferences in flight together would share counters. */
 static bool start_pass(struct pass *pass, struct im_target *target, const struct im_case *subject,
                        struct im_result *result, struct im_error *err) {
     pass->settings = *subject->settings;
     pass->settings.api = "sync";
     pass->settings.requests = IM_UNKNOWN;
-    pass->settings.cache_dir = NULL;
     pass->subject = *subject;
     pass->subject.settings = &pass->settings;
     pass->result = result;
@@ -57,13 +61,12 @@ static bool runs_on(const struct pass *pass, const char *runtime) {
 static bool run(struct pass *pass, const struct im_burst *burst, int64_t *count,
                 struct im_error *err) {
     struct im_round round;
-    double sum_ns = 0;
 
     if (!im_worker_run(pass->worker, burst, &round, err))
         return false;
+    pass->latencies_ms = g_renew(double, pass->latencies_ms, round.count);
     for (size_t i = 0; i < round.count; i++)
-        sum_ns += (double)round.samples[i].duration_ns;
-    pass->mean_ms = sum_ns / (double)round.count / 1e6;
+        pass->latencies_ms[i] = (double)round.samples[i].duration_ns / 1e6;
     *count += (int64_t)round.count;
     im_round_clear(&round);
     return true;
@@ -194,19 +197,54 @@ static bool run_profiled(struct pass *pass, int64_t limit, struct im_error *err)
            run(pass, &burst, &pass->inferences, err);
 }
 
-static void add_notes(const struct pass *pass, const struct im_stages *stages,
-                      struct im_result *result) {
+/* One pause of the whole process would make whichever layer it hit the slowest. Where the work may
+ * differ between inferences, a slow one is no such pause. */
+static void drop_stalled(struct pass *pass, struct im_stages *stages) {
+    double *latencies_ms = pass->latencies_ms;
+    double limit_ms = stall_factor * im_stats_median(latencies_ms, stages->inferences);
+    size_t kept = 0;
+
+    if (!stages->count || !stages->items[0]->samples_ms || has_subgraphs(stages->source) ||
+        pass->subject.inputs->set_count > 1)
+        return;
+    for (size_t i = 0; i < stages->inferences; i++) {
+        if (latencies_ms[i] > limit_ms)
+            continue;
+        for (size_t j = 0; j < stages->count; j++)
+            stages->items[j]->samples_ms[kept] = stages->items[j]->samples_ms[i];
+        latencies_ms[kept++] = latencies_ms[i];
+    }
+    stages->inferences = kept;
+    for (size_t j = 0; j < stages->count; j++)
+        stages->items[j]->time_ms = im_stats_mean(stages->items[j]->samples_ms, kept);
+}
+
+static void summarize(struct pass *pass, struct im_stages *stages, struct im_result *result) {
+    size_t captured = stages->inferences;
+
+    drop_stalled(pass, stages);
+    double mean_ms = im_stats_mean(pass->latencies_ms, stages->inferences);
+    double median_ms = im_stats_median(pass->latencies_ms, stages->inferences);
+
+    im_profile_summarize(stages, mean_ms, result);
+    im_result_set_extra(result, "stalled_iterations",
+                        im_json_count((int64_t)(captured - stages->inferences)));
     if (im_json_get_count(result->effective, "requests") > pass->worker->requests)
         im_profile_note(result,
                         "The profiler saw one inference at a time, while the latency is "
                         "that of several in flight; the overhead includes that difference.");
     if (pass->worker->group > 1)
         im_profile_note(result, "The rows' times and MACs are those of a whole batch.");
-    if ((int64_t)stages->inferences < pass->inferences)
+    if ((int64_t)captured < pass->inferences)
         im_result_warn(result, "profile_cut",
                        "The profiler reached its limit on events: the rows are means over the "
                        "first %zu of %jd inferences. Lower --iterations or --warmup.",
-                       stages->inferences, (intmax_t)pass->inferences);
+                       captured, (intmax_t)pass->inferences);
+    if (mean_ms > uneven_factor * median_ms)
+        im_result_warn(result, "profile_noisy",
+                       "Slow inferences put the profiled mean %.0f%% above its median, and may "
+                       "have swollen some rows. Stop other work, or run longer with --time.",
+                       (mean_ms / median_ms - 1) * 100);
 }
 
 struct im_stages *im_profile_measure(struct im_target *target, const struct im_case *subject,
@@ -227,8 +265,7 @@ struct im_stages *im_profile_measure(struct im_target *target, const struct im_c
         im_error_prepend(err, "profiling");
         return NULL;
     }
-    im_profile_summarize(stages, pass.mean_ms, result);
-    add_notes(&pass, stages, result);
+    summarize(&pass, stages, result);
     return stages;
 }
 

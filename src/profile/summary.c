@@ -198,7 +198,7 @@ void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
     im_result_set_extra(result, "total_ms", time_json(totals.total_ms));
     im_result_set_extra(result, "unattributed_ms", time_json(profiled_ms - totals.total_ms));
     im_result_set_extra(result, "profiler_overhead_ms",
-                        time_json(profiled_ms - result->latency.mean_ms));
+                        time_json(profiled_ms - result->latency.median_ms));
     im_result_set_extra(result, "profiled_latency_ms", time_json(profiled_ms));
     im_result_set_extra(result, "profiled_iterations", im_json_count((int64_t)stages->inferences));
     im_result_set_extra(result, "conversion_ms", time_json(conversion_ms));

@@ -1,5 +1,6 @@
 /* A profile for people: the rows, how they add up to the latency, and the findings. */
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "report/profile/profile_formats.h"
@@ -17,11 +18,14 @@ static void fill_account(const struct im_result *result, struct account_line *li
     const json_t *extra = result->extra;
     double rest_ms = im_json_get_number(extra, "unattributed_ms");
     double overhead_ms = im_json_get_number(extra, "profiler_overhead_ms");
+    int64_t stalled = im_json_get_count(extra, "stalled_iterations");
 
     lines[0] = (struct account_line){"Layer sum", im_json_get_number(extra, "total_ms"), ""};
-    g_snprintf(lines[0].remark, sizeof lines[0].remark,
-               "mean of %s profiled inferences after warm-up",
+    g_snprintf(lines[0].remark, sizeof lines[0].remark, "mean of %s warm inferences",
                im_format_count(im_json_get_number(extra, "profiled_iterations")).text);
+    if (stalled > 0)
+        g_snprintf(strchr(lines[0].remark, '\0'), 48, ", without %jd that stalled",
+                   (intmax_t)stalled);
     lines[1] = (struct account_line){"+ Unattributed", rest_ms, "outside any layer"};
     if (rest_ms < 0)
         g_strlcpy(lines[1].remark, "negative, as layers overlap or are rounded",
@@ -29,12 +33,10 @@ static void fill_account(const struct im_result *result, struct account_line *li
     lines[2] = (struct account_line){"- Profiler overhead", overhead_ms, ""};
     g_snprintf(lines[2].remark, sizeof lines[2].remark, "a profiled inference took %s%s",
                im_format_ms(im_json_get_number(extra, "profiled_latency_ms")).text,
-               overhead_ms < 0 ? "; the machine's noise is larger" : "");
-    lines[3] = (struct account_line){"= Latency", result->latency.mean_ms, ""};
-    g_snprintf(lines[3].remark, sizeof lines[3].remark,
-               "mean of %s without the profiler; median %s",
-               im_format_count((double)result->iterations).text,
-               im_format_ms(result->latency.median_ms).text);
+               overhead_ms < 0 ? "; negative only by noise" : "");
+    lines[3] = (struct account_line){"= Latency", result->latency.median_ms, ""};
+    g_snprintf(lines[3].remark, sizeof lines[3].remark, "median of %s without the profiler",
+               im_format_count((double)result->iterations).text);
 }
 
 static struct im_figure signed_ms(double time_ms) {
