@@ -7,6 +7,7 @@
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
+#include "target/askpass.h"
 
 /* NULL: the overview. */
 static int print_help(const struct im_command *command) {
@@ -72,6 +73,8 @@ static int run(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    if (im_askpass_is_asked(argc))
+        return im_askpass_answer(argv);
     im_terminal_start(false, false);
     int status = argc > 0 ? run(argc, argv) : IM_EXIT_USAGE;
 

@@ -36,6 +36,7 @@ enum im_message {
     IM_MSG_MISSING,
     IM_MSG_PUT,
     IM_MSG_CLEAN,
+    IM_MSG_COPY,
 
     /* Requests that the supervisor passes to a worker. */
     IM_MSG_DESCRIBE = 64,

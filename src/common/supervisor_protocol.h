@@ -17,12 +17,13 @@
  * MISSING   records {path, size, stamp, beside}. A path is relative to FOLDER or, with beside=1,
  *           to its parent. The stamp is a time of change that the host derives from the content.
  *        -> missing (repeated: a record's index), free_bytes.
- * PUT       One such record, with executable (0 or 1). The host goes on with DATA frames and an
- *           OK with checksum. The file appears only when it is whole.
+ * PUT       One such record, with executable (0 or 1) and sha256. The host goes on with DATA
+ *           frames and an OK with checksum. The file appears only when it is whole.
+ * COPY      As PUT, but from a file with that sha256 that was put before. -> copied (0 or 1).
  * CLEAN     Removes what was put. -> removed_bytes.
  * SPAWN     library_folder, folder, env (repeated: "NAME=VALUE"). -> worker.
  * PAUSE, RESUME, CLOSE   About the frame's worker. Any request to a paused worker resumes it.
- * ABORT     Kills the worker if its request is still open, which then ends with ERROR.
+ * ABORT     Ends the open PUT, SHELL or worker's request with ERROR, and kills that worker.
  * QUIT      Ends the workers and replays the journal. -> a last QUIT: restored, unrestored. */
 #ifndef IM_COMMON_SUPERVISOR_PROTOCOL_H
 #define IM_COMMON_SUPERVISOR_PROTOCOL_H
@@ -31,6 +32,8 @@
 #define IM_LINK_MAGIC "\n=infermeter-link=\n"
 /* Followed by the revision, it can be found in a runner's file. */
 #define IM_RUNNER_SIGNATURE "infermeter-runner revision "
+/* In FOLDER if its parent was made for it, so that CLEAN removes that too. */
+#define IM_MADE_PARENT "made-parent"
 
 enum { IM_PINGS_PER_SILENCE = 6 };
 

@@ -27,8 +27,9 @@ struct im_link {
     char *name;
     int64_t silence_ns, heard_ns;
     bool trace, greeted;
+    bool crlf, held_return;
+    bool interruptible, asking;
     struct im_child child;
-    int status;
     struct im_error failure; /* set once the link is lost */
     struct im_buf in, errors;
     struct im_frame frame;
@@ -60,7 +61,7 @@ struct im_link *im_link_start(const struct im_command_line *command,
     link->silence_ns = options->silence_ns;
     link->trace = options->trace;
     link->child = child;
-    link->status = -1;
+    link->interruptible = true;
     g_mutex_init(&link->mutex);
     g_cond_init(&link->closing_changed);
     return link;
@@ -68,18 +69,6 @@ struct im_link *im_link_start(const struct im_command_line *command,
 
 bool im_link_lost(const struct im_link *link) {
     return link->failure.kind != IM_ERR_NONE;
-}
-
-pid_t im_link_pid(const struct im_link *link) {
-    return link->child.pid;
-}
-
-const char *im_link_errors(const struct im_link *link) {
-    return im_buf_text(&link->errors);
-}
-
-int im_link_status(const struct im_link *link) {
-    return link->status;
 }
 
 /* With the mutex held. A closed pipe is left for the reading side to report. */
@@ -172,6 +161,36 @@ static bool read_more(int descriptor, struct im_buf *buf) {
     return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
 }
 
+/* Every LF got one CR before it, so taking that off loses nothing. A last CR waits for the next
+ * read. */
+static void undo_crlf(struct im_link *link, size_t from) {
+    struct im_buf *in = &link->in;
+    size_t kept = from;
+
+    link->held_return = in->size > from && in->data[in->size - 1] == '\r';
+    for (size_t at = from; at < in->size; at++) {
+        if (in->data[at] != '\r' || (at + 1 < in->size && in->data[at + 1] != '\n'))
+            in->data[kept++] = in->data[at];
+    }
+    im_buf_truncate(in, kept);
+}
+
+static bool read_output(struct im_link *link) {
+    size_t held = link->in.size;
+
+    if (link->held_return)
+        im_buf_append(&link->in, "\r", 1);
+    bool open = read_more(link->child.output, &link->in);
+
+    if (link->crlf)
+        undo_crlf(link, held);
+    return open;
+}
+
+void im_link_expect_crlf(struct im_link *link) {
+    link->crlf = true;
+}
+
 static void read_errors(struct im_link *link) {
     if (link->child.errors >= 0 && !read_more(link->child.errors, &link->errors)) {
         close(link->child.errors);
@@ -191,11 +210,9 @@ static bool lose(struct im_link *link, const char *why, int64_t grace_ns, struct
     int errors = link->child.errors;
 
     link->child.errors = -1;
-    int status = im_child_finish(&link->child, grace_ns);
-
+    im_child_finish(&link->child, grace_ns);
     link->child.errors = errors;
     read_errors(link);
-    link->status = grace_ns ? status : -1;
     im_error_set(&link->failure, IM_ERR_TARGET, "%s %s: %s",
                  link->greeted ? "lost the link to" : "no link to", link->name, why);
     advise_last_lines(&link->errors, &link->failure);
@@ -204,8 +221,7 @@ static bool lose(struct im_link *link, const char *why, int64_t grace_ns, struct
 }
 
 /* One turn of reading and writing, which waits at most until `until_ns` (0: no limit). */
-static bool pump(struct im_link *link, int64_t silence_ns, int64_t until_ns, bool interruptible,
-                 struct im_error *err) {
+static bool pump(struct im_link *link, int64_t silence_ns, int64_t until_ns, struct im_error *err) {
     if (im_link_lost(link)) {
         *err = link->failure;
         return false;
@@ -216,10 +232,10 @@ static bool pump(struct im_link *link, int64_t silence_ns, int64_t until_ns, boo
     struct pollfd watch[] = {{link->child.output, POLLIN, 0},
                              {link->child.errors, POLLIN, 0},
                              {unsent_bytes(link) ? link->child.input : -1, POLLOUT, 0},
-                             {interruptible ? im_interrupt_descriptor() : -1, POLLIN, 0}};
+                             {link->interruptible ? im_interrupt_descriptor() : -1, POLLIN, 0}};
     int ready = poll(watch, G_N_ELEMENTS(watch), until_ns ? (int)CLAMP(left_ms, 0, 3600000) : -1);
 
-    if (interruptible && !im_interrupt_check(err))
+    if (link->interruptible && !im_interrupt_check(err))
         return false;
     if (watch[1].revents)
         read_errors(link);
@@ -230,10 +246,11 @@ static bool pump(struct im_link *link, int64_t silence_ns, int64_t until_ns, boo
     }
     if (watch[0].revents) {
         link->heard_ns = im_clock_ns();
-        return read_more(link->child.output, &link->in) ||
+        return read_output(link) ||
                lose(link,
-                    link->silence_ns ? "the connection closed, or the runner was killed"
-                                     : "the runner ended",
+                    !link->silence_ns ? "the runner ended"
+                    : link->greeted   ? "the connection closed, or the runner was killed"
+                                      : "the connection closed",
                     IM_NS_PER_S, err);
     }
     if (ready >= 0 && silence_ns && im_clock_ns() - link->heard_ns >= silence_ns) {
@@ -264,7 +281,7 @@ static size_t find(const struct im_buf *buf, size_t from, const char *text) {
 
 /* Consumes through `end`, and returns what stood between it and `start`. */
 static char *read_between(struct im_link *link, const char *start, const char *end,
-                          int64_t timeout_ns, struct im_error *err) {
+                          struct im_error *err) {
     link->heard_ns = im_clock_ns();
     for (;;) {
         size_t from = find(&link->in, 0, start);
@@ -280,7 +297,7 @@ static char *read_between(struct im_link *link, const char *start, const char *e
             lose(link, "its login prints without end", 0, err);
             return NULL;
         }
-        if (!pump(link, timeout_ns ? timeout_ns : patience_ns(link), 0, true, err)) {
+        if (!pump(link, patience_ns(link), 0, err)) {
             if (err->kind == IM_ERR_TARGET)
                 advise_last_lines(&link->in, err);
             return NULL;
@@ -288,13 +305,12 @@ static char *read_between(struct im_link *link, const char *start, const char *e
     }
 }
 
-char *im_link_read_line(struct im_link *link, const char *marker, int64_t timeout_ns,
-                        struct im_error *err) {
-    return read_between(link, marker, "\n", timeout_ns, err);
+char *im_link_read_line(struct im_link *link, const char *marker, struct im_error *err) {
+    return read_between(link, marker, "\n", err);
 }
 
 /* Fills link->frame. Its type is 0 if `until_ns` came first. */
-static bool receive(struct im_link *link, int64_t silence_ns, int64_t until_ns, bool interruptible,
+static bool receive(struct im_link *link, int64_t silence_ns, int64_t until_ns,
                     struct im_error *err) {
     for (;;) {
         enum im_frame_status status = im_frame_decode(&link->in, &link->frame);
@@ -310,15 +326,15 @@ static bool receive(struct im_link *link, int64_t silence_ns, int64_t until_ns, 
         link->frame.type = 0;
         if (until_ns && im_clock_ns() >= until_ns)
             return true;
-        if (!pump(link, silence_ns, until_ns, interruptible, err))
+        if (!pump(link, silence_ns, until_ns, err))
             return false;
     }
 }
 
 bool im_link_greet(struct im_link *link, struct im_buf *hello, struct im_error *err) {
-    g_autofree char *nothing = read_between(link, IM_LINK_MAGIC, "", 0, err);
+    g_autofree char *nothing = read_between(link, IM_LINK_MAGIC, "", err);
 
-    if (!nothing || !receive(link, patience_ns(link), 0, true, err))
+    if (!nothing || !receive(link, patience_ns(link), 0, err))
         return false;
     if (link->frame.type != IM_MSG_HELLO)
         return lose(link, "the runner did not greet", 0, err);
@@ -341,7 +357,7 @@ static void post(struct im_link *link, enum im_message type, uint16_t worker, co
 
 bool im_link_send(struct im_link *link, enum im_message type, uint16_t worker, const void *payload,
                   size_t size, struct im_error *err) {
-    if (!im_interrupt_check(err))
+    if (link->interruptible && !im_interrupt_check(err))
         return false;
     if (im_link_lost(link)) {
         *err = link->failure;
@@ -351,9 +367,10 @@ bool im_link_send(struct im_link *link, enum im_message type, uint16_t worker, c
         return im_fail(err, IM_ERR_USAGE, "the settings take %zu bytes, and the limit is %d", size,
                        IM_FRAME_MAX_PAYLOAD_BYTES);
     post(link, type, worker, payload, size);
+    link->asking = true;
     link->heard_ns = im_clock_ns();
     while (unsent_bytes(link) > UNSENT_BYTES) {
-        if (!pump(link, link->silence_ns, 0, true, err))
+        if (!pump(link, link->silence_ns, 0, err))
             return false;
     }
     return true;
@@ -385,7 +402,8 @@ bool im_link_await(struct im_link *link, uint16_t worker, int64_t timeout_ns,
     im_buf_truncate(&reply->log, 0);
     link->heard_ns = im_clock_ns();
     while (receive(link, aborted ? patience_ns(link) : link->silence_ns, aborted ? 0 : until_ns,
-                   true, err)) {
+                   err)) {
+        link->asking &= link->frame.type != IM_MSG_OK && link->frame.type != IM_MSG_ERROR;
         switch (link->frame.type) {
         case 0:
             post(link, IM_MSG_ABORT, worker, NULL, 0);
@@ -420,12 +438,22 @@ bool im_link_ask(struct im_link *link, enum im_message type, const struct im_buf
            im_link_await(link, 0, 0, reply, err);
 }
 
+void im_link_ignore_interrupt(struct im_link *link) {
+    IM_AUTO_REPLY reply = {0};
+    struct im_error ignored = {0};
+
+    link->interruptible = false;
+    if (link->asking)
+        im_link_await(link, 0, 1, &reply, &ignored);
+}
+
 static bool say_goodbye(struct im_link *link, struct im_buf *report) {
     struct im_error ignored = {0};
 
+    link->interruptible = false;
     post(link, IM_MSG_QUIT, 0, NULL, 0);
     link->heard_ns = im_clock_ns();
-    while (receive(link, patience_ns(link), 0, false, &ignored)) {
+    while (receive(link, patience_ns(link), 0, &ignored)) {
         if (link->frame.type == IM_MSG_QUIT) {
             im_buf_append(report, link->frame.payload.data, link->frame.payload.size);
             return true;

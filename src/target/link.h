@@ -29,18 +29,13 @@ struct im_link *im_link_start(const struct im_command_line *command,
 bool im_link_close(struct im_link *link, struct im_buf *report);
 
 bool im_link_lost(const struct im_link *link);
-pid_t im_link_pid(const struct im_link *link);
-/* What the child has written to stderr. */
-const char *im_link_errors(const struct im_link *link);
-/* The child's exit status once the link is lost by its end, else -1. */
-int im_link_status(const struct im_link *link);
 
 /* Before the greeting, the link is plain bytes to and from a shell. */
 void im_link_write(struct im_link *link, const void *bytes, size_t size);
-/* Skips to `marker` and returns the rest of its line; free it with g_free(). `timeout_ns` 0 is the
- * link's own silence. */
-char *im_link_read_line(struct im_link *link, const char *marker, int64_t timeout_ns,
-                        struct im_error *err);
+/* Skips to `marker` and returns the rest of its line; free it with g_free(). */
+char *im_link_read_line(struct im_link *link, const char *marker, struct im_error *err);
+/* From here on, undoes a transport's habit of sending each LF as CRLF. */
+void im_link_expect_crlf(struct im_link *link);
 /* Waits for the runner's HELLO. From then on, the link is frames. */
 bool im_link_greet(struct im_link *link, struct im_buf *hello, struct im_error *err);
 
@@ -54,5 +49,7 @@ bool im_link_await(struct im_link *link, uint16_t worker, int64_t timeout_ns,
 /* Both, for a request to the supervisor. `fields` may be NULL. */
 bool im_link_ask(struct im_link *link, enum im_message type, const struct im_buf *fields,
                  struct im_reply *reply, struct im_error *err);
+/* Ends the request that Ctrl-C left open, if any. From then on, Ctrl-C cuts no request short. */
+void im_link_ignore_interrupt(struct im_link *link);
 
 #endif

@@ -30,4 +30,18 @@ static bool connect_local(struct im_target *target, const char *address,
                    "%s is from another version of infermeter; build or install both again", runner);
 }
 
-const struct im_transport im_transport_local = {.kind = "local", .connect = connect_local};
+static struct im_target_entry *check_local(const char *address,
+                                           const struct im_settings *settings) {
+    g_autofree char *platform = im_runner_local_platform();
+
+    (void)address, (void)settings;
+    return im_target_entry_new("local", NULL, "ready", platform, true);
+}
+
+static bool list_local(GPtrArray *entries, struct im_error *err) {
+    (void)err;
+    g_ptr_array_add(entries, check_local(NULL, NULL));
+    return true;
+}
+
+const struct im_transport im_transport_local = {"local", connect_local, list_local, check_local};

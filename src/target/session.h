@@ -14,9 +14,8 @@ struct im_target {
     struct im_buf probe;
     struct im_topology topology;
     json_t *facts;
-    bool android;
-
-    GHashTable *placed; /* folders on the target that are known to be whole */
+    bool remote, android;
+    bool lacks_cxx_library;
 
     struct im_buf sensor_paths; /* fields for SENSE */
     bool sensors_found, warned_of_no_thermometer;
@@ -25,16 +24,13 @@ struct im_target {
     struct im_strings stabilized, not_stabilized;
 };
 
-/* Connects and reads the facts, without the lock. */
-struct im_target *im_target_connect(const struct im_settings *settings, struct im_error *err);
-/* Tries once. The lock is held until the target is closed. */
-bool im_target_try_lock(struct im_target *target, bool *locked, struct im_error *err);
-/* Waits for it, with a notice. */
-bool im_target_lock(struct im_target *target, struct im_error *err);
 /* Appends the files that match `paths` (ending with NULL), as in target/machine.h. */
 bool im_target_read(struct im_target *target, const char *const *paths, struct im_buf *files,
                     struct im_error *err);
 /* The trimmed output of one of our own short commands, or NULL if it failed. */
 char *im_target_query(struct im_target *target, const char *command);
+/* For a target that has no libstdc++: places this machine's for its platform, and returns the
+ * folder. Otherwise NULL. Free it with g_free(). */
+char *im_target_lend_cxx_library(struct im_target *target);
 
 #endif

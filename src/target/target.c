@@ -11,8 +11,6 @@
 #define LOCK_RETRY_NS (200 * IM_NS_PER_MS)
 #define QUERY_TIMEOUT_NS (10 * IM_NS_PER_S)
 
-static const struct im_transport *const transports[] = {&im_transport_local};
-
 bool im_target_read(struct im_target *target, const char *const *paths, struct im_buf *files,
                     struct im_error *err) {
     IM_AUTO_BUF request = {0};
@@ -62,6 +60,11 @@ static bool read_facts(struct im_target *target, struct im_error *err) {
     target->folder = im_arena_strdup(target->arena, im_fields_get(&target->probe, "folder"));
     if (!target->folder)
         return im_fail(err, IM_ERR_TARGET, "the runner on %s names no folder", target->name);
+    if (target->remote) {
+        g_autofree char *parent = g_path_get_dirname(target->folder);
+
+        target->push_folder = im_arena_strdup(target->arena, parent);
+    }
     if (target->android) {
         g_autofree char *properties = im_target_query(
             target, "getprop | grep -E '^.ro[.](product|soc|board|build|kernel)[.]'");
@@ -77,23 +80,9 @@ static bool read_facts(struct im_target *target, struct im_error *err) {
     return true;
 }
 
-static const struct im_transport *find_transport(const char *on, struct im_error *err) {
-    size_t length = strcspn(on, ":");
-
-    for (size_t i = 0; i < G_N_ELEMENTS(transports); i++) {
-        if (strlen(transports[i]->kind) == length &&
-            g_ascii_strncasecmp(on, transports[i]->kind, length) == 0)
-            return transports[i];
-    }
-    im_error_set(err, IM_ERR_USAGE,
-                 "'%s' is no target: expected local, ssh:[USER@]HOST[:PORT] or adb[:SERIAL]", on);
-    return NULL;
-}
-
 struct im_target *im_target_connect(const struct im_settings *settings, struct im_error *err) {
-    const char *on = settings->on ? settings->on : "local";
-    const char *colon = strchr(on, ':');
-    const struct im_transport *transport = find_transport(on, err);
+    const char *address;
+    const struct im_transport *transport = im_transport_find(settings->on, &address, err);
 
     if (!transport)
         return NULL;
@@ -102,9 +91,7 @@ struct im_target *im_target_connect(const struct im_settings *settings, struct i
     target->arena = im_arena_new();
     target->kind = transport->kind;
     target->facts = json_object();
-    target->placed = g_hash_table_new(g_str_hash, g_str_equal);
-    if (!transport->connect(target, colon ? colon + 1 : NULL, settings, err) ||
-        !read_facts(target, err))
+    if (!transport->connect(target, address, settings, err) || !read_facts(target, err))
         return NULL;
     return g_steal_pointer(&target);
 }
@@ -150,7 +137,8 @@ bool im_target_lock(struct im_target *target, struct im_error *err) {
 struct im_target *im_target_open(const struct im_settings *settings, struct im_error *err) {
     g_autoptr(im_target) target = im_target_connect(settings, err);
 
-    if (!target || !im_target_lock(target, err))
+    if (!target || !im_target_lock(target, err) ||
+        (settings->stabilize && !im_target_stabilize(target, err)))
         return NULL;
     return g_steal_pointer(&target);
 }
@@ -173,7 +161,6 @@ void im_target_close(struct im_target *target) {
                target->name);
     im_buf_free(&target->probe);
     im_buf_free(&target->sensor_paths);
-    g_hash_table_unref(target->placed);
     json_decref(target->facts);
     im_arena_free(target->arena);
     g_free(target);
@@ -191,6 +178,10 @@ bool im_target_lost(const struct im_target *target) {
     return im_link_lost(target->link);
 }
 
+void im_target_ignore_interrupt(struct im_target *target) {
+    im_link_ignore_interrupt(target->link);
+}
+
 char *im_target_cpus(const struct im_target *target, const char *wanted, struct im_error *err) {
     return im_topology_select(&target->topology, wanted, err);
 }
@@ -199,10 +190,13 @@ uint16_t im_target_spawn(struct im_target *target, const char *library_folder,
                          const struct im_strings *env, struct im_error *err) {
     IM_AUTO_BUF request = {0};
     IM_AUTO_REPLY reply = {0};
+    g_autofree char *lent = im_target_lend_cxx_library(target);
+    g_autofree char *folders =
+        g_strjoin(":", library_folder ? library_folder : lent, library_folder ? lent : NULL, NULL);
 
-    im_fields_add(&request, "library_folder", library_folder);
+    im_fields_add(&request, "library_folder", folders);
     /* So a relative --cache-dir is the user's on this machine, and ours to clean on another. */
-    im_fields_add(&request, "folder", target->push_folder ? target->folder : NULL);
+    im_fields_add(&request, "folder", target->remote ? target->folder : NULL);
     for (size_t i = 0; env && i < env->count; i++)
         im_fields_add(&request, "env", env->items[i]);
     if (!im_link_ask(target->link, IM_MSG_SPAWN, &request, &reply, err))

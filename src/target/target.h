@@ -11,12 +11,44 @@
 
 struct im_target;
 
-/* Connects, deploys the runner and takes the target's lock, by the settings of IM_OPTIONS_TARGET.
- * Keeps no pointer into them. */
+/* A target that could be opened. */
+struct im_target_entry {
+    char *name, *kind; /* "adb:SERIAL", as for --on, and "adb" */
+    char *address;     /* what follows the colon, or NULL */
+    /* adb's own word ("device", "offline", "unauthorized", ...), or "ready", "reachable",
+     * "unreachable", "not attached" or "not checked". */
+    char *state;
+    char *details; /* the model, or what is wrong; may be NULL */
+    bool ready;
+};
+
+/* The targets of one kind, or with NULL of every kind whose tool works. The hosts of ~/.ssh/config
+ * are named, not contacted. The array frees its struct im_target_entry. */
+GPtrArray *im_targets_list(const char *kind, struct im_error *err);
+/* The state of the target of --on. Logs in, but changes nothing there. */
+struct im_target_entry *im_targets_check(const struct im_settings *settings);
+void im_target_entry_free(struct im_target_entry *entry);
+IM_DEFINE_AUTOPTR(im_target_entry, im_target_entry_free)
+
+/* Connects, deploys the runner, takes the target's lock and applies --stabilize, by the settings of
+ * IM_OPTIONS_TARGET. Keeps no pointer into them. */
 struct im_target *im_target_open(const struct im_settings *settings, struct im_error *err);
 /* Ends the workers and waits until the target's settings are restored. Accepts NULL. */
 void im_target_close(struct im_target *target);
 IM_DEFINE_AUTOPTR(im_target, im_target_close)
+
+/* The steps of im_target_open(). The first connects and reads the facts. */
+struct im_target *im_target_connect(const struct im_settings *settings, struct im_error *err);
+/* Tries once. The lock is held until the target is closed. */
+bool im_target_try_lock(struct im_target *target, bool *locked, struct im_error *err);
+/* Waits for it, with a notice. */
+bool im_target_lock(struct im_target *target, struct im_error *err);
+/* Does what --stabilize can, and notes what it cannot. Fails only if the link does. */
+bool im_target_stabilize(struct im_target *target, struct im_error *err);
+/* The part of that which turns a phone's animations and screen off. Does nothing elsewhere. */
+void im_target_quiet(struct im_target *target);
+/* After Ctrl-C: ends the request that was cut short, and lets later ones through, for tidying. */
+void im_target_ignore_interrupt(struct im_target *target);
 
 /* A result's `target`: name, arch, cpu, os and so on. Borrowed. */
 json_t *im_target_facts(const struct im_target *target);
@@ -29,8 +61,15 @@ bool im_target_lost(const struct im_target *target);
  * arrangement, and returns their folder there. Free it with g_free(). */
 char *im_target_place(struct im_target *target, const char *folder, const char *const *files,
                       struct im_error *err);
+/* The same, but as the folder `name` in the push folder, where people and their commands find it.
+ */
+char *im_target_push(struct im_target *target, const char *folder, const char *const *files,
+                     const char *name, struct im_error *err);
 /* The same for one file with these bytes. The path is valid until the target is closed. */
 char *im_target_place_bytes(struct im_target *target, GBytes *bytes, struct im_error *err);
+
+/* Removes all that was deployed in the push folder, and nothing else. Only closing may follow. */
+bool im_target_clean(struct im_target *target, int64_t *removed_bytes, struct im_error *err);
 
 /* Turns --cpus into a list such as "4,5,6,7". Free it with g_free(). */
 char *im_target_cpus(const struct im_target *target, const char *wanted, struct im_error *err);

@@ -5,6 +5,7 @@ import tempfile
 import pytest
 from harness import BUILD, CACHE, CORPUS, PLAIN_BUILD, Program
 from hypothesis import settings
+from rigs import rig, shared_rig  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

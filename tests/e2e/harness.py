@@ -26,6 +26,7 @@ class Program:
 
     def __init__(self, build, folder, home, **env):
         self.path = build / "infermeter"
+        self.prefix = []  # a command that starts it, as in rigs.py
         self.folder = folder
         self.home = home
         self.env = {
@@ -51,7 +52,7 @@ class Program:
             "stderr": subprocess.PIPE,
         }
         return subprocess.Popen(
-            [self.path, *map(str, args)],
+            [*self.prefix, self.path, *map(str, args)],
             env=self.env | (env or {}),
             **{"cwd": self.folder, "encoding": "utf-8"} | defaults | options,
         )

@@ -103,7 +103,8 @@ bool im_shell_run(struct im_wire *wire, struct im_shell *shell, struct im_error 
     if (pid == 0)
         exec_shell(shell);
     while (waitpid(pid, &status, WNOHANG) == 0) {
-        if ((until_ns && im_clock_ns() >= until_ns) || (wire->over && !shell->must_finish)) {
+        if ((until_ns && im_clock_ns() >= until_ns) ||
+            ((wire->over || wire->aborted) && !shell->must_finish)) {
             kill(-pid, SIGKILL);
             /* What has become root cannot be killed, and is then not waited for. */
             if (kill(pid, SIGKILL) == 0)

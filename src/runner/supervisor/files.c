@@ -10,12 +10,16 @@
 #include <unistd.h>
 
 #include "common/checksum.h"
+#include "common/supervisor_protocol.h"
 #include "runner/supervisor/session.h"
 
 /* Lists the files that were put beside the folder, so that CLEAN removes those and no others. */
 #define MANIFEST "manifest"
+/* Holds a link for each SHA-256, to the file that was last put with that content. */
+#define INDEX "index"
+#define PARTIAL "scratch/partial"
 
-enum { MAX_MANIFEST_BYTES = 64 << 20 };
+enum { MAX_MANIFEST_BYTES = 64 << 20, COPY_BYTES = 1 << 18 };
 
 struct im_buf im_files_path(const struct im_session *session, const char *name) {
     struct im_buf path = {0};
@@ -32,17 +36,21 @@ static struct im_buf parent_of(const char *path) {
     return parent;
 }
 
-bool im_files_read(const char *path, size_t limit_bytes, struct im_buf *content) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+bool im_files_read_all(int descriptor, size_t limit_bytes, struct im_buf *content) {
     char block[8192];
     ssize_t got = 0;
 
-    if (descriptor < 0)
-        return false;
     while (content->size < limit_bytes && (got = read(descriptor, block, sizeof block)) > 0)
         im_buf_append(content, block, (size_t)got);
-    close(descriptor);
     return got >= 0;
+}
+
+bool im_files_read(const char *path, size_t limit_bytes, struct im_buf *content) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    bool ok = descriptor >= 0 && im_files_read_all(descriptor, limit_bytes, content);
+
+    im_descriptor_close(&descriptor);
+    return ok;
 }
 
 bool im_files_write_all(int descriptor, const void *bytes, size_t size) {
@@ -97,12 +105,13 @@ bool im_files_prepare(const struct im_session *session, struct im_error *err) {
 
     if ((mkdir(folder, 0700) != 0 && errno != EEXIST) || lstat(folder, &status) != 0)
         return im_fail(err, IM_ERR_TARGET, "cannot make %s: %s", folder, strerror(errno));
-    /* The journal in it holds commands that we run. */
+    /* It holds programs that we run. */
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
         return im_fail(err, IM_ERR_TARGET,
                        "%s is not a folder of this user; remove it, or use another folder", folder);
     remove_tree(im_buf_text(&scratch));
-    if (mkdir(im_buf_text(&scratch), 0700) != 0)
+    /* A full disk must not keep CLEAN from making room. */
+    if (mkdir(im_buf_text(&scratch), 0700) != 0 && errno != ENOSPC)
         return im_fail(err, IM_ERR_TARGET, "cannot write in %s: %s", folder, strerror(errno));
     return true;
 }
@@ -161,6 +170,10 @@ static struct im_buf locate(const struct im_session *session, const char *name, 
     return path;
 }
 
+static bool is_intact(const struct stat *status, const struct wanted *file) {
+    return status->st_size == file->size && status->st_mtime == file->stamp;
+}
+
 bool im_files_missing(struct im_session *session, const struct im_frame *request,
                       struct im_buf *answer, struct im_error *err) {
     struct im_field field = {0};
@@ -171,8 +184,7 @@ bool im_files_missing(struct im_session *session, const struct im_frame *request
         IM_AUTO_BUF path = locate(session, file.name, file.beside);
         struct stat status;
 
-        if (lstat(im_buf_text(&path), &status) != 0 || status.st_size != file.size ||
-            status.st_mtime != file.stamp)
+        if (lstat(im_buf_text(&path), &status) != 0 || !is_intact(&status, &file))
             im_fields_add_int(answer, "missing", index);
     }
     im_fields_add_int(answer, "free_bytes", im_files_free_bytes(session));
@@ -184,9 +196,9 @@ static int receive_file(struct im_wire *wire, int descriptor, int failure, int64
     struct im_checksum checksum = {0};
     struct im_frame frame = {0};
 
-    while (!wire->over) {
+    while (!wire->over && !wire->aborted) {
         if (!im_wire_take(wire, &frame)) {
-            if (!wire->over)
+            if (!wire->over && !wire->aborted)
                 im_wire_wait(wire, NULL, 0, 0);
             continue;
         }
@@ -197,7 +209,8 @@ static int receive_file(struct im_wire *wire, int descriptor, int failure, int64
         if (!failure && !im_files_write_all(descriptor, frame.payload.data, frame.payload.size))
             failure = errno;
     }
-    const char *expected = wire->over ? NULL : im_fields_get(&frame.payload, "checksum");
+    const char *expected =
+        frame.type != IM_MSG_OK ? NULL : im_fields_get(&frame.payload, "checksum");
 
     if (!failure && (size || !expected || strcmp(expected, im_checksum_text(&checksum).text) != 0))
         failure = EBADMSG;
@@ -216,42 +229,121 @@ static bool add_to_manifest(const struct im_session *session, const char *name) 
     return ok;
 }
 
-static bool publish(const struct im_session *session, const struct wanted *file,
-                    const char *partial, const char *path) {
-    struct timeval times[2] = {{.tv_sec = time(NULL)}, {.tv_sec = (time_t)file->stamp}};
-    IM_AUTO_BUF parent = parent_of(path);
+static struct im_buf index_path(const struct im_session *session, const struct im_frame *request) {
+    const char *hash = im_fields_get(&request->payload, "sha256");
+    struct im_buf path = im_files_path(session, INDEX);
 
-    return utimes(partial, times) == 0 && (!file->beside || add_to_manifest(session, file->name)) &&
-           make_folders(im_buf_text(&parent)) && rename(partial, path) == 0;
+    im_buf_printf(&path, "/%s", hash && !strchr(hash, '/') ? hash : "");
+    return path;
+}
+
+/* Best effort: without its link, a file is only sent again. */
+static void add_to_index(const struct im_session *session, const struct im_frame *request,
+                         const char *path) {
+    IM_AUTO_BUF link = index_path(session, request);
+    IM_AUTO_BUF folder = im_files_path(session, INDEX);
+
+    mkdir(im_buf_text(&folder), 0755);
+    unlink(im_buf_text(&link));
+    int ignored = symlink(path, im_buf_text(&link));
+    (void)ignored;
+}
+
+static int open_partial(const struct im_session *session, const struct im_frame *request) {
+    IM_AUTO_BUF partial = im_files_path(session, PARTIAL);
+    mode_t mode = im_fields_get_int(&request->payload, "executable", 0) ? 0755 : 0644;
+
+    return open(im_buf_text(&partial), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+}
+
+/* Gives the partial file its name, or after a `failure` removes it. Returns an errno value. */
+static int publish(const struct im_session *session, const struct im_frame *request,
+                   const struct wanted *file, int descriptor, int failure) {
+    struct timeval times[2] = {{.tv_sec = time(NULL)}, {.tv_sec = (time_t)file->stamp}};
+    IM_AUTO_BUF partial = im_files_path(session, PARTIAL);
+    IM_AUTO_BUF path = locate(session, file->name, file->beside);
+    IM_AUTO_BUF parent = parent_of(im_buf_text(&path));
+
+    if (descriptor >= 0 && close(descriptor) != 0 && !failure)
+        failure = errno;
+    if (!failure && (utimes(im_buf_text(&partial), times) != 0 ||
+                     (file->beside && !add_to_manifest(session, file->name)) ||
+                     !make_folders(im_buf_text(&parent)) ||
+                     rename(im_buf_text(&partial), im_buf_text(&path)) != 0))
+        failure = errno;
+    if (failure)
+        unlink(im_buf_text(&partial));
+    else
+        add_to_index(session, request, im_buf_text(&path));
+    return failure;
+}
+
+static bool read_wanted(const struct im_frame *request, struct wanted *file, struct im_error *err) {
+    struct im_field field = {0};
+
+    *file = (struct wanted){.name = ""};
+    return (next_wanted(&request->payload, &field, file) && stays_inside(file->name)) ||
+           im_fail(err, IM_ERR_TARGET, "'%s' is not inside the push folder", file->name);
 }
 
 bool im_files_put(struct im_session *session, const struct im_frame *request, struct im_buf *answer,
                   struct im_error *err) {
-    IM_AUTO_BUF partial = im_files_path(session, "scratch/partial");
-    mode_t mode = im_fields_get_int(&request->payload, "executable", 0) ? 0755 : 0644;
-    struct im_field field = {0};
-    struct wanted file = {.name = ""};
+    struct wanted file;
 
     (void)answer;
-    if (!next_wanted(&request->payload, &field, &file) || !stays_inside(file.name)) {
+    if (!read_wanted(request, &file, err)) {
         receive_file(&session->wire, -1, EINVAL, 0);
-        return im_fail(err, IM_ERR_TARGET, "'%s' is not inside the push folder", file.name);
+        return false;
     }
-    IM_AUTO_BUF path = locate(session, file.name, file.beside);
-    int descriptor = open(im_buf_text(&partial), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    int descriptor = open_partial(session, request);
     int failure = receive_file(&session->wire, descriptor, descriptor < 0 ? errno : 0, file.size);
 
-    if (descriptor >= 0 && close(descriptor) != 0 && !failure)
-        failure = errno;
-    if (!failure && !publish(session, &file, im_buf_text(&partial), im_buf_text(&path)))
-        failure = errno;
-    if (!failure)
-        return true;
-    unlink(im_buf_text(&partial));
+    failure = publish(session, request, &file, descriptor, failure);
     if (failure == EBADMSG)
         return im_fail(err, IM_ERR_TARGET, "it arrived damaged; try again");
-    return im_fail(err, IM_ERR_TARGET, "%s%s", strerror(failure),
+    return !failure ||
+           im_fail(err, IM_ERR_TARGET, "%s%s", strerror(failure),
                    failure == ENOSPC ? "; make room, or choose another --push-dir" : "");
+}
+
+/* Keeps the link alive meanwhile. Returns an errno value. */
+static int copy_file(struct im_wire *wire, int source, int descriptor) {
+    IM_AUTO_BUF block = {0};
+
+    im_buf_grow(&block, COPY_BYTES);
+    while (!wire->over) {
+        ssize_t got = read(source, block.data, block.size);
+
+        if (got == 0)
+            return 0;
+        if (got < 0 || !im_files_write_all(descriptor, block.data, (size_t)got))
+            return errno;
+        im_wire_wait(wire, NULL, 0, im_clock_ns());
+    }
+    return EINTR;
+}
+
+/* Not a link: Android forbids hard ones, and ONNX Runtime refuses weights behind a soft one. */
+bool im_files_copy(struct im_session *session, const struct im_frame *request,
+                   struct im_buf *answer, struct im_error *err) {
+    IM_AUTO_BUF link = index_path(session, request);
+    struct wanted file;
+    struct stat status;
+    bool copied = false;
+
+    if (!read_wanted(request, &file, err))
+        return false;
+    int source = open(im_buf_text(&link), O_RDONLY | O_CLOEXEC);
+
+    if (source >= 0 && fstat(source, &status) == 0 && is_intact(&status, &file)) {
+        int descriptor = open_partial(session, request);
+        int failure = descriptor < 0 ? errno : copy_file(&session->wire, source, descriptor);
+
+        copied = publish(session, request, &file, descriptor, failure) == 0;
+    }
+    im_descriptor_close(&source);
+    im_fields_add_int(answer, "copied", copied);
+    return true;
 }
 
 /* The file, and the folders on its way there that it leaves empty. */
@@ -276,7 +368,10 @@ bool im_files_clean(struct im_session *session, const struct im_frame *request,
                     struct im_buf *answer, struct im_error *err) {
     IM_AUTO_BUF manifest_path = im_files_path(session, MANIFEST);
     IM_AUTO_BUF manifest = {0};
+    IM_AUTO_BUF mark = im_files_path(session, IM_MADE_PARENT);
     const char *folder = im_buf_text(&session->folder);
+    IM_AUTO_BUF parent = parent_of(folder);
+    bool made_parent = access(im_buf_text(&mark), F_OK) == 0;
     int64_t removed_bytes = 0;
 
     (void)request;
@@ -286,6 +381,8 @@ bool im_files_clean(struct im_session *session, const struct im_frame *request,
             removed_bytes += remove_beside(session, field.value);
     }
     removed_bytes += remove_tree(folder);
+    if (made_parent)
+        rmdir(im_buf_text(&parent));
     im_fields_add_int(answer, "removed_bytes", removed_bytes);
     return access(folder, F_OK) != 0 ||
            im_fail(err, IM_ERR_TARGET, "some files in %s could not be removed", folder);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runner/supervisor/session.h"
@@ -12,23 +13,45 @@
 
 enum { MAX_JOURNAL_BYTES = 16 << 20 };
 
-static void load(const struct im_session *session, struct im_buf *entries) {
-    IM_AUTO_BUF path = im_files_path(session, "journal");
+/* It lies in the folder that is locked, so that a contact through any push folder finds it. */
+static struct im_buf journal_name(const char *suffix) {
+    struct im_buf name = {0};
 
-    im_files_read(im_buf_text(&path), MAX_JOURNAL_BYTES, entries);
+    im_buf_printf(&name, "infermeter-%u.undo%s", (unsigned)geteuid(), suffix);
+    return name;
+}
+
+static void load(const struct im_session *session, struct im_buf *entries) {
+    IM_AUTO_BUF name = journal_name("");
+    int descriptor =
+        openat(session->lock, im_buf_text(&name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+
+    /* Anyone may write in a temporary folder, and these are commands that we run. */
+    if (descriptor >= 0 && fstat(descriptor, &status) == 0 && status.st_uid == geteuid() &&
+        status.st_nlink == 1 && !(status.st_mode & (S_IWGRP | S_IWOTH)))
+        im_files_read_all(descriptor, MAX_JOURNAL_BYTES, entries);
+    im_descriptor_close(&descriptor);
 }
 
 static bool save(const struct im_session *session, const struct im_buf *entries) {
-    IM_AUTO_BUF path = im_files_path(session, "journal");
-    IM_AUTO_BUF partial = im_files_path(session, "scratch/journal");
+    IM_AUTO_BUF name = journal_name("");
+    IM_AUTO_BUF partial = journal_name(".partial");
+    int folder = session->lock;
 
+    unlinkat(folder, im_buf_text(&partial), 0);
     if (!entries->size)
-        return unlink(im_buf_text(&path)) == 0;
-    int descriptor = open(im_buf_text(&partial), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        return unlinkat(folder, im_buf_text(&name), 0) == 0;
+    int descriptor =
+        openat(folder, im_buf_text(&partial), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool ok = descriptor >= 0 && im_files_write_all(descriptor, entries->data, entries->size) &&
-              fsync(descriptor) == 0 && rename(im_buf_text(&partial), im_buf_text(&path)) == 0;
+              fsync(descriptor) == 0 &&
+              renameat(folder, im_buf_text(&partial), folder, im_buf_text(&name)) == 0;
+    int failure = errno;
 
     im_descriptor_close(&descriptor);
+    unlinkat(folder, im_buf_text(&partial), 0);
+    errno = failure;
     return ok;
 }
 

@@ -38,7 +38,7 @@ struct im_series {
 struct im_session {
     const char *program;
     struct im_buf folder; /* absolute */
-    int lock;             /* -1 until it is held */
+    int lock;             /* on the temporary folder; -1 until it is held */
     struct im_wire wire;
     struct im_series series;
     struct im_slot slots[IM_MAX_WORKERS];
@@ -102,6 +102,7 @@ void im_series_record(struct im_series *series);
 struct im_buf im_files_path(const struct im_session *session, const char *name);
 /* Appends up to `limit_bytes` of a file. */
 bool im_files_read(const char *path, size_t limit_bytes, struct im_buf *content);
+bool im_files_read_all(int descriptor, size_t limit_bytes, struct im_buf *content);
 bool im_files_write_all(int descriptor, const void *bytes, size_t size);
 /* Makes FOLDER, which must be ours alone, with an empty scratch folder. */
 bool im_files_prepare(const struct im_session *session, struct im_error *err);
@@ -113,6 +114,8 @@ bool im_files_missing(struct im_session *session, const struct im_frame *request
                       struct im_buf *answer, struct im_error *err);
 bool im_files_put(struct im_session *session, const struct im_frame *request, struct im_buf *answer,
                   struct im_error *err);
+bool im_files_copy(struct im_session *session, const struct im_frame *request,
+                   struct im_buf *answer, struct im_error *err);
 bool im_files_clean(struct im_session *session, const struct im_frame *request,
                     struct im_buf *answer, struct im_error *err);
 

@@ -1,0 +1,103 @@
+/* Phones, through the user's own adb. */
+#include "base/text.h"
+#include "target/listings.h"
+#include "target/remote.h"
+#include "target/transport.h"
+
+static bool list_phones(GPtrArray *entries, struct im_error *err) {
+    const char *argv[] = {"adb", "devices", "-l", NULL};
+    IM_AUTO_PROCESS adb = {.command.argv = argv, .timeout_ns = im_remote_silence_ns()};
+
+    if (!im_process_run(&adb, err)) {
+        err->kind = err->kind == IM_ERR_FILE ? IM_ERR_TARGET : err->kind;
+        return false;
+    }
+    const struct im_buf *said = adb.status ? &adb.errors : &adb.output;
+    g_autofree char *text = im_text_decode(im_buf_text(said), said->size);
+
+    if (adb.status)
+        return im_fail(err, IM_ERR_TARGET, "'adb devices' failed: %s", g_strstrip(text));
+    im_listing_adb(text, entries);
+    return true;
+}
+
+static const char *remedy(const char *state) {
+    static const char *const remedies[][2] = {
+        {"unauthorized", "Unlock the phone, and accept its question about USB debugging."},
+        {"authorizing", "Wait a moment, and try again."},
+        {"connecting", "Wait a moment, and try again."},
+        {"offline", "Plug it in again, or run 'adb reconnect offline'."},
+        {"no permissions",
+         "Install the udev rules for Android phones, and join the plugdev group."},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(remedies); i++) {
+        if (g_str_equal(state, remedies[i][0]))
+            return remedies[i][1];
+    }
+    return "Start Android on it.";
+}
+
+static void advise_choices(const GPtrArray *phones, struct im_error *err) {
+    for (guint i = 0; i < phones->len; i++) {
+        const struct im_target_entry *phone = phones->pdata[i];
+        g_autofree char *word = im_text_shell_word(phone->name);
+
+        im_error_append(err, "  --on %s   (%s)", word,
+                        phone->ready && phone->details ? phone->details : phone->state);
+    }
+}
+
+/* The phone that adb itself would take, in whatever state. */
+static struct im_target_entry *find_phone(const char *address, struct im_error *err) {
+    g_autoptr(GPtrArray) phones = im_target_entries_new();
+    const char *serial = address && *address ? address : g_getenv("ANDROID_SERIAL");
+    bool named = serial && *serial;
+
+    if (!list_phones(phones, err))
+        return NULL;
+    for (guint i = 0; i < phones->len; i++) {
+        const struct im_target_entry *phone = phones->pdata[i];
+
+        if (named ? g_str_equal(phone->address, serial) : phones->len == 1)
+            return g_ptr_array_steal_index(phones, i);
+    }
+    if (named)
+        im_error_set(err, IM_ERR_TARGET, "no phone with the serial '%s' is attached%s", serial,
+                     phones->len ? "; there is:" : "");
+    else if (phones->len)
+        im_error_set(err, IM_ERR_TARGET, "several phones are attached; choose one by its serial:");
+    else
+        im_error_set(err, IM_ERR_TARGET, "no phone is attached");
+    advise_choices(phones, err);
+    if (named || !phones->len)
+        im_error_append(err, "Plug it in with USB debugging on, or run 'adb connect HOST:PORT'.");
+    return NULL;
+}
+
+static bool connect_phone(struct im_target *target, const char *address,
+                          const struct im_settings *settings, struct im_error *err) {
+    g_autoptr(im_target_entry) phone = find_phone(address, err);
+
+    if (!phone)
+        return false;
+    if (!phone->ready)
+        return im_fail(err, IM_ERR_TARGET, "%s is not ready: adb says '%s'\n%s", phone->name,
+                       phone->state, remedy(phone->state));
+    const char *argv[] = {"adb", "-s", phone->address, "shell", "sh", NULL};
+    struct im_remote remote = {{.argv = argv}, "/data/local/tmp", "infermeter"};
+
+    target->name = im_arena_strdup(target->arena, phone->name);
+    return im_remote_connect(target, &remote, settings, err);
+}
+
+static struct im_target_entry *check_phone(const char *address,
+                                           const struct im_settings *settings) {
+    struct im_error err = {0};
+    struct im_target_entry *phone = find_phone(address, &err);
+
+    (void)settings;
+    return phone ? phone : im_target_entry_new("adb", address, "not attached", err.message, false);
+}
+
+const struct im_transport im_transport_adb = {"adb", connect_phone, list_phones, check_phone};
