@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "core/config.h"
 #include "zoo/zoo.h"
@@ -80,10 +81,14 @@ static bool gather_properties(struct im_case *subject, struct im_error *err) {
     for (size_t i = 0; i < settings->config.count; i++) {
         const char *path = settings->config.items[i];
         g_autofree char *text = im_file_read_text(path, IM_CONFIG_LIMIT_BYTES, err);
+        const char *device = settings->device ? settings->device : "CPU";
+        size_t count_before = from_files.count;
 
-        if (!text || !im_config_parse(text, path, settings->device ? settings->device : "CPU",
-                                      &from_files, settings->arena, err))
+        if (!text || !im_config_parse(text, path, device, &from_files, settings->arena, err))
             return false;
+        if (from_files.count == count_before)
+            im_log(IM_LOG_NOTICE, "%s has no property for %s, so it changes nothing.", path,
+                   device);
     }
     for (size_t i = 0; i < from_files.count; i++) {
         if (!set_by_flag(settings, from_files.items[i]))

@@ -66,7 +66,7 @@ class Program:
                 process.kill()
                 raise
         done = subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
-        story = f"{args} gave {done.returncode}\n{stderr}\n{(stdout or '')[:2000]}"
+        story = f"{args} gave {done.returncode}\n{stderr}\n{(stdout or '')[:300]}"
         assert done.returncode >= 0 and done.returncode != SANITIZER_EXIT, story
         assert status is None or done.returncode == status, story
         return done

@@ -237,6 +237,12 @@ def test_config_files_apply_and_flags_win(im, chain, content):
     fuzz("property_file", [im.folder / "config"])
 
 
+@pytest.mark.parametrize("content", ["", '{"GPU": {"NUM_STREAMS": 2}}'])
+def test_a_config_file_without_effect_is_pointed_out(im, chain, content):
+    (im.folder / "config").write_text(content)
+    assert "no property for CPU" in im("bench", chain, "--config", "config", "-niter", 1).stderr
+
+
 def test_several_models_give_one_table_in_every_format(im, chain, tmp_path):
     odd = models.relu(tmp_path / "=a|b.onnx")
     files = ["-o", "r.csv", "-o", "r.md", "-o", "R.JSON"]

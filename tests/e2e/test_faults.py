@@ -1,0 +1,86 @@
+"""`bench` when the runtime crashes, hangs or slows down, and when the user gives up."""
+
+import json
+import signal
+import time
+from pathlib import Path
+
+import pytest
+import scripted
+from harness import warning_codes
+
+
+@pytest.fixture
+def runtime(tmp_path):
+    return ["--runtime", scripted.runtime(tmp_path)]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 100
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+@pytest.mark.parametrize(
+    ("script", "flags", "cause"),
+    [
+        ("load warn last words; load crash", [], "SIGSEGV"),
+        ("run@5 print last words; run@5 crash", [], "SIGSEGV"),
+        ("run@5 warn last words; run@5 exit 0", [], "status 0"),
+        ("run@5 warn last words; run@5 hang", ["--timeout", 3], "--timeout 3 s"),
+    ],
+)
+def test_a_dying_runtime_costs_only_its_case(im, tmp_path, runtime, script, flags, cause):
+    bad, good = scripted.model(tmp_path / "bad.onnx", script), scripted.model(tmp_path / "ok.onnx")
+    done = im("bench", bad, good, *runtime, *flags, "-niter", 20, "--format", "json", status=1)
+    failed, passed = json.loads(done.stdout)
+    assert (failed["status"], passed["status"], passed["iterations"]) == ("failed", "ok", 20)
+    assert failed["latency_ms"]["median"] is None
+    for message in (failed["error"], done.stderr):
+        assert cause in message and "last words" in message
+
+
+def test_what_a_runtime_prints_stays_out_of_the_results(im, tmp_path, runtime):
+    model = scripted.model(tmp_path / "m.onnx", "run print {not json")
+    assert "{not json" in im.json("bench", model, *runtime, "-niter", 20)["log"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_stopping_keeps_the_finished_rounds_and_leaves_no_process(im, tmp_path, runtime, stop):
+    note = tmp_path / "note"
+    model = scripted.model(tmp_path / "m.onnx", f"run@25 note {note}; run@25 hang")
+    flags = ["--warmup", 0, "--rounds", 5, "--iterations", 10, "-o", "r.json"]
+    with im.start("bench", model, *runtime, *flags) as host:
+        wait_until(lambda: note.exists() and note.read_text())
+        worker = int(note.read_text().split()[0])
+        supervisor = Path(f"/proc/{worker}/stat").read_text().rpartition(")")[2].split()[1]
+        host.send_signal(stop)
+        shown, _ = host.communicate()
+    if stop == signal.SIGKILL:
+        wait_until(lambda: not running(worker) and not running(supervisor))
+        assert not (tmp_path / "r.json").exists()
+        return
+    assert host.returncode == 130 and not running(worker) and not running(supervisor)
+    result = json.loads((tmp_path / "r.json").read_text())
+    assert result["status"] == "failed" and "Incomplete" in shown
+    assert [len(round_["samples_ms"]) for round_ in result["rounds"]] == [10, 10]
+
+
+def test_a_slowdown_halfway_is_drift_even_when_trimmed_away(im, tmp_path, runtime):
+    model = scripted.model(tmp_path / "m.onnx", "run sleep 10000; run>29 sleep 30000")
+    result = im.json("bench", model, *runtime, "--warmup", 0, "-niter", 60, "--trim", 29)
+    assert "drift" in warning_codes(result)
+    assert any("rose" in w["message"] and "--cool" in w["message"] for w in result["warnings"])
+
+
+def test_with_no_runtime_the_error_gives_the_command(im_new, tmp_path):
+    done = im_new("bench", scripted.model(tmp_path / "m.onnx"), env={"PATH": "/usr/bin"}, status=1)
+    assert "infermeter runtimes install onnxruntime" in done.stderr
