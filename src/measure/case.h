@@ -16,6 +16,9 @@ struct im_case {
     struct im_graph *graph;                    /* with the chosen shapes inferred */
     struct im_inputs *inputs;
     struct im_strings properties; /* "KEY=VALUE" from --config, then --set; one per key */
+    /* Optional: input i is fed the values of lender->items[lent[i]]. Both are borrowed. */
+    const struct im_inputs *lender;
+    const size_t *lent;
 };
 
 /* Reads the model, plans its inputs and checks that its files exist. Touches no target. */

@@ -157,8 +157,11 @@ static GArray *read_ports(const struct im_buf *answer) {
 
 static bool send_input(struct im_worker *worker, size_t index, const struct im_input *input,
                        enum im_dtype type, struct im_error *err) {
-    const struct im_inputs *inputs = worker->subject->inputs;
+    const struct im_case *subject = worker->subject;
+    const struct im_inputs *inputs = subject->lender ? subject->lender : subject->inputs;
 
+    if (subject->lender)
+        input = &inputs->items[subject->lent[input - subject->inputs->items]];
     for (size_t set = 0; set < MAX(inputs->set_count, 1); set++) {
         g_autoptr(GBytes) bytes = im_inputs_bytes(inputs, input, set, type, err);
         g_autofree char *path = bytes ? im_target_place_bytes(worker->target, bytes, err) : NULL;
@@ -245,6 +248,7 @@ static bool load_model(struct im_worker *worker, const char *model, enum im_work
     if (!im_worker_request(worker, IM_MSG_LOAD, &fields, LOAD_PATIENCE_NS, &reply, err))
         return im_context(err, "loading %s on %s", worker->subject->model,
                           worker->result->runtime.name);
+    worker->load_ns = im_fields_get_int(&reply.fields, "load_ns", IM_UNKNOWN);
     worker->requests = MAX(im_fields_get_int(&reply.fields, "requests", 1), 1);
     worker->group = MAX(im_fields_get_int(&reply.fields, "group", 1), 1);
     return (!worker->records || record_load(worker, &reply.fields, err)) &&

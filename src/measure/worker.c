@@ -136,6 +136,10 @@ int64_t im_worker_requests(const struct im_worker *worker) {
     return worker->requests;
 }
 
+int64_t im_worker_load_ns(const struct im_worker *worker) {
+    return worker->load_ns;
+}
+
 int64_t im_worker_pace_ns(const struct im_worker *worker) {
     return worker->pace_ns;
 }

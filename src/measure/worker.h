@@ -37,6 +37,8 @@ bool im_worker_ask(struct im_worker *worker, enum im_message type, struct im_rep
                    struct im_error *err);
 /* How many inferences are in flight at a time. */
 int64_t im_worker_requests(const struct im_worker *worker);
+/* How long this process took to load the model, or IM_UNKNOWN. */
+int64_t im_worker_load_ns(const struct im_worker *worker);
 /* Wall time per inference in the latest burst; 0 before the first. */
 int64_t im_worker_pace_ns(const struct im_worker *worker);
 /* When --timeout ends, on im_clock_ns(); 0 without one. It counts from the worker's start, after

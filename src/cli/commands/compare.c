@@ -1,0 +1,101 @@
+#include "compare/compare.h"
+
+#include "base/interrupt.h"
+#include "cli/comparison.h"
+#include "cli/output.h"
+
+struct own {
+    struct im_compare_options compare;
+    struct im_strings vary;
+};
+
+#define AT(member) offsetof(struct own, member)
+
+/* clang-format off */
+static const struct im_option options[] = {
+    {.name = "vary", .value = "OPTION=V1,V2", .offset = AT(vary), .type = IM_OPTION_LIST,
+     .help = "Compare these values of an option; the first is the baseline. May be repeated."},
+    {.name = "budget", .value = "SECONDS", .offset = AT(compare.budget_s),
+     .type = IM_OPTION_SECONDS, .min = 0.001, .max = 7 * 24 * 3600,
+     .help = "Stop after this long, clear or not. Default: 30 for each candidate."},
+    IM_CRITERIA_OPTIONS(AT(compare.criteria)),
+    {.name = "layers", .offset = AT(compare.layers), .type = IM_OPTION_FLAG,
+     .help = "Also show which layers account for the change."},
+    {.name = "max-abs-diff", .value = "X", .offset = AT(compare.limits.max_abs_diff),
+     .type = IM_OPTION_NUMBER,
+     .help = "Exit with 3 if an output differs from the baseline's by more than this."},
+    {.name = "min-cosine", .value = "X", .offset = AT(compare.limits.min_cosine),
+     .type = IM_OPTION_NUMBER, .max = 1,
+     .help = "Exit with 3 if an output's cosine with the baseline's is lower."},
+    {.name = "min-top1", .value = "PERCENT", .offset = AT(compare.limits.min_top1),
+     .type = IM_OPTION_PERCENT, .max = 100,
+     .help = "Exit with 3 if fewer rows of scores have the baseline's best class."},
+    {0},
+};
+/* clang-format on */
+
+static int report_failures(const GPtrArray *results) {
+    int status = IM_EXIT_OK;
+
+    for (size_t i = 0; i < results->len; i++) {
+        const struct im_result *result = results->pdata[i];
+        struct im_error err = {0};
+
+        if (!result->error)
+            continue;
+        im_error_set(&err, result->error_kind, "%s", result->error);
+        int own_status = im_cli_fail(&err);
+
+        status = MAX(status, own_status);
+    }
+    return status;
+}
+
+static int run(struct im_call *call) {
+    const struct own *own = call->own;
+    struct im_error err = {0};
+    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
+    g_autoptr(GPtrArray) variants =
+        im_variants_expand(&call->operands, &own->vary, call->settings, &err);
+
+    if (!variants)
+        return im_cli_fail(&err);
+    im_interrupt_catch();
+    g_autoptr(json_t) document = im_compare(variants, &own->compare, results);
+    int failure = report_failures(results);
+
+    if (((const struct im_result *)results->pdata[0])->iterations <= 0) {
+        if (failure != IM_EXIT_FAILED)
+            return failure;
+        im_call_spare_existing_files(call);
+    }
+    int status = im_cli_finish_comparison(
+        call, &(struct im_collection){.results = results, .comparison = document});
+
+    return im_interrupted() ? IM_EXIT_INTERRUPTED : status;
+}
+
+const struct im_command im_command_compare = {
+    .name = "compare",
+    .operands = "A [B...]",
+    .summary = "is B really faster than A, and in which layers?",
+    .details = "Fresh processes of each side take short turns until the answer is clear: faster, "
+               "slower, same or, when the budget ends, inconclusive. Their outputs are compared "
+               "too. --iterations and --time set the length of a turn.\n"
+               "\n"
+               "  infermeter compare old.onnx new.onnx --layers\n"
+               "  infermeter compare model.xml --vary threads=1,2,4\n"
+               "  infermeter compare model.onnx --vary runtime=onnxruntime,openvino\n"
+               "  infermeter compare old.onnx new.onnx --fail-if-slower 3% -o comment.md\n",
+    .section = IM_SECTION_MEASURE,
+    .position = 4,
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .takes_models = true,
+    .groups = IM_OPTIONS_ALL,
+    .own_options = options,
+    .own_defaults = &(const struct own){.compare = {IM_CRITERIA_DEFAULT, {NAN, NAN, NAN}, NAN}},
+    .own_bytes = sizeof(struct own),
+    .formats = im_comparison_formats,
+    .run = run,
+};

@@ -1,0 +1,243 @@
+#include "compare/heat.h"
+
+#include "base/interrupt.h"
+#include "common/clock.h"
+#include "common/worker_protocol.h"
+#include "compare/evidence.h"
+
+/* Outside load comes in spells, so the closer two turns are in time, the more of it cancels. */
+#define TURN_NS (3 * IM_NS_PER_MS)
+/* Several in flight need longer, or filling and draining the queue would dominate. */
+#define THROUGHPUT_TURN_NS (30 * IM_NS_PER_MS)
+#define LONGEST_TURN_NS (200 * IM_NS_PER_MS)
+#define WARMUP_NS (10 * IM_NS_PER_MS)
+/* A slower inference hardly notices that another process has had the caches. */
+#define CACHE_BOUND_NS (50 * IM_NS_PER_MS)
+#define SHORTEST_HEAT_NS (200 * IM_NS_PER_MS)
+
+enum {
+    TURN_SAMPLES = 100,
+    THROUGHPUT_TURN_SAMPLES = 1000,
+    INFERENCES_PER_REQUEST = 8,
+    ROUND_TRIPS_PER_TURN = 8,
+    MOST_CYCLES = 40,
+};
+
+/* Of the target's memory, what the sides of one heat may hold together. */
+static const double memory_share = 0.6;
+
+void im_heat_shuffle(struct im_heat *heat, GPtrArray *sides) {
+    for (guint i = sides->len; i > 1; i--) {
+        gint32 chosen = g_rand_int_range(heat->random, 0, (gint32)i);
+        void *side = sides->pdata[chosen];
+
+        sides->pdata[chosen] = sides->pdata[i - 1];
+        sides->pdata[i - 1] = side;
+    }
+}
+
+/* The thread pool of an idle runtime spins for a while. */
+static bool pause_side(struct im_heat *heat, struct im_side *side, struct im_error *err) {
+    IM_AUTO_REPLY reply = {0};
+    int64_t start_ns = im_clock_ns();
+    bool paused = im_worker_ask(side->worker, IM_MSG_PAUSE, &reply, err);
+    int64_t taken_ns = im_clock_ns() - start_ns;
+
+    heat->link_ns = heat->link_ns ? MIN(heat->link_ns, taken_ns) : taken_ns;
+    return paused;
+}
+
+static bool run_burst(struct im_side *side, struct im_burst burst, GArray *turns,
+                      struct im_error *err) {
+    struct im_round round;
+
+    if (!im_worker_run(side->worker, &burst, &round, err))
+        return false;
+    int64_t pace_ns = im_worker_pace_ns(side->worker);
+
+    side->pace_ns = side->pace_ns ? MIN(side->pace_ns, pace_ns) : pace_ns;
+    if (turns)
+        g_array_append_val(turns, round);
+    else
+        im_round_clear(&round);
+    return true;
+}
+
+/* After exactly one inference, so that a model with state is in the same one on every side. A
+ * runtime that cannot hand its outputs over can still be timed. */
+static bool fetch_outputs(struct im_side *side, struct im_error *err) {
+    IM_AUTO_REPLY reply = {0};
+
+    if (!im_worker_ask(side->worker, IM_MSG_OUTPUTS, &reply, err))
+        return err->kind == IM_ERR_RUNTIME;
+    side->outputs = im_outputs_new(&reply.fields, &reply.data);
+    return true;
+}
+
+static bool warm_up(const struct im_heat *heat, struct im_side *side, bool first,
+                    struct im_error *err) {
+    struct im_burst burst = {side->requests, WARMUP_NS, .limit = THROUGHPUT_TURN_SAMPLES};
+
+    if (!run_burst(side, (struct im_burst){.iterations = 1}, NULL, err) ||
+        (first && !fetch_outputs(side, err)))
+        return false;
+    if (heat->length.warmup >= 0)
+        burst = (struct im_burst){.iterations = heat->length.warmup - 1};
+    return burst.iterations <= 0 || run_burst(side, burst, NULL, err);
+}
+
+static bool start_side(struct im_heat *heat, struct im_side *side, struct im_error *err) {
+    bool first = side->pace_ns == 0;
+
+    side->worker = im_worker_start(heat->target, side->subject, IM_WORKER_PLAIN, side->result, err);
+    if (!side->worker)
+        return false;
+    double load_ms = (double)im_worker_load_ns(side->worker) / 1e6;
+
+    if (load_ms >= 0)
+        g_array_append_val(side->loads_ms, load_ms);
+    side->requests = im_worker_requests(side->worker);
+    return warm_up(heat, side, first, err) && pause_side(heat, side, err);
+}
+
+static struct im_burst plan_turn(const struct im_heat *heat, const struct im_side *side,
+                                 bool throughput) {
+    int64_t shortest_ns = throughput ? THROUGHPUT_TURN_NS : TURN_NS;
+    int64_t turn_ns = CLAMP(heat->link_ns * ROUND_TRIPS_PER_TURN, shortest_ns, LONGEST_TURN_NS);
+    int64_t fewest = side->requests > 1 ? side->requests * INFERENCES_PER_REQUEST : 1;
+    int64_t most = throughput ? THROUGHPUT_TURN_SAMPLES : TURN_SAMPLES;
+    struct im_burst burst = {.warmup = side->pace_ns < CACHE_BOUND_NS ? side->requests : 0,
+                             .period_ns = im_length_resolve(side->variant->settings).period_ns};
+
+    if (heat->length.iterations || heat->length.time_ns) {
+        burst.iterations = MIN(heat->length.iterations, IM_MAX_ROUND_SAMPLES);
+        burst.time_ns = heat->length.time_ns;
+        burst.limit = IM_MAX_ROUND_SAMPLES;
+        return burst;
+    }
+    /* Odd, so that the median is a sample; more than one under --rate, whose first has no pause. */
+    burst.iterations = MAX(MIN(turn_ns / MAX(side->pace_ns, burst.period_ns), most) | 1,
+                           burst.period_ns ? MAX(fewest, 3) : fewest);
+    return burst;
+}
+
+/* Says whether the heat can go on. */
+static bool settle(struct im_heat *heat, struct im_side *side, bool done, struct im_error *err) {
+    if (!done && (err->kind == IM_ERR_INTERRUPTED || im_target_lost(heat->target)))
+        return false;
+    if (!done)
+        im_result_fail(side->result, err);
+    if (!done || heat->length.reload)
+        g_clear_pointer(&side->worker, im_worker_stop);
+    *err = (struct im_error){0};
+    return true;
+}
+
+static bool take_turn(struct im_heat *heat, struct im_side *side, bool throughput,
+                      struct im_error *err) {
+    if (side->result->error)
+        return true;
+    bool done = (side->worker || start_side(heat, side, err)) &&
+                run_burst(side, plan_turn(heat, side, throughput), side->turns, err) &&
+                pause_side(heat, side, err);
+
+    return settle(heat, side, done, err);
+}
+
+static size_t count_running(const GPtrArray *sides, bool *throughput) {
+    size_t count = 0;
+
+    for (size_t i = 0; i < sides->len; i++) {
+        const struct im_side *side = sides->pdata[i];
+
+        count += !side->result->error;
+        *throughput |= !side->result->error && im_result_is_concurrent(side->result);
+    }
+    return count;
+}
+
+/* Each cycle goes through the sides in a random order and back (ABBA), which cancels drift. */
+static bool run_cycles(struct im_heat *heat, const GPtrArray *sides, int64_t wanted_ns,
+                       struct im_error *err) {
+    g_autoptr(GPtrArray) order = g_ptr_array_copy((GPtrArray *)sides, NULL, NULL);
+    int64_t start_ns = im_clock_ns(), cycles = heat->cycles ? heat->cycles : MOST_CYCLES;
+    bool throughput = false;
+
+    for (int64_t cycle = 0; cycle < cycles && count_running(sides, &throughput) > 1; cycle++) {
+        if (cycle > 0 && !heat->cycles && im_clock_ns() - start_ns >= wanted_ns)
+            break;
+        im_heat_shuffle(heat, order);
+        for (size_t i = 0; i < 2 * (size_t)order->len; i++) {
+            if (!take_turn(heat, order->pdata[i < order->len ? i : 2 * order->len - 1 - i],
+                           throughput, err))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* A side that has not run yet counts like the largest that has. */
+static double peak_bytes(const GPtrArray *sides) {
+    double sum = 0, largest = 0, unknown = 0;
+
+    for (size_t i = 0; i < sides->len; i++) {
+        double bytes = (double)((const struct im_side *)sides->pdata[i])->result->peak_rss_bytes;
+
+        sum += fmax(bytes, 0);
+        largest = fmax(largest, bytes);
+        unknown += bytes < 0;
+    }
+    return sum + unknown * largest;
+}
+
+static void stop_all(const GPtrArray *sides) {
+    for (size_t i = 0; i < sides->len; i++)
+        g_clear_pointer(&((struct im_side *)sides->pdata[i])->worker, im_worker_stop);
+}
+
+/* Sides that would not fit in memory together are loaded anew for each turn. */
+static bool start_all(struct im_heat *heat, const GPtrArray *sides, struct im_error *err) {
+    double room_bytes =
+        im_json_get_number(im_target_facts(heat->target), "memory_bytes") * memory_share;
+
+    for (size_t i = 0; i < sides->len; i++) {
+        struct im_side *side = sides->pdata[i];
+
+        if (peak_bytes(sides) > room_bytes) {
+            heat->length.reload = true;
+            stop_all(sides);
+        }
+        if (heat->length.reload && side->pace_ns)
+            continue;
+        if (!settle(heat, side, start_side(heat, side, err), err))
+            return false;
+    }
+    return true;
+}
+
+static bool measure(struct im_heat *heat, const GPtrArray *sides, struct im_error *err) {
+    int64_t start_ns = im_clock_ns();
+
+    if (!start_all(heat, sides, err))
+        return false;
+    /* Turns get as long as the starts took: neither is then wasted by more than half. */
+    int64_t wanted_ns = MIN(MAX(im_clock_ns() - start_ns, SHORTEST_HEAT_NS), heat->longest_ns);
+    g_autoptr(json_t) before = im_target_sense(heat->target);
+
+    if (!run_cycles(heat, sides, wanted_ns, err))
+        return false;
+    g_autoptr(json_t) after = im_target_sense(heat->target);
+
+    for (size_t i = 0; i < sides->len; i++)
+        im_side_keep_turns(sides->pdata[i], json_deep_copy(before), json_deep_copy(after));
+    return true;
+}
+
+bool im_heat_run(struct im_heat *heat, const GPtrArray *sides, struct im_error *err) {
+    for (size_t i = 0; i < sides->len; i++)
+        g_array_set_size(((struct im_side *)sides->pdata[i])->turns, 0);
+    bool measured = measure(heat, sides, err);
+
+    stop_all(sides);
+    return measured && im_interrupt_check(err);
+}

@@ -1,0 +1,19 @@
+/* What is said below a comparison's table, the gravest first. */
+#ifndef IM_COMPARE_REMARKS_H
+#define IM_COMPARE_REMARKS_H
+
+#include "base/json.h"
+#include "core/format.h"
+
+struct im_remark {
+    const char *title; /* "Regression", "Warning", ... */
+    enum im_ink ink;
+    char *text;
+    const char *label; /* of the first candidate or case that it is about, or NULL */
+    size_t count;      /* of those that it is about */
+};
+
+/* struct im_remark, in an array that frees them. They borrow from the document. */
+GPtrArray *im_comparison_remarks(const json_t *document);
+
+#endif

@@ -1,0 +1,127 @@
+#include "compare/side.h"
+
+#include <string.h>
+
+#include "measure/length.h"
+#include "stats/summary.h"
+
+static void clear_turn(void *turn) {
+    im_round_clear(turn);
+}
+
+void im_side_init(struct im_side *side, const struct im_variant *variant,
+                  const struct im_criteria *criteria, size_t candidates) {
+    struct im_error err = {0};
+
+    *side = (struct im_side){.variant = variant,
+                             .subject = im_case_new(variant->model, variant->settings, &err),
+                             .loads_ms = g_array_new(FALSE, FALSE, sizeof(double)),
+                             .turns = g_array_new(FALSE, FALSE, sizeof(struct im_round))};
+    side->result = side->subject ? im_case_start_result(side->subject)
+                                 : im_case_failed_result(variant->model, variant->settings, &err);
+    g_array_set_clear_func(side->turns, clear_turn);
+    im_tally_init(&side->tally, criteria, candidates);
+}
+
+void im_side_clear(struct im_side *side) {
+    im_case_free(side->subject);
+    im_result_free(side->result);
+    im_outputs_free(side->outputs);
+    g_array_unref(side->loads_ms);
+    g_array_unref(side->turns);
+    im_tally_clear(&side->tally);
+    json_decref(side->layers);
+}
+
+/* A converted model often has float16 for float32, or int32 for int64. Narrower integers are
+ * quantized values, which mean something else. */
+static bool takes_same_values(const struct im_tensor *a, const struct im_tensor *b) {
+    bool wide = im_dtype_bits(a->type) >= 32 && im_dtype_bits(b->type) >= 32;
+    bool types = a->type == b->type || (im_dtype_is_float(a->type) && im_dtype_is_float(b->type)) ||
+                 (wide && im_dtype_is_integer(a->type) && im_dtype_is_integer(b->type));
+
+    return types && a->shape.rank == b->shape.rank &&
+           memcmp(a->shape.dims, b->shape.dims,
+                  (size_t)MAX(a->shape.rank, 0) * sizeof *a->shape.dims) == 0;
+}
+
+static bool same_input_options(const struct im_settings *a, const struct im_settings *b) {
+    for (const struct im_option *option = im_options; option->name; option++) {
+        if (option->group != IM_OPTIONS_INPUT && strcmp(option->name, "input-type") != 0)
+            continue;
+        g_autoptr(json_t) first = im_option_json(option, a);
+        g_autoptr(json_t) second = im_option_json(option, b);
+
+        if (!json_equal(first, second))
+            return false;
+    }
+    return true;
+}
+
+/* By name if every name is found, else by position. */
+static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *lender, size_t *lent) {
+    bool named = true;
+
+    if (own->count != lender->count)
+        return false;
+    for (size_t i = 0; i < own->count; i++)
+        named &= im_inputs_find(lender, own->items[i].tensor->name) != NULL;
+    for (size_t i = 0; i < own->count; i++) {
+        lent[i] = named
+                      ? (size_t)(im_inputs_find(lender, own->items[i].tensor->name) - lender->items)
+                      : i;
+        if (!takes_same_values(own->items[i].tensor, lender->items[lent[i]].tensor))
+            return false;
+    }
+    return true;
+}
+
+void im_side_share_inputs(struct im_side *candidate, const struct im_side *baseline) {
+    struct im_case *subject = candidate->subject;
+
+    if (!subject || !baseline->subject)
+        return;
+    size_t *lent =
+        im_arena_alloc(subject->settings->arena, (subject->inputs->count + 1) * sizeof *lent);
+
+    if (!same_input_options(subject->settings, baseline->subject->settings)) {
+        candidate->no_outputs = "the two sides were given different inputs";
+    } else if (!pair_inputs(subject->inputs, baseline->subject->inputs, lent)) {
+        candidate->no_outputs = "the two sides have different inputs";
+    } else {
+        subject->lender = baseline->subject->inputs;
+        subject->lent = lent;
+    }
+}
+
+void im_side_keep_turns(struct im_side *side, json_t *before, json_t *after) {
+    struct im_round all = {.process = side->result->rounds->len, .before = before, .after = after};
+
+    for (size_t i = 0; i < side->turns->len; i++) {
+        const struct im_round *turn = &g_array_index(side->turns, struct im_round, i);
+
+        all.samples = g_renew(struct im_sample, all.samples, all.count + turn->count);
+        memcpy(all.samples + all.count, turn->samples, turn->count * sizeof *turn->samples);
+        all.count += turn->count;
+        all.wall_ns += turn->wall_ns;
+        all.cpu_ns = all.cpu_ns < 0 || turn->cpu_ns < 0 ? IM_UNKNOWN : all.cpu_ns + turn->cpu_ns;
+        all.missed += turn->missed;
+    }
+    if (all.count)
+        im_result_add_round(side->result, &all);
+    im_round_clear(&all);
+}
+
+void im_side_finish(struct im_side *side, const struct im_target *target) {
+    struct im_result *result = side->result;
+
+    /* The very first load also reads the runtime from disk, which would count against one side. */
+    if (side->loads_ms->len)
+        result->load_ms = im_stats_median((const double *)(const void *)side->loads_ms->data,
+                                          side->loads_ms->len);
+    result->trim = im_length_resolve(side->variant->settings).trim;
+    im_result_summarize(result);
+    if (target && result->rounds->len)
+        im_target_assess(target, result);
+    result->duration_s = (double)g_get_real_time() / G_USEC_PER_SEC - result->started_unix_s;
+}

@@ -1,0 +1,18 @@
+/* What `compare` puts side by side: each model under each combination of the --vary values. */
+#ifndef IM_COMPARE_VARIANTS_H
+#define IM_COMPARE_VARIANTS_H
+
+#include "core/settings.h"
+
+struct im_variant {
+    const char *model; /* borrowed */
+    char *label;       /* what tells it from the others; unique */
+    struct im_settings *settings;
+};
+
+/* `vary` holds "OPTION=V1,V2" texts. Gives from 2 to 64 struct im_variant, the baseline first, in
+ * an array that frees them. */
+GPtrArray *im_variants_expand(const struct im_strings *models, const struct im_strings *vary,
+                              const struct im_settings *settings, struct im_error *err);
+
+#endif

@@ -1,0 +1,17 @@
+/* A comparison's findings in plain words. Free each text with g_free(); none is escaped yet. */
+#ifndef IM_COMPARE_WORDS_H
+#define IM_COMPARE_WORDS_H
+
+#include "base/json.h"
+#include "base/text.h"
+
+/* A ratio as a change: "+2.1%". */
+struct im_figure im_words_change(double ratio);
+/* A fraction: "0.5%". */
+struct im_figure im_words_percent(double fraction);
+/* The item's interval as changes, "+1.6% to +2.6%", or NULL. */
+char *im_words_interval(const json_t *item);
+/* One sentence on a candidate or case of the document. */
+char *im_words_verdict(const json_t *document, const json_t *item, const char *baseline);
+
+#endif

@@ -1,0 +1,13 @@
+/* Formats whose subject is a struct im_collection with the document of `compare` or `diff` as its
+ * `comparison`. They do not read its `results`. */
+#ifndef IM_COMPARE_WRITE_H
+#define IM_COMPARE_WRITE_H
+
+#include "core/format.h"
+
+extern const struct im_format im_format_comparison_text;
+extern const struct im_format im_format_comparison_markdown;
+extern const struct im_format im_format_comparison_csv;
+extern const struct im_format im_format_comparison_json;
+
+#endif

@@ -1,0 +1,78 @@
+#include "stats/interval.h"
+
+#include <glib.h>
+#include <math.h>
+
+#include "stats/student.h"
+#include "stats/summary.h"
+
+/* Of the normal mixture over effect sizes. This value is tightest from 5 to 12 values. */
+static const double prior_precision = 0.25;
+
+enum { FEWEST_VALUES = 5, FEWEST_TO_TRIM = 8, VALUES_PER_TRIMMED = 6 };
+
+static struct im_interval around(double centre, double radius) {
+    return isfinite(radius) ? (struct im_interval){centre, centre - radius, centre + radius}
+                            : (struct im_interval){centre, NAN, NAN};
+}
+
+struct im_interval im_stats_student(const double *values, size_t count, double alpha) {
+    double n = (double)count;
+
+    return around(im_stats_mean(values, count), im_stats_t_quantile(1 - alpha / 2, n - 1) *
+                                                    im_stats_stddev(values, count) / sqrt(n));
+}
+
+struct im_interval im_stats_welch(struct im_moments a, struct im_moments b, double alpha) {
+    if (a.count < 2 || b.count < 2)
+        return around(b.mean - a.mean, NAN);
+    double part_a = a.stddev * a.stddev / a.count, part_b = b.stddev * b.stddev / b.count;
+    double variance = part_a + part_b;
+
+    if (variance == 0)
+        return around(b.mean - a.mean, 0);
+    double degrees =
+        variance * variance / (part_a * part_a / (a.count - 1) + part_b * part_b / (b.count - 1));
+
+    return around(b.mean - a.mean, im_stats_t_quantile(1 - alpha / 2, degrees) * sqrt(variance));
+}
+
+/* Wang and Ramdas, "Anytime-valid t-tests and confidence sequences for Gaussian means with unknown
+ * variance" (2023), the scale-invariant mixture. */
+double im_stats_sequence_radius(size_t count, double alpha) {
+    double n = (double)count, weight = n + prior_precision;
+    double q = pow(alpha * alpha * prior_precision / weight, 1 / n);
+    double room = q * weight - prior_precision;
+
+    return count > 1 && room > 0 ? sqrt(weight * (1 - q) / room) : INFINITY;
+}
+
+static size_t trimmed_at_each_end(size_t count) {
+    return count < FEWEST_TO_TRIM ? 0 : count / VALUES_PER_TRIMMED;
+}
+
+/* Tukey and McLaughlin's trimmed t: the mean of the middle values behaves as that of so many normal
+ * ones, with the squares of the winsorized sample. */
+struct im_interval im_stats_sequence_forecast(const double *values, size_t count,
+                                              size_t future_count, double alpha) {
+    if (count < 2)
+        return around(count ? values[0] : NAN, NAN);
+    g_autofree double *sorted = g_memdup2(values, count * sizeof *values);
+    size_t trim = trimmed_at_each_end(count), kept = count - 2 * trim;
+
+    im_stats_sort(sorted, count);
+    for (size_t i = 0; i < trim; i++) {
+        sorted[i] = sorted[trim];
+        sorted[count - 1 - i] = sorted[count - 1 - trim];
+    }
+    double deviation = im_stats_stddev(sorted, count) * sqrt((double)(count - 1) / (double)kept);
+    double radius =
+        im_stats_sequence_radius(future_count - 2 * trimmed_at_each_end(future_count), alpha);
+
+    return around(im_stats_mean(sorted + trim, kept),
+                  future_count < FEWEST_VALUES ? NAN : deviation * radius);
+}
+
+struct im_interval im_stats_sequence(const double *values, size_t count, double alpha) {
+    return im_stats_sequence_forecast(values, count, count, alpha);
+}

@@ -1,0 +1,32 @@
+/* Intervals for a difference. `alpha` is the chance that one misses the truth. */
+#ifndef IM_STATS_INTERVAL_H
+#define IM_STATS_INTERVAL_H
+
+#include <stddef.h>
+
+/* The ends are NaN while there are too few values for them. */
+struct im_interval {
+    double estimate, low, high;
+};
+
+/* Independent values, by their summary. */
+struct im_moments {
+    double count, mean, stddev;
+};
+
+/* Student's interval for the mean. Valid for one look. */
+struct im_interval im_stats_student(const double *values, size_t count, double alpha);
+/* Welch's interval for the mean of `b` less the mean of `a`. Valid for one look. */
+struct im_interval im_stats_welch(struct im_moments a, struct im_moments b, double alpha);
+
+/* An interval for the centre of independent differences that holds however often one looks while
+ * they come in. A few wild values neither move it nor widen it much. */
+struct im_interval im_stats_sequence(const double *values, size_t count, double alpha);
+/* What that interval would be at `future_count` values, if the rest were like these. */
+struct im_interval im_stats_sequence_forecast(const double *values, size_t count,
+                                              size_t future_count, double alpha);
+/* Half the width of the sequence for normal values, in standard deviations (divisor n). Infinite
+ * where `count` values cannot reach `alpha`. */
+double im_stats_sequence_radius(size_t count, double alpha);
+
+#endif
