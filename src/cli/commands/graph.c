@@ -1,13 +1,20 @@
+#include "base/interrupt.h"
 #include "cli/command.h"
-#include "inputs/inputs.h"
+#include "measure/profile.h"
 #include "report/graph/graph_formats.h"
 #include "zoo/zoo.h"
 
 struct graph_options {
-    bool all_layers;
+    bool finalized, all_layers;
 };
 
 static const struct im_option options[] = {
+    {
+        .name = "finalized",
+        .type = IM_OPTION_FLAG,
+        .offset = offsetof(struct graph_options, finalized),
+        .help = "Load the model as bench would, and show the stages that the runtime really runs.",
+    },
     {
         .name = "all-layers",
         .type = IM_OPTION_FLAG,
@@ -33,24 +40,50 @@ static bool show_as_written(const struct im_call *call, struct im_graph_view *vi
     return inputs && im_call_write(call, view, err);
 }
 
+static bool show_finalized(const struct im_call *call, struct im_graph_view *view,
+                           struct im_error *err) {
+    im_interrupt_catch();
+    g_autoptr(im_case) subject = im_case_new(view->model, call->settings, err);
+    g_autoptr(im_target) target = subject ? im_target_open(subject->settings, err) : NULL;
+    g_autoptr(im_result) result = target ? im_case_start_result(subject) : NULL;
+    g_autoptr(im_stages) stages =
+        target ? im_profile_finalized(target, subject, result, err) : NULL;
+
+    if (!stages)
+        return false;
+    view->graph = subject->graph;
+    view->stages = stages;
+    view->result = result;
+    return im_call_write(call, view, err);
+}
+
 static int run(struct im_call *call) {
     const struct graph_options *own = call->own;
     struct im_graph_view view = {.model = call->operands.items[0], .all_layers = own->all_layers};
     struct im_error err = {0};
 
-    return show_as_written(call, &view, &err) ? IM_EXIT_OK : im_cli_fail(&err);
+    if (!(own->finalized ? show_finalized : show_as_written)(call, &view, &err))
+        return im_cli_fail(&err);
+    return IM_EXIT_OK;
 }
 
 const struct im_command im_command_graph = {
     .name = "graph",
     .operands = "MODEL",
     .summary = "layers, shapes, parameters and MACs; as written or as compiled",
+    .details =
+        "MODEL is an ONNX, OpenVINO IR, TFLite or Core ML model, or a built-in one. Without\n"
+        "--finalized no runtime is needed, and only the options for shapes apply.\n"
+        "\n"
+        "  infermeter graph model.onnx --dim batch=1\n"
+        "  infermeter graph builtin:alexnet --format acl\n"
+        "  infermeter graph model.xml --finalized --precision f32 -o stages.svg\n",
     .section = IM_SECTION_MEASURE,
     .position = 30,
     .min_operands = 1,
     .max_operands = 1,
     .takes_models = true,
-    .groups = IM_OPTIONS_RUNTIME | IM_OPTIONS_SHAPE | IM_OPTIONS_INPUT | IM_OPTIONS_TARGET,
+    .groups = IM_OPTIONS_ALL,
     .own_options = options,
     .own_defaults = &(const struct graph_options){0},
     .own_bytes = sizeof(struct graph_options),

@@ -9,8 +9,8 @@ struct im_ir_binding {
     const struct im_ir_binding *next;
     struct im_graph *body;
     struct im_tensor *inner;
+    const struct im_tensor *fed_back; /* the body's result that is its next value, or NULL */
     bool is_output;
-    bool fed_back;    /* the next iteration's value comes from the body */
     bool sliced;      /* each iteration takes, or adds, `part_size` along `axis` */
     bool whole_axis;  /* and all of that axis is walked */
     int64_t external; /* which input or output of the layer; negative if none */

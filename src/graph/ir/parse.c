@@ -268,8 +268,9 @@ static bool start(struct reader *reader, enum element element, const char *name,
         read_mapped_port(reader->scope, name, attributes);
         return true;
     case BACK_EDGE:
-        g_hash_table_add(reader->scope->fed_back_ids,
-                         GINT_TO_POINTER(find_integer(attributes, "to-layer", -1)));
+        g_hash_table_insert(reader->scope->back_edges,
+                            GINT_TO_POINTER(find_integer(attributes, "to-layer", -1)),
+                            GSIZE_TO_POINTER(find_integer(attributes, "from-layer", -1) + 1));
         return true;
     default:
         return true;

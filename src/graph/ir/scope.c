@@ -35,7 +35,7 @@ struct im_ir_scope *im_ir_scope_new(struct im_builder *builder, struct im_ir_sco
         .edges = g_array_new(FALSE, FALSE, sizeof(struct im_ir_edge)),
         .outputs = g_ptr_array_new(),
         .mapped_ports = g_array_new(FALSE, FALSE, sizeof(struct im_ir_mapped_port)),
-        .fed_back_ids = g_hash_table_new(NULL, NULL),
+        .back_edges = g_hash_table_new(NULL, NULL),
     };
     return scope;
 }
@@ -45,7 +45,7 @@ void im_ir_scope_free(struct im_ir_scope *scope) {
         return;
     for (size_t i = 0; i < IM_IR_MAX_BODIES; i++)
         im_ir_scope_free(scope->bodies[i]);
-    g_hash_table_unref(scope->fed_back_ids);
+    g_hash_table_unref(scope->back_edges);
     g_array_unref(scope->mapped_ports);
     g_ptr_array_unref(scope->outputs);
     g_array_unref(scope->edges);
@@ -100,6 +100,17 @@ static int by_external_port(const void *first, const void *second) {
            (a->binding.external < b->binding.external);
 }
 
+static const struct im_tensor *find_fed_back(const struct im_ir_scope *scope,
+                                             const struct im_ir_scope *body,
+                                             const struct im_ir_mapped_port *port) {
+    size_t from =
+        GPOINTER_TO_SIZE(g_hash_table_lookup(scope->back_edges, GINT_TO_POINTER(port->layer_id)));
+    const struct im_layer *result =
+        from > 0 ? g_hash_table_lookup(body->layers_by_id, GSIZE_TO_POINTER(from - 1)) : NULL;
+
+    return result && !port->binding.is_output ? im_layer_input(result, 0) : NULL;
+}
+
 /* Like OpenVINO, takes an input's id as its position, and numbers outputs in the order of theirs.
  */
 static bool bind_bodies(struct im_ir_scope *scope, struct im_error *err) {
@@ -127,7 +138,7 @@ static bool bind_bodies(struct im_ir_scope *scope, struct im_error *err) {
         if (binding->is_output && binding->external >= 0)
             binding->external = output_counts[port->body]++;
         binding->body = binding->inner->graph;
-        binding->fed_back = g_hash_table_contains(scope->fed_back_ids, id);
+        binding->fed_back = find_fed_back(scope, body, port);
         binding->next = scope->layer->reader_data;
         scope->layer->reader_data = im_arena_copy(arena, binding, sizeof *binding);
     }
@@ -149,7 +160,7 @@ bool im_ir_scope_end_layer(struct im_ir_scope *scope, struct im_error *err) {
     for (size_t i = 0; i < IM_IR_MAX_BODIES; i++)
         im_ir_scope_keep_body(scope, i, NULL);
     g_array_set_size(scope->mapped_ports, 0);
-    g_hash_table_remove_all(scope->fed_back_ids);
+    g_hash_table_remove_all(scope->back_edges);
     return bound;
 }
 

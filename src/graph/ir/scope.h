@@ -32,9 +32,9 @@ struct im_ir_scope {
     GPtrArray *outputs;
     struct im_tensor *tensor; /* of its latest output port */
     struct im_ir_scope *bodies[IM_IR_MAX_BODIES];
-    size_t mapped_body;   /* whose port map is open */
-    GArray *mapped_ports; /* struct im_ir_mapped_port */
-    GHashTable *fed_back_ids;
+    size_t mapped_body;     /* whose port map is open */
+    GArray *mapped_ports;   /* struct im_ir_mapped_port */
+    GHashTable *back_edges; /* a result's layer id, plus 1, by that of the input it feeds */
 };
 
 /* Takes the builder. */

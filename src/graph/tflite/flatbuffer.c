@@ -15,11 +15,11 @@ bool im_flat_contains(struct im_flat_buffer *buffer, uint64_t offset, uint64_t s
     return false;
 }
 
-static uint64_t read_unsigned(struct im_flat_buffer *buffer, uint64_t offset, size_t bytes) {
+uint64_t im_flat_unsigned(struct im_flat_buffer *buffer, uint64_t offset, size_t bytes) {
     return im_flat_contains(buffer, offset, bytes) ? im_read_le(buffer->bytes + offset, bytes) : 0;
 }
 
-static int64_t sign_extend(uint64_t value, size_t bytes) {
+int64_t im_flat_signed(uint64_t value, size_t bytes) {
     uint64_t sign = UINT64_C(1) << (8 * bytes - 1);
 
     return (int64_t)((value ^ sign) - sign);
@@ -35,7 +35,7 @@ static float float_from_bits(int64_t value) {
 
 /* Where the offset stored at `position` leads; 0 if nowhere. */
 static size_t follow(struct im_flat_buffer *buffer, size_t position) {
-    uint64_t target = position + read_unsigned(buffer, position, IM_FLAT_OFFSET_BYTES);
+    uint64_t target = position + im_flat_unsigned(buffer, position, IM_FLAT_OFFSET_BYTES);
 
     return im_flat_contains(buffer, target, IM_FLAT_OFFSET_BYTES) ? (size_t)target : 0;
 }
@@ -46,14 +46,14 @@ static size_t field_position(struct im_flat_table table, unsigned slot) {
         return 0;
 
     struct im_flat_buffer *buffer = table.buffer;
-    int64_t distance = sign_extend(read_unsigned(buffer, table.position, 4), 4);
+    int64_t distance = im_flat_signed(im_flat_unsigned(buffer, table.position, 4), 4);
     uint64_t vtable = table.position - (uint64_t)distance;
     uint64_t entry = VTABLE_HEADER_BYTES + (uint64_t)slot * VTABLE_ENTRY_BYTES;
 
-    if (entry + VTABLE_ENTRY_BYTES > read_unsigned(buffer, vtable, VTABLE_ENTRY_BYTES))
+    if (entry + VTABLE_ENTRY_BYTES > im_flat_unsigned(buffer, vtable, VTABLE_ENTRY_BYTES))
         return 0;
 
-    size_t offset = (size_t)read_unsigned(buffer, vtable + entry, VTABLE_ENTRY_BYTES);
+    size_t offset = (size_t)im_flat_unsigned(buffer, vtable + entry, VTABLE_ENTRY_BYTES);
     return offset == 0 ? 0 : table.position + offset;
 }
 
@@ -75,7 +75,7 @@ struct im_flat_vector im_flat_vector(struct im_flat_table table, unsigned slot,
     if (position == 0)
         return vector;
 
-    uint64_t count = read_unsigned(table.buffer, position, 4);
+    uint64_t count = im_flat_unsigned(table.buffer, position, 4);
     if (im_flat_contains(table.buffer, position + 4, count * element_bytes)) {
         vector.data = table.buffer->bytes + position + 4;
         vector.count = (size_t)count;
@@ -86,7 +86,8 @@ struct im_flat_vector im_flat_vector(struct im_flat_table table, unsigned slot,
 int64_t im_flat_integer(struct im_flat_table table, unsigned slot, size_t bytes, int64_t absent) {
     size_t field = field_position(table, slot);
 
-    return field == 0 ? absent : sign_extend(read_unsigned(table.buffer, field, bytes), bytes);
+    return field == 0 ? absent
+                      : im_flat_signed(im_flat_unsigned(table.buffer, field, bytes), bytes);
 }
 
 float im_flat_float(struct im_flat_table table, unsigned slot) {
@@ -107,7 +108,7 @@ int64_t im_flat_integer_at(struct im_flat_vector vector, size_t index) {
 
     if (index >= vector.count)
         return 0;
-    return sign_extend(im_read_le(vector.data + index * bytes, bytes), bytes);
+    return im_flat_signed(im_read_le(vector.data + index * bytes, bytes), bytes);
 }
 
 float im_flat_float_at(struct im_flat_vector vector, size_t index) {

@@ -46,4 +46,8 @@ float im_flat_float_at(struct im_flat_vector vector, size_t index);
 /* Whether `size` bytes at `offset` lie inside the buffer. Marks it if not. */
 bool im_flat_contains(struct im_flat_buffer *buffer, uint64_t offset, uint64_t size);
 
+/* A little-endian number of that many bytes; 0 outside the buffer. */
+uint64_t im_flat_unsigned(struct im_flat_buffer *buffer, uint64_t offset, size_t bytes);
+int64_t im_flat_signed(uint64_t value, size_t bytes);
+
 #endif

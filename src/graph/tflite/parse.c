@@ -9,6 +9,7 @@
 #include "graph/protobuf.h"
 #include "graph/reader.h"
 #include "graph/tflite/flatbuffer.h"
+#include "graph/tflite/flexbuffer.h"
 #include "graph/tflite/schema.h"
 #include "graph/tflite/tflite.h"
 
@@ -21,6 +22,7 @@ enum { TENSOR_EXTERNAL_BUFFER = 10 };
 enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
 enum { QUANTIZATION_SCALE = 2, QUANTIZATION_ZERO_POINT = 3 };
 enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_TYPE };
+enum { OPERATOR_CUSTOM_OPTIONS = 5 };
 enum { OPERATOR_OPTIONS_2_TYPE = 11 }; /* a union's table is in the slot after its type */
 enum { OMITTED_TENSOR = -1 };
 
@@ -129,7 +131,7 @@ static bool read_tensor(struct reader *reader, struct im_flat_table table, bool 
     tensor->type = im_tflite_dtype(im_flat_integer(table, TENSOR_TYPE, 1, 0));
     read_quantization(im_flat_table(table, TENSOR_QUANTIZATION), tensor);
     if (!read_shape(tensor, im_flat_vector(table, TENSOR_SHAPE, 4), reader->err) ||
-        !read_weights(reader, table, tensor))
+        (!is_input && !read_weights(reader, table, tensor)))
         return false;
     if (tensor->stored)
         return true;
@@ -317,6 +319,10 @@ static bool read_operator(struct reader *reader, struct subgraph *subgraph,
     if (im_layer_output(layer, 0))
         layer->name = layer->outputs[0]->name;
     spend(reader, ITEM_COST_BYTES);
+
+    struct im_flat_vector custom = read_vector(reader, table, OPERATOR_CUSTOM_OPTIONS, 1);
+    spend(reader, ITEM_COST_BYTES *
+                      im_flex_add_attributes(subgraph->builder, layer, custom.data, custom.count));
     return add_options(reader, subgraph->builder, layer, table, OPERATOR_OPTIONS_TYPE) &&
            add_options(reader, subgraph->builder, layer, table, OPERATOR_OPTIONS_2_TYPE) &&
            is_sound(reader);
@@ -339,17 +345,24 @@ static bool read_ports(struct reader *reader, struct subgraph *subgraph, unsigne
     return true;
 }
 
-/* The model's inputs start with the sizes that LiteRT gives them. */
-static bool use_concrete_inputs(struct reader *reader, const struct subgraph *subgraph) {
+/* An open dimension also has a size that LiteRT starts with. That is a real one for the batch, but
+ * elsewhere a 1 only holds the place. */
+static bool use_starting_sizes(struct reader *reader, const struct subgraph *subgraph) {
     struct im_flat_vector indices = im_flat_vector(subgraph->table, SUBGRAPH_INPUTS, 4);
 
     for (size_t i = 0; i < indices.count; i++) {
         size_t index = (size_t)im_flat_integer_at(indices, i);
         struct im_flat_table table = im_flat_table_at(subgraph->tensor_tables, index);
-        struct im_tensor *tensor = subgraph->tensors[index];
+        struct im_flat_vector sizes = im_flat_vector(table, TENSOR_SHAPE, 4);
+        struct im_shape *shape = &subgraph->tensors[index]->shape;
 
-        if (!read_shape(tensor, im_flat_vector(table, TENSOR_SHAPE, 4), reader->err) ||
-            !im_tensor_check_size(tensor, reader->err))
+        for (int axis = 0; axis < shape->rank; axis++) {
+            int64_t size = im_flat_integer_at(sizes, (size_t)axis);
+
+            if (shape->dims[axis] < 0 && size > (axis > 0))
+                shape->dims[axis] = size;
+        }
+        if (!im_tensor_check_size(subgraph->tensors[index], reader->err))
             return false;
     }
     return true;
@@ -378,7 +391,7 @@ static bool read_subgraph(struct reader *reader, struct im_builder *builder, int
     }
     return read_ports(reader, &subgraph, SUBGRAPH_OUTPUTS) && is_sound(reader) &&
            im_builder_finish(builder, reader->err) &&
-           (index > 0 || use_concrete_inputs(reader, &subgraph));
+           (index > 0 || use_starting_sizes(reader, &subgraph));
 }
 
 static void mention_other_signatures(struct im_flat_table model) {

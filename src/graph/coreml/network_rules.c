@@ -1,0 +1,447 @@
+/* The layers of a Core ML neural network. Its file states no shape but the model's own. */
+#include <string.h>
+
+#include "graph/coreml/rules.h"
+
+enum { SEQUENCE = -5, CHANNELS = -3, HEIGHT = -2, WIDTH = -1 };
+
+static int64_t number(const struct im_step *step, const char *name) {
+    int64_t value = im_layer_integer(step->layer, name, IM_UNKNOWN);
+
+    return MAX(value, IM_UNKNOWN);
+}
+
+/* The file has weights as a flat run, rounded up to whole bytes. */
+static void shape_weights(const struct im_step *step, size_t input, struct im_shape shape) {
+    struct im_tensor *weights = im_layer_input(step->layer, input);
+    int64_t wanted = im_shape_elements(&shape);
+    int64_t held = weights ? im_shape_elements(&weights->shape) : IM_UNKNOWN;
+
+    if (wanted > 0 && held >= wanted && held - wanted < 8 && weights->stored)
+        weights->shape = shape;
+}
+
+static struct im_slide read_window(const struct im_step *step, enum im_operation_kind kind) {
+    struct im_operation *window = im_step_operation(step, kind);
+    struct im_list kernel = im_step_attribute(step, "kernelSize");
+    struct im_list strides = im_step_attribute(step, "stride");
+    struct im_list dilations = im_step_attribute(step, "dilationFactor");
+    struct im_list pads = im_step_attribute(step, "paddingAmounts");
+    struct im_slide slide = {.window = window, .data = step->in};
+
+    window->spatial_rank = 2;
+    window->kernel[0] = window->kernel[1] = 3;
+    window->ceil_mode = im_step_says(step, "padding", "includeLastPixel");
+    im_window_read(window, window->kernel, &kernel, 0, 1);
+    im_window_read(window, window->strides, &strides, 0, 1);
+    im_window_read(window, window->dilations, &dilations, 0, 1);
+    im_window_read(window, window->pads_begin, &pads, 0, window->ceil_mode ? 1 : 2);
+    im_window_read(window, window->pads_end, &pads, !window->ceil_mode, window->ceil_mode ? 1 : 2);
+    if (im_step_says(step, "padding", "same"))
+        slide.padding = im_step_says(step, "asymmetryMode", "TOP_LEFT_HEAVY")
+                            ? IM_PADDING_SAME_LOWER
+                            : IM_PADDING_SAME_UPPER;
+    return slide;
+}
+
+static int64_t axis_number(const struct im_step *step, const char *prefix, const char *suffix,
+                           int64_t fallback) {
+    g_autofree char *name = g_strconcat(prefix, suffix, NULL);
+
+    return im_layer_integer(step->layer, name, fallback);
+}
+
+static struct im_slide read_window_3d(const struct im_step *step, enum im_operation_kind kind) {
+    static const char *const names[][3] = {
+        {"Depth", "Front", "Back"}, {"Height", "Top", "Bottom"}, {"Width", "Left", "Right"}};
+    struct im_operation *window = im_step_operation(step, kind);
+
+    window->spatial_rank = 3;
+    for (int i = 0; i < 3; i++) {
+        window->kernel[i] = axis_number(step, "kernel", names[i][0], IM_UNKNOWN);
+        window->strides[i] = axis_number(step, "stride", names[i][0], 1);
+        window->dilations[i] = axis_number(step, "dilation", names[i][0], 1);
+        window->pads_begin[i] = axis_number(step, "customPadding", names[i][1], 0);
+        window->pads_end[i] = axis_number(step, "customPadding", names[i][2], 0);
+    }
+    return (struct im_slide){.window = window,
+                             .padding = im_step_says(step, "paddingType", "SAME")
+                                            ? IM_PADDING_SAME_UPPER
+                                            : IM_PADDING_EXPLICIT,
+                             .data = step->in};
+}
+
+static bool convolution(struct im_step *step) {
+    bool spreads = number(step, "isDeconvolution") == 1;
+    bool is_3d = im_layer_attribute(step->layer, "kernelDepth") != NULL;
+    struct im_slide slide = (is_3d ? read_window_3d : read_window)(
+        step, spreads ? IM_OPERATION_DECONVOLUTION : IM_OPERATION_CONVOLUTION);
+    struct im_operation *window = slide.window;
+    struct im_list sizes = im_step_attribute(step, "outputShape");
+    int64_t wanted[IM_MAX_SPATIAL_RANK] = {IM_UNKNOWN, IM_UNKNOWN, IM_UNKNOWN};
+    int64_t inputs = number(step, is_3d ? "inputChannels" : "kernelChannels");
+
+    window->groups = MAX(number(step, "nGroups"), 1);
+    window->output_channels = number(step, "outputChannels");
+    slide.group_inputs = is_3d || spreads ? im_dim_divide(inputs, window->groups) : inputs;
+    im_window_read(window, wanted, &sizes, 0, 1);
+    slide.wanted = sizes.count != 0 ? wanted : NULL;
+
+    struct im_shape weights =
+        spreads ? IM_SHAPE(inputs, im_dim_divide(window->output_channels, window->groups))
+                : IM_SHAPE(window->output_channels, slide.group_inputs);
+    for (int i = 0; i < window->spatial_rank; i++)
+        weights = im_shape_inserting(weights, -1, window->kernel[i]);
+    shape_weights(step, 1, weights);
+    return im_step_slide(step, &slide);
+}
+
+static bool pool(struct im_step *step) {
+    struct im_slide slide =
+        (g_str_has_suffix(step->layer->op, "3d") ? read_window_3d
+                                                 : read_window)(step, IM_OPERATION_POOLING);
+
+    slide.global = im_step_item(step, 0) == 1;
+    if (slide.global) {
+        int rank = slide.window->spatial_rank;
+
+        slide.window = im_step_operation(step, IM_OPERATION_POOLING);
+        slide.window->spatial_rank = rank;
+    }
+    slide.window->variant =
+        im_step_says(step, "type", "AVERAGE") ? "AVG" : im_layer_text(step->layer, "type", NULL);
+    return im_step_slide(step, &slide);
+}
+
+static struct im_shape with_image(const struct im_shape *in, int64_t channels, int64_t height,
+                                  int64_t width) {
+    return im_shape_with(im_shape_with(im_shape_with(*in, CHANNELS, channels), HEIGHT, height),
+                         WIDTH, width);
+}
+
+static int64_t image_elements(const struct im_shape *shape) {
+    return im_shape_product(shape, shape->rank + CHANNELS, shape->rank);
+}
+
+static bool inner_product(struct im_step *step) {
+    const struct im_shape *in = &step->in->shape;
+    int64_t inputs = number(step, "inputChannels"), outputs = number(step, "outputChannels");
+
+    shape_weights(step, 1, IM_SHAPE(outputs, inputs));
+    if (in->rank < 4)
+        return im_step_dense(step, inputs, outputs);
+    im_step_operation(step, IM_OPERATION_FULLY_CONNECTED)->output_channels = outputs;
+    step->out->shape = with_image(in, outputs, 1, 1);
+    step->layer->macs = im_dim_multiply(im_shape_elements(in), outputs);
+    return im_dim_check(image_elements(in), inputs, "the size differs from that of the weights",
+                        step->err);
+}
+
+static bool batched_matmul(struct im_step *step) {
+    int64_t inputs = number(step, "weightMatrixFirstDimension");
+    int64_t outputs = number(step, "weightMatrixSecondDimension");
+
+    if (!im_step_input(step, 1)->stored)
+        return im_op_matmul(step);
+    shape_weights(step, 1, IM_SHAPE(outputs, inputs));
+    return im_step_dense(step, inputs, outputs);
+}
+
+static bool dot(struct im_step *step) {
+    step->out->shape = with_image(&step->in->shape, 1, 1, 1);
+    step->layer->macs = im_shape_elements(&step->in->shape);
+    return true;
+}
+
+/* The arguments are the number of gates and of directions. */
+static bool recurrent(struct im_step *step) {
+    const struct im_shape *in = &step->in->shape;
+    int64_t size = number(step, "outputVectorSize"), directions = im_step_item(step, 1);
+    int64_t per_gate = im_dim_multiply(im_dim_add(number(step, "inputVectorSize"), size), size);
+
+    step->layer->macs =
+        im_dim_multiply(im_dim_multiply(im_shape_product(in, 0, in->rank + CHANNELS), per_gate),
+                        im_step_item(step, 0) * directions);
+    im_step_shape_outputs(step, im_shape_with(with_image(in, size, 1, 1), SEQUENCE, 1));
+    step->out->shape = with_image(in, im_dim_multiply(size, directions), 1, 1);
+    if (number(step, "sequenceOutput") != 1)
+        step->out->shape = im_shape_with(step->out->shape, SEQUENCE, 1);
+    return true;
+}
+
+static bool activation(struct im_step *step) {
+    static const char *const variants[][2] = {
+        {"ReLU", "RELU"}, {"leakyReLU", "LEAKY_RELU"}, {"PReLU", "PRELU"},
+        {"tanh", "TANH"}, {"sigmoid", "LOGISTIC"},     {"sigmoidHard", "HARD_SIGMOID"},
+        {"ELU", "ELU"},   {"softsign", "SOFTSIGN"},    {"softplus", "SOFT_RELU"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(variants); i++) {
+        if (im_step_says(step, "type", variants[i][0]))
+            im_step_operation(step, IM_OPERATION_ACTIVATION)->variant = variants[i][1];
+    }
+    return im_op_unary(step);
+}
+
+static bool load_constant(struct im_step *step) {
+    struct im_list sizes = im_step_list(step, 0);
+    struct im_shape shape = im_list_to_shape(&sizes);
+
+    shape_weights(step, 0, shape);
+    while (strcmp(step->layer->op, "loadConstant") == 0 && shape.rank >= 0 && shape.rank < 5)
+        shape = im_shape_inserting(shape, 0, 1);
+    im_rule_view(step->out, step->in, shape);
+    return im_op_constant(step);
+}
+
+/* The arguments are an axis and its new size. */
+static bool set_dimension(struct im_step *step) {
+    step->out->shape = im_shape_with(step->in->shape, im_step_item(step, 0), im_step_item(step, 1));
+    return true;
+}
+
+static bool flatten(struct im_step *step) {
+    im_step_operation(step, IM_OPERATION_RESHAPE);
+    step->out->shape = with_image(&step->in->shape, image_elements(&step->in->shape), 1, 1);
+    return true;
+}
+
+static bool reshape_image(struct im_step *step) {
+    struct im_list target = im_step_list(step, 0);
+    struct im_shape sizes = im_list_to_shape(&target);
+
+    im_step_operation(step, IM_OPERATION_RESHAPE);
+    step->out->shape = with_image(&step->in->shape, im_shape_dim(&sizes, CHANNELS),
+                                  im_shape_dim(&sizes, HEIGHT), im_shape_dim(&sizes, WIDTH));
+    if (sizes.rank == 4)
+        step->out->shape = im_shape_with(step->out->shape, SEQUENCE, sizes.dims[0]);
+    return im_dim_check(im_shape_elements(&step->in->shape), im_shape_elements(&step->out->shape),
+                        "the numbers of elements differ", step->err);
+}
+
+/* The order is of [sequence, channels, height, width]: the batch stays. */
+static bool permute(struct im_step *step) {
+    struct im_list order = im_step_list(step, 0);
+    struct im_list all = {5, {0, 1}};
+
+    for (int i = 0; i < 4; i++) {
+        int64_t axis = im_list_item(&order, i, i);
+
+        all.items[i + (i > 0)] = axis > 0 && axis < 4 ? axis + 1 : axis;
+    }
+    return step->in->shape.rank != 5 || im_rule_transpose(step->out, step->in, &all, step->err);
+}
+
+static bool concat_images(struct im_step *step) {
+    return im_rule_concat(step->out, step->layer->inputs, step->operand_count,
+                          number(step, "sequenceConcat") == 1 ? SEQUENCE : CHANNELS, step->err);
+}
+
+static bool crop(struct im_step *step) {
+    struct im_list margins = im_step_list(step, 0);
+    const struct im_shape *sizes = &im_step_input(step, step->operand_count > 1)->shape;
+
+    step->out->shape = step->in->shape;
+    for (int axis = HEIGHT; axis <= WIDTH; axis++) {
+        int64_t size = im_shape_dim(sizes, axis);
+        int64_t margin = im_dim_add(im_list_item(&margins, 2 * (axis - HEIGHT), 0),
+                                    im_list_item(&margins, 2 * (axis - HEIGHT) + 1, 0));
+
+        step->out->shape = im_shape_with(step->out->shape, axis,
+                                         size < 0 || margin < 0 ? IM_UNKNOWN : size - margin);
+    }
+    return true;
+}
+
+static bool constant_pad(struct im_step *step) {
+    return step->operand_count != 1 || number(step, "padToGivenOutputSizeMode") == 1 ||
+           im_op_pad(step);
+}
+
+static bool upsample(struct im_step *step) {
+    const struct im_attribute *fractions =
+        im_layer_attribute(step->layer, "fractionalScalingFactor");
+    struct im_list factors = im_step_list(step, 0);
+
+    if (fractions && fractions->count == 2)
+        im_coreml_scale_image(step, im_value_real(fractions->reals[0]),
+                              im_value_real(fractions->reals[1]));
+    else
+        im_coreml_scale_image(step, im_value_of_dim(im_list_item(&factors, 0, 1)),
+                              im_value_of_dim(im_list_item(&factors, 1, 1)));
+    return true;
+}
+
+static bool resize(struct im_step *step) {
+    struct im_list sizes = im_step_list(step, 0);
+
+    step->out->shape = with_image(&step->in->shape, im_shape_dim(&step->in->shape, CHANNELS),
+                                  im_list_item(&sizes, 0, 1), im_list_item(&sizes, 1, 1));
+    return true;
+}
+
+static bool reorganize(struct im_step *step) {
+    step->out->shape =
+        im_shape_shuffle(&step->in->shape, number(step, "blockSize"),
+                         !im_step_says(step, "mode", "SPACE_TO_DEPTH"), CHANNELS, HEIGHT, 2);
+    return true;
+}
+
+static bool reduce_image(struct im_step *step) {
+    const char *axes = im_layer_text(step->layer, "axis", "CHW");
+
+    step->out->shape = step->in->shape;
+    for (int axis = CHANNELS; axis <= WIDTH; axis++) {
+        if (strchr(axes, "CHW"[axis - CHANNELS]))
+            step->out->shape = im_shape_with(step->out->shape, axis, 1);
+    }
+    return true;
+}
+
+static bool reduce(struct im_step *step) {
+    struct im_list axes = im_step_attribute(step, "axes");
+
+    axes.count *= number(step, "reduceAll") != 1;
+    return im_rule_reduce(step->out, step->in, &axes, number(step, "keepDims") == 1,
+                          IM_ARITHMETIC_NONE, step->err);
+}
+
+static bool find_extreme(struct im_step *step) {
+    int64_t axis = im_step_item(step, 0);
+
+    step->out->shape = number(step, "removeDim") == 1 ? im_shape_without(step->in->shape, axis)
+                                                      : im_shape_with(step->in->shape, axis, 1);
+    return true;
+}
+
+static bool slice_image(struct im_step *step) {
+    struct im_list starts = im_step_list(step, 0), ends = im_step_list(step, 1);
+    struct im_list steps = im_step_list(step, 2);
+    int axis = im_step_says(step, "axis", "CHANNEL_AXIS")  ? CHANNELS
+               : im_step_says(step, "axis", "HEIGHT_AXIS") ? HEIGHT
+                                                           : WIDTH;
+
+    return im_rule_slice(step->out, step->in, &starts, &ends, &(struct im_list){1, {axis}}, &steps,
+                         step->err);
+}
+
+static bool repeat_sequence(struct im_step *step) {
+    step->out->shape = im_shape_with(
+        step->in->shape, SEQUENCE,
+        im_dim_multiply(im_shape_dim(&step->in->shape, SEQUENCE), number(step, "nRepetitions")));
+    return true;
+}
+
+static bool reshape_like(struct im_step *step) {
+    im_step_operation(step, IM_OPERATION_RESHAPE);
+    return im_op_like(step);
+}
+
+/* Such a layer takes its settings from further inputs if it has any, and the file's are stale. */
+static bool with_one_input(struct im_step *step) {
+    return step->operand_count != 1 ||
+           (strcmp(step->layer->op, "tile") == 0   ? im_op_tile
+            : strcmp(step->layer->op, "topK") == 0 ? im_op_top_k
+                                                   : im_op_one_hot)(step);
+}
+
+// clang-format off
+static const struct im_op ops[] = {
+    {"convolution convolution3d", convolution, NULL, 0},
+    {"innerProduct", inner_product, NULL, 0},
+    {"batchedMatmul", batched_matmul, "transposeA transposeB", 0},
+    {"dot", dot, NULL, 0},
+    {"simpleRecurrent", recurrent, "=1 =1", 0},
+    {"gru", recurrent, "=3 =1", 0},
+    {"uniDirectionalLSTM", recurrent, "=4 =1", 0},
+    {"biDirectionalLSTM", recurrent, "=4 =2", 0},
+
+    {"pooling pooling3d", pool, "globalPooling", 0},
+    {"globalPooling3d", pool, "=1", 0},
+    {"lrn", im_coreml_lrn, "localSize alpha beta k", 0},
+    {"softmax softmaxND", im_op_softmax, "=1", 0},
+    {"activation", activation, NULL, 0},
+    {"tanh", im_op_activation, "TANH", 0},
+    {"gelu", im_op_activation, "GELU", 0},
+    {"copy", im_op_identity, NULL, 0},
+    {"loadConstant loadConstantND", load_constant, "shape", 0},
+
+    {"addBroadcastable", im_op_elementwise, NULL, IM_ADD},
+    {"subtractBroadcastable", im_op_elementwise, NULL, IM_SUBTRACT},
+    {"multiplyBroadcastable", im_op_elementwise, NULL, IM_MULTIPLY},
+    {"floorDivBroadcastable", im_op_elementwise, NULL, IM_FLOOR_DIVIDE},
+    {"add multiply average max min equal notEqual lessThan lessEqual greaterThan greaterEqual "
+     "logicalOr logicalXor logicalAnd modBroadcastable minBroadcastable maxBroadcastable "
+     "powBroadcastable divideBroadcastable whereBroadcastable broadcastToLike",
+     im_op_elementwise, NULL, 0},
+    {"batchnorm mvn l2normalize unary scale bias clip ceil floor sign round exp2 sin cos tan asin "
+     "acos atan sinh cosh asinh acosh atanh erf logicalNot scatter scatterND scatterAlongAxis "
+     "reverse reverseSeq fillLike randomNormalLike randomUniformLike randomBernoulliLike "
+     "matrixBandPart lowerTriangular upperTriangular layerNormalization cumSum clampedReLU argSort",
+     im_op_unary, NULL, 0},
+
+    {"embedding", set_dimension, "=-3 outputChannels", 0},
+    {"embeddingND", set_dimension, "=-1 embeddingSize", 0},
+    {"categoricalDistribution", set_dimension, "=-1 numSamples", 0},
+    {"sliceBySize", set_dimension, "axis size", 0},
+    {"flatten", flatten, NULL, 0},
+    {"reshape", reshape_image, "targetShape", 0},
+    {"permute", permute, "axis", 0},
+    {"concat", concat_images, NULL, 0},
+    {"split", im_op_split, "=-3", 0},
+    {"slice", slice_image, "startIndex endIndex stride", 0},
+    {"crop", crop, "cropAmounts", 0},
+    {"padding", im_op_pad, "paddingAmounts", 0},
+    {"upsample", upsample, "scalingFactor", 0},
+    {"resizeBilinear", resize, "targetSize", 0},
+    {"reorganizeData", reorganize, NULL, 0},
+    {"reduce", reduce_image, NULL, 0},
+    {"sequenceRepeat", repeat_sequence, NULL, 0},
+
+    {"getShape", im_op_shape, NULL, 0},
+    {"reshapeStatic", im_op_reshape, "targetShape", 0},
+    {"reshapeDynamic", im_op_reshape, "1", 0},
+    {"rankPreservingReshape", im_coreml_reshape, "targetShape", 0},
+    {"reshapeLike", reshape_like, "1", 0},
+    {"flattenTo2D", im_op_flatten, "axis", 0},
+    {"squeeze", im_op_squeeze, "axes", 0},
+    {"expandDims", im_op_unsqueeze, "axes", 0},
+    {"transpose", im_op_transpose, "axes", 0},
+    {"concatND", im_op_concat, "axis", 0},
+    {"stack", im_op_stack, "axis", 0},
+    {"splitND", im_op_split, "axis splitSizes", 0},
+    {"sliceStatic", im_op_strided_slice, "beginIds endIds strides beginMasks endMasks squeezeMasks", 0},
+    {"gather", im_op_gather, "*1 axis =0", 0},
+    {"gatherND", im_op_gather_nd, "*1 =0", 0},
+    {"gatherAlongAxis", im_op_like, "*1", 0},
+    {"constantPad", constant_pad, "padAmounts", 0},
+    {"tile", with_one_input, "reps", 0},
+    {"topK", with_one_input, "K axis", 0},
+    {"oneHot", with_one_input, "oneHotVectorSize axis", 0},
+    {"slidingWindows", im_coreml_windows, "axis windowSize step", 0},
+    {"broadcastToStatic", im_op_expand, "targetShape", 0},
+    {"broadcastToDynamic", im_op_expand, "1", 0},
+    {"fillStatic", im_op_fill, "targetShape value", 0},
+    {"randomNormalStatic randomUniformStatic randomBernoulliStatic", im_op_fill, "outputShape", 0},
+    {"fillDynamic randomNormalDynamic randomUniformDynamic randomBernoulliDynamic", im_op_fill,
+     "0", 0},
+    {"rangeStatic", im_op_range, "startValue endValue stepSizeValue", 0},
+    {"argMin argMax", find_extreme, "axis", 0},
+    {"reduceL1 reduceL2 reduceMax reduceMin reduceSum reduceProd reduceMean reduceLogSum "
+     "reduceSumSquare reduceLogSumExp", reduce, NULL, 0},
+    {"branch loop loopBreak loopContinue cropResize rangeDynamic sliceDynamic whereNonZero "
+     "NonMaximumSuppression", im_op_stated, NULL, 0},
+    {0},
+};
+// clang-format on
+
+/* A network has no scalars. */
+static bool apply_with_rank(struct im_step *step) {
+    if (!step->op->apply(step))
+        return false;
+    if (step->out->shape.rank == 0)
+        step->out->shape = IM_SHAPE(1);
+    return true;
+}
+
+const struct im_dialect im_coreml_network_rules = {.ops = ops, .apply = apply_with_rank};
