@@ -269,7 +269,11 @@ bool im_inputs_settle_shapes(struct im_inputs *inputs, enum im_open_dims open_di
     for (size_t i = 0; i < inputs->count; i++) {
         struct im_input *input = &inputs->items[i];
 
-        input->reshaped = !im_shape_equal(&input->tensor->shape, &input->feed->stated);
+        /* A TFLite input may start with a size and still be open, which OpenVINO must be told. */
+        const struct im_shape *in_file = input->tensor->stated_shape;
+
+        input->reshaped = !im_shape_equal(&input->tensor->shape, &input->feed->stated) ||
+                          (in_file && im_shape_elements(in_file) < 0);
     }
     inputs->batch = MAX(find_batch(inputs), 1);
     list_named(inputs);
