@@ -14,7 +14,7 @@ struct im_builder {
     /* The top builder's serve the whole model. */
     GPtrArray *graphs, *external_files;
     GHashTable *external_paths;
-    size_t model_layer_count;
+    size_t model_layer_count, model_edge_count;
 };
 
 struct im_builder *im_builder_new(struct im_graph *graph) {
@@ -164,6 +164,12 @@ struct im_layer *im_builder_add_layer(struct im_builder *builder, const char *na
     if (++builder->top->model_layer_count > IM_MAX_LAYERS) {
         im_error_set(err, IM_ERR_FILE, "the model has more than the limit of %d layers",
                      IM_MAX_LAYERS);
+        return NULL;
+    }
+    builder->top->model_edge_count += input_count + output_count;
+    if (builder->top->model_edge_count > IM_MAX_EDGES) {
+        im_error_set(err, IM_ERR_FILE,
+                     "its layers have more than the limit of %d inputs and outputs", IM_MAX_EDGES);
         return NULL;
     }
     struct im_layer *layer = im_arena_alloc(arena, sizeof *layer);

@@ -37,7 +37,7 @@ bool im_builder_add_external_file(struct im_builder *builder, const char *path,
                                   struct im_error *err);
 
 /* `name` may be NULL or empty. The caller fills `inputs` and `outputs`, which start as NULLs.
- * NULL past IM_MAX_LAYERS. */
+ * NULL past IM_MAX_LAYERS or IM_MAX_EDGES. */
 struct im_layer *im_builder_add_layer(struct im_builder *builder, const char *name, const char *op,
                                       size_t input_count, size_t output_count,
                                       struct im_error *err);

@@ -12,6 +12,7 @@ struct im_value;
 
 enum {
     IM_MAX_LAYERS = 1000000, /* in a model, with its subgraphs */
+    IM_MAX_EDGES = 8000000,  /* inputs and outputs of all those layers */
     IM_MAX_NESTING = 64,     /* subgraphs within subgraphs */
     IM_MAX_VALUES = 128,     /* elements of a tensor whose values are kept */
 };

@@ -63,7 +63,7 @@ static bool link_producers(struct im_graph *graph, GHashTable *inputs, struct im
             if (tensor->producer)
                 return im_fail(err, IM_ERR_FILE, "layers '%s' and '%s' both write tensor '%s'",
                                tensor->producer->name, layer->name, tensor->name);
-            if (layer->input_count > 0 && g_hash_table_contains(inputs, tensor))
+            if ((layer->input_count > 0 || tensor->stored) && g_hash_table_contains(inputs, tensor))
                 return im_fail(err, IM_ERR_FILE,
                                "layer '%s' writes the input '%s', which makes a cycle", layer->name,
                                tensor->name);

@@ -1,5 +1,7 @@
 /* Operators that keep or broadcast their inputs' shapes: arithmetic, activations, normalization,
  * casts and quantization. */
+#include <string.h>
+
 #include "graph/onnx/infer.h"
 
 static bool unary(const struct im_onnx_step *step) {
@@ -15,6 +17,18 @@ static bool combine(const struct im_onnx_step *step, enum im_arithmetic arithmet
 
 static bool binary(const struct im_onnx_step *step) {
     return combine(step, step->detail);
+}
+
+static bool is_dynamic_scale(const struct im_tensor *tensor) {
+    return tensor->producer && im_layer_output(tensor->producer, 1) == tensor &&
+           strcmp(tensor->producer->op, "DynamicQuantizeLinear") == 0;
+}
+
+/* Dynamic quantization multiplies the input's scale by the weights' scales. */
+static bool multiply(const struct im_onnx_step *step) {
+    if (is_dynamic_scale(step->in) || is_dynamic_scale(im_onnx_input(step, 1)))
+        step->layer->setting_inputs = IM_INPUTS_FROM(0);
+    return combine(step, IM_MULTIPLY);
 }
 
 static bool modulo(const struct im_onnx_step *step) {
@@ -155,6 +169,11 @@ static bool rms_norm(const struct im_onnx_step *step) {
 }
 
 static bool skip_layer_norm(const struct im_onnx_step *step) {
+    struct im_shape statistics = step->in->shape;
+
+    statistics.dims[MAX(statistics.rank - 1, 0)] = 1;
+    im_onnx_set_output(step, 1, IM_DTYPE_FLOAT32, statistics);
+    im_onnx_set_output(step, 2, IM_DTYPE_FLOAT32, statistics);
     im_onnx_set_output(step, 3, step->in->type, step->in->shape);
     return im_onnx_same_shape(step);
 }
@@ -224,7 +243,6 @@ const struct im_onnx_operator im_onnx_elementwise_operators[] = {
     COMPUTE("Sqrt", unary, IM_SQUARE_ROOT),
     COMPUTE("Add", binary, IM_ADD),
     COMPUTE("Sub", binary, IM_SUBTRACT),
-    COMPUTE("Mul", binary, IM_MULTIPLY),
     COMPUTE("Div", binary, IM_DIVIDE),
     COMPUTE("Pow", binary, IM_POWER),
     COMPUTE("BitShift", binary, IM_ARITHMETIC_NONE),
@@ -244,6 +262,7 @@ const struct im_onnx_operator im_onnx_elementwise_operators[] = {
     COMPARE("GreaterOrEqual", IM_GREATER_OR_EQUAL),
     COMPARE("Less", IM_LESS),
     COMPARE("LessOrEqual", IM_LESS_OR_EQUAL),
+    {.name = "Mul", .rule = multiply},
     {.name = "Mod", .rule = modulo},
     {.name = "Where", .rule = where, .settings = IM_INPUT(0)},
     {.name = "IsInf", .rule = im_onnx_same_shape, .type = IM_DTYPE_BOOL},

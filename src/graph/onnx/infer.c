@@ -3,14 +3,12 @@
 
 #include <string.h>
 
-/* Loops within loops would otherwise take exponential time. */
-enum { MOST_VISITS = 2 * IM_MAX_LAYERS };
-
 static GHashTable *index_operators(void) {
     static const struct im_onnx_operator *const tables[] = {
         im_onnx_attention_operators, im_onnx_control_operators,  im_onnx_elementwise_operators,
-        im_onnx_index_operators,     im_onnx_layout_operators,   im_onnx_product_operators,
-        im_onnx_sampling_operators,  im_onnx_sequence_operators, im_onnx_window_operators,
+        im_onnx_index_operators,     im_onnx_layout_operators,   im_onnx_loop_operators,
+        im_onnx_product_operators,   im_onnx_sampling_operators, im_onnx_sequence_operators,
+        im_onnx_window_operators,
     };
     GHashTable *operators = g_hash_table_new(g_str_hash, g_str_equal);
 
@@ -98,7 +96,9 @@ static bool infer_layer(struct im_onnx_pass *pass, struct im_graph *graph, struc
     struct im_onnx_step step = {
         .pass = pass, .graph = graph, .layer = layer, .opset = node->opset, .err = err};
 
-    pass->visits_left -= (int64_t)(1 + layer->input_count + layer->output_count) / 4 + 1;
+    if (pass->loop_depth > 0)
+        pass->visits_left -=
+            1 + (int64_t)(layer->input_count + layer->output_count + layer->attribute_count) / 8;
     forget_outputs(pass, layer);
     layer->operation = NULL;
     layer->macs = IM_UNKNOWN;
@@ -136,7 +136,7 @@ bool im_onnx_infer(struct im_graph *graph, struct im_error *err) {
         .spare = blank,
         .inputs_fixed_in_file = true,
         .stated_shapes_hold = true,
-        .visits_left = MOST_VISITS,
+        .visits_left = IM_ONNX_LOOP_VISITS,
     };
 
     for (size_t i = 0; i < graph->input_count; i++) {

@@ -5,6 +5,10 @@
 #include "graph/onnx/onnx.h"
 #include "graph/shapes.h"
 
+/* How many layers a pass visits inside loops, which could otherwise take exponential time. After
+ * half of them it follows no loop turn by turn, and after all it visits each body once. */
+enum { IM_ONNX_LOOP_VISITS = 600000 };
+
 /* One run of inference over a model. */
 struct im_onnx_pass {
     struct im_arena *scratch;
@@ -14,7 +18,7 @@ struct im_onnx_pass {
     bool inputs_fixed_in_file;
     bool stated_shapes_hold; /* until an input or a layer contradicts one */
     int loop_depth;
-    int64_t visits_left; /* once none are, a loop's body is visited only once */
+    int64_t visits_left;
 };
 
 /* A layer as its rule sees it. The rule starts with no MACs, outputs of unknown shape, and a first
@@ -48,8 +52,8 @@ struct im_onnx_operator {
 /* Each ends with a row of zeros. */
 extern const struct im_onnx_operator im_onnx_attention_operators[], im_onnx_control_operators[],
     im_onnx_elementwise_operators[], im_onnx_index_operators[], im_onnx_layout_operators[],
-    im_onnx_product_operators[], im_onnx_sampling_operators[], im_onnx_sequence_operators[],
-    im_onnx_window_operators[];
+    im_onnx_loop_operators[], im_onnx_product_operators[], im_onnx_sampling_operators[],
+    im_onnx_sequence_operators[], im_onnx_window_operators[];
 extern const struct im_onnx_operator im_onnx_function_call;
 
 /* Visits every layer even after a contradiction, and reports the first. Sets the graph's `macs`,
@@ -71,6 +75,12 @@ struct im_list im_onnx_list(const struct im_onnx_step *step, size_t index, const
 bool im_onnx_axis(const struct im_onnx_step *step, int rank, int64_t fallback, int *index);
 /* Fails if an input's rank is known and another. */
 bool im_onnx_check_rank(const struct im_onnx_step *step, size_t index, int rank);
+
+/* Fails if there is no such attribute. */
+struct im_graph *im_onnx_subgraph(const struct im_onnx_step *step, const char *name);
+/* One of a subgraph's outputs; never NULL. */
+const struct im_tensor *im_onnx_result(const struct im_onnx_step *step, const struct im_graph *body,
+                                       size_t index);
 
 /* Makes `to` what `from` is, be it a tensor or a sequence. */
 void im_onnx_pass_on(struct im_onnx_pass *pass, struct im_tensor *to, const struct im_tensor *from);

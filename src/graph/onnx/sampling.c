@@ -12,6 +12,7 @@ static int64_t to_dim(float size) {
 struct axes {
     int count; /* or IM_UNKNOWN */
     int indices[IM_MAX_RANK];
+    bool from_end; /* whether any was named by a negative number */
 };
 
 /* Starts the output as the input, with those axes unknown. */
@@ -19,7 +20,7 @@ static bool open_axes(const struct im_onnx_step *step, struct axes *axes) {
     struct im_list named = im_list_from_attribute(im_layer_attribute(step->layer, "axes"));
     int rank = step->in->shape.rank;
 
-    axes->count = named.count ? named.count : rank;
+    *axes = (struct axes){.count = named.count ? named.count : rank};
     if (rank < 0 || !im_list_known(&named) || axes->count > rank) {
         axes->count = IM_UNKNOWN;
         step->out->shape = im_shape_of_rank(rank);
@@ -29,6 +30,7 @@ static bool open_axes(const struct im_onnx_step *step, struct axes *axes) {
     for (int i = 0; i < axes->count; i++) {
         if (!im_shape_axis(rank, im_list_item(&named, i, i), &axes->indices[i], step->err))
             return false;
+        axes->from_end |= im_list_item(&named, i, i) < 0;
         step->out->shape.dims[axes->indices[i]] = IM_UNKNOWN;
     }
     return true;
@@ -46,6 +48,9 @@ static void fit_sizes(const struct im_onnx_step *step, const struct axes *axes,
     const int64_t *in = step->in->shape.dims;
     float scale = not_larger ? INFINITY : 0;
 
+    /* ONNX Runtime leaves such axes as they are, against the specification. */
+    if (axes->from_end)
+        return;
     for (int i = 0; i < axes->count; i++) {
         if (im_list_item(sizes, i, IM_UNKNOWN) < 0 || in[axes->indices[i]] <= 0)
             return;

@@ -57,6 +57,20 @@ bool im_onnx_check_rank(const struct im_onnx_step *step, size_t index, int rank)
                    rank, input->shape.rank);
 }
 
+struct im_graph *im_onnx_subgraph(const struct im_onnx_step *step, const char *name) {
+    const struct im_attribute *attribute = im_layer_attribute(step->layer, name);
+
+    if (attribute && attribute->kind == IM_ATTRIBUTE_GRAPH)
+        return attribute->graph;
+    im_error_set(step->err, IM_ERR_FILE, "it has no subgraph '%s'", name);
+    return NULL;
+}
+
+const struct im_tensor *im_onnx_result(const struct im_onnx_step *step, const struct im_graph *body,
+                                       size_t index) {
+    return index < body->output_count ? body->outputs[index] : &step->pass->unknown;
+}
+
 void im_onnx_pass_on(struct im_onnx_pass *pass, struct im_tensor *to,
                      const struct im_tensor *from) {
     void *sequence = g_hash_table_lookup(pass->sequences, from);

@@ -153,6 +153,11 @@ static bool pool(const struct im_onnx_step *step) {
     if (!im_onnx_check_rank(step, 0, pool_rank(step)) ||
         !im_window_slide(step->operation, padding, in.dims + 2, out.dims + 2, step->err))
         return false;
+    /* ONNX Runtime pads as if there were no dilation, against the specification. */
+    for (int i = 0; padding != IM_PADDING_EXPLICIT && i < step->operation->spatial_rank; i++) {
+        if (step->operation->dilations[i] > 1)
+            out.dims[2 + i] = IM_UNKNOWN;
+    }
     set_output_shape(step, &out);
     im_onnx_set_output(step, 1, IM_DTYPE_INT64, step->out->shape);
     return true;
