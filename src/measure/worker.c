@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/worker_protocol.h"
@@ -26,6 +27,23 @@ static void keep_log(struct im_result *result, const struct im_buf *log) {
         result->log = im_arena_printf(result->arena, "%s%s", earlier, im_buf_text(log));
 }
 
+/* LiteRT returns a bare status, and prints the cause. */
+static void quote_logged_errors(const struct im_buf *log, struct im_error *err) {
+    g_autofree char *text = im_text_decode(im_buf_text(log), log->size);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    int room = 3;
+
+    for (char **line = lines; *line && room > 0; line++) {
+        if (!g_str_has_prefix(*line, "ERROR: "))
+            continue;
+        const char *said = *line + strlen("ERROR: "), *place_end = strchr(said, ']');
+
+        said = *said == '[' && place_end ? g_strchug(strchr(*line, ']') + 1) : said;
+        if (*said && !strstr(err->message, said) && room--)
+            im_error_append(err, "  %.300s", said);
+    }
+}
+
 bool im_worker_request(struct im_worker *worker, enum im_message type, const struct im_buf *fields,
                        int64_t patience_ns, struct im_reply *reply, struct im_error *err) {
     int64_t start_ns = im_clock_ns();
@@ -35,6 +53,8 @@ bool im_worker_request(struct im_worker *worker, enum im_message type, const str
         im_target_ask(worker->target, worker->number, type, fields, limit_ns, reply, err);
 
     keep_log(worker->result, &reply->log);
+    if (!answered && err->kind == IM_ERR_RUNTIME)
+        quote_logged_errors(&reply->log, err);
     if (answered || err->kind != IM_ERR_RUNTIME || im_clock_ns() - start_ns < limit_ns)
         return answered;
     if (worker->deadline_ns)

@@ -72,6 +72,12 @@ int im_scratch_open(const char *path, const char *prefix) {
     return descriptor;
 }
 
+bool im_folder_holds(const char *path, const char *prefix) {
+    int descriptor = im_scratch_open(path, prefix);
+
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
 static ssize_t read_chunk(int descriptor, struct im_buf *out) {
     size_t before = out->size;
     ssize_t got;

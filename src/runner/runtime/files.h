@@ -10,6 +10,8 @@ bool im_scratch_create(const char *parent, struct im_buf *path, struct im_error 
 void im_scratch_remove(const char *path);
 /* Opens the folder's file whose name starts with `prefix`; -1 if there is none. */
 int im_scratch_open(const char *path, const char *prefix);
+/* Whether there is such a file. */
+bool im_folder_holds(const char *path, const char *prefix);
 
 /* Appends the rest of the file, and closes it. False for -1 and on a read error. */
 bool im_slurp(int descriptor, struct im_buf *out);

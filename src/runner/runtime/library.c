@@ -8,6 +8,8 @@
 static const struct im_runtime *const runtimes[] = {
     &im_onnxruntime,
     &im_openvino,
+    &im_litert,
+    &im_tflite,
 };
 
 bool im_library_find(const struct im_library *library, const char *name, void *function) {

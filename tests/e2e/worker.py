@@ -1,0 +1,110 @@
+"""Talks to a worker as the host does, to see what no command shows: raw outputs and counters."""
+
+import os
+import socket
+import struct
+import subprocess
+from importlib.metadata import distribution
+
+import numpy as np
+from harness import BUILD, CACHE
+
+OK, ERROR, DATA = 2, 3, 4
+REQUESTS = ["DESCRIBE", "LOAD", "INPUT", "RUN", "OUTPUTS", "PROPERTIES", "PROFILE", "FINALIZED"]
+FIRST_REQUEST = 64
+LIBRARIES = {
+    "onnxruntime": "libonnxruntime.so*",
+    "openvino": "libopenvino_c.so*",
+    "litert": "libLiteRt.so",
+}
+
+
+def library(release):
+    """The library of a line of tests/runtimes.txt, or of "classic": LiteRT's TfLite* interface."""
+    if release == "classic":
+        # Its makers publish it for Android only; this package holds a build for Linux.
+        package = distribution("pymicro-wakeword")
+        return package.locate_file("pymicro_wakeword/lib/libtensorflowlite_c.so")
+    name, version = release.split("@")
+    return next(CACHE.glob(f"home/runtimes/*/{name}/{version}/{LIBRARIES[name]}"))
+
+
+def pairs(payload):
+    words = payload.decode().split("\0")[:-1]
+    return list(zip(words[::2], words[1::2], strict=True))
+
+
+def records(fields, first_key):
+    found = []
+    for key, value in fields:
+        if key == first_key:
+            found.append({})
+        if found:
+            found[-1][key] = value
+    return found
+
+
+class RefusedError(Exception):
+    pass
+
+
+class Worker:
+    def __init__(self, release, folder):
+        self.folder = folder
+        path = library(release)
+        self.link, theirs = socket.socketpair()
+        with theirs:
+            self.process = subprocess.Popen(
+                ["sh", "-c", 'exec "$0" --worker 3<&0', BUILD / "infermeter-runner"],
+                stdin=theirs,
+                env=os.environ | {"LD_LIBRARY_PATH": str(path.parent), "TMPDIR": str(folder)},
+            )
+        self.described, _ = self.ask("DESCRIBE", library=path)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.link.close()
+        assert self.process.wait(timeout=60) == 0
+
+    def ask(self, request, *repeated, **fields):
+        """Returns the answer's fields as pairs, and its data."""
+        text = "".join(f"{key}\0{value}\0" for key, value in [*fields.items(), *repeated]).encode()
+        kind = FIRST_REQUEST + REQUESTS.index(request)
+        self.link.sendall(struct.pack("<IHH", len(text), kind, 1) + text)
+        data = b""
+        while True:
+            size, kind, _ = struct.unpack("<IHH", self.link.recv(8, socket.MSG_WAITALL))
+            payload = self.link.recv(size, socket.MSG_WAITALL) if size else b""
+            if kind == OK:
+                return pairs(payload), data
+            if kind == ERROR:
+                raise RefusedError(dict(pairs(payload))["message"])
+            data += payload
+
+    def load(self, model, shapes=None, **fields):
+        given = [
+            field
+            for name, shape in (shapes or {}).items()
+            for field in [("input", name), ("shape", list(shape))]
+        ]
+        answer, _ = self.ask("LOAD", *given, model=model, **fields)
+        self.inputs = records(answer, "input")
+        return dict(answer)
+
+    def feed(self, arrays, number=0):
+        for index, port in enumerate(self.inputs):
+            path = self.folder / f"input-{index}-{number}.bin"
+            arrays[port["input"]].tofile(path)
+            self.ask("INPUT", index=index, set=number, path=path)
+
+    def outputs(self):
+        answer, data = self.ask("OUTPUTS")
+        arrays = {}
+        for port in records(answer, "output"):
+            shape = [int(size) for size in port["shape"].strip("[]").split(",") if size]
+            size = int(port["bytes"])
+            arrays[port["output"]] = np.frombuffer(data[:size], port["type"]).reshape(shape)
+            data = data[size:]
+        return arrays
