@@ -24,6 +24,10 @@ static inline const struct im_result *im_profile_view_result(const struct im_pro
  * the rows past `top` in a last one. */
 struct im_table *im_profile_table(const struct im_profile_view *view, bool for_people);
 
+/* `title` is the word between "Detailed" and "Profile". */
+void im_vpu_write_table(const struct im_stages *stages, bool per_stage, const char *title,
+                        GString *out);
+
 extern const struct im_format im_profile_format_table, im_profile_format_markdown;
 extern const struct im_format im_profile_format_csv, im_profile_format_trace, im_profile_format_svg;
 
