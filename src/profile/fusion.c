@@ -49,12 +49,12 @@ static struct im_step *reader_of(const struct im_tracer *tracer, const struct im
     return first;
 }
 
-static bool takes_over(const struct im_step *step, const struct im_site *site) {
+static bool takes_over(const struct im_step *step, bool is_pattern, const struct im_site *site) {
     if (site->kind == IM_KIND_IDENTITY || step->kind == IM_KIND_REORDER)
         return false;
     if (step->kind == IM_KIND_OTHER || step->kind == IM_KIND_RECURRENT ||
         strcmp(step->stage.op, "Subgraph") == 0)
-        return true;
+        return is_pattern;
     if (site->kind == IM_KIND_TRANSPOSE)
         return step->kind == IM_KIND_PRODUCT;
     return site->kind == IM_KIND_ELEMENTWISE || site->kind == IM_KIND_QUANTIZE ||
@@ -65,7 +65,7 @@ static void fuse_into_readers(struct im_tracer *tracer, bool only_patterns) {
     g_autoptr(GHashTable) removed_before = g_hash_table_new(NULL, NULL);
     g_autofree bool *is_pattern = g_new0(bool, tracer->steps->len + 1);
 
-    for (size_t i = 0; only_patterns && i < tracer->steps->len; i++)
+    for (size_t i = 0; i < tracer->steps->len; i++)
         is_pattern[i] = replaces_pattern(tracer->steps->pdata[i]);
     for (size_t i = tracer->sites->len; i-- > 0;) {
         struct im_site *site = tracer->sites->pdata[i];
@@ -75,7 +75,7 @@ static void fuse_into_readers(struct im_tracer *tracer, bool only_patterns) {
 
         if (!step || (only_patterns && !(alone && is_pattern[step->stage.index])))
             continue;
-        if (takes_over(step, site))
+        if (takes_over(step, is_pattern[step->stage.index], site))
             im_step_claim(step, site);
         else if (im_kind_only_moves(site->kind))
             g_hash_table_insert(removed_before, site, step);

@@ -5,13 +5,14 @@
 
 /* Each word has a blank on both sides. */
 static const char *const words[] = {
-    [IM_KIND_PRODUCT] = " conv conv2d conv3d convolution groupconvolution depthwiseconv2d fusedconv"
-                        " nhwcconv nhwcfusedconv qlinearconv convinteger binaryconvolution"
-                        " convtranspose transposeconv conv3dtranspose deconvolution"
-                        " convolutionbackpropdata groupconvolutionbackpropdata"
-                        " convolution2dtransposebias matmul gemm fusedgemm fusedmatmul qgemm"
-                        " qlinearmatmul matmulinteger matmulintegertofloat dynamicquantizematmul"
-                        " matmulnbits fullyconnected batchmatmul batchmatrixmultiply ",
+    [IM_KIND_PRODUCT] =
+        " conv conv2d conv3d convolution groupconvolution depthwiseconv2d fusedconv"
+        " nhwcconv nhwcfusedconv qlinearconv convinteger binaryconvolution"
+        " convtranspose transposeconv conv3dtranspose deconvolution"
+        " convolutionbackpropdata groupconvolutionbackpropdata"
+        " convolution2dtransposebias matmul gemm fusedgemm fusedmatmul qgemm"
+        " qlinearmatmul matmulinteger matmulintegertofloat dynamicquantizematmul"
+        " matmulnbits fullyconnected batchmatmul batchmatrixmultiply dynamicfullyconnected ",
     [IM_KIND_POOL] = " pooling maxpool avgpool averagepool globalaveragepool globalmaxpool"
                      " maxpool2d averagepool2d l2pool2d maxpooling averagepooling nhwcmaxpool"
                      " globalaveragepooling qlinearaveragepool qlinearglobalaveragepool reduce"
@@ -23,19 +24,21 @@ static const char *const words[] = {
     [IM_KIND_SLICE] = " slice stridedslice split splitv variadicsplit unpack ",
     [IM_KIND_RESIZE] = " resize upsample interpolate resizebilinear resizenearestneighbor ",
     [IM_KIND_PAD] = " pad padv2 mirrorpad constantpad ",
-    [IM_KIND_ELEMENTWISE] = " eltwise subgraph add sub subtract mul multiply div divide neg negate"
-                            " negative abs exp log sqrt rsqrt square pow power powerstatic"
-                            " squareddifference max min maximum minimum relu relu6 relun1to1"
-                            " leakyrelu prelu elu selu gelu erf clip clamp sigmoid logistic tanh"
-                            " hardsigmoid hsigmoid hardswish hswish swish mish softplus round"
-                            " floor batchnormalization batchnorminference qlinearadd qlinearmul"
-                            " binaryelementwise unaryelementwise ",
+    [IM_KIND_ELEMENTWISE] =
+        " eltwise subgraph add sub subtract mul multiply div divide neg negate"
+        " negative abs exp log sqrt rsqrt square pow power powerstatic"
+        " squareddifference max min maximum minimum relu relu6 relun1to1"
+        " leakyrelu prelu elu selu gelu erf clip clamp sigmoid logistic tanh"
+        " hardsigmoid hsigmoid hardswish hswish swish mish softplus round"
+        " floor batchnormalization batchnorminference qlinearadd qlinearmul"
+        " binaryelementwise unaryelementwise squareroot reciprocalsquareroot approxgelu ",
     [IM_KIND_QUANTIZE] = " quantize dequantize quantizelinear dequantizelinear fakequantize ",
     [IM_KIND_TRANSPOSE] = " transpose ",
     [IM_KIND_CAST] = " cast convert ",
-    [IM_KIND_RESHAPE] = " reshape flatten squeeze unsqueeze expanddims ",
+    [IM_KIND_RESHAPE] = " reshape flatten squeeze unsqueeze expanddims staticreshape "
+                        "staticexpanddims fusedims splitdims copy ",
     [IM_KIND_IDENTITY] = " identity dropout ",
-    [IM_KIND_REORDER] = " reorder reorderinput reorderoutput memcpyfromhost memcpytohost ",
+    [IM_KIND_REORDER] = " reorder reorderinput reorderoutput memcpyfromhost memcpytohost packlh ",
     [IM_KIND_SHAPE] = " shape shapeof size ",
     [IM_KIND_PORT] = " parameter input result output const constant ",
 };

@@ -1,6 +1,4 @@
 /* From a capture to finished stages: the runtime's reader, then what is the same for all. */
-#include <string.h>
-
 #include "profile/tracer.h"
 
 static int weight_in(const struct im_step *step, const struct im_site *site) {
@@ -105,7 +103,8 @@ static struct im_stages *finish(struct im_tracer *tracer) {
 
 static bool read_graph(struct im_stages *stages, const struct im_capture *capture,
                        struct im_error *err) {
-    if (!capture->graph_kind || strcmp(capture->graph_kind, "none") == 0)
+    if (g_strcmp0(capture->graph_kind, "openvino-xml") != 0 &&
+        g_strcmp0(capture->graph_kind, "onnx") != 0)
         return true;
     stages->finalized =
         im_graph_parse(capture->graph->data, capture->graph->size, "the runtime's graph", err);
@@ -120,6 +119,7 @@ struct im_stages *im_stages_from_capture(const struct im_graph *source,
     } readers[] = {
         {"openvino-counters", im_tracer_read_openvino},
         {"onnxruntime-trace", im_tracer_read_onnxruntime},
+        {"litert-events", im_tracer_read_litert},
     };
     g_autoptr(im_tracer) tracer = im_tracer_new(source);
 

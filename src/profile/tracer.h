@@ -80,11 +80,15 @@ void im_tracer_connect_layers(struct im_tracer *tracer);
 void im_tracer_find_cores(struct im_tracer *tracer);
 /* fusion.c: gives the layers in between to the steps that took them over. */
 void im_tracer_find_fused(struct im_tracer *tracer);
+/* partitions.c: gives the steps of LiteRT's delegates their layers. */
+void im_tracer_align_partitions(struct im_tracer *tracer);
 
 /* One per runtime. Each adds the steps with their times, and traces them. */
 bool im_tracer_read_openvino(struct im_tracer *tracer, const struct im_capture *capture,
                              struct im_error *err);
 bool im_tracer_read_onnxruntime(struct im_tracer *tracer, const struct im_capture *capture,
                                 struct im_error *err);
+bool im_tracer_read_litert(struct im_tracer *tracer, const struct im_capture *capture,
+                           struct im_error *err);
 
 #endif

@@ -1,0 +1,193 @@
+/* Which layers a LiteRT delegate took, and which of its kernels runs each. A partition holds every
+ * delegated layer whose inputs are ready when it starts, and XNNPACK keeps their order. */
+#include <string.h>
+
+#include "profile/tracer.h"
+
+enum { MOST_CELLS = 1 << 26 };
+
+struct item {
+    char *word;
+    enum im_kind kind;
+    void *owner; /* a step or a site */
+};
+
+static void clear_item(void *item) {
+    g_free(((struct item *)item)->word);
+}
+
+static GArray *new_items(void) {
+    GArray *items = g_array_new(FALSE, FALSE, sizeof(struct item));
+
+    g_array_set_clear_func(items, clear_item);
+    return items;
+}
+
+/* XNNPACK's word for what it makes of the layer. */
+static char *expected_word(const struct im_layer *layer) {
+    static const char *const words[][2] = {
+        {"conv2d", "convolution"},
+        {"depthwiseconv2d", "dwconv"},
+        {"transposeconv", "deconvolution"},
+        {"batchmatmul", "batchmatrixmultiply"},
+        {"mul", "multiply"},
+        {"sub", "subtract"},
+        {"div", "divide"},
+        {"neg", "negate"},
+        {"logistic", "sigmoid"},
+        {"relu", "clamp"},
+        {"relu6", "clamp"},
+        {"relun1to1", "clamp"},
+        {"sqrt", "squareroot"},
+        {"rsqrt", "reciprocalsquareroot"},
+        {"pow", "power"},
+        {"sin", "sine"},
+        {"cos", "cosine"},
+        {"ceil", "ceiling"},
+        {"maxpool2d", "maxpooling"},
+        {"averagepool2d", "averagepooling"},
+        {"reshape", "staticreshape"},
+        {"concatenation", "copy"},
+        {"split", "copy"},
+        {"quantize", "convert"},
+        {"dequantize", "convert"},
+    };
+    g_autofree char *word = im_kind_word(layer->op);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        if (strcmp(word, words[i][0]) == 0)
+            return g_strdup(words[i][1]);
+    }
+    return g_steal_pointer(&word);
+}
+
+/* Convolutions and products weigh most, as it matters most that they are matched. */
+static int likeness(const struct item *kernel, const struct item *layer) {
+    int same_word = strcmp(kernel->word, layer->word) == 0;
+
+    if (kernel->kind != layer->kind)
+        return 4 * same_word;
+    if (kernel->kind == IM_KIND_PRODUCT)
+        return 10 + 2 * same_word;
+    return (kernel->kind == IM_KIND_OTHER ? 1 : 2) + 3 * same_word;
+}
+
+/* The best alignment of the two sequences, by dynamic programming. */
+static void align(const struct item *kernels, size_t kernel_count, const struct item *layers,
+                  size_t layer_count) {
+    enum { SKIP_KERNEL, SKIP_LAYER, MATCH };
+    g_autofree uint8_t *moves = g_malloc0_n(kernel_count + 1, layer_count + 1);
+    g_autofree int *best = g_new0(int, layer_count + 1);
+
+    for (size_t k = kernel_count; k-- > 0;) {
+        int diagonal = 0;
+
+        for (size_t l = layer_count; l-- > 0;) {
+            int points = likeness(&kernels[k], &layers[l]), below = best[l];
+            bool matches = points && diagonal + points >= MAX(below, best[l + 1]);
+
+            moves[k * layer_count + l] = matches                ? MATCH
+                                         : below >= best[l + 1] ? SKIP_KERNEL
+                                                                : SKIP_LAYER;
+            best[l] = matches ? diagonal + points : MAX(below, best[l + 1]);
+            diagonal = below;
+        }
+    }
+    for (size_t k = 0, l = 0; k < kernel_count && l < layer_count;) {
+        uint8_t move = moves[k * layer_count + l];
+
+        if (move == MATCH)
+            im_step_claim(kernels[k].owner, layers[l].owner);
+        k += move != SKIP_LAYER;
+        l += move != SKIP_KERNEL;
+    }
+}
+
+/* A layer's own activation, and each further output of a split, has a kernel after the first. */
+static void join_followers(const struct item *kernels, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        struct im_step *step = kernels[i].owner;
+        const struct im_step *before = kernels[i - 1].owner;
+        bool repeats_copy =
+            strcmp(kernels[i].word, "copy") == 0 && strcmp(kernels[i - 1].word, "copy") == 0;
+
+        if (!step->sites->len && before->sites->len &&
+            (step->kind == IM_KIND_ELEMENTWISE || repeats_copy))
+            im_step_claim(step, before->sites->pdata[0]);
+    }
+}
+
+static bool is_ready(const struct im_tracer *tracer, const struct im_layer *layer, size_t start,
+                     GHashTable *taken) {
+    for (size_t i = 0; i < layer->input_count; i++) {
+        struct im_site *producer = im_tracer_producer(tracer, layer->inputs[i]);
+
+        if (producer && !g_hash_table_contains(taken, producer) &&
+            !(producer->last ? producer->last->stage.index < start : producer->settled))
+            return false;
+    }
+    return true;
+}
+
+static GArray *take_ready_layers(const struct im_tracer *tracer, const struct im_step *first,
+                                 GHashTable *taken) {
+    GArray *layers = new_items();
+
+    for (size_t i = 0; first->scope && i < first->scope->layer_count; i++) {
+        struct im_site *site = im_tracer_site(tracer, first->scope->layers[i]);
+
+        if (site->last || site->settled || g_hash_table_contains(taken, site) ||
+            !is_ready(tracer, site->layer, first->stage.index, taken))
+            continue;
+        struct item layer = {expected_word(site->layer), site->kind, site};
+
+        g_hash_table_add(taken, site);
+        g_array_append_val(layers, layer);
+    }
+    return layers;
+}
+
+static bool is_kernel(const struct im_step *step) {
+    return !step->sites->len && !step->opaque;
+}
+
+/* Returns how many steps the partition has. */
+static size_t trace_partition(struct im_tracer *tracer, struct im_step *first, GHashTable *taken) {
+    g_autoptr(GArray) layers = take_ready_layers(tracer, first, taken);
+    g_autoptr(GArray) kernels = new_items();
+
+    if (first->opaque) {
+        for (size_t i = 0; i < layers->len; i++)
+            im_step_claim(first, g_array_index(layers, struct item, i).owner);
+        im_tracer_add_caveat(tracer, "The delegate times its layers only together, so each of its "
+                                     "partitions is one row.");
+        return 1;
+    }
+    for (size_t i = first->stage.index; i < tracer->steps->len; i++) {
+        struct im_step *step = tracer->steps->pdata[i];
+
+        if (!is_kernel(step) || step->scope != first->scope)
+            break;
+        struct item kernel = {
+            im_kind_word(strstr(step->stage.kernel, "DWConv") ? "DWConv" : step->stage.op),
+            step->kind, step};
+
+        g_array_append_val(kernels, kernel);
+    }
+    if ((uint64_t)kernels->len * layers->len <= MOST_CELLS)
+        align((void *)kernels->data, kernels->len, (void *)layers->data, layers->len);
+    join_followers((void *)kernels->data, kernels->len);
+    return kernels->len;
+}
+
+void im_tracer_align_partitions(struct im_tracer *tracer) {
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+
+    for (size_t i = 0; i < tracer->steps->len;) {
+        struct im_step *step = tracer->steps->pdata[i];
+
+        i += step->sites->len || (step->opaque && step->has_body)
+                 ? 1
+                 : trace_partition(tracer, step, taken);
+    }
+}
