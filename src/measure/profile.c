@@ -197,15 +197,21 @@ static bool run_profiled(struct pass *pass, int64_t limit, struct im_error *err)
            run(pass, &burst, &pass->inferences, err);
 }
 
-/* One pause of the whole process would make whichever layer it hit the slowest. Where the work may
- * differ between inferences, a slow one is no such pause. */
+static bool work_varies(const struct pass *pass, const struct im_stages *stages) {
+    for (size_t i = 0; i < stages->count; i++) {
+        if (stages->items[i]->calls > floor(stages->items[i]->calls))
+            return true;
+    }
+    return pass->subject.inputs->set_count > 1;
+}
+
+/* One pause of the whole process would make whichever layer it hit the slowest. */
 static void drop_stalled(struct pass *pass, struct im_stages *stages) {
     double *latencies_ms = pass->latencies_ms;
     double limit_ms = stall_factor * im_stats_median(latencies_ms, stages->inferences);
     size_t kept = 0;
 
-    if (!stages->count || !stages->items[0]->samples_ms || has_subgraphs(stages->source) ||
-        pass->subject.inputs->set_count > 1)
+    if (!stages->count || !stages->items[0]->samples_ms || work_varies(pass, stages))
         return;
     for (size_t i = 0; i < stages->inferences; i++) {
         if (latencies_ms[i] > limit_ms)

@@ -32,7 +32,8 @@ static void visit(struct search *search, struct im_site *site) {
         return;
     if (is_candidate(search->step, site))
         g_ptr_array_add(search->candidates, site);
-    if (!site->last && may_vanish(site))
+    /* A reshape that also makes an output may be kept for that, and be passed by otherwise. */
+    if (site->last ? im_kind_only_moves(site->kind) : may_vanish(site))
         g_ptr_array_add(search->queue, site);
 }
 

@@ -142,6 +142,12 @@ static struct im_site *outermost_site(const struct im_step *step, bool last) {
     return found;
 }
 
+static bool may_be_part(const struct im_step *step, const struct im_site *whole) {
+    if (step->kind == IM_KIND_PRODUCT)
+        return whole->layer->macs != 0 || whole->kind == IM_KIND_OTHER;
+    return step->kind != IM_KIND_QUANTIZE;
+}
+
 /* A layer's name stays with the last of its parts, so the others lead up to that one. */
 static void join_later_parts(struct im_tracer *tracer) {
     g_autofree struct im_site **leads_to = g_new0(struct im_site *, tracer->steps->len + 1);
@@ -149,7 +155,7 @@ static void join_later_parts(struct im_tracer *tracer) {
     for (size_t i = tracer->steps->len; i-- > 0;) {
         struct im_step *step = tracer->steps->pdata[i];
 
-        if (leads_to[i] && is_unexplained(step) && step->kind != IM_KIND_QUANTIZE)
+        if (leads_to[i] && is_unexplained(step) && may_be_part(step, leads_to[i]))
             im_step_claim(step, leads_to[i]);
         struct im_site *whole = step->sites->len ? outermost_site(step, false) : leads_to[i];
 

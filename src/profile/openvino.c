@@ -305,6 +305,19 @@ static void add_counter_steps(struct reader *reader) {
     }
 }
 
+/* Quantizing steps that it adds run as generic element-wise code; only their names tell. */
+static void mark_quantizers(const struct im_tracer *tracer) {
+    for (size_t i = 0; i < tracer->steps->len; i++) {
+        struct im_step *step = tracer->steps->pdata[i];
+        const char *name = step->stage.name;
+
+        if (!step->sites->len && step->kind == IM_KIND_ELEMENTWISE &&
+            (g_str_has_prefix(name, "FakeQuantize_") || g_str_has_prefix(name, "Convert_") ||
+             strstr(name, "/Dequantization")))
+            step->kind = IM_KIND_QUANTIZE;
+    }
+}
+
 bool im_tracer_read_openvino(struct im_tracer *tracer, const struct im_capture *capture,
                              struct im_error *err) {
     g_autoptr(GArray) counters = im_records_parse(capture->times, counter_keys, err);
@@ -325,6 +338,7 @@ bool im_tracer_read_openvino(struct im_tracer *tracer, const struct im_capture *
     add_counter_steps(&reader);
     im_tracer_find_cores(tracer);
     im_tracer_find_fused(tracer);
+    mark_quantizers(tracer);
     tracer->stages->inferences = (size_t)capture->inferences;
     return true;
 }

@@ -132,6 +132,7 @@ static json_t *operator_row(const GPtrArray *members, const struct totals *total
     }
     im_json_set_text(row, "op", op_of(first));
     im_json_set(row, "inserted", json_boolean(first->layer_count == 0));
+    im_json_set(row, "conversion", json_boolean(first->conversion));
     im_json_set_count(row, "count", g_hash_table_size(layers));
     add_figures(row, members, totals);
     return row;
@@ -147,7 +148,10 @@ static char *layer_key(const struct im_stage *stage) {
 }
 
 static char *operator_key(const struct im_stage *stage) {
-    return g_strconcat(stage->layer_count ? "+" : "-", op_of(stage), NULL);
+    return g_strconcat(stage->layer_count  ? "+"
+                       : stage->conversion ? "-"
+                                           : "?",
+                       op_of(stage), NULL);
 }
 
 /* A row for the stages that share a key, in the order of the first of each. */
@@ -213,6 +217,9 @@ void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
     if (stages->count && !stages->items[0]->samples_ms)
         im_profile_note(result, "OpenVINO gives running means in whole microseconds: rows have no "
                                 "spread, and a layer under 1 us shows as 0.");
+    if (totals.total_ms > 2 * result->latency.median_ms && stages->items[0]->samples_ms)
+        im_profile_note(result, "The layer sum is over twice the latency: the profiler's own cost "
+                                "swells each row, and the short ones most.");
     if (stages->caveat)
         im_profile_note(result, stages->caveat);
 }

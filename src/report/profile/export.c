@@ -8,7 +8,7 @@ enum { PROCESS = 1, LAYER_TRACK = 1, STAGE_TRACK = 2 };
 
 static bool write_csv(const void *subject, const struct im_style *style, GString *out,
                       struct im_error *err) {
-    g_autoptr(im_table) table = im_profile_table(subject, false);
+    g_autoptr(im_table) table = im_profile_table(subject, NULL, NULL);
 
     (void)style, (void)err;
     im_table_write_csv(table, out);

@@ -20,9 +20,11 @@ static inline const struct im_result *im_profile_view_result(const struct im_pro
     return view->collection.results->pdata[0];
 }
 
-/* The rows that the view asks for. `for_people` leaves out columns that say nothing, and sums up
- * the rows past `top` in a last one. */
-struct im_table *im_profile_table(const struct im_profile_view *view, bool for_people);
+/* The rows that the view asks for. With a style they are for people: columns that say nothing are
+ * left out, and a last row sums up those past `top`. With `left_out` too, columns that its width
+ * has no room for are named there instead. */
+struct im_table *im_profile_table(const struct im_profile_view *view, const struct im_style *style,
+                                  GString *left_out);
 
 /* `title` is the word between "Detailed" and "Profile". */
 void im_vpu_write_table(const struct im_stages *stages, bool per_stage, const char *title,

@@ -10,33 +10,34 @@ struct field {
     struct im_column column;
     const char *json_key; /* NULL: the column's key */
     int views;
+    size_t least_width; /* of a terminal that shows it */
 };
 
 static const struct field fields[] = {
-    {{"index", "#", IM_COLUMN_COUNT}, NULL, BY_STEP},
-    {{"name", "Layer", IM_COLUMN_TEXT}, NULL, BY_LAYER},
-    {{"name", "Stage", IM_COLUMN_TEXT}, NULL, BY_STAGE},
-    {{"op", "Op", IM_COLUMN_TEXT}, NULL, BY_ANY},
-    {{"count", "Count", IM_COLUMN_COUNT}, NULL, BY_OP},
-    {{"time_ms", "Time", IM_COLUMN_MS}, NULL, BY_ANY},
-    {{"stddev_ms", "SD", IM_COLUMN_MS}, NULL, BY_ANY},
-    {{"share", "Share", IM_COLUMN_SHARE}, NULL, BY_ANY},
-    {{NULL, "", IM_COLUMN_BAR}, "share", BY_ANY},
-    {{"macs", "MACs", IM_COLUMN_SI}, NULL, BY_ANY},
-    {{"gmacs_per_s", "GMAC/s", IM_COLUMN_NUMBER}, NULL, BY_ANY},
-    {{"kernel", "Kernel", IM_COLUMN_TEXT}, NULL, BY_STEP},
-    {{"precision", "Type", IM_COLUMN_TEXT}, NULL, BY_STEP},
-    {{"device", "Device", IM_COLUMN_TEXT}, NULL, BY_STEP},
-    {{"fused", "Fused", IM_COLUMN_TEXT}, NULL, BY_LAYER},
-    {{"layers", "Layers", IM_COLUMN_TEXT}, NULL, BY_STAGE},
-    {{"layout", NULL, IM_COLUMN_TEXT}, NULL, BY_STAGE},
-    {{"calls", NULL, IM_COLUMN_NUMBER}, NULL, BY_STAGE},
-    {{"inserted", NULL, IM_COLUMN_TEXT}, NULL, BY_ANY},
-    {{"conversion", NULL, IM_COLUMN_TEXT}, NULL, BY_STEP},
-    {{"min_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY},
-    {{"median_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY},
-    {{"p90_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY},
-    {{"max_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY},
+    {{"index", "#", IM_COLUMN_COUNT}, NULL, BY_STEP, 0},
+    {{"name", "Layer", IM_COLUMN_TEXT}, NULL, BY_LAYER, 0},
+    {{"name", "Stage", IM_COLUMN_TEXT}, NULL, BY_STAGE, 0},
+    {{"op", "Op", IM_COLUMN_TEXT}, NULL, BY_ANY, 0},
+    {{"count", "Count", IM_COLUMN_COUNT}, NULL, BY_OP, 0},
+    {{"time_ms", "Time", IM_COLUMN_MS}, NULL, BY_ANY, 0},
+    {{"stddev_ms", "SD", IM_COLUMN_MS}, NULL, BY_ANY, 150},
+    {{"share", "Share", IM_COLUMN_SHARE}, NULL, BY_ANY, 0},
+    {{NULL, "", IM_COLUMN_BAR}, "share", BY_ANY, 0},
+    {{"macs", "MACs", IM_COLUMN_SI}, NULL, BY_ANY, 125},
+    {{"gmacs_per_s", "GMAC/s", IM_COLUMN_NUMBER}, NULL, BY_ANY, 90},
+    {{"kernel", "Kernel", IM_COLUMN_TEXT}, NULL, BY_STEP, 100},
+    {{"precision", "Type", IM_COLUMN_TEXT}, NULL, BY_STEP, 115},
+    {{"device", "Device", IM_COLUMN_TEXT}, NULL, BY_STEP, 140},
+    {{"fused", "Fused", IM_COLUMN_TEXT}, NULL, BY_LAYER, 0},
+    {{"layers", "Layers", IM_COLUMN_TEXT}, NULL, BY_STAGE, 0},
+    {{"layout", NULL, IM_COLUMN_TEXT}, NULL, BY_STAGE, 0},
+    {{"calls", NULL, IM_COLUMN_NUMBER}, NULL, BY_STAGE, 0},
+    {{"inserted", NULL, IM_COLUMN_TEXT}, NULL, BY_ANY, 0},
+    {{"conversion", NULL, IM_COLUMN_TEXT}, NULL, BY_ANY, 0},
+    {{"min_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY, 0},
+    {{"median_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY, 0},
+    {{"p90_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY, 0},
+    {{"max_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY, 0},
 };
 
 static const char *key_of(const struct field *field) {
@@ -99,47 +100,70 @@ static bool says_something(const struct field *field, const GArray *entries) {
     return false;
 }
 
-static void add_names(struct im_table *table, const json_t *row, const json_t *names,
-                      bool for_people) {
-    enum { MOST_SHOWN = 4 };
-    size_t count = json_array_size(names),
-           shown = for_people && count > MOST_SHOWN ? MOST_SHOWN - 1 : count;
-    g_autoptr(GString) text = g_string_new(NULL);
+/* TFLite's converter joins the names of all that it fused, the last layer's first. */
+static void append_name(GString *text, const char *name, bool for_people) {
+    enum { LONGEST_WHOLE = 48 };
+    size_t first_part = strcspn(name, ";");
 
-    for (size_t i = 0; i < shown; i++)
-        g_string_append_printf(text, "%s%s", i ? ", " : "",
-                               json_string_value(json_array_get(names, i)));
-    if (shown < count)
-        g_string_append_printf(text, " and %zu more", count - shown);
-    if (for_people && json_is_true(json_object_get(row, "inserted")))
-        g_string_append(text, json_is_true(json_object_get(row, "conversion")) ? "(inserted)"
-                                                                               : "(not traced)");
-    im_table_text(table, text->str);
+    if (for_people && name[first_part] && first_part > 0 && strlen(name) > LONGEST_WHOLE)
+        g_string_append_printf(text, "%.*s;...", (int)first_part, name);
+    else
+        g_string_append(text, name);
 }
 
-static void add_cell(struct im_table *table, const struct field *field, const json_t *row,
-                     bool for_people) {
-    const json_t *value = json_object_get(row, key_of(field));
-    g_autofree char *text = json_is_array(value) ? NULL : im_json_plain(value);
+static void append_names(GString *text, const json_t *names, bool for_people) {
+    enum { MOST_SHOWN = 4 };
+    size_t count = json_array_size(names);
+    size_t shown = for_people && count > MOST_SHOWN ? MOST_SHOWN - 1 : count;
 
-    if (field->column.type != IM_COLUMN_TEXT) {
-        im_table_number(table, im_json_get_number(row, key_of(field)));
-    } else if (json_is_array(value)) {
-        add_names(table, row, value, for_people);
-    } else if (for_people && json_object_get(row, "count") &&
-               json_is_true(json_object_get(row, "inserted"))) {
-        g_autofree char *marked = g_strconcat(text, " (inserted)", NULL);
+    for (size_t i = 0; i < shown; i++) {
+        g_string_append(text, i ? ", " : "");
+        append_name(text, json_string_value(json_array_get(names, i)), for_people);
+    }
+    if (shown < count)
+        g_string_append_printf(text, " and %zu more", count - shown);
+}
 
-        im_table_text(table, marked);
-    } else {
-        im_table_text(table, value ? text : "");
+static void add_text(struct im_table *table, const json_t *row, const char *key, bool for_people) {
+    const json_t *value = json_object_get(row, key);
+    g_autoptr(GString) text = g_string_new(NULL);
+    bool by_op = json_object_get(row, "count");
+
+    if (json_is_array(value))
+        append_names(text, value, for_people);
+    else if (json_is_string(value))
+        append_name(text, json_string_value(value), for_people);
+    else if (json_is_boolean(value))
+        g_string_append(text, json_is_true(value) ? "true" : "false");
+    if (for_people && (by_op || json_is_array(value)) &&
+        json_is_true(json_object_get(row, "inserted")))
+        g_string_append_printf(text, "%s(%s)", by_op ? " " : "",
+                               json_is_true(json_object_get(row, "conversion")) ? "inserted"
+                                                                                : "not traced");
+    im_table_text(table, json_is_null(value) ? NULL : text->str);
+}
+
+static void add_row(struct im_table *table, const GPtrArray *shown, const json_t *row,
+                    bool for_people) {
+    for (size_t i = 0; i < shown->len; i++) {
+        const struct field *field = shown->pdata[i];
+
+        if (field->column.type == IM_COLUMN_TEXT)
+            add_text(table, row, key_of(field), for_people);
+        else
+            im_table_number(table, im_json_get_number(row, key_of(field)));
     }
 }
 
-struct im_table *im_profile_table(const struct im_profile_view *view, bool for_people) {
-    int by = strcmp(view->by, "op") == 0      ? BY_OP
-             : strcmp(view->by, "stage") == 0 ? BY_STAGE
-                                              : BY_LAYER;
+static int view_bit(const struct im_profile_view *view) {
+    return strcmp(view->by, "op") == 0      ? BY_OP
+           : strcmp(view->by, "stage") == 0 ? BY_STAGE
+                                            : BY_LAYER;
+}
+
+struct im_table *im_profile_table(const struct im_profile_view *view, const struct im_style *style,
+                                  GString *left_out) {
+    int by = view_bit(view);
     const json_t *list =
         json_object_get(im_profile_view_result(view)->extra, by == BY_OP      ? "operators"
                                                              : by == BY_STAGE ? "stages"
@@ -155,17 +179,19 @@ struct im_table *im_profile_table(const struct im_profile_view *view, bool for_p
 
     g_array_sort_with_data(entries, compare_entries, (char *)sort);
     for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
-        if (field->views & by && (!for_people || says_something(field, entries))) {
-            g_ptr_array_add(shown, (void *)field);
-            im_table_add_column(table, &field->column);
+        if (!(field->views & by) || (style && !says_something(field, entries)))
+            continue;
+        if (left_out && style && style->width && style->width < field->least_width && by != BY_OP) {
+            g_string_append_printf(left_out, "%s%s", left_out->len ? ", " : "",
+                                   field->column.title);
+            continue;
         }
+        g_ptr_array_add(shown, (void *)field);
+        im_table_add_column(table, &field->column);
     }
-    if (rest && for_people)
-        g_array_append_val(entries, ((struct entry){rest, 0}));
-    for (size_t i = 0; i < entries->len; i++) {
-        for (size_t j = 0; j < shown->len; j++)
-            add_cell(table, shown->pdata[j], g_array_index(entries, struct entry, i).row,
-                     for_people);
-    }
+    for (size_t i = 0; i < entries->len; i++)
+        add_row(table, shown, g_array_index(entries, struct entry, i).row, style != NULL);
+    if (rest && style)
+        add_row(table, shown, rest, true);
     return table;
 }

@@ -56,13 +56,19 @@ static bool write_table(const void *subject, const struct im_style *style, GStri
                         struct im_error *err) {
     const struct im_result *result = im_profile_view_result(subject);
     const json_t *findings = json_object_get(result->extra, "findings");
-    g_autoptr(im_table) table = im_profile_table(subject, true);
+    g_autoptr(GString) left_out = g_string_new(NULL);
+    g_autoptr(im_table) table = im_profile_table(subject, style, left_out);
     struct account_line lines[ACCOUNT_LINES];
 
     (void)err;
     im_result_write_heading(result, style, out);
     g_string_append_c(out, '\n');
     im_table_write_text(table, style, out);
+    if (left_out->len) {
+        im_style_print(style, out, IM_INK_GREY, "A wider terminal, or a pipe, also shows: %s",
+                       left_out->str);
+        g_string_append_c(out, '\n');
+    }
     g_string_append_c(out, '\n');
     fill_account(result, lines);
     for (size_t i = 0; i < ACCOUNT_LINES; i++) {
@@ -92,13 +98,13 @@ static void append_item(GString *out, const char *label, const char *text) {
 static bool write_markdown(const void *subject, const struct im_style *style, GString *out,
                            struct im_error *err) {
     const struct im_result *result = im_profile_view_result(subject);
-    g_autoptr(im_table) table = im_profile_table(subject, true);
+    g_autoptr(im_table) table = im_profile_table(subject, style, NULL);
     g_autoptr(GString) heading = g_string_new(NULL);
     struct account_line lines[ACCOUNT_LINES];
     size_t index;
     json_t *item;
 
-    (void)style, (void)err;
+    (void)err;
     im_result_write_heading(result, &(struct im_style){0}, heading);
     g_string_append(out, "### ");
     im_markdown_append_text(out, g_strchomp(heading->str));
