@@ -15,7 +15,7 @@ enum { BAR_WIDTH = 20, USUAL_WIDTH = 80 };
 
 /* Guarded by the log's lock. */
 static struct {
-    bool verbose, quiet;
+    bool verbose, quiet, no_progress;
     int progress_lines;
 } terminal;
 
@@ -98,7 +98,8 @@ static void show(enum im_log_level level, const char *text, double fraction) {
     struct im_style style = im_cli_style(STDERR_FILENO);
 
     if ((level == IM_LOG_DETAIL && !terminal.verbose) ||
-        (level == IM_LOG_PROGRESS && !style.width) || (level < IM_LOG_WARNING && terminal.quiet))
+        (level == IM_LOG_PROGRESS && (!style.width || terminal.no_progress)) ||
+        (level < IM_LOG_WARNING && terminal.quiet))
         return;
     g_autoptr(GString) out = g_string_new(NULL);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
@@ -117,6 +118,10 @@ void im_terminal_start(bool verbose, bool quiet) {
     terminal.verbose = verbose;
     terminal.quiet = quiet;
     im_log_set_sink(show);
+}
+
+void im_terminal_hide_progress(void) {
+    terminal.no_progress = true;
 }
 
 int im_cli_fail(const struct im_error *err) {

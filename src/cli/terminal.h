@@ -5,5 +5,7 @@
 
 /* Shows base/log.h's notices and progress on stderr. */
 void im_terminal_start(bool verbose, bool quiet);
+/* For a log that is kept, even if it is a terminal. Call it before starting threads. */
+void im_terminal_hide_progress(void);
 
 #endif

@@ -1,0 +1,60 @@
+#include "experiment/model_files.h"
+
+#include <string.h>
+
+#include "graph/graph.h"
+#include "zoo/zoo.h"
+
+char *im_model_files_weights_path(const struct im_model_files *files, size_t index) {
+    g_autofree char *folder = g_path_get_dirname(files->path);
+
+    return g_build_filename(folder, files->weights.items[index], NULL);
+}
+
+/* An IR keeps its weights there even when no layer that we could read refers to them. */
+static void add_bin_beside(struct im_model_files *files, struct im_arena *arena) {
+    if (files->weights.count || !g_str_has_suffix(files->path, ".xml"))
+        return;
+    g_autofree char *path =
+        g_strdup_printf("%.*s.bin", (int)(strlen(files->path) - strlen(".xml")), files->path);
+    g_autofree char *name = g_path_get_basename(path);
+
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        im_strings_add(&files->weights, arena, name);
+}
+
+static bool hash_all(struct im_model_files *files, struct im_error *err) {
+    g_autoptr(GChecksum) all = g_checksum_new(G_CHECKSUM_SHA256);
+    char hex[IM_SHA256_TEXT_BYTES];
+
+    for (size_t i = 0; i <= files->weights.count; i++) {
+        g_autofree char *path =
+            i ? im_model_files_weights_path(files, i - 1) : g_strdup(files->path);
+
+        if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            return im_fail(err, IM_ERR_FILE, "%s is not a file, so no runtime can load it", path);
+        if (!im_hash_file(path, hex, err))
+            return false;
+        g_checksum_update(all, (const guchar *)hex, -1);
+    }
+    g_strlcpy(files->sha256, g_checksum_get_string(all), sizeof files->sha256);
+    return true;
+}
+
+bool im_model_files_find(const char *model, struct im_arena *arena, struct im_model_files *files,
+                         struct im_error *err) {
+    g_autofree char *path = im_zoo_resolve(model, err);
+    struct im_error ignored;
+
+    *files = (struct im_model_files){.path = im_arena_strdup(arena, path)};
+    if (!path)
+        return false;
+    g_autoptr(im_graph) graph = im_graph_open(path, &ignored);
+
+    if (graph)
+        files->format = im_arena_strdup(arena, graph->format);
+    for (size_t i = 0; graph && i < graph->external_file_count; i++)
+        im_strings_add(&files->weights, arena, graph->external_files[i]);
+    add_bin_beside(files, arena);
+    return hash_all(files, err);
+}

@@ -1,0 +1,26 @@
+/* OVMobileBench's report records, made from the store. */
+#ifndef IM_EXPERIMENT_SINKS_RECORDS_H
+#define IM_EXPERIMENT_SINKS_RECORDS_H
+
+#include "experiment/experiment.h"
+#include "store/store.h"
+
+/* The keys that can be aggregated; ends with NULL. */
+extern const char *const im_record_figures[];
+
+/* Whether report.aggregation.metrics may name it: a figure or a statistic. */
+bool im_records_knows_metric(const char *name);
+
+/* Hands over the records of the newest attempt, in the order of its plan, aggregated and filtered
+ * as the file says. `visit` borrows each. */
+bool im_records_each(struct im_store *store, const struct im_experiment *experiment,
+                     void (*visit)(json_t *record, void *context), void *context,
+                     struct im_error *err);
+
+/* The whole text of a sink; empty for a CSV without records. */
+bool im_records_write_json(struct im_store *store, const struct im_experiment *experiment,
+                           const struct im_sink_entry *sink, GString *out, struct im_error *err);
+bool im_records_write_csv(struct im_store *store, const struct im_experiment *experiment,
+                          const struct im_sink_entry *sink, GString *out, struct im_error *err);
+
+#endif

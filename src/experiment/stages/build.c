@@ -1,0 +1,98 @@
+#include <string.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "experiment/stages/obtain.h"
+#include "experiment/stages/stages.h"
+#include "runtimes/kinds.h"
+#include "runtimes/runtimes.h"
+
+enum { SEARCH_FOLDER_LIMIT = 200000 };
+
+GPtrArray *im_obtain_find(const char *tree, const char *const *patterns) {
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *found = g_ptr_array_new_with_free_func(g_free);
+    struct im_error ignored;
+
+    g_ptr_array_add(folders, g_strdup(tree));
+    for (guint i = 0; i < folders->len && i < SEARCH_FOLDER_LIMIT; i++) {
+        g_auto(GStrv) names = im_folder_list(folders->pdata[i], &ignored);
+
+        for (char **name = names; name && *name; name++) {
+            g_autofree char *path = g_build_filename(folders->pdata[i], *name, NULL);
+
+            if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
+                if (im_name_matches(*name, patterns) && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+                    g_ptr_array_add(found, g_steal_pointer(&path));
+            } else if (**name != '.' && strcmp(*name, "CMakeFiles") != 0 &&
+                       !g_file_test(path, G_FILE_TEST_IS_SYMLINK)) {
+                g_ptr_array_add(folders, g_steal_pointer(&path));
+            }
+        }
+    }
+    return found;
+}
+
+char *im_stage_runtime_tree(const struct im_experiment *experiment, struct im_error *err) {
+    const struct im_runtime_source *source = &experiment->openvino;
+    bool installed = strcmp(source->mode, "install") == 0;
+    const char *made = strcmp(source->mode, "build") == 0 ? "build" : "openvino_download/extracted";
+    g_autofree char *tree =
+        installed ? g_strdup(source->install_dir) : im_experiment_path(experiment, made);
+
+    if (g_file_test(tree, G_FILE_TEST_IS_DIR))
+        return g_canonicalize_filename(tree, NULL);
+    if (installed)
+        im_fail(err, IM_ERR_FILE, "OpenVINO is not installed at %s: there is no such folder", tree);
+    else
+        im_fail(err, IM_ERR_FILE, "there is no %s yet; run the stage 'build' first", tree);
+    return NULL;
+}
+
+/* A tree with only benchmark_app can still be packaged and run by hand. */
+static bool describe_tree(const char *tree, bool just_built, GString *summary,
+                          struct im_error *err) {
+    g_autoptr(im_runtime_copy) copy = im_runtimes_from_tree(tree, "openvino", NULL, err);
+
+    if (copy) {
+        g_string_append_printf(summary, ": OpenVINO%s%s for %s", copy->version ? " " : "",
+                               copy->version ? copy->version : "", copy->platform);
+        return true;
+    }
+    g_autoptr(GPtrArray) parts =
+        im_obtain_find(tree, (const char *[]){"benchmark_app", "libopenvino*", NULL});
+
+    if (parts->len == 0 && !just_built)
+        return false;
+    im_log(IM_LOG_WARNING, "the stage 'run' needs OpenVINO's C library: %s", err->message);
+    return true;
+}
+
+static bool obtain(const struct im_experiment *experiment, GString *summary, struct im_error *err) {
+    const char *mode = experiment->openvino.mode;
+
+    if (strcmp(mode, "install") == 0) {
+        g_string_append_printf(summary, "found %s", experiment->openvino.install_dir);
+        return true;
+    }
+    IM_AUTO_LOCK lock = im_stage_lock(experiment, "build", true, err);
+
+    return lock >= 0 &&
+           (strcmp(mode, "build") == 0 ? im_obtain_by_cmake(experiment, summary, err)
+                                       : im_obtain_by_download(experiment, summary, err));
+}
+
+enum im_stage_outcome im_stage_build(struct im_stage *stage, struct im_error *err) {
+    const struct im_experiment *experiment = stage->experiment;
+
+    if (!experiment->openvino.mode) {
+        g_string_append(stage->summary, "nothing to do; installed runtimes are used");
+        return IM_STAGE_DONE;
+    }
+    g_autofree char *tree =
+        obtain(experiment, stage->summary, err) ? im_stage_runtime_tree(experiment, err) : NULL;
+    bool just_built = strcmp(experiment->openvino.mode, "build") == 0;
+
+    return tree && describe_tree(tree, just_built, stage->summary, err) ? IM_STAGE_DONE
+                                                                        : IM_STAGE_FAILED;
+}

@@ -1,0 +1,367 @@
+"""Running experiments on this machine: the sinks, the order of runs, faults and resuming."""
+
+import json
+import random
+import re
+import shlex
+import signal
+import statistics
+import subprocess
+import time
+
+import models
+import pytest
+import scripted
+from experiments import CONFIG, STORE, files_below, query, records, rows, write, write_scripted
+from harness import on_terminal
+from rigs import wait_until
+
+AXES = ["model_name", "model_xml", "device", "api", "niter", "nireq", "nstreams", "threads"]
+OUTCOME = ["infer_precision", "repeat", "returncode", "duration_sec", "timestamp"]
+FIGURES = ["throughput_fps", "latency_avg_ms", "latency_med_ms", "latency_min_ms", "latency_max_ms"]
+AGGREGATES = [f"throughput_fps_{name}" for name in ("mean", "median", "min", "max")]
+AGGREGATES += ["latency_avg_ms_mean", "latency_avg_ms_median"]
+
+
+def sweep(count, repeats=1):
+    return {"repeats": repeats, "matrix": {"niter": [3], "threads": list(range(1, count + 1))}}
+
+
+def measure(im, *flags, status=0):
+    done = im("run", *CONFIG, *flags, status=status)
+    im("report", *CONFIG)
+    return done
+
+
+def loads(path):
+    return path.read_text().count("load") if path.exists() else 0
+
+
+def test_the_file_from_init_runs_as_it_is(im_plain, tmp_path):
+    im_plain("init")
+    assert "exists" in im_plain("init", status=1).stderr
+    shown = im_plain("all", "-c", "experiment.yaml", "--strict", env={"CI": "True"}).stdout
+    stages = ["build", "package", "deploy", "run", "report"]
+    assert re.findall(r"^\[(\S+)\] (\w+)", shown, re.M) == [
+        (mark, stage) for stage in stages for mark in ("*", "OK")
+    ]
+    found = json.loads((tmp_path / "results/first.json").read_text())
+    assert [(r["threads"], r["repeats"], r["iterations"]) for r in found] == [
+        (1, 3, 30),
+        (2, 3, 30),
+    ]
+    assert "mobileone-s0" in (tmp_path / "results/first.html").read_text()
+
+
+def test_records_have_the_old_keys_in_the_old_order(im, tmp_path):
+    model = {"name": "net", "path": "m.onnx", "tags": {"family": "relu"}}
+    tags = {"branch": "main", "ci": True, "note": 'a,"b"'}
+    write_scripted(tmp_path, models=[model], run=sweep(2, repeats=4), report={"tags": tags})
+    measure(im)
+    first, second = records(tmp_path)
+    old_keys = [*AXES, *OUTCOME, *FIGURES, "iterations", "raw_device_line", "repeats", *AGGREGATES]
+    assert list(first)[: len(old_keys) + 1] == [*old_keys, "tags"]
+    assert (tmp_path / "out/r.json").read_text().startswith('[\n  {\n    "model_name": "net",\n')
+    assert [first[key] for key in AXES] == ["net", "m.onnx", "CPU", "sync", 3, 1, "", 1]
+    assert (second["threads"], second["repeat"], second["repeats"]) == (2, 0, 4)
+    assert (first["tags"], first["model_tags"]) == (tags, model["tags"])
+    assert (first["device_serial"], first["project"]["run_id"]) == ("local", "r1")
+    each = query(tmp_path / STORE, "SELECT throughput_fps FROM latest WHERE threads = 1")
+    each = [fps for (fps,) in each]
+    expected = [statistics.mean(each), statistics.median(each), min(each), max(each), each[0]]
+    assert [first[key] for key in [*AGGREGATES[:4], "throughput_fps"]] == pytest.approx(expected)
+
+    row = rows(tmp_path)[0]
+    assert list(row) == sorted(row) and set(old_keys) < set(row) and "error" not in row
+    assert (row["tags_ci"], row["tags_note"]) == ("True", tags["note"])
+    assert float(row["throughput_fps_mean"]) == pytest.approx(expected[0])
+    assert (tmp_path / "out/r.csv").read_bytes().count(b"\r\n") == 3
+
+
+def test_repeats_are_interleaved_while_rows_keep_their_order(im, tmp_path):
+    write_scripted(tmp_path, run=sweep(3, repeats=2), report={"aggregate": False})
+    measure(im)
+    found = records(tmp_path)
+    assert [(r["threads"], r["repeat"]) for r in found] == [
+        (t, r) for t in (1, 2, 3) for r in (0, 1)
+    ]
+    in_time = query(tmp_path / STORE, "SELECT threads FROM measurements ORDER BY number")
+    assert [threads for (threads,) in in_time] == [1, 2, 3, 3, 2, 1]
+    assert "repeats" not in found[0]
+
+
+def test_two_devices_and_two_models_are_never_averaged(im, tmp_path):
+    write_scripted(
+        tmp_path,
+        device=[{"kind": "local", "name": "a"}, {"kind": "local", "name": "b"}],
+        models=[{"name": name, "path": "m.onnx"} for name in "xy"],
+    )
+    measure(im)
+    assert [(r["device_serial"], r["model_name"], r["repeats"]) for r in records(tmp_path)] == [
+        (device, model, 1) for device in "ab" for model in "xy"
+    ]
+    assert len(im("report", STORE, "--format", "csv").stdout.splitlines()) == 5
+
+
+def test_a_failed_case_costs_only_itself(im, tmp_path):
+    (tmp_path / "broken.onnx").write_text("no model")
+    write_scripted(
+        tmp_path,
+        "run threads=2 crash; run threads=3 hang",
+        models=["absent.onnx", "broken.onnx", "m.onnx"],
+        run=sweep(4) | {"timeout_sec": 600, "exclude": {"model": "*en*", "threads": [2, 3, 4]}},
+    )
+    done = im("all", *CONFIG, "--timeout", "4", status=1)
+    assert "[FAIL] run: 6 runs, 4 failed" in done.stdout and "[OK] report" in done.stdout
+    found = records(tmp_path)
+    assert [r["returncode"] for r in found] == [1, 1, 0, 1, 1, 0]
+    assert "absent.onnx" in found[0]["error"] and "SIGSEGV" in found[3]["error"]
+    assert "--timeout 4 s" in found[4]["error"]
+    assert not {"throughput_fps", "throughput_fps_mean", "iterations"} & set(found[3])
+    assert [bool(row["error"]) for row in rows(tmp_path)] == [bool(r["returncode"]) for r in found]
+
+
+def test_resuming_runs_only_what_is_missing_failed_or_changed(im, tmp_path):
+    notes = tmp_path / "notes"
+    script = f"load note {notes}; run threads=2 once {tmp_path}/flag fail unlucky"
+    write_scripted(tmp_path, script, run=sweep(3))
+    measure(im, "--resume", status=1)
+    write(tmp_path, runtimes=[scripted.runtime(tmp_path)], run=sweep(4) | {"cooldown_sec": 0.01})
+    assert "4 runs (2 done earlier)" in measure(im, "--resume").stdout
+    assert loads(notes) == 5
+    assert [(r["threads"], r["returncode"], r["repeats"]) for r in records(tmp_path)] == [
+        (threads, 0, 1) for threads in (1, 2, 3, 4)
+    ]
+    measure(im, "--resume")
+    assert loads(notes) == 5
+    scripted.model(tmp_path / "m.onnx", f"load note {notes}")
+    measure(im, "--resume")
+    assert loads(notes) == 9 and len(records(tmp_path)) == 4
+
+
+def test_running_again_keeps_the_earlier_results(im, tmp_path):
+    write_scripted(tmp_path, report={"sinks": ["out/r.json", "out/all.db"]})
+    measure(im)
+    (before,) = records(tmp_path)
+    assert "earlier results stay" in measure(im).stderr
+    (after,) = records(tmp_path)
+    for store in (STORE, "out/all.db"):
+        kept = query(tmp_path / store, "SELECT id FROM measurements ORDER BY number")
+        assert kept == [(before["result_id"],), (after["result_id"],)]
+
+
+def test_warm_up_runs_are_discarded(im, tmp_path):
+    notes = tmp_path / "notes"
+    run = sweep(2, repeats=2) | {"warmup": True, "warmup_runs": 2}
+    write_scripted(tmp_path, f"load note {notes}; run note {notes}", run=run)
+    measure(im)
+    assert loads(notes) == 1 + 2 * 2 + 4
+    assert notes.read_text().count("run") == (1 + 10) + 8 * (1 + 3)
+    assert [r["repeats"] for r in records(tmp_path)] == [2, 2]
+
+
+def test_the_pause_comes_between_runs_and_the_flag_overrides_it(im, tmp_path):
+    write_scripted(tmp_path, run=sweep(1) | {"cooldown_sec": 3600})
+    measure(im)
+    write_scripted(tmp_path, run=sweep(2) | {"cooldown_sec": 3600})
+    measure(im, "--cooldown", "0")
+
+
+def test_ctrl_c_keeps_what_is_finished_and_cleans_up(im, tmp_path):
+    script = f"load note {tmp_path}/notes; run threads=2 once {tmp_path}/flag hang"
+    write_scripted(tmp_path, script, run=sweep(3), device={"cleanup_commands": "touch tidy"})
+    with im.start("run", *CONFIG) as process:
+        wait_until((tmp_path / "flag").exists)
+        assert "another process is running 'r1'" in im("run", *CONFIG, status=1).stderr
+        process.send_signal(signal.SIGINT)
+        assert "--resume" in process.communicate()[1] and process.returncode == 130
+    assert (tmp_path / "tidy").exists()
+    assert "2 runs have no result" in im("report", *CONFIG).stderr
+    assert [r["returncode"] for r in records(tmp_path)] == [0]
+    assert "3 runs (1 done earlier)" in measure(im, "--resume").stdout
+
+
+def assert_each_once(store, count):
+    assert query(store, "PRAGMA integrity_check") == [("ok",)]
+    sql = "SELECT count(*), count(DISTINCT slot), sum(status = 'ok') FROM results"
+    assert query(store, sql) == [(count, count, count)]
+    assert query(store, "SELECT count(*) FROM rounds WHERE length(samples) = 3 * 16") == [(count,)]
+
+
+def test_twenty_kills_lose_and_repeat_nothing(im_plain, tmp_path):
+    notes = tmp_path / "notes"
+    write_scripted(tmp_path, f"load note {notes}; run sleep 3000", run=sweep(40, repeats=3))
+    dice = random.Random(0)
+    for moment in range(20):
+        before = loads(notes)
+        with im_plain.start("all", *CONFIG, "--resume") as process:
+            # The first kills fall before any run: into packing, and into making the store.
+            while moment >= 6 and loads(notes) == before and process.poll() is None:
+                time.sleep(0.002)
+            time.sleep(dice.uniform(0, 0.05))
+            process.kill()
+        if (tmp_path / STORE).exists():
+            im_plain("report", *CONFIG)
+    im_plain("all", *CONFIG, "--resume")
+    assert [(r["threads"], r["repeats"]) for r in records(tmp_path)] == [
+        (t, 3) for t in range(1, 41)
+    ]
+    assert_each_once(tmp_path / STORE, 120)
+
+
+def test_a_full_disk_stops_the_run_and_loses_nothing(im_plain, tmp_path):
+    private = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*private, "true"], capture_output=True).returncode:
+        pytest.skip("no user namespaces, so no small disk")
+    write_scripted(tmp_path, run=sweep(30))
+    (tmp_path / "artifacts").mkdir()
+    program = shlex.quote(str(im_plain.path))
+    script = f"""
+        mount -t tmpfs -o size=400k none artifacts
+        {program} run -c e.yaml 2>full.txt || echo status $? >>full.txt
+        cat /dev/zero >artifacts/filler 2>/dev/null || :
+        {program} report -c e.yaml && cp out/r.json partial.json
+        mount -o remount,size=20m artifacts
+        {program} run -c e.yaml --resume && cp {STORE} kept.db"""
+    subprocess.run([*private, "sh", "-ec", script], cwd=tmp_path, env=im_plain.env, check=True)
+    said = (tmp_path / "full.txt").read_text()
+    assert "disk is full" in said and "--resume" in said and "status 1" in said
+    assert 0 < len(json.loads((tmp_path / "partial.json").read_text())) < 30
+    assert_each_once(tmp_path / "kept.db", 30)
+
+
+def test_commands_and_variables_reach_the_target_and_secrets_reach_no_file(im, tmp_path):
+    device = {
+        "setup_commands": ["echo up >> story"],
+        "cleanup_commands": ["false", "echo down >> story"],
+        "env_vars": {"IM_SCRIPT": f"load note {tmp_path}/story", "API_TOKEN": "${HIDDEN}"},
+    }
+    run = {"matrix": {"niter": [3], "env": ["MY_SECRET=${HIDDEN}"]}}
+    write_scripted(tmp_path, device=device, run=run, report={"artifacts": {"save_logs": True}})
+    done = im("all", *CONFIG, "-v", env={"HIDDEN": "hunter2"})
+    assert re.fullmatch(r"up\n\d+ load .*\ndown\n", (tmp_path / "story").read_text())
+    assert "command 1 of device.cleanup_commands" in done.stderr
+    assert "hunter2" not in done.stdout + done.stderr
+    assert not [n for n in files_below(tmp_path) if b"hunter2" in (tmp_path / n).read_bytes()]
+    write_scripted(tmp_path, device={"setup_commands": "echo no luck; exit 7"})
+    measure(im, status=1)
+    assert "exit status 7: no luck" in records(tmp_path)[0]["error"]
+
+
+def test_the_options_of_the_report(im, tmp_path):
+    report = {
+        "sinks": [
+            {"path": "out/r.json", "options": {"indent": 4}},
+            {"path": "out/r.txt", "type": "csv", "options": {"sep": ";", "index": True}},
+            "out/r.xlsx",
+        ],
+        "include_raw": True,
+        "aggregation": {"metrics": ["load_ms"], "percentiles": [0.9]},
+        "filters": {"max_latency": 250},
+        "artifacts": {"save_logs": True, "save_stdout": True},
+    }
+    script = "load print hello; run threads=2 sleep 260000"
+    write_scripted(tmp_path, script, run=sweep(2), report=report)
+    measure(im)
+    (kept,) = records(tmp_path)
+    assert len(kept["samples_ms"]) == 3 and "hello" in kept["raw_output"]
+    assert (kept["throughput_fps_p90"], kept["load_ms_max"]) == (
+        kept["throughput_fps"],
+        kept["load_ms"],
+    )
+    assert (tmp_path / "out/r.json").read_text().startswith('[\n    {\n        "model_name"')
+    assert re.match(r"index;api;.*\n0;sync;", (tmp_path / "out/r.txt").read_text())
+    logs = sorted((tmp_path / "artifacts/r1/logs").iterdir())
+    assert ["hello" in path.read_text() for path in logs] == [True, False, True, False]
+
+
+def test_a_sink_that_cannot_be_written_spares_the_others(im, tmp_path):
+    write_scripted(tmp_path, report={"sinks": ["m.onnx/r.csv", "out/r.json"]})
+    assert "run the stage 'run' first" in im("report", *CONFIG, status=1).stderr
+    assert "results are safe" in im("all", *CONFIG, status=1).stderr
+    assert len(records(tmp_path)) == 1
+
+
+def test_disabled_stages_are_skipped(im, tmp_path):
+    write_scripted(tmp_path, run={"enabled": False})
+    assert im("all", *CONFIG).stdout.count("skipped, as run.enabled is false") == 2
+    write_scripted(tmp_path, report={"enabled": False})
+    im("all", *CONFIG)
+    assert (tmp_path / STORE).exists() and not (tmp_path / "out").exists()
+
+
+def test_the_gate_trips_on_a_regression_and_still_writes_the_sinks(im_plain, tmp_path):
+    run = sweep(1, repeats=5)
+    write_scripted(tmp_path, "run sleep 20000", run=run)
+    measure(im_plain)
+    (tmp_path / "out/r.json").rename(tmp_path / "old.json")
+    report = {"comparison": {"baseline_path": "old.json", "regression_threshold": -50}}
+    write_scripted(tmp_path, "run sleep 20000", run=run, report=report)
+    im_plain("report", *CONFIG)
+    write_scripted(tmp_path, "run sleep 200000", run=run, report=report)
+    done = im_plain("all", *CONFIG, status=3)
+    assert "slower" in done.stdout and "more than 50% against old.json" in done.stderr
+    assert records(tmp_path)[0]["latency_min_ms"] >= 200
+
+
+def test_progress_shows_each_target_and_the_time_left(im, tmp_path):
+    write_scripted(tmp_path, "run sleep 100000", run=sweep(3), device={"name": "bench-pc"})
+    assert re.search(r"bench-pc: [12]/3, \d+ s left  m threads=", on_terminal(im, "run", *CONFIG))
+    write_scripted(tmp_path)
+    assert "0/1" not in on_terminal(im, "run", *CONFIG, env={"CI": "true"})
+
+
+def test_real_runtimes_as_an_axis_with_profiles(im_plain, tmp_path):
+    models.chain(tmp_path / "m.onnx", 2, batch="n")
+    write(
+        tmp_path,
+        models=[{"path": "m.onnx", "input_shape": [2, 16, 16, 16]}],
+        runtimes=["onnxruntime@1.20", "openvino"],
+        run={"advanced": {"enable_profiling": True, "numa_node": 0}},
+        report={"artifacts": {"save_profiling": True}},
+    )
+    measure(im_plain)
+    old, new = records(tmp_path)
+    assert (old["runtime"], old["runtime_version"], new["runtime"]) == (
+        "onnxruntime",
+        "1.20.1",
+        "openvino",
+    )
+    assert (new["infer_precision"], new["nstreams"]) == ("FP16", "1") and new["effective"][
+        "precision"
+    ]
+    profiles = [json.loads(p.read_text()) for p in (tmp_path / "artifacts/r1/profiles").iterdir()]
+    assert [profile["inputs"][0]["shape"][0] for profile in profiles] == [2, 2]
+    assert all("conv0" in [layer["name"] for layer in profile["layers"]] for profile in profiles)
+
+
+def test_an_old_file_runs_on_an_installed_openvino(im_plain, tmp_path):
+    listed = im_plain.json("runtimes")["runtimes"]
+    library = next(entry["library"] for entry in listed if entry["name"] == "openvino")
+    models.relu(tmp_path / "m.onnx")
+    matrix = {"niter": [5], "api": ["async"], "nireq": [2], "infer_precision": ["FP32", "INT8"]}
+    build = {"enabled": False, "openvino_repo": library.rpartition("/")[0]}
+    write(tmp_path, build=build, run={"matrix": matrix})
+    measure(im_plain, status=1)
+    works, refused = records(tmp_path)
+    assert (works["runtime"], works["iterations"], works["effective"]["precision"]) == (
+        "openvino",
+        6,
+        "f32",
+    )
+    assert (refused["infer_precision"], refused["returncode"]) == ("INT8", 1)
+
+
+def test_validating_models_names_each_fault(im, tmp_path):
+    weights = {"w": [[0.5] * 8] * 400}
+    node, port = models.node("Identity", ["w"], ["y"]), models.port("y", [400, 8])
+    options = {"save_as_external_data": True, "location": "w.data"}
+    models.save(tmp_path / "split.onnx", [node], [], [port], weights, **options)
+    (tmp_path / "w.data").unlink()
+    (tmp_path / "broken.onnx").write_text("no model")
+    write_scripted(tmp_path)
+    assert "[OK] m: m.onnx, onnx" in im("validate-models", *CONFIG).stdout
+    write(tmp_path, models=["split.onnx", "broken.onnx", "absent.xml", "m.onnx"])
+    done = im("validate-models", *CONFIG, status=1)
+    assert re.findall(r"\[(\w+)\]", done.stdout) == ["FAIL", "FAIL", "FAIL", "OK"]
+    assert "w.data" in done.stderr and not (tmp_path / "artifacts").exists()
