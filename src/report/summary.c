@@ -121,13 +121,12 @@ static void write_summary(const struct writer *writer) {
         g_string_append_c(writer->out, '\n');
         write_table(writer, table);
     }
-    /* A comparison has its own, stricter verdict. */
     if (im_table_rows(changes)) {
         write_heading(writer, "Comparison");
         write_table(writer, changes);
-    } else {
-        write_winners(writer);
     }
+    if (!im_report_is_comparison(writer->report))
+        write_winners(writer);
     write_notices(writer, "Failures", "Failed", IM_INK_RED, writer->report->failures);
     write_notices(writer, "Warnings", "Warning", IM_INK_YELLOW, writer->report->warnings);
 }

@@ -172,7 +172,7 @@ static void add_sheets(const struct book *book, const struct im_report *report) 
     add_sheet(book, "Cases", cases);
     if (im_table_rows(changes))
         add_sheet(book, "Comparison", changes);
-    else if (report->rows->len > 1)
+    if (report->rows->len > 1 && !im_report_is_comparison(report))
         add_sheet(book, "Best", best);
     add_chart(book, report);
     if (im_table_rows(layers))

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "import/benchmark_app.h"
 #include "results/records.h"
+#include "results/stored.h"
 #include "store/store.h"
 
 enum { LARGEST_FILE_BYTES = 1 << 30, STORE_SIGNATURE_BYTES = 16 };
@@ -132,22 +133,6 @@ bool im_results_parse(const void *bytes, size_t size, const char *name,
     return hand_over(results, name, sink, err);
 }
 
-static bool read_store(const char *path, const struct im_results_sink *sink, struct im_error *err) {
-    g_autoptr(im_store) store = im_store_open(path, IM_STORE_READ, err);
-    enum im_store_scope scope = sink->history ? IM_STORE_HISTORY : IM_STORE_LATEST;
-    g_autoptr(im_store_reader) reader =
-        store ? im_store_read(store, scope, IM_WITH_SAMPLES, err) : NULL;
-    struct im_result *result;
-
-    while (reader && im_store_next(reader, &result, err)) {
-        if (!result)
-            return true;
-        if (!sink->result(result, sink->context, err))
-            return false;
-    }
-    return false;
-}
-
 /* Only a regular file is looked into, as a pipe can be read but once. */
 static bool is_store(const char *path) {
     FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rb") : NULL;
@@ -167,7 +152,7 @@ static bool read_folder(const char *path, const struct im_results_sink *sink,
     bool found = false;
 
     if (g_file_test(own, G_FILE_TEST_EXISTS))
-        return read_store(own, sink, err);
+        return im_stored_read(own, sink, err);
     g_auto(GStrv) names = im_folder_list(path, err);
 
     if (!names)
@@ -177,7 +162,7 @@ static bool read_folder(const char *path, const struct im_results_sink *sink,
 
         if (!g_file_test(store, G_FILE_TEST_EXISTS))
             continue;
-        if (!read_store(store, sink, err))
+        if (!im_stored_read(store, sink, err))
             return false;
         found = true;
     }
@@ -189,7 +174,7 @@ bool im_results_read(const char *path, const struct im_results_sink *sink, struc
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return read_folder(path, sink, err);
     if (is_store(path))
-        return read_store(path, sink, err);
+        return im_stored_read(path, sink, err);
     g_autoptr(GBytes) bytes = im_file_read(path, LARGEST_FILE_BYTES, err);
 
     return bytes && im_results_parse(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),

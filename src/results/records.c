@@ -38,6 +38,7 @@ static const struct field numbers[] = {
     {"load_ms", AT(load_ms)},
     {"first_inference_ms", AT(first_inference_ms)},
     {"cpu_utilization", AT(cpu_utilization)},
+    {"energy_per_inference_mj", AT(energy_mj)},
     {"duration_sec", AT(duration_s)},
     {"started_unix_s", AT(started_unix_s)},
 };

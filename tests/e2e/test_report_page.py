@@ -5,6 +5,7 @@ import re
 import shutil
 
 import models
+import openpyxl
 import pytest
 import saved
 from selenium import webdriver
@@ -233,3 +234,46 @@ def test_bench_writes_a_page(im, page, tmp_path):
     page.open(tmp_path / "b.html")
     assert page.one("pre").text == result["command"]
     assert page.one(".bins").is_displayed()
+
+
+def test_profile_writes_its_layers(im, page, tmp_path):
+    model = models.chain(tmp_path / "m.onnx", 3)
+    result = im.json("profile", model, "--iterations", 20, "-o", "p.html", "-o", "p.xlsx")
+    timed = sorted((row for row in result["layers"] if row["time_ms"]), key=lambda r: -r["time_ms"])
+    page.open(tmp_path / "p.html")
+    assert set(page.texts(".layers td:first-child")) == {row["name"] for row in timed}
+    shares = [float(text.rstrip("%")) / 100 for text in page.texts(".layers td:nth-child(5)")]
+    assert shares == pytest.approx([row["share"] for row in timed], abs=0.001)
+    assert openpyxl.load_workbook(tmp_path / "p.xlsx")["Layers"].max_row == len(timed) + 1
+
+
+def test_compare_writes_its_interval_and_layers(im, page, tmp_path):
+    pair = [models.chain(tmp_path / f"m{blocks}.onnx", blocks) for blocks in (2, 4)]
+    document = im.json("compare", *pair, "--layers", "--budget", 1, "-o", "c.html", "-o", "c.xlsx")
+    (candidate,) = document["candidates"]
+    im("report", saved.write(tmp_path / "c.json", document), "-o", "again.html")
+    for name in ("c.html", "again.html"):
+        page.open(tmp_path / name)
+        assert page.one(".verdict h3").text == document["summary"]
+        assert page.texts(".changes td")[1:4] == [
+            candidate["verdict"],
+            f"{candidate['ratio'] - 1:+.1%}",
+            " to ".join(f"{end - 1:+.1%}" for end in candidate["interval"] or []),
+        ]
+        assert "added" in page.texts(".layer-changes td:nth-child(3)")
+        assert "standing" not in page.table()[0]
+    assert openpyxl.load_workbook(tmp_path / "c.xlsx")["Comparison"]["E2"].value == pytest.approx(
+        candidate["ratio"]
+    )
+
+
+def test_diff_shows_changed_and_unmatched_cases(im, page, tmp_path):
+    def run(name, ms, other):
+        repeats = [saved.result(saved.HOSTILE[0], ms=ms + i / 100) for i in range(3)]
+        return saved.write(tmp_path / name, [*repeats, saved.result(other)])
+
+    im("diff", run("a.json", 10, "gone"), run("b.json", 20, "fresh"), "-o", "d.html")
+    page.open(tmp_path / "d.html")
+    assert page.texts(".changes td")[:2] == [saved.HOSTILE[0], "slower"]
+    text = page.one(".verdict").text
+    assert "Only in the baseline: gone" in text and "Only in the current run: fresh" in text

@@ -23,12 +23,15 @@ static const char *model_name(const json_t *result) {
 static struct im_change read_change(const json_t *item, const json_t *baseline) {
     const json_t *result = json_object_get(item, "result");
     const char *label = im_json_get_text(item, "label"), *name = im_json_get_text(item, "name");
+    const char *verdict = im_json_get_text(item, "verdict");
 
     return (struct im_change){
         .label = label  ? label
                  : name ? name
                         : model_name(result),
-        .verdict = im_json_get_text(item, "verdict"),
+        .verdict = im_json_get_text(item, "error") ? "failed"
+                   : verdict                       ? verdict
+                                                   : im_json_get_text(item, "status"),
         .before_ms = first_known(im_json_get_number(item, "baseline_ms"), median_ms(baseline)),
         .after_ms =
             first_known(im_json_get_number(item, "candidate_ms"),
@@ -36,8 +39,7 @@ static struct im_change read_change(const json_t *item, const json_t *baseline) 
         .ratio = im_json_get_number(item, "ratio"),
         .low = interval_end(item, 0),
         .high = interval_end(item, 1),
-        .layers = json_object_get(item, "layers"),
-        .outputs = json_object_get(item, "outputs"),
+        .source = item,
     };
 }
 
@@ -77,7 +79,7 @@ static int largest_first(const void *a, const void *b) {
 }
 
 GArray *im_change_layers(const struct im_change *change) {
-    GArray *layers = read_changes(change->layers, NULL);
+    GArray *layers = read_changes(json_object_get(change->source, "layers"), NULL);
 
     g_array_sort(layers, largest_first);
     return layers;
@@ -98,7 +100,7 @@ static void add_change(struct im_table *table, const char *label, const char *la
 struct im_table *im_report_change_table(const struct im_report *report, enum im_breadth breadth) {
     static const struct im_column columns[] = {
         {"case", "Case", IM_COLUMN_TEXT},          {"layer", NULL, IM_COLUMN_TEXT},
-        {"baseline_ms", "Baseline", IM_COLUMN_MS}, {"candidate_ms", "Now", IM_COLUMN_MS},
+        {"baseline_ms", "Baseline", IM_COLUMN_MS}, {"candidate_ms", "Candidate", IM_COLUMN_MS},
         {"ratio", "Ratio", IM_COLUMN_NUMBER},      {"ratio_low", "From", IM_COLUMN_NUMBER},
         {"ratio_high", "To", IM_COLUMN_NUMBER},    {"verdict", "Verdict", IM_COLUMN_TEXT},
     };

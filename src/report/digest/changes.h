@@ -6,10 +6,11 @@
 
 /* A candidate, a case of `diff`, or a layer of either. What is unknown is NULL or NaN. */
 struct im_change {
-    const char *label, *verdict;
+    const char *label;
+    const char *verdict; /* of a layer, its status: "matched", "added", ... */
     double before_ms, after_ms;
     double ratio, low, high; /* time after over time before, and its interval */
-    const json_t *layers, *outputs;
+    const json_t *source;    /* its part of the document */
 };
 
 /* Whether the document is of `compare`: one baseline, and candidates. */

@@ -19,6 +19,8 @@ static void free_repeat(void *pointer) {
     struct im_repeat *repeat = pointer;
 
     json_decref(repeat->warnings);
+    json_decref(repeat->findings);
+    json_decref(repeat->notes);
     json_decref(repeat->requested);
     json_decref(repeat->effective);
     json_decref(repeat->inputs);
@@ -92,7 +94,11 @@ static void keep_operators(struct im_layer_times *profile, const struct im_layer
 }
 
 static struct im_layer_times keep_profile(const json_t *extra, struct im_arena *arena) {
-    struct im_layer_times profile = {.stages = !json_array_size(json_object_get(extra, "layers"))};
+    struct im_layer_times profile = {
+        .stages = !json_array_size(json_object_get(extra, "layers")),
+        .unattributed_ms = im_json_get_number(extra, "unattributed_ms"),
+        .overhead_ms = im_json_get_number(extra, "profiler_overhead_ms"),
+    };
     const json_t *list = json_object_get(extra, profile.stages ? "stages" : "layers");
     g_autofree struct im_layer_time *all = g_new(struct im_layer_time, json_array_size(list) + 1);
     size_t index;
@@ -133,10 +139,14 @@ static struct im_repeat *keep_repeat(const struct im_result *result, struct im_a
         .figures = {latency->median_ms, latency->mean_ms, latency->p90_ms, latency->p99_ms,
                     latency->min_ms, latency->max_ms, latency->stddev_ms, result->throughput_fps,
                     known(result->iterations), result->load_ms, result->first_inference_ms,
-                    known(result->peak_rss_bytes), result->cpu_utilization},
+                    known(result->peak_rss_bytes), result->cpu_utilization,
+                    result->trimmed.average_all_ms, result->energy_mj,
+                    im_result_gmacs_per_s(result)},
         .error = im_arena_strdup(arena, result->error),
         .command = im_arena_strdup(arena, result->command),
         .warnings = json_incref(result->warnings),
+        .findings = json_incref(json_object_get(result->extra, "findings")),
+        .notes = json_incref(json_object_get(result->extra, "notes")),
         .requested = json_incref(result->requested),
         .effective = json_incref(result->effective),
         .inputs = json_incref(result->inputs),
@@ -281,6 +291,10 @@ void im_report_add_comparison(struct im_report *report, json_t *document) {
     json_array_append(report->comparisons, document);
 }
 
+bool im_report_is_comparison(const struct im_report *report) {
+    return json_array_size(report->comparisons) > 0 && !report->has_uncompared;
+}
+
 struct reading {
     struct im_report *report;
     const char *path;
@@ -291,6 +305,7 @@ static bool take_result(struct im_result *result, void *context, struct im_error
     const struct reading *reading = context;
 
     (void)err;
+    reading->report->has_uncompared |= !reading->comparison;
     im_report_add(reading->report, result, reading->path, reading->comparison);
     im_result_free(result);
     return true;

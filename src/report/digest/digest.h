@@ -11,6 +11,7 @@ enum im_metric { IM_LATENCY, IM_THROUGHPUT, IM_METRICS };
 struct im_figures {
     double median_ms, mean_ms, p90_ms, p99_ms, min_ms, max_ms, stddev_ms, throughput_fps;
     double iterations, load_ms, first_inference_ms, peak_rss_bytes, cpu_utilization;
+    double trimmed_ms, energy_mj, gmacs_per_s;
 };
 
 struct im_layer_time {
@@ -24,7 +25,7 @@ struct im_layer_times {
     size_t count, count_in_all;
     struct im_layer_time *operators; /* the same, summed by `op` over all layers */
     size_t operator_count;
-    double total_ms;
+    double total_ms, unattributed_ms, overhead_ms;
     bool stages; /* the file has only the runtime's steps, and not the model's layers */
 };
 
@@ -32,7 +33,7 @@ struct im_layer_times {
 struct im_repeat {
     struct im_figures figures;
     const char *error, *command;
-    json_t *warnings, *requested, *effective, *inputs;
+    json_t *warnings, *findings, *notes, *requested, *effective, *inputs;
     const struct im_sketch *sketch; /* or NULL */
     struct im_layer_times profile;
     /* Above 1 for a record that stands for a group of runs. Only then are the others known. */
@@ -97,6 +98,7 @@ struct im_report {
     GHashTable *row_by_key; /* for joining repeats */
     GHashTable *result_ids;
     json_t *comparisons; /* an array */
+    bool has_uncompared; /* results that came with no comparison */
 
     /* Set by im_report_finish(). */
     GPtrArray *rows;    /* the listed ones */
@@ -113,6 +115,8 @@ struct im_report {
 /* Results of one `file` that are of the same case are repeats, unless they are to stay `apart`. */
 void im_report_add(struct im_report *report, const struct im_result *result, const char *file,
                    bool apart);
+/* Whether all results came with a comparison, whose verdicts are stricter than a ranking. */
+bool im_report_is_comparison(const struct im_report *report);
 
 /* rank.c */
 
@@ -122,7 +126,8 @@ void im_row_summarize(struct im_row *row);
 const struct im_layer_times *im_row_profile(const struct im_row *row);
 /* Whether `a` has the better figure. */
 bool im_row_beats(const struct im_row *a, const struct im_row *b, enum im_metric metric);
-void im_group_rank(struct im_group *group);
+/* Without `standings`, the rows are only put in order. */
+void im_group_rank(struct im_group *group, bool standings);
 
 /* fields.c: a field is a row's value by name, as in --filter and in the header of the CSV. */
 

@@ -235,7 +235,7 @@ static bool form_groups(struct im_report *report, struct im_error *err) {
         group->rows = g_ptr_array_ref(parts->pdata[i]);
         group->title = group_title(report, group->rows->pdata[0], keys);
         group->varying = im_rows_varying(report, group->rows);
-        im_group_rank(group);
+        im_group_rank(group, !im_report_is_comparison(report));
         g_ptr_array_add(report->groups, group);
 
         g_autoptr(GPtrArray) sorted = g_ptr_array_copy(group->rows, NULL, NULL);

@@ -44,6 +44,8 @@ static void join_figures(struct im_row *row, double *values) {
         {AT(stddev_ms), 0.5},    {AT(throughput_fps), -1},
         {AT(load_ms), 0.5},      {AT(first_inference_ms), 0.5},
         {AT(peak_rss_bytes), 1}, {AT(cpu_utilization), -1},
+        {AT(trimmed_ms), -1},    {AT(energy_mj), -1},
+        {AT(gmacs_per_s), 0.5},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
@@ -230,13 +232,13 @@ static GPtrArray *contenders(const GPtrArray *rows, enum im_metric metric) {
     return ranked;
 }
 
-void im_group_rank(struct im_group *group) {
+void im_group_rank(struct im_group *group, bool standings) {
     for (enum im_metric metric = 0; metric < IM_METRICS; metric++) {
         GPtrArray *ranked = group->ranked[metric] = contenders(group->rows, metric);
 
-        if (ranked->len < 2)
-            continue;
         g_ptr_array_sort_with_data(ranked, better_first, &metric);
+        if (ranked->len < 2 || !standings)
+            continue;
         struct im_row *best = ranked->pdata[0];
 
         for (size_t i = 0; i < ranked->len; i++) {

@@ -18,11 +18,14 @@ static const struct {
     {"min_ms", IM_FOR_SHEET},
     {"max_ms", IM_FOR_SHEET},
     {"stddev_ms", IM_FOR_SHEET},
+    {"trimmed_average_all_ms", IM_FOR_PAGE},
     {"throughput_fps", IM_FOR_TERMINAL},
     {"load_ms", IM_FOR_PAGE},
     {"first_inference_ms", IM_FOR_SHEET},
     {"peak_rss_bytes", IM_FOR_PAGE},
     {"cpu_utilization", IM_FOR_SHEET},
+    {"energy_per_inference_mj", IM_FOR_PAGE},
+    {"gmacs_per_s", IM_FOR_SHEET},
     {"ratio_to_best", IM_FOR_TERMINAL},
     {"standing", IM_FOR_TERMINAL},
     {"iterations", IM_FOR_SHEET},
@@ -252,6 +255,8 @@ static void count_distinct(const struct im_report *report, const char *key, GStr
 }
 
 char *im_report_census(const struct im_report *report) {
+    if (report->all_rows->len == 0 && json_array_size(report->comparisons))
+        return g_strdup("A comparison of saved results");
     GString *out = g_string_new(im_format_count(report->rows->len).text);
     size_t failed = 0, imported = 0;
 
@@ -275,5 +280,9 @@ char *im_report_census(const struct im_report *report) {
 }
 
 const char *im_report_title(const struct im_report *report) {
-    return report->options.title ? report->options.title : "Inference benchmark";
+    const char *model = report->rows->len ? ((struct im_row *)report->rows->pdata[0])->model : NULL;
+
+    if (report->options.title)
+        return report->options.title;
+    return model && !is_varying(report, "model") ? model : "Inference benchmark";
 }

@@ -111,8 +111,8 @@ static bool any_figure(const struct im_report *report) {
 void im_section_best(const struct im_report *report, GString *out) {
     const GPtrArray *groups = report->groups;
 
-    /* One case wins nothing, and a comparison has its own, stricter verdict. */
-    if (report->rows->len < 2 || !any_figure(report) || json_array_size(report->comparisons))
+    /* One case wins nothing. */
+    if (report->rows->len < 2 || !any_figure(report) || im_report_is_comparison(report))
         return;
     im_html(out, "<div class=\"cards\">\n");
     for (size_t i = 0; i < groups->len; i++) {

@@ -23,6 +23,7 @@ static void write_figures(const struct im_figures *figures, GString *out) {
     im_html(out, "<dl class=\"figures\">");
     write_figure("Median", im_html_ms(figures->median_ms), out);
     write_figure("Mean", im_html_ms(figures->mean_ms), out);
+    write_figure("Trimmed mean", im_html_ms(figures->trimmed_ms), out);
     write_figure("p90", im_html_ms(figures->p90_ms), out);
     write_figure("p99", im_html_ms(figures->p99_ms), out);
     write_figure("Min", im_html_ms(figures->min_ms), out);
@@ -33,6 +34,8 @@ static void write_figures(const struct im_figures *figures, GString *out) {
     write_figure("First call", im_html_ms(figures->first_inference_ms), out);
     write_figure("Peak memory", im_format_bytes(figures->peak_rss_bytes), out);
     write_figure("Cores busy", im_format_number(figures->cpu_utilization), out);
+    write_figure("GMAC/s", im_html_number(figures->gmacs_per_s), out);
+    write_figure("mJ per call", im_html_number(figures->energy_mj), out);
     im_html(out, "</dl>");
 }
 
@@ -137,7 +140,9 @@ static void write_profile(const struct im_layer_times *profile, size_t room, GSt
 
     if (shown == 0)
         return;
-    im_html(out, "<h4>Where the time goes: %s in all</h4>", im_html_ms(profile->total_ms).text);
+    im_html(out, "<h4>Where the time goes: %s in %zu %s%s</h4>", im_html_ms(profile->total_ms).text,
+            profile->count_in_all, profile->stages ? "stage" : "layer",
+            profile->count_in_all == 1 ? "" : "s");
     write_operators(profile, out);
     im_html(out,
             "<div class=\"scroll%s\" tabindex=\"0\"><table "
@@ -158,6 +163,25 @@ static void write_profile(const struct im_layer_times *profile, size_t room, GSt
                 profile->count_in_all - shown, im_html_ms(rest_ms).text,
                 im_html_percent(rest_ms / profile->total_ms).text);
     im_html(out, "</table></div>");
+    if (profile->unattributed_ms > 0)
+        im_html(out,
+                "<p class=\"note\">A profiled inference spent another %s outside any layer.</p>",
+                im_html_ms(profile->unattributed_ms).text);
+    if (profile->overhead_ms > 0)
+        im_html(out,
+                "<p class=\"note\">The profiler added %s, which is not in the latency above.</p>",
+                im_html_ms(profile->overhead_ms).text);
+}
+
+static void write_findings(const struct im_repeat *repeat, GString *out) {
+    size_t index;
+    json_t *item;
+
+    json_array_foreach (repeat->findings, index, item)
+        im_html(out, "<p class=\"notice plain\">%s %s</p>", im_json_get_text(item, "message"),
+                im_json_get_text(item, "next_step"));
+    json_array_foreach (repeat->notes, index, item)
+        im_html(out, "<p class=\"note\">%s</p>", json_string_value(item));
 }
 
 static void write_remarks(const struct im_row *row, GString *out) {
@@ -207,6 +231,7 @@ static void write_case(const struct im_report *report, const struct im_row *row,
     if (row->typical->sketch)
         im_html_sketch(row->typical, out);
     write_profile(im_row_profile(row), layer_room, out);
+    write_findings(row->typical, out);
     im_html(out, "<div class=\"columns\">");
     write_settings(row->typical, out);
     write_facts(row, out);

@@ -373,7 +373,7 @@ static void draw_tradeoff(const struct im_report *report, const GPtrArray *all,
 void im_section_tradeoff(const struct im_report *report, GString *out) {
     g_autoptr(GPtrArray) models = split_listed(report, (const char *[]){"model", NULL});
 
-    if (!json_array_size(report->comparisons))
+    if (!im_report_is_comparison(report))
         write_grid(report, models, NULL, draw_tradeoff, out);
 }
 
@@ -415,6 +415,6 @@ static void draw_platforms(const struct im_report *report, const GPtrArray *all,
 void im_section_side_by_side(const struct im_report *report, GString *out) {
     g_autoptr(GPtrArray) models = split_listed(report, (const char *[]){"model", NULL});
 
-    if (!json_array_size(report->comparisons))
+    if (!im_report_is_comparison(report))
         write_grid(report, models, NULL, draw_platforms, out);
 }

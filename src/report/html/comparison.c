@@ -6,13 +6,19 @@
 #include "report/html/markup.h"
 #include "report/html/sections.h"
 
-enum { LAYERS_SHOWN = 20, CHANGES_WITH_LAYERS = 50 };
+enum { LAYERS_SHOWN = 15 };
 
 static const char *tone_of(const char *verdict) {
-    return g_strcmp0(verdict, "faster") == 0         ? "faster"
-           : g_strcmp0(verdict, "slower") == 0       ? "regression"
-           : g_strcmp0(verdict, "inconclusive") == 0 ? "inconclusive"
-                                                     : "plain";
+    static const char *const tones[][2] = {{"faster", "faster"},
+                                           {"slower", "regression"},
+                                           {"inconclusive", "inconclusive"},
+                                           {"failed", "failed"}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(tones); i++) {
+        if (g_strcmp0(verdict, tones[i][0]) == 0)
+            return tones[i][1];
+    }
+    return "plain";
 }
 
 static struct im_figure signed_percent(double ratio) {
@@ -44,29 +50,28 @@ static void write_mark(const char *verdict, double value, double from, double to
     im_html(out, "</svg></td>");
 }
 
-static void write_change_row(const struct im_change *change, GString *out) {
-    im_html(out, "<tr><td>%s</td><td>", change->label);
+static void write_change_row(const struct im_change *change, double reach, GString *out) {
+    im_html(out, "<tr><td>%s<td>", change->label);
     if (change->verdict)
         im_html(out, "<span class=\"badge %s\">%s</span>", tone_of(change->verdict),
                 change->verdict);
-    im_html(out, "</td><td class=\"n\">%s</td><td class=\"n\">",
-            signed_percent(change->ratio).text);
+    if (g_strcmp0(im_json_get_text(change->source, "gate"), "tripped") == 0)
+        im_html(out, " <span class=\"badge failed\">over the limit</span>");
+    im_html(out, "<td class=\"n\">%s<td class=\"n\">", signed_percent(change->ratio).text);
     if (!isnan(change->low))
         im_html(out, "%s to %s", signed_percent(change->low).text,
                 signed_percent(change->high).text);
-    im_html(out, "</td><td class=\"n\">%s</td><td class=\"n\">%s</td>",
-            im_html_ms(change->before_ms).text, im_html_ms(change->after_ms).text);
+    im_html(out, "<td class=\"n\">%s<td class=\"n\">%s", im_html_ms(change->before_ms).text,
+            im_html_ms(change->after_ms).text);
+    write_mark(change->verdict, log(change->ratio), log(change->low), log(change->high), reach,
+               out);
 }
 
-static void begin_table(const char *subject, const char *scale, GString *out) {
-    im_html(out,
-            "<div class=\"scroll\" tabindex=\"0\"><table><tr><th>%s</th><th>Verdict</th><th "
-            "class=\"n\">Change in time</th><th class=\"n\">Interval</th><th "
-            "class=\"n\">Baseline</th><th class=\"n\">Now</th><th class=\"change\">%s</th></tr>\n",
-            subject, scale);
+static void end_heading(const char *left, const char *right, GString *out) {
+    im_html(out, "<th class=\"change\"><span>← %s</span><span>%s →</span>\n", left, right);
 }
 
-static void write_changes(const GArray *changes, const char *subject, GString *out) {
+static void write_changes(const GArray *changes, bool candidates, GString *out) {
     double reach = log(1.05);
 
     for (size_t i = 0; i < changes->len; i++) {
@@ -76,21 +81,37 @@ static void write_changes(const GArray *changes, const char *subject, GString *o
         for (size_t j = 0; j < G_N_ELEMENTS(ends); j++)
             reach = ends[j] > 0 ? fmax(reach, fabs(log(ends[j]))) : reach;
     }
-    begin_table(subject, "← faster | slower →", out);
-    for (size_t i = 0; i < changes->len; i++) {
-        const struct im_change *change = &g_array_index(changes, struct im_change, i);
-
-        write_change_row(change, out);
-        write_mark(change->verdict, log(change->ratio), log(change->low), log(change->high), reach,
-                   out);
-        im_html(out, "</tr>\n");
-    }
+    im_html(out,
+            "<div class=\"scroll\" tabindex=\"0\"><table class=\"changes\"><tr><th>%s<th>Verdict"
+            "<th class=\"n\">Change in time<th class=\"n\">Interval<th class=\"n\">Baseline"
+            "<th class=\"n\">%s",
+            candidates ? "Candidate" : "Case", candidates ? "Candidate" : "Current");
+    end_heading("faster", "slower", out);
+    for (size_t i = 0; i < changes->len; i++)
+        write_change_row(&g_array_index(changes, struct im_change, i), reach, out);
     im_html(out, "</table></div>");
 }
 
 /* A layer that only one side has takes no time on the other. */
 static double gained_ms(const struct im_change *layer) {
     return fmax(layer->after_ms, 0) - fmax(layer->before_ms, 0);
+}
+
+static void write_layer_row(const struct im_change *layer, double reach_ms, GString *out) {
+    g_autofree char *status =
+        g_strdelimit(g_strdup(layer->verdict ? layer->verdict : ""), "_", ' ');
+    double change_ms = gained_ms(layer);
+
+    im_html(out, "<tr><td>%s<td>%s<td>", layer->label, im_json_get_text(layer->source, "op"));
+    if (g_str_equal(status, "kernel changed"))
+        im_html(out, "%s → %s", im_json_get_text(layer->source, "baseline_kernel"),
+                im_json_get_text(layer->source, "candidate_kernel"));
+    else if (!g_str_equal(status, "matched"))
+        im_html(out, "%s", status);
+    im_html(out, "<td class=\"n\">%s<td class=\"n\">%s<td class=\"n\">%s%s",
+            im_html_ms(layer->before_ms).text, im_html_ms(layer->after_ms).text,
+            change_ms < 0 ? "-" : "+", im_html_ms(fabs(change_ms)).text);
+    write_mark(change_ms < 0 ? "faster" : "slower", NAN, 0, change_ms, reach_ms, out);
 }
 
 static void write_layers(const struct im_change *change, GString *out) {
@@ -100,44 +121,106 @@ static void write_layers(const struct im_change *change, GString *out) {
         return;
     double reach_ms = fmax(fabs(gained_ms(&g_array_index(layers, struct im_change, 0))), 1e-9);
 
-    im_html(out, "<h4>Layers of %s, by the time that they gained or lost</h4>", change->label);
-    begin_table("Layer", "← time saved | time added →", out);
-    for (size_t i = 0; i < MIN(layers->len, LAYERS_SHOWN); i++) {
-        const struct im_change *layer = &g_array_index(layers, struct im_change, i);
-
-        write_change_row(layer, out);
-        write_mark(layer->verdict, gained_ms(layer), 0, gained_ms(layer), reach_ms, out);
-        im_html(out, "</tr>\n");
-    }
-    im_html(out, "</table></div>");
+    im_html(out,
+            "<h4>The layers of %s that changed most</h4><div class=\"scroll\" tabindex=\"0\">"
+            "<table class=\"layer-changes\"><tr><th>Layer<th>Operator<td><th class=\"n\">Baseline"
+            "<th class=\"n\">Candidate<th class=\"n\">Change",
+            change->label);
+    end_heading("saved", "added", out);
+    for (size_t i = 0; i < MIN(layers->len, LAYERS_SHOWN); i++)
+        write_layer_row(&g_array_index(layers, struct im_change, i), reach_ms, out);
+    im_html(out, "</table></div><p class=\"note\">");
     if (layers->len > LAYERS_SHOWN)
-        im_html(out, "<p class=\"note\">%zu more changed less.</p>",
-                (size_t)layers->len - LAYERS_SHOWN);
+        im_html(out, "%zu more changed less. ", (size_t)layers->len - LAYERS_SHOWN);
+    im_html(out, "Layer times come from a profiled pass, and have no interval.</p>");
 }
 
 static void write_outputs(const struct im_change *change, GString *out) {
-    double difference = im_json_get_number(change->outputs, "max_abs_diff");
-    double cosine = im_json_get_number(change->outputs, "cosine");
+    const json_t *outputs = json_object_get(change->source, "outputs");
+    const char *reason = im_json_get_text(outputs, "reason");
+    double difference = im_json_get_number(outputs, "max_abs_diff");
+    double cosine = im_json_get_number(outputs, "cosine");
+    bool doubtful = reason || g_strcmp0(im_json_get_text(outputs, "status"), "different") == 0;
 
-    if (isnan(difference))
+    if (!reason && isnan(difference))
         return;
-    im_html(out, "<p class=\"note\">Outputs of %s differ from the baseline's by at most %s",
-            change->label, im_format_number(difference).text);
-    if (!isnan(cosine))
-        im_html(out, "; their cosine is %g", round(cosine * 1e6) / 1e6);
+    im_html(out, "<p class=\"%s\">Outputs of %s: %s", doubtful ? "notice tie" : "note",
+            change->label, reason ? reason : im_json_get_text(outputs, "status"));
+    if (difference > 0)
+        im_html(out, "; largest difference %s", im_format_number(difference).text);
+    if (difference > 0 && !isnan(cosine))
+        im_html(out, ", cosine %g", round(cosine * 1e6) / 1e6);
     im_html(out, ".</p>");
+}
+
+/* For each message, the changes that have it. */
+static json_t *labels_by_warning(const GArray *changes) {
+    json_t *labels = json_object(), *warning;
+    size_t index;
+
+    for (size_t i = 0; i < changes->len; i++) {
+        const struct im_change *change = &g_array_index(changes, struct im_change, i);
+
+        json_array_foreach (json_object_get(change->source, "warnings"), index, warning) {
+            const char *text = im_json_get_text(warning, "message");
+
+            if (text && !json_object_get(labels, text))
+                json_object_set_new(labels, text, json_array());
+            if (text)
+                json_array_append_new(json_object_get(labels, text), im_json_text(change->label));
+        }
+    }
+    return labels;
+}
+
+static void write_warnings(const json_t *document, const GArray *changes, GString *out) {
+    g_autoptr(json_t) by_warning = labels_by_warning(changes);
+    const char *text;
+    size_t index;
+    json_t *item;
+
+    json_object_foreach (by_warning, text, item) {
+        im_html(out, "<p class=\"notice tie\"><strong>%s",
+                json_string_value(json_array_get(item, 0)));
+        if (json_array_size(item) > 1)
+            im_html(out, " and %zu more", json_array_size(item) - 1);
+        im_html(out, ":</strong> %s</p>", text);
+    }
+    json_array_foreach (json_object_get(document, "warnings"), index, item)
+        im_html(out, "<p class=\"note\">%s</p>", im_json_get_text(item, "message"));
+}
+
+static void write_unmatched(const json_t *cases, const char *side, GString *out) {
+    size_t index;
+    json_t *item;
+
+    json_array_foreach (cases, index, item)
+        im_html(out, "<p class=\"note\">Only in the %s: %s</p>", side,
+                im_json_get_text(item, "label"));
 }
 
 static void write_comparison(const json_t *document, GString *out) {
     g_autoptr(GArray) changes = im_comparison_changes(document);
     bool candidates = im_comparison_has_baseline(document);
 
-    im_html(out, "<article class=\"card verdict\"><h3>Against %s</h3>",
-            candidates ? im_comparison_baseline_label(document) : "the baseline");
-    write_changes(changes, candidates ? "Candidate" : "Case", out);
-    for (size_t i = 0; i < MIN(changes->len, CHANGES_WITH_LAYERS); i++)
-        write_outputs(&g_array_index(changes, struct im_change, i), out);
-    for (size_t i = 0; i < MIN(changes->len, CHANGES_WITH_LAYERS); i++)
+    im_html(out, "<article class=\"card verdict\"><h3>%s</h3>",
+            im_json_get_text(document, "summary"));
+    if (candidates)
+        im_html(out, "<p class=\"note\">The baseline is %s.</p>",
+                im_comparison_baseline_label(document));
+    write_changes(changes, candidates, out);
+    for (size_t i = 0; i < changes->len; i++) {
+        const struct im_change *change = &g_array_index(changes, struct im_change, i);
+        const char *error = im_json_get_text(change->source, "error");
+
+        if (error)
+            im_html(out, "<p class=\"notice failed\">%s: %s</p>", change->label, error);
+        write_outputs(change, out);
+    }
+    write_unmatched(json_object_get(document, "missing"), "baseline", out);
+    write_unmatched(json_object_get(document, "new"), "current run", out);
+    write_warnings(document, changes, out);
+    for (size_t i = 0; i < changes->len; i++)
         write_layers(&g_array_index(changes, struct im_change, i), out);
     im_html(out, "</article>\n");
 }

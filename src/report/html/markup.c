@@ -4,6 +4,17 @@
 #include <stdio.h>
 #include <string.h>
 
+/* A large page has a million pieces, and GLib before 2.76 appends each by way of an insertion. */
+static void append(GString *out, const char *text, size_t length) {
+    if (out->len + length < out->allocated_len) {
+        memcpy(out->str + out->len, text, length);
+        out->len += length;
+        out->str[out->len] = '\0';
+    } else {
+        g_string_append_len(out, text, (gssize)length);
+    }
+}
+
 static void append_printable(GString *out, const char *text, size_t length) {
     g_autofree char *part = g_strndup(text, length);
     g_autofree char *printable = im_text_printable(part);
@@ -22,7 +33,7 @@ static void append_escaped(GString *out, const char *text) {
         while (is_plain(text[length]) && text[length] != '<' && text[length] != '>' &&
                text[length] != '&' && text[length] != '"' && text[length] != '\'')
             length++;
-        g_string_append_len(out, text, (gssize)length);
+        append(out, text, length);
         text += length;
         if (*text && is_plain(*text)) {
             g_string_append_printf(out, "&#%d;", *text++);
@@ -36,7 +47,7 @@ static void append_escaped(GString *out, const char *text) {
     }
 }
 
-/* A large page has a million coordinates, and printf() would take most of the time. */
+/* Coordinates are so many that printf() would take most of the time. */
 static void append_integer(GString *out, int64_t value) {
     char digits[24], *start = digits + sizeof digits;
     uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
@@ -46,7 +57,7 @@ static void append_integer(GString *out, int64_t value) {
     } while (size /= 10);
     if (value < 0)
         *--start = '-';
-    g_string_append_len(out, start, digits + sizeof digits - start);
+    append(out, start, (size_t)(digits + sizeof digits - start));
 }
 
 void im_html(GString *out, const char *format, ...) {
@@ -55,7 +66,7 @@ void im_html(GString *out, const char *format, ...) {
 
     va_start(arguments, format);
     for (const char *mark; (mark = strchr(format, '%')); format = mark + (mark[1] == 'z' ? 3 : 2)) {
-        g_string_append_len(out, format, mark - format);
+        append(out, format, (size_t)(mark - format));
         if (mark[1] == 's') {
             const char *text = va_arg(arguments, const char *);
 
@@ -73,7 +84,7 @@ void im_html(GString *out, const char *format, ...) {
         }
     }
     va_end(arguments);
-    g_string_append(out, format);
+    append(out, format, strlen(format));
 }
 
 struct im_figure im_html_ms(double milliseconds) {

@@ -43,6 +43,8 @@ static void write_notices(const struct im_report *report, const GPtrArray *notic
 }
 
 void im_section_notices(const struct im_report *report, GString *out) {
+    if (report->rows->len < 2) /* the one case is open, and has them */
+        return;
     write_notices(report, report->failures, true, out);
     write_notices(report, report->warnings, false, out);
 }
@@ -158,9 +160,10 @@ void im_section_targets(const struct im_report *report, GString *out) {
             g_autofree char *text =
                 json_is_object(value) || json_is_array(value) ? NULL : im_json_plain(value);
             bool bytes = g_str_has_suffix(key, "_bytes") && json_is_number(value);
+            g_autofree char *name = g_strndup(key, strlen(key) - (bytes ? strlen("_bytes") : 0));
 
             if (text && !g_str_equal(key, "name"))
-                im_html(out, "<dt>%s</dt><dd>%s</dd>", key,
+                im_html(out, "<dt>%s</dt><dd>%s</dd>", g_strdelimit(name, "_", ' '),
                         bytes ? im_format_bytes(json_number_value(value)).text : text);
         }
         im_html(out, "</dl></article>\n");

@@ -37,7 +37,7 @@ static const struct section {
     {"side-by-side", "Side by side", "Targets and runtimes side by side",
      "Each with its best settings.", im_section_side_by_side},
     {"history", "History", "History over runs", NULL, im_section_history},
-    {"cases", "Details", "Case by case", NULL, im_section_cases},
+    {"cases", "Details", "Details", NULL, im_section_cases},
     {"targets", "Targets", "Targets", NULL, im_section_targets},
 };
 
@@ -90,10 +90,10 @@ static void write_header(const struct im_report *report, GString *out) {
             "class=\"brand\">infermeter report</p><h1>%s</h1>"
             "<p class=\"census\">%s%s</p>",
             im_report_title(report), census, date);
-    if (failures)
+    if (failures && report->rows->len > 1)
         im_html(out, "<a class=\"badge failed\" href=\"#notices\">%zu error%s</a> ", failures,
                 failures == 1 ? "" : "s");
-    if (warnings)
+    if (warnings && report->rows->len > 1)
         im_html(out, "<a class=\"badge tie\" href=\"#notices\">%zu warning%s</a>", warnings,
                 warnings == 1 ? "" : "s");
     im_html(out, "</header>\n");

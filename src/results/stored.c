@@ -1,0 +1,65 @@
+/* Parsing a store's results costs as much as loading and digesting their samples, so a second
+ * thread, with a connection of its own, parses a few results ahead. */
+#include "results/stored.h"
+
+#include "store/store.h"
+
+enum { RESULTS_AHEAD = 32 };
+
+struct parser {
+    struct im_store_reader *reader;
+    GAsyncQueue *permits; /* any pointer, for one more result */
+    GAsyncQueue *results; /* the parser itself marks their end */
+    int stopped;
+    struct im_error failure;
+};
+
+static void *parse_ahead(void *context) {
+    struct parser *parser = context;
+    struct im_result *result;
+
+    while (g_async_queue_pop(parser->permits) && !g_atomic_int_get(&parser->stopped) &&
+           im_store_next(parser->reader, &result, &parser->failure) && result)
+        g_async_queue_push(parser->results, result);
+    g_async_queue_push(parser->results, parser);
+    return NULL;
+}
+
+static bool take_parsed(struct parser *parser, struct im_store *samples,
+                        const struct im_results_sink *sink, struct im_error *err) {
+    bool taken = true;
+
+    for (size_t i = 0; i < RESULTS_AHEAD; i++)
+        g_async_queue_push(parser->permits, parser);
+    for (void *next; (next = g_async_queue_pop(parser->results)) != parser;) {
+        g_autoptr(im_result) result = next;
+
+        taken = taken && im_store_load_samples(samples, result, err) &&
+                sink->result(g_steal_pointer(&result), sink->context, err);
+        g_atomic_int_set(&parser->stopped, !taken);
+        g_async_queue_push(parser->permits, parser);
+    }
+    if (taken && parser->failure.kind)
+        *err = parser->failure;
+    return taken && !parser->failure.kind;
+}
+
+bool im_stored_read(const char *path, const struct im_results_sink *sink, struct im_error *err) {
+    enum im_store_scope scope = sink->history ? IM_STORE_HISTORY : IM_STORE_LATEST;
+    g_autoptr(im_store) documents = im_store_open(path, IM_STORE_READ, err);
+    /* Its view of a growing store begins with the first load, and so is never the older one. */
+    g_autoptr(im_store) samples = documents ? im_store_open(path, IM_STORE_READ, err) : NULL;
+    g_autoptr(im_store_reader) reader =
+        samples ? im_store_read(documents, scope, IM_WITHOUT_SAMPLES, err) : NULL;
+
+    if (!reader)
+        return false;
+    g_autoptr(GAsyncQueue) permits = g_async_queue_new();
+    g_autoptr(GAsyncQueue) results = g_async_queue_new();
+    struct parser parser = {.reader = reader, .permits = permits, .results = results};
+    GThread *thread = g_thread_new("parse", parse_ahead, &parser);
+    bool taken = take_parsed(&parser, samples, sink, err);
+
+    g_thread_join(thread);
+    return taken;
+}
