@@ -1,6 +1,6 @@
 #include <stdint.h>
 
-#include "cli/saved_results.h"
+#include "cli/command.h"
 #include "report/report.h"
 #include "report/results.h"
 #include "results/load.h"
@@ -78,8 +78,6 @@ static int run(struct im_call *call) {
     struct im_error err = {0};
     int status = IM_EXIT_OK;
 
-    if (!im_cli_check_sources_kept(call, &err))
-        return im_cli_fail(&err);
     /* One bad file among many must not cost the others. */
     for (size_t i = 0; i < call->operands.count; i++) {
         if (!import_file(call->own, call->operands.items[i], results, &err))

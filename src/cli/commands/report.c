@@ -1,9 +1,10 @@
 #include <stdint.h>
 
-#include "cli/saved_results.h"
+#include "cli/experiment.h"
 #include "report/report.h"
 
 struct own {
+    struct im_experiment_flags experiment; /* first, as IM_FLAG_AT() counts from here */
     struct im_report_options report;
 };
 
@@ -50,29 +51,59 @@ static const struct im_option options[] = {
      .help = "The report's heading.",
      .offset = AT(report.title),
      .type = IM_OPTION_TEXT},
+    IM_FILE_OPTIONS,
+    {.name = "store",
+     .value = "FILE",
+     IM_FLAG_AT(store),
+     .type = IM_OPTION_PATH,
+     .help = "With -c: the store to read. Default: artifacts/<run_id>/results.db."},
     {0},
 };
 
-static bool write_report(const struct im_call *call, const struct own *own, struct im_error *err) {
-    g_autoptr(im_report) report = im_report_new(&own->report);
+static int write_report(const struct im_call *call, const char *store) {
+    g_autoptr(im_report) report = im_report_new(&((const struct own *)call->own)->report);
+    struct im_error err = {0};
+    bool read = !store || im_report_read(report, store, &err);
 
-    if (call->operands.count == 0)
-        return im_fail(err, IM_ERR_USAGE,
-                       "name the results to report on, or an experiment with -c");
-    if (!im_cli_check_sources_kept(call, err))
-        return false;
-    for (size_t i = 0; i < call->operands.count; i++) {
-        if (!im_report_read(report, call->operands.items[i], err))
-            return false;
-    }
-    return im_report_finish(report, err) && im_call_write(call, report, err);
+    for (size_t i = 0; read && i < call->operands.count; i++)
+        read = im_report_read(report, call->operands.items[i], &err);
+    return read && im_report_finish(report, &err) && im_call_write(call, report, &err)
+               ? IM_EXIT_OK
+               : im_cli_fail(&err);
+}
+
+static bool shapes_the_report(const struct im_call *call) {
+    const struct im_report_options *asked = &((const struct own *)call->own)->report;
+
+    return call->operands.count || call->outputs.count || call->format || asked->title ||
+           asked->filters.count || asked->group_by || asked->sort || asked->metric ||
+           asked->only_best || asked->all_runs || asked->each_repeat;
+}
+
+static int report_experiment(const struct im_call *call, const struct im_experiment_flags *flags) {
+    if (!shapes_the_report(call))
+        return im_cli_run_steps(call, flags, IM_STEP_REPORT);
+    IM_AUTO_LOADED loaded = {0};
+    int status = im_loaded_read(&loaded, flags, NULL);
+
+    if (status != IM_EXIT_OK)
+        return status;
+    g_autofree char *store = im_stage_store_path(
+        &(struct im_stage){.experiment = loaded.experiment, .store = flags->store});
+
+    return write_report(call, store);
 }
 
 static int run(struct im_call *call) {
-    const struct own *own = call->own;
+    const struct im_experiment_flags *flags = &((const struct own *)call->own)->experiment;
     struct im_error err = {0};
 
-    return write_report(call, own, &err) ? IM_EXIT_OK : im_cli_fail(&err);
+    if (flags->config)
+        return report_experiment(call, flags);
+    if (call->operands.count || flags->store)
+        return write_report(call, flags->store);
+    im_error_set(&err, IM_ERR_USAGE, "name the results to report on, or an experiment with -c");
+    return im_cli_fail(&err);
 }
 
 const struct im_command im_command_report = {
@@ -80,7 +111,8 @@ const struct im_command im_command_report = {
     .operands = "RESULTS...",
     .summary = "tables and charts from saved results",
     .details = "RESULTS are stores or their folders, JSON or CSV from infermeter or OVMobileBench, "
-               "or logs and reports of benchmark_app. A FIELD is a column of --format csv.\n"
+               "or logs and reports of benchmark_app. A FIELD is a column of --format csv. With -c "
+               "alone, it writes the experiment's sinks and checks its gate.\n"
                "\n"
                "  infermeter report artifacts/nightly -o report.html -o report.xlsx\n"
                "  infermeter report results.db --filter 'model=resnet*' --filter 'threads<=4'\n"
