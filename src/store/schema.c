@@ -83,6 +83,18 @@ static const char version_1[] =
 
     "CREATE VIEW latest AS\n"
     "SELECT s.position, m.* FROM latest_slots s JOIN measurements m ON m.number = s.result\n"
-    "ORDER BY s.run_id, s.position;\n";
+    "ORDER BY s.run_id, s.position;\n"
+
+    "CREATE VIEW cases AS\n"
+    "SELECT min(position) AS position, run_id, case_id, model, target, runtime, runtime_version,\n"
+    "  device, api, threads, streams, requests, precision, requested, count(*) AS repeats,\n"
+    "  avg(throughput_fps) AS throughput_fps, avg(median_ms) AS median_ms\n"
+    "FROM latest WHERE status = 'ok' GROUP BY run_id, case_id ORDER BY run_id, 1;\n"
+
+    "CREATE VIEW layer_times AS\n"
+    "SELECT r.number, json_extract(l.value, '$.name') AS layer,\n"
+    "  json_extract(l.value, '$.op') AS op, json_extract(l.value, '$.time_ms') AS time_ms,\n"
+    "  json_extract(l.value, '$.share') AS share\n"
+    "FROM results r, json_each(r.document, '$.layers') l;\n";
 
 const char *const im_store_migrations[IM_STORE_VERSION] = {version_1};

@@ -93,6 +93,8 @@ enum im_stage_outcome im_stage_build(struct im_stage *stage, struct im_error *er
         obtain(experiment, stage->summary, err) ? im_stage_runtime_tree(experiment, err) : NULL;
     bool just_built = strcmp(experiment->openvino.mode, "build") == 0;
 
-    return tree && describe_tree(tree, just_built, stage->summary, err) ? IM_STAGE_DONE
-                                                                        : IM_STAGE_FAILED;
+    if (tree && describe_tree(tree, just_built, stage->summary, err))
+        return IM_STAGE_DONE;
+    g_string_truncate(stage->summary, 0);
+    return IM_STAGE_FAILED;
 }
