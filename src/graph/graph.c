@@ -64,6 +64,7 @@ static struct im_graph *parse(const uint8_t *bytes, size_t size, const char *nam
         im_error_prepend(err, "%s", name);
         return NULL;
     }
+    graph->source = im_arena_strdup(arena, name);
     graph->arena = g_steal_pointer(&arena);
     return graph;
 }
@@ -103,7 +104,7 @@ bool im_graph_infer(struct im_graph *graph, struct im_error *err) {
         reader++;
     g_assert(*reader);
     if (!(*reader)->infer(graph, err))
-        return false;
+        return graph->source && im_context(err, "%s", graph->source);
     im_graph_add_up(graph);
     return true;
 }

@@ -134,7 +134,9 @@ struct im_graph {
     struct im_tensor **captures; /* what a subgraph uses of the graphs around it */
     size_t capture_count;
     void *reader_data;
-    /* The top graph only. Files that the model needs beside its own, relative to its folder. */
+    /* The rest is the top graph's only. */
+    const char *source; /* the file's name, for messages */
+    /* Files that the model needs beside its own, relative to its folder. */
     const char **external_files;
     size_t external_file_count;
     int64_t parameters, macs; /* sums of what is known */

@@ -8,8 +8,8 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 
-def run_everything(model, feeds):
-    """Each tensor of the main graph in a real run, by name."""
+def shapes_of_run(model, feeds):
+    """The type and shape of each tensor of the main graph in a real run, by name."""
     model = onnx.ModelProto.FromString(model.SerializeToString())
     del model.graph.output[:]
     del model.graph.value_info[:]
@@ -20,13 +20,9 @@ def run_everything(model, feeds):
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return dict(zip(names, session.run(names, feeds), strict=True))
-
-
-def shapes_of_run(model, feeds):
     return {
-        name: (value.dtype.name if value.dtype != object else "string", list(value.shape))
-        for name, value in run_everything(model, feeds).items()
+        name: (value.dtype.name, list(value.shape))
+        for name, value in zip(names, session.run(names, feeds), strict=True)
         if isinstance(value, np.ndarray)
     }
 
@@ -67,6 +63,27 @@ def with_weights(model, values):
     model.graph.input.extend(kept)
     model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in values.items())
     return model
+
+
+def corpus_feeds(truth):
+    """The name and inputs of each public ONNX model that ONNX Runtime runs."""
+    for name, facts in truth["models"].items():
+        runs = any(
+            v.get("runs") for k, v in facts.get("runtimes", {}).items() if "onnxruntime" in k
+        )
+        if facts["format"] == "onnx" and runs:
+            given = facts.get("run_inputs", {})
+            yield name, {p["name"]: feed(p, given.get(p["name"], {})) for p in facts["inputs"]}
+
+
+def feed(port, given):
+    shape = [dim if isinstance(dim, int) and dim > 0 else 1 for dim in port["shape"]]
+    return np.full(given.get("shape", shape), given.get("fill", 0), port["type"])
+
+
+def token_feeds(batch, length):
+    names = ("input_ids", "attention_mask", "token_type_ids")
+    return {name: np.ones((batch, length), "int64") for name in names}
 
 
 def shape_option(feeds):

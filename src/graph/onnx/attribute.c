@@ -41,8 +41,8 @@ static bool read_tensor_attribute(const struct im_onnx_scope *scope, struct im_l
         tensor->storage_key = (uint64_t)(field->bytes.data - scope->parser->file.data);
     im_builder_add_attribute(scope->builder, layer, name, IM_ATTRIBUTE_TENSOR)->tensor = tensor;
     return field->number == ATTRIBUTE_TENSOR
-               ? im_onnx_read_tensor(scope->builder, field->bytes, tensor, err)
-               : im_onnx_read_sparse_tensor(scope->builder, field->bytes, tensor, err);
+               ? im_onnx_read_tensor(scope, field->bytes, tensor, err)
+               : im_onnx_read_sparse_tensor(scope, field->bytes, tensor, err);
 }
 
 static void read_texts_attribute(const struct im_onnx_scope *scope, struct im_layer *layer,

@@ -31,14 +31,47 @@ static const char *function_key(const struct im_onnx_scope *scope, const char *o
                          : op;
 }
 
+struct function {
+    struct im_pb_bytes message;
+    int64_t least_layers; /* in a call, with those of its own calls; 0 until counted */
+};
+
 void im_onnx_index_function(const struct im_onnx_scope *scope, struct im_pb_bytes message) {
     const char *op = im_onnx_operator_name(scope, im_pb_find(message, FUNCTION_DOMAIN).bytes,
                                            im_pb_find(message, FUNCTION_NAME).bytes);
+    struct function function = {.message = message};
 
     g_hash_table_insert(
         scope->parser->functions,
         (char *)function_key(scope, op, im_pb_find(message, FUNCTION_OVERLOAD).bytes),
-        im_arena_copy(scope->parser->scratch, &message, sizeof message));
+        im_arena_copy(scope->parser->scratch, &function, sizeof function));
+}
+
+static struct function *find_function(const struct im_onnx_scope *scope, struct im_pb_bytes node) {
+    if (g_hash_table_size(scope->parser->functions) == 0)
+        return NULL;
+    const char *op = im_onnx_operator_name(scope, im_pb_find(node, NODE_DOMAIN).bytes,
+                                           im_pb_find(node, NODE_OP).bytes);
+
+    return g_hash_table_lookup(scope->parser->functions,
+                               function_key(scope, op, im_pb_find(node, NODE_OVERLOAD).bytes));
+}
+
+/* Lets a few functions that stand for billions of layers be refused before any is built. */
+static int64_t count_layers(const struct im_onnx_scope *scope, struct function *function,
+                            int depth) {
+    if (!function || depth > IM_MAX_NESTING)
+        return 1;
+    if (function->least_layers)
+        return function->least_layers;
+    struct im_pb_reader reader = im_pb_open(function->message);
+    int64_t count = function->least_layers = 1;
+
+    for (struct im_pb_field field; count <= IM_MAX_LAYERS && im_pb_next(&reader, &field);) {
+        if (field.number == FUNCTION_NODE)
+            count += count_layers(scope, find_function(scope, field.bytes), depth + 1);
+    }
+    return function->least_layers = count;
 }
 
 static struct im_pb_bytes find_attribute(struct im_onnx_parser *parser, struct im_pb_bytes message,
@@ -127,10 +160,12 @@ static bool read_function_call(const struct im_onnx_scope *scope, struct im_laye
 }
 
 bool im_onnx_expand_call(const struct im_onnx_scope *scope, struct im_layer *layer,
-                         struct im_pb_bytes node, struct im_pb_bytes overload,
-                         struct im_error *err) {
-    const struct im_pb_bytes *function =
-        g_hash_table_lookup(scope->parser->functions, function_key(scope, layer->op, overload));
+                         struct im_pb_bytes node, struct im_error *err) {
+    struct function *function = find_function(scope, node);
 
-    return !function || read_function_call(scope, layer, node, *function, err);
+    if (count_layers(scope, function, 0) > IM_MAX_LAYERS)
+        return im_fail(err, IM_ERR_FILE,
+                       "function '%s' expands to more than the limit of %d layers", layer->op,
+                       IM_MAX_LAYERS);
+    return !function || read_function_call(scope, layer, node, function->message, err);
 }

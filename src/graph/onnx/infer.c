@@ -123,7 +123,7 @@ bool im_onnx_infer_layers(struct im_onnx_pass *pass, struct im_graph *graph, str
     return ok;
 }
 
-bool im_onnx_infer(struct im_graph *graph, struct im_error *err) {
+static bool run_pass(struct im_graph *graph, bool use_stated_shapes, struct im_error *err) {
     g_autoptr(im_arena) scratch = im_arena_new();
     g_autoptr(GHashTable) operators = index_operators();
     g_autoptr(GHashTable) sequences = g_hash_table_new(NULL, NULL);
@@ -135,7 +135,7 @@ bool im_onnx_infer(struct im_graph *graph, struct im_error *err) {
         .unknown = blank,
         .spare = blank,
         .inputs_fixed_in_file = true,
-        .stated_shapes_hold = true,
+        .stated_shapes_hold = use_stated_shapes,
         .visits_left = IM_ONNX_LOOP_VISITS,
     };
 
@@ -145,7 +145,14 @@ bool im_onnx_infer(struct im_graph *graph, struct im_error *err) {
         pass.inputs_fixed_in_file &= is_fixed(graph->inputs[i]->stated_shape);
         pass.stated_shapes_hold &= !im_tensor_contradicts_file(graph->inputs[i]);
     }
-    if (!im_onnx_infer_layers(&pass, graph, err))
+    return im_onnx_infer_layers(&pass, graph, err);
+}
+
+bool im_onnx_infer(struct im_graph *graph, struct im_error *err) {
+    struct im_error ignored = {0};
+
+    /* A contradiction may come from a stale shape in the file, which runtimes overlook. */
+    if (!run_pass(graph, true, &ignored) && !run_pass(graph, false, err))
         return false;
     if (im_graph_inputs_as_stated(graph)) {
         for (size_t i = 0; i < graph->output_count; i++)

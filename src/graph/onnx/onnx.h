@@ -14,16 +14,6 @@ struct im_onnx_node {
 /* 0 and codes that we do not know give IM_DTYPE_UNKNOWN. */
 enum im_dtype im_onnx_dtype(int64_t code);
 
-const char *im_onnx_tensor_name(struct im_arena *arena, struct im_pb_bytes message, bool sparse);
-/* A TensorProto: sets the type, the shape and, if it is small, the values. */
-bool im_onnx_read_tensor(struct im_builder *builder, struct im_pb_bytes message,
-                         struct im_tensor *tensor, struct im_error *err);
-bool im_onnx_read_sparse_tensor(struct im_builder *builder, struct im_pb_bytes message,
-                                struct im_tensor *tensor, struct im_error *err);
-/* A TypeProto. Sequences, maps and optionals keep an unknown type and shape. */
-bool im_onnx_read_type(struct im_arena *arena, struct im_pb_bytes message, struct im_tensor *tensor,
-                       struct im_error *err);
-
 bool im_onnx_infer(struct im_graph *graph, struct im_error *err);
 
 #endif

@@ -25,7 +25,7 @@ const char *im_onnx_text(const struct im_onnx_scope *scope, struct im_pb_bytes b
 static void release_pages(struct im_onnx_parser *parser, struct im_pb_bytes done) {
     enum { HUGE_PAGE_BYTES = 2 << 20, KEPT_BYTES = 2 * HUGE_PAGE_BYTES };
 
-    if (!parser->mapped || done.size == 0)
+    if (!parser->folder || done.size == 0)
         return;
     size_t first = (size_t)(done.data - parser->file.data), end = first + done.size;
 
@@ -148,7 +148,7 @@ bool im_onnx_read_node(const struct im_onnx_scope *scope, struct im_pb_bytes mes
     layer->reader_data = scope->plain_node;
     if (strcmp(op, "Constant") == 0)
         store_constant(layer);
-    return im_onnx_expand_call(scope, layer, message, last[NODE_OVERLOAD], err);
+    return im_onnx_expand_call(scope, layer, message, err);
 }
 
 void im_onnx_define_outputs(const struct im_onnx_scope *scope, struct im_pb_bytes node) {
@@ -170,8 +170,8 @@ static bool read_initializer(const struct im_onnx_scope *scope, const struct im_
     tensor->integers = NULL;
     tensor->reals = NULL;
     tensor->stored = true;
-    return sparse ? im_onnx_read_sparse_tensor(scope->builder, field->bytes, tensor, err)
-                  : im_onnx_read_tensor(scope->builder, field->bytes, tensor, err);
+    return sparse ? im_onnx_read_sparse_tensor(scope, field->bytes, tensor, err)
+                  : im_onnx_read_tensor(scope, field->bytes, tensor, err);
 }
 
 static bool read_value_info(const struct im_onnx_scope *scope, const struct im_pb_field *field,
@@ -286,11 +286,12 @@ static bool parse(struct im_graph *graph, const uint8_t *bytes, size_t size, con
     g_autoptr(GArray) integers = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_autoptr(GArray) reals = g_array_new(FALSE, FALSE, sizeof(double));
     g_autoptr(im_builder) builder = im_builder_new(graph);
+    g_autofree char *folder = path ? g_path_get_dirname(path) : NULL;
     struct im_onnx_parser parser = {
         .arena = graph->arena,
         .scratch = scratch,
         .file = {bytes, size},
-        .mapped = path != NULL,
+        .folder = folder,
         .functions = functions,
         .integers = integers,
         .reals = reals,

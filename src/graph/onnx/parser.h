@@ -20,9 +20,9 @@ struct im_onnx_parser {
     struct im_arena *arena;
     struct im_arena *scratch; /* for text that the builder copies */
     struct im_pb_bytes file;
-    bool mapped;
+    const char *folder;              /* of the mapped file; NULL if there are only bytes */
     size_t touched_from, touched_to; /* the part of the file that may be in memory */
-    GHashTable *functions;           /* from operator and overload to struct im_pb_bytes */
+    GHashTable *functions;           /* by operator and overload */
     GArray *integers, *reals;
     size_t expanded_bytes;
 };
@@ -57,11 +57,20 @@ bool im_onnx_read_node(const struct im_onnx_scope *scope, struct im_pb_bytes mes
 bool im_onnx_read_attribute(const struct im_onnx_scope *scope, struct im_layer *layer,
                             struct im_pb_bytes message, struct im_error *err);
 
+const char *im_onnx_tensor_name(struct im_arena *arena, struct im_pb_bytes message, bool sparse);
+/* A TensorProto: sets the type, the shape and, if it is small, the values. */
+bool im_onnx_read_tensor(const struct im_onnx_scope *scope, struct im_pb_bytes message,
+                         struct im_tensor *tensor, struct im_error *err);
+bool im_onnx_read_sparse_tensor(const struct im_onnx_scope *scope, struct im_pb_bytes message,
+                                struct im_tensor *tensor, struct im_error *err);
+/* A TypeProto. Sequences, maps and optionals keep an unknown type and shape. */
+bool im_onnx_read_type(struct im_arena *arena, struct im_pb_bytes message, struct im_tensor *tensor,
+                       struct im_error *err);
+
 void im_onnx_index_function(const struct im_onnx_scope *scope, struct im_pb_bytes message);
 /* If the layer's operator is one of the model's functions, adds its body as an attribute. */
 bool im_onnx_expand_call(const struct im_onnx_scope *scope, struct im_layer *layer,
-                         struct im_pb_bytes node, struct im_pb_bytes overload,
-                         struct im_error *err);
+                         struct im_pb_bytes node, struct im_error *err);
 /* An attribute in a function may stand for one of the call's. Empty if that is not given. */
 bool im_onnx_follow_reference(const struct im_onnx_scope *scope, struct im_pb_bytes *attribute,
                               struct im_error *err);

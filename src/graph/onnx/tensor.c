@@ -1,7 +1,8 @@
 /* TensorProto and TypeProto. */
 #include <inttypes.h>
 
-#include "graph/onnx/onnx.h"
+#include "base/file.h"
+#include "graph/onnx/parser.h"
 
 enum {
     TENSOR_DIMS = 1,
@@ -106,11 +107,46 @@ static bool check_raw_size(const struct im_tensor *tensor, size_t size, struct i
                    tensor->name, size, need_bytes);
 }
 
-bool im_onnx_read_tensor(struct im_builder *builder, struct im_pb_bytes message,
-                         struct im_tensor *tensor, struct im_error *err) {
-    struct im_arena *arena = im_builder_graph(builder)->arena;
+static const char *external_entry(const struct im_onnx_scope *scope, struct im_pb_bytes message,
+                                  const char *key) {
     struct im_pb_reader reader = im_pb_open(message);
-    struct im_pb_bytes raw = {0}, location = {0};
+    struct im_pb_bytes value = {0};
+
+    for (struct im_pb_field field; im_pb_next(&reader, &field);) {
+        if (field.number == TENSOR_EXTERNAL_DATA &&
+            im_pb_equals(im_pb_find(field.bytes, ENTRY_KEY).bytes, key))
+            value = im_pb_find(field.bytes, ENTRY_VALUE).bytes;
+    }
+    return im_onnx_text(scope, value);
+}
+
+/* Some tools move even shapes and axes out of the model. Without their file they stay unknown. */
+static bool read_external(const struct im_onnx_scope *scope, struct im_pb_bytes message,
+                          struct im_tensor *tensor, struct im_error *err) {
+    const char *location = external_entry(scope, message, "location");
+    size_t count = (size_t)im_shape_elements(&tensor->shape);
+    struct im_error ignored = {0};
+
+    if (!im_builder_add_external_file(scope->builder, location, err))
+        return false;
+    if (!scope->parser->folder || count > IM_MAX_VALUES)
+        return true;
+    g_autofree char *path = g_build_filename(scope->parser->folder, location, NULL);
+    g_autoptr(GBytes) file = im_file_map(path, &ignored);
+    uint64_t offset = g_ascii_strtoull(external_entry(scope, message, "offset"), NULL, 10);
+    size_t size = count * im_dtype_bits(tensor->type) / 8, file_size = 0;
+    const uint8_t *bytes = file ? g_bytes_get_data(file, &file_size) : NULL;
+
+    if (offset < file_size && size <= file_size - offset)
+        im_tensor_load_values(tensor, scope->parser->arena, bytes + offset, size);
+    return true;
+}
+
+bool im_onnx_read_tensor(const struct im_onnx_scope *scope, struct im_pb_bytes message,
+                         struct im_tensor *tensor, struct im_error *err) {
+    struct im_arena *arena = scope->parser->arena;
+    struct im_pb_reader reader = im_pb_open(message);
+    struct im_pb_bytes raw = {0};
     bool external = false;
 
     tensor->shape.rank = 0;
@@ -123,14 +159,11 @@ bool im_onnx_read_tensor(struct im_builder *builder, struct im_pb_bytes message,
             raw = field.bytes;
         else if (field.number == TENSOR_DATA_LOCATION)
             external = field.value == LOCATION_EXTERNAL;
-        else if (field.number == TENSOR_EXTERNAL_DATA &&
-                 im_pb_equals(im_pb_find(field.bytes, ENTRY_KEY).bytes, "location"))
-            location = im_pb_find(field.bytes, ENTRY_VALUE).bytes;
     }
     if (!im_pb_finish(&reader, err) || !im_tensor_check_size(tensor, err))
         return false;
     if (external)
-        return im_builder_add_external_file(builder, im_pb_text(arena, location), err) ||
+        return read_external(scope, message, tensor, err) ||
                im_context(err, "weight '%s'", tensor->name);
     if (raw.size > 0) {
         im_tensor_load_values(tensor, arena, raw.data, raw.size);
@@ -140,7 +173,7 @@ bool im_onnx_read_tensor(struct im_builder *builder, struct im_pb_bytes message,
            read_listed_values(arena, message, tensor, err);
 }
 
-bool im_onnx_read_sparse_tensor(struct im_builder *builder, struct im_pb_bytes message,
+bool im_onnx_read_sparse_tensor(const struct im_onnx_scope *scope, struct im_pb_bytes message,
                                 struct im_tensor *tensor, struct im_error *err) {
     struct im_pb_reader reader = im_pb_open(message);
 
@@ -151,7 +184,7 @@ bool im_onnx_read_sparse_tensor(struct im_builder *builder, struct im_pb_bytes m
         if (field.number == SPARSE_DIMS && !read_dims(&field, tensor, err))
             return false;
         if ((field.number == SPARSE_VALUES || field.number == SPARSE_INDICES) &&
-            !im_onnx_read_tensor(builder, field.bytes, &part, err))
+            !im_onnx_read_tensor(scope, field.bytes, &part, err))
             return false;
         if (field.number == SPARSE_VALUES)
             tensor->type = part.type;
