@@ -37,6 +37,7 @@ enum im_option_group {
     IM_OPTIONS_LENGTH = 1 << 3,
     IM_OPTIONS_TARGET = 1 << 4,
     IM_OPTIONS_ALL = (1 << 5) - 1,
+    IM_OPTIONS_CONNECTION = 1 << 5, /* those of IM_OPTIONS_TARGET that say how to reach it */
 };
 
 /* Tables end with a row whose name is NULL. */

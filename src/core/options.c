@@ -66,6 +66,7 @@ static char *check_hint(const char *text, struct im_error *err) {
 #define INPUT .group = IM_OPTIONS_INPUT
 #define LENGTH .group = IM_OPTIONS_LENGTH
 #define TARGET .group = IM_OPTIONS_TARGET
+#define CONNECTION .group = IM_OPTIONS_TARGET | IM_OPTIONS_CONNECTION
 
 enum { WEEK_S = 7 * 24 * 3600 };
 
@@ -179,12 +180,12 @@ const struct im_option im_options[] = {
      .hidden = true, .incidental = true,
      .help = "Always so: setting inputs is never timed."},
 
-    {.name = "on", .value = "TARGET", FIELD(on), TARGET,
+    {.name = "on", .value = "TARGET", FIELD(on), CONNECTION,
      EXAMPLES("local", "adb", "ssh:"),
      .help = "local (default), ssh:[USER@]HOST[:PORT] or adb[:SERIAL]."},
-    {.name = "push-dir", .value = "DIR", FIELD(push_dir), TARGET, .incidental = true,
+    {.name = "push-dir", .value = "DIR", FIELD(push_dir), CONNECTION, .incidental = true,
      .help = "Where files go on a phone or board."},
-    {.name = "ssh-key", .value = "FILE", FIELD(ssh_key), TARGET, .type = IM_OPTION_PATH,
+    {.name = "ssh-key", .value = "FILE", FIELD(ssh_key), CONNECTION, .type = IM_OPTION_PATH,
      .incidental = true,
      .help = "A private key. Default: whatever ssh would use."},
     {.name = "cpus", .value = "LIST", FIELD(cpus), TARGET,
@@ -201,7 +202,7 @@ const struct im_option im_options[] = {
     {.name = "timeout", .value = "SECONDS", FIELD(timeout_s), TARGET, .type = IM_OPTION_SECONDS,
      .min = 0.001, .max = WEEK_S, .incidental = true,
      .help = "Give a case up after this long. Default: only when the runtime seems to hang."},
-    {.name = "trace-link", FIELD(trace_link), TARGET, .type = IM_OPTION_FLAG, .incidental = true,
+    {.name = "trace-link", FIELD(trace_link), CONNECTION, .type = IM_OPTION_FLAG, .incidental = true,
      .help = "Print the messages between host and runner."},
     {0},
 };

@@ -39,6 +39,8 @@ static const char *remedy(const char *state) {
 }
 
 static void advise_choices(const GPtrArray *phones, struct im_error *err) {
+    if (phones->len)
+        im_error_append(err, "Choose one of:");
     for (guint i = 0; i < phones->len; i++) {
         const struct im_target_entry *phone = phones->pdata[i];
         g_autofree char *word = im_text_shell_word(phone->name);
@@ -63,15 +65,14 @@ static struct im_target_entry *find_phone(const char *address, struct im_error *
             return g_ptr_array_steal_index(phones, i);
     }
     if (named)
-        im_error_set(err, IM_ERR_TARGET, "no phone with the serial '%s' is attached%s", serial,
-                     phones->len ? "; there is:" : "");
+        im_error_set(err, IM_ERR_TARGET, "no phone with the serial '%s' is attached", serial);
     else if (phones->len)
-        im_error_set(err, IM_ERR_TARGET, "several phones are attached; choose one by its serial:");
+        im_error_set(err, IM_ERR_TARGET, "several phones are attached, and no serial is given");
     else
         im_error_set(err, IM_ERR_TARGET, "no phone is attached");
     advise_choices(phones, err);
     if (named || !phones->len)
-        im_error_append(err, "Plug it in with USB debugging on, or run 'adb connect HOST:PORT'.");
+        im_error_append(err, "A phone needs USB debugging on, or 'adb connect HOST:PORT'.");
     return NULL;
 }
 

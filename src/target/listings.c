@@ -56,8 +56,8 @@ void im_listing_ssh(const char *text, GPtrArray *entries, GPtrArray *includes) {
                 g_ptr_array_add(includes, g_strdup(*word));
             else if (g_ascii_strcasecmp(parts[0], "Host") == 0 && **word &&
                      !strpbrk(*word, "*?!") && !is_listed(entries, *word))
-                g_ptr_array_add(entries,
-                                im_target_entry_new("ssh", *word, "not checked", NULL, false));
+                g_ptr_array_add(
+                    entries, im_target_entry_new("ssh", *word, IM_TARGET_NOT_CHECKED, NULL, false));
         }
     }
 }

@@ -8,8 +8,6 @@
 #define PI_FIRMWARE "/sys/devices/platform/soc/soc:firmware"
 #define MIN_PLAUSIBLE_C 1.0
 #define MAX_PLAUSIBLE_C 150.0
-#define WARM_C 70.0
-#define HOT_C 85.0
 /* A clock below this share of its earlier value has fallen. */
 #define FALLEN 0.9
 
@@ -284,9 +282,9 @@ static char *find_throttling(const struct im_round *first, const struct im_round
     char *fall =
         describe_fall(first->before, round->after, "clock_limits_mhz", "the clock's limit");
 
-    if (!fall && (fixed_clocks || after_c >= HOT_C))
+    if (!fall && (fixed_clocks || after_c >= IM_HOT_C))
         fall = describe_fall(first->before, round->after, "clocks_mhz", "the clock");
-    if (!fall && after_c >= WARM_C)
+    if (!fall && after_c >= IM_WARM_C)
         fall = describe_fall(first->after, round->after, "clocks_mhz", "the clock");
     return fall;
 }
@@ -308,7 +306,7 @@ void im_readings_assess(struct im_result *result, bool fixed_clocks) {
         }
         hottest_c = fmax(hottest_c, im_json_get_number(round->after, "temperature_c"));
     }
-    if (hottest_c >= HOT_C)
+    if (hottest_c >= IM_HOT_C)
         im_result_warn(result, "hot",
                        "The target reached %.0f C, where throttling is likely. Let it rest with "
                        "--cool-to or --cooldown.",

@@ -5,6 +5,9 @@
 #include "core/result.h"
 #include "target/machine.h"
 
+#define IM_WARM_C 70.0
+#define IM_HOT_C 85.0
+
 /* The paths that are read at each round's two ends; ends with NULL. */
 extern const char *const im_readings_paths[];
 

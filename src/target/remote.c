@@ -146,7 +146,13 @@ static bool attempt(struct im_target *target, const struct im_remote *remote,
 
 bool im_remote_connect(struct im_target *target, const struct im_remote *remote,
                        const struct im_settings *settings, struct im_error *err) {
+    g_autofree char *on = im_text_shell_word(target->name);
+    g_autofree char *folder = im_text_shell_word(settings->push_dir ? settings->push_dir : "");
+
     target->remote = true;
+    target->no_room = im_arena_printf(
+        target->arena, "Choose another --push-dir, or make room with: infermeter clean --on %s%s%s",
+        on, settings->push_dir ? " --push-dir " : "", settings->push_dir ? folder : "");
     for (int tries = 0; tries < 2; tries++) {
         IM_AUTO_BUF report = {0};
         bool intact = false;

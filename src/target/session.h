@@ -10,6 +10,7 @@ struct im_target {
     const char *name, *kind, *platform;
     const char *folder;      /* on the target: the runner's own */
     const char *push_folder; /* which holds it; NULL on this machine */
+    const char *no_room;     /* the advice for a full push folder */
     struct im_link *link;
     struct im_buf probe;
     struct im_topology topology;

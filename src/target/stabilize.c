@@ -227,5 +227,8 @@ bool im_target_stabilize(struct im_target *target, struct im_error *err) {
         json_array_append_new(done, im_json_text(target->stabilized.items[i]));
         im_log(IM_LOG_DETAIL, "%s: %s", target->name, target->stabilized.items[i]);
     }
+    if (target->tuned && target->stabilized.count)
+        im_log(IM_LOG_NOTICE, "%s: %zu settings are held until the end; --verbose lists them",
+               target->name, target->stabilized.count);
     return im_interrupt_check(err);
 }

@@ -11,12 +11,14 @@
 
 struct im_target;
 
+#define IM_TARGET_NOT_CHECKED "not checked"
+
 /* A target that could be opened. */
 struct im_target_entry {
     char *name, *kind; /* "adb:SERIAL", as for --on, and "adb" */
     char *address;     /* what follows the colon, or NULL */
     /* adb's own word ("device", "offline", "unauthorized", ...), or "ready", "reachable",
-     * "unreachable", "not attached" or "not checked". */
+     * "unreachable", "not attached" or IM_TARGET_NOT_CHECKED. */
     char *state;
     char *details; /* the model, or what is wrong; may be NULL */
     bool ready;

@@ -29,7 +29,8 @@ struct im_target_entry *im_target_entry_new(const char *kind, const char *addres
                                     .kind = g_strdup(kind),
                                     .address = g_strdup(address),
                                     .state = g_strdup(state),
-                                    .details = g_strdup(details),
+                                    .details =
+                                        details ? g_strndup(details, strcspn(details, "\n")) : NULL,
                                     .ready = ready};
 
     return g_memdup2(&entry, sizeof entry);

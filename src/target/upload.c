@@ -187,12 +187,10 @@ bool im_upload_missing(struct im_target *target, const struct im_upload *files, 
             return false;
     }
     if (missing->len && free_bytes >= 0 && transfer.total_bytes + SPARE_BYTES > free_bytes)
-        return im_fail(err, IM_ERR_TARGET,
-                       "not enough space on %s: %s are needed in %s, and %s are free\nMake room "
-                       "with 'infermeter clean', or choose another --push-dir.",
-                       target->name,
-                       im_format_bytes((double)(transfer.total_bytes + SPARE_BYTES)).text,
-                       target->push_folder, im_format_bytes((double)free_bytes).text);
+        return im_fail(
+            err, IM_ERR_TARGET, "not enough space on %s: %s are needed in %s, and %s are free\n%s",
+            target->name, im_format_bytes((double)(transfer.total_bytes + SPARE_BYTES)).text,
+            target->push_folder, im_format_bytes((double)free_bytes).text, target->no_room);
     for (guint i = 0; i < missing->len; i++) {
         if (!copy_or_put(&transfer, missing->pdata[i], err))
             return err->kind != IM_ERR_INTERRUPTED &&
