@@ -7,18 +7,26 @@
 
 enum { KEPT_EVENT_BYTES = 20 << 20 };
 
-enum im_dtype im_lite_type(int code) {
-    static const enum im_dtype types[] = {
-        [1] = IM_DTYPE_FLOAT32,  [2] = IM_DTYPE_INT32,        [3] = IM_DTYPE_UINT8,
-        [4] = IM_DTYPE_INT64,    [5] = IM_DTYPE_STRING,       [6] = IM_DTYPE_BOOL,
-        [7] = IM_DTYPE_INT16,    [8] = IM_DTYPE_COMPLEX64,    [9] = IM_DTYPE_INT8,
-        [10] = IM_DTYPE_FLOAT16, [11] = IM_DTYPE_FLOAT64,     [12] = IM_DTYPE_COMPLEX128,
-        [13] = IM_DTYPE_UINT64,  [16] = IM_DTYPE_UINT32,      [17] = IM_DTYPE_UINT16,
-        [18] = IM_DTYPE_INT4,    [19] = IM_DTYPE_BFLOAT16,    [20] = IM_DTYPE_INT2,
-        [21] = IM_DTYPE_UINT4,   [22] = IM_DTYPE_FLOAT8_E4M3, [23] = IM_DTYPE_FLOAT8_E5M2,
-    };
+static const enum im_dtype types[] = {
+    [1] = IM_DTYPE_FLOAT32,  [2] = IM_DTYPE_INT32,        [3] = IM_DTYPE_UINT8,
+    [4] = IM_DTYPE_INT64,    [5] = IM_DTYPE_STRING,       [6] = IM_DTYPE_BOOL,
+    [7] = IM_DTYPE_INT16,    [8] = IM_DTYPE_COMPLEX64,    [9] = IM_DTYPE_INT8,
+    [10] = IM_DTYPE_FLOAT16, [11] = IM_DTYPE_FLOAT64,     [12] = IM_DTYPE_COMPLEX128,
+    [13] = IM_DTYPE_UINT64,  [16] = IM_DTYPE_UINT32,      [17] = IM_DTYPE_UINT16,
+    [18] = IM_DTYPE_INT4,    [19] = IM_DTYPE_BFLOAT16,    [20] = IM_DTYPE_INT2,
+    [21] = IM_DTYPE_UINT4,   [22] = IM_DTYPE_FLOAT8_E4M3, [23] = IM_DTYPE_FLOAT8_E5M2,
+};
 
+enum im_dtype im_lite_type(int code) {
     return (size_t)code < IM_COUNT(types) ? types[code] : IM_DTYPE_UNKNOWN;
+}
+
+int im_lite_type_code(enum im_dtype type) {
+    int code = 0;
+
+    while (types[code] != type)
+        code++;
+    return code;
 }
 
 static bool choose_kernel_mode(struct im_lite_model *model, const char *wanted,

@@ -21,6 +21,8 @@ struct im_lite_model {
 
 /* By TfLiteType, which LiteRtElementType follows. */
 enum im_dtype im_lite_type(int code);
+/* Takes only what im_lite_type() gives. */
+int im_lite_type_code(enum im_dtype type);
 
 /* Plans the slots, and takes the threads and the kernel mode from the request. */
 bool im_lite_plan(struct im_lite_model *model, const struct im_library *library,

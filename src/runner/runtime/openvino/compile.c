@@ -40,80 +40,118 @@ static bool compile(struct im_ov_model *model, const void *source, const char *p
     return false;
 }
 
-/* A tensor may have several names, and OpenVINO shows one. Some files give it none. */
-static void rename_shapes(struct im_ov_model *model, const void *source,
-                          const struct im_load_request *request) {
-    const struct im_ov_api *ov = model->ov;
+static bool read_inputs(const struct im_ov_api *ov, const void *source, struct im_port *ports,
+                        size_t count, struct im_error *err) {
+    for (size_t i = 0; i < count; i++) {
+        void *handle;
 
-    for (struct im_field field = {0}; im_fields_next(&request->shapes, &field);) {
-        void *port = NULL;
-
-        if (ov->model_const_input_by_name(source, field.key, &port) != 0) {
-            im_fields_add(&model->shapes, "", field.value);
-            continue;
-        }
-        char *name = im_ov_port_name(ov, port);
-
-        im_fields_add(&model->shapes, name, field.value);
-        free(name);
-        ov->output_const_port_free(port);
+        if (!im_ov_check(ov, ov->model_const_input_by_index(source, i, &handle), err) ||
+            !im_ov_read_port(ov, handle, &ports[i], err))
+            return false;
     }
+    return true;
 }
 
-struct reshaping {
-    size_t *indexes;
-    struct im_ov_partial_shape *shapes;
-    struct im_ov_range (*dims)[IM_MAX_RANK];
-    size_t count;
-    bool only_closes; /* no dimension that the model fixes is changed */
-};
-
-static bool plan_input(struct im_ov_model *model, const void *source, size_t index,
-                       struct reshaping *plan, struct im_error *err) {
-    const struct im_ov_api *ov = model->ov;
-    struct im_port port = {0};
-    struct im_shape given;
+/* A tensor may have several names, of which OpenVINO shows one. Gives `count` for none. */
+static size_t find_input(const struct im_ov_api *ov, const void *source,
+                         const struct im_port *ports, size_t count, const char *any_name) {
+    size_t index = 0;
     void *handle;
-    bool ok = im_ov_check(ov, ov->model_const_input_by_index(source, index, &handle), err) &&
-              im_ov_read_port(ov, handle, &port, err);
 
-    if (ok && im_shapes_find(&model->shapes, port.name, &given)) {
-        struct im_ov_range *dims = plan->dims[plan->count];
+    if (ov->model_const_input_by_name(source, any_name, &handle) != 0)
+        return count;
+    char *name = im_ov_port_name(ov, handle);
 
-        for (int i = 0; i < given.rank; i++)
-            dims[i] = (struct im_ov_range){given.dims[i], given.dims[i]};
-        plan->shapes[plan->count] = (struct im_ov_partial_shape){{given.rank, given.rank}, dims};
-        plan->indexes[plan->count++] = index;
-        plan->only_closes = plan->only_closes && im_shape_fits(&port.shape, &given);
-    }
-    free(port.name);
-    return ok;
+    while (index < count && strcmp(ports[index].name, name) != 0)
+        index++;
+    free(name);
+    ov->output_const_port_free(handle);
+    return index;
 }
 
-static bool reshape(struct im_ov_model *model, const void *source, size_t input_count,
-                    struct im_error *err) {
-    const struct im_ov_api *ov = model->ov;
-    struct reshaping plan = {im_allocate(input_count, sizeof *plan.indexes),
-                             im_allocate(input_count, sizeof *plan.shapes),
-                             im_allocate(input_count, sizeof *plan.dims), 0, true};
-    bool ok = true;
+/* Fills model->shapes. Inputs that the file leaves unnamed take the unclaimed shapes in order. */
+static bool assign_shapes(struct im_ov_model *model, const void *source,
+                          const struct im_port *ports, size_t count,
+                          const struct im_load_request *request, struct im_error *err) {
+    size_t unnamed = 0, taken = 0, next = 0;
 
-    for (size_t i = 0; ok && i < input_count; i++)
-        ok = plan_input(model, source, i, &plan, err);
-    if (ok && plan.count &&
-        !im_ov_check(
-            ov, ov->model_reshape_by_port_indexes(source, plan.indexes, plan.shapes, plan.count),
-            err)) {
-        /* Reshaping checks even the branches that these shapes never take. */
-        ok = plan.only_closes || im_context(err, "the model does not take these input shapes");
-        if (ok)
-            im_model_warn(&model->base, "dynamic_shapes",
-                          "OpenVINO could not fix the model's shapes, so it runs with dynamic "
-                          "ones, which is often slower. Check --shape.");
+    for (size_t i = 0; i < count; i++) {
+        model->shapes[i] = ports[i].shape;
+        unnamed += !*ports[i].name;
     }
-    free(plan.indexes);
-    free(plan.shapes);
-    free(plan.dims);
+    for (struct im_field field = {0}; im_fields_next(&request->shapes, &field);) {
+        size_t index = find_input(model->ov, source, ports, count, field.key);
+
+        if (index == count && taken < unnamed) {
+            while (*ports[next].name)
+                next++;
+            index = next++;
+            taken++;
+        }
+        if (index < count)
+            im_shape_parse(field.value, &model->shapes[index]);
+        else
+            im_model_warn(&model->base, "setting_ignored",
+                          "the shape for '%s' has no effect: OpenVINO sees no such input",
+                          field.key);
+    }
+    return taken == 0 || taken == unnamed ||
+           im_fail(err, IM_ERR_RUNTIME,
+                   "the file does not name its input tensors, so they can only be reshaped all "
+                   "together\nConvert the model again with a newer OpenVINO.");
+}
+
+static bool apply_shapes(struct im_ov_model *model, const void *source, const struct im_port *ports,
+                         size_t count, struct im_error *err) {
+    const struct im_ov_api *ov = model->ov;
+    struct im_ov_partial_shape *shapes = im_allocate(count, sizeof *shapes);
+    struct im_ov_range *ranges = im_allocate(count, IM_MAX_RANK * sizeof *ranges);
+    size_t *indexes = im_allocate(count, sizeof *indexes), changed = 0;
+    bool only_closes = true;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct im_shape *given = &model->shapes[i];
+        struct im_ov_range *dims = ranges + i * IM_MAX_RANK;
+
+        if (im_shape_equal(given, &ports[i].shape))
+            continue;
+        for (int axis = 0; axis < given->rank; axis++)
+            dims[axis] = (struct im_ov_range){given->dims[axis], given->dims[axis]};
+        shapes[changed] = (struct im_ov_partial_shape){{given->rank, given->rank}, dims};
+        indexes[changed++] = i;
+        only_closes = only_closes && im_shape_fits(&ports[i].shape, given);
+    }
+    bool applied =
+        !changed ||
+        im_ov_check(ov, ov->model_reshape_by_port_indexes(source, indexes, shapes, changed), err);
+
+    free(shapes);
+    free(ranges);
+    free(indexes);
+    /* Reshaping checks even the branches that these shapes never take. */
+    if (!applied && only_closes)
+        im_model_warn(&model->base, "dynamic_shapes",
+                      "OpenVINO could not fix the model's shapes, so it runs with dynamic ones, "
+                      "which is often slower. Check --shape.");
+    return applied || only_closes || im_context(err, "the model does not take these input shapes");
+}
+
+static bool reshape(struct im_ov_model *model, const void *source,
+                    const struct im_load_request *request, struct im_error *err) {
+    size_t count = 0;
+
+    if (!im_ov_check(model->ov, model->ov->model_inputs_size(source, &count), err))
+        return false;
+    struct im_port *ports = im_allocate(count, sizeof *ports);
+
+    model->shapes = im_allocate(count, sizeof *model->shapes);
+    bool ok = read_inputs(model->ov, source, ports, count, err) &&
+              assign_shapes(model, source, ports, count, request, err) &&
+              apply_shapes(model, source, ports, count, err);
+
+    for (size_t i = 0; i < count; i++)
+        free(ports[i].name);
+    free(ports);
     return ok;
 }
 
@@ -190,13 +228,9 @@ static bool convert(const struct im_ov_api *ov, void **source,
 static bool read_and_adapt(struct im_ov_model *model, const struct im_load_request *request,
                            void **source, struct im_error *err) {
     const struct im_ov_api *ov = model->ov;
-    size_t input_count = 0;
 
-    if (!im_ov_check(ov, ov->core_read_model(ov->core, request->model, NULL, source), err) ||
-        !im_ov_check(ov, ov->model_inputs_size(*source, &input_count), err))
-        return false;
-    rename_shapes(model, *source, request);
-    return reshape(model, *source, input_count, err) &&
+    return im_ov_check(ov, ov->core_read_model(ov->core, request->model, NULL, source), err) &&
+           reshape(model, *source, request, err) &&
            ((!request->input_type && !request->output_type) || convert(ov, source, request, err));
 }
 

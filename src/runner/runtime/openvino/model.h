@@ -16,9 +16,9 @@ struct im_ov_model {
     struct im_model base;
     const struct im_library *library;
     const struct im_ov_api *ov;
-    char *device;           /* as asked for, in capitals */
-    struct im_buf settings; /* fields: what it is compiled with */
-    struct im_buf shapes;   /* fields: the runtime's name of an input, and its given shape */
+    char *device;            /* as asked for, in capitals */
+    struct im_buf settings;  /* fields: what it is compiled with */
+    struct im_shape *shapes; /* for each input, as given or else its own; may be NULL */
     void *compiled;
     struct im_buf properties; /* the DATA of PROPERTIES */
     struct im_ov_slot *slots;

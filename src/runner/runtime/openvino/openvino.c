@@ -63,9 +63,9 @@ static bool read_inputs(struct im_ov_model *model, const struct im_load_request 
             return false;
         if (im_shape_elements(&port->shape) != IM_UNKNOWN)
             continue;
-        if ((!im_shapes_find(&model->shapes, port->name, &port->shape) &&
-             !im_port_close_shape(port, request, err)) ||
-            !size_tensors(model, i, err))
+        if (model->shapes)
+            port->shape = model->shapes[i];
+        if (!im_port_close_shape(port, request, err) || !size_tensors(model, i, err))
             return false;
     }
     return true;

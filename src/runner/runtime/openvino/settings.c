@@ -193,6 +193,9 @@ bool im_ov_configure(struct im_ov_model *model, const struct im_load_request *re
     if ((!request->async || request->batch) && !im_ov_device_is(model, "BATCH") &&
         (strstr(model->device, "GPU") || strcmp(model->device, "AUTO") == 0))
         put_default(model, "ALLOW_AUTO_BATCHING", "NO");
+    /* Now and then BATCH misses that a batch is whole, and sleeps for this long; by default 1 s. */
+    if (im_ov_device_is(model, "BATCH"))
+        put_default(model, "AUTO_BATCH_TIMEOUT", "20");
     if (request->profile)
         im_fields_put(&model->settings, "PERF_COUNT", "YES");
     /* A model from the cache has forgotten which layers its nodes came from. */
