@@ -12,11 +12,12 @@ enum im_coreml_dialect {
     IM_COREML_PROGRAM,
 };
 
-/* A graph's `reader_data`. */
+/* A layer's `reader_data`. A pipeline's models are read into one graph, so layers differ. */
 struct im_coreml_kind {
     enum im_coreml_dialect dialect;
     /* Which inputs a network sees as [sequence, batch, channels, height, width]. */
     bool rank_5_arrays, rank_5_images;
+    const char *const *parameters; /* in a program: the name of each input */
 };
 
 /* The names of one graph. Unlike the builder's, a name may be given a new tensor. */
@@ -25,6 +26,8 @@ struct im_coreml_scope {
     struct im_arena *arena;
     const struct im_coreml_scope *outer;
     GHashTable *tensors;
+    const struct im_coreml_kind *kind; /* of the layers that are being read */
+    int pipeline_depth;                /* above 0, the builder is that of the outer scope */
 };
 
 /* Takes the builder. */
@@ -34,6 +37,9 @@ struct im_coreml_scope *im_coreml_scope_new(struct im_builder *builder,
 struct im_coreml_scope *im_coreml_scope_nest(const struct im_coreml_scope *outer,
                                              struct im_layer *layer, const char *attribute,
                                              struct im_error *err);
+/* For a model in a pipeline, whose inner names are its own. NULL if nested too deeply. */
+struct im_coreml_scope *im_coreml_scope_enter(const struct im_coreml_scope *outer,
+                                              struct im_error *err);
 void im_coreml_scope_free(struct im_coreml_scope *scope);
 IM_DEFINE_AUTOPTR(im_coreml_scope, im_coreml_scope_free)
 
@@ -55,7 +61,7 @@ bool im_coreml_read_network(struct im_coreml_scope *scope, struct im_pb_bytes ne
 bool im_coreml_read_program(struct im_coreml_scope *scope, struct im_pb_bytes program,
                             struct im_pb_bytes function_name, struct im_error *err);
 
-/* A program's layer has, as `reader_data`, the parameter's name for each of its inputs. */
+/* A program's layer's input of that name, or NULL. */
 struct im_tensor *im_coreml_argument(const struct im_layer *layer, const char *parameter);
 
 bool im_coreml_infer(struct im_graph *graph, struct im_error *err);

@@ -67,10 +67,6 @@ static bool is_network(const struct model *model) {
            model->type == NETWORK_CLASSIFIER;
 }
 
-static bool is_pipeline(const struct model *model) {
-    return model->type >= PIPELINE_CLASSIFIER && model->type <= PIPELINE;
-}
-
 static enum im_dtype array_type(uint64_t code) {
     switch (code) {
     case 0x10010:
@@ -221,11 +217,9 @@ static void add_classic_weights(struct im_coreml_scope *scope, const struct mode
     add_weights(scope, layer, (int64_t)(weight_bytes / sizeof(double)), "weights", inputs);
 }
 
-static bool read_graph(struct im_coreml_scope *scope, const struct model *model,
-                       struct im_error *err);
-
-static bool add_model_layer(struct im_coreml_scope *scope, const struct model *model,
-                            const char *name, struct im_error *err) {
+static bool add_classic_model(struct im_coreml_scope *scope, const struct model *model,
+                              const char *name, struct im_error *err) {
+    static const struct im_coreml_kind classic = {.dialect = IM_COREML_MODELS};
     const struct description *description = &model->description;
     const struct im_coreml_field *type = im_coreml_field(im_coreml_model_types, model->type);
     const char *op = type ? type->name : im_arena_printf(scope->arena, "model%u", model->type);
@@ -239,19 +233,32 @@ static bool add_model_layer(struct im_coreml_scope *scope, const struct model *m
         !read_features(scope, description->message, description->output_field, im_coreml_define,
                        outputs, err))
         return false;
-
-    bool has_graph = is_network(model) || is_pipeline(model) || model->type == ML_PROGRAM;
-    if (!has_graph)
-        add_classic_weights(scope, model, layer, inputs);
+    add_classic_weights(scope, model, layer, inputs);
+    layer->reader_data = &classic;
     layer->inputs = im_coreml_keep(scope, inputs, &layer->input_count);
     layer->outputs = im_coreml_keep(scope, outputs, &layer->output_count);
-    if (!has_graph)
-        return true;
+    return true;
+}
 
-    g_autoptr(im_coreml_scope) inner = im_coreml_scope_nest(scope, layer, "model", err);
-    if (inner)
-        inner->outer = NULL;
-    return inner && read_graph(inner, model, err);
+static bool read_model(struct im_coreml_scope *scope, const struct model *model, const char *name,
+                       GPtrArray *outputs, struct im_error *err);
+
+/* Its layers join the pipeline's, and its outputs are there for the models after it. */
+static bool read_member(struct im_coreml_scope *pipeline, struct im_pb_bytes message,
+                        const char *name, struct im_error *err) {
+    g_autoptr(im_coreml_scope) scope = im_coreml_scope_enter(pipeline, err);
+    g_autoptr(GPtrArray) outputs = g_ptr_array_new();
+    struct model model;
+
+    if (!scope || !open_model(message, &model, err) ||
+        !read_model(scope, &model, name, outputs, err))
+        return false;
+    for (guint i = 0; i < outputs->len; i++) {
+        struct im_tensor *output = outputs->pdata[i];
+
+        g_hash_table_insert(pipeline->tensors, (char *)output->name, output);
+    }
+    return true;
 }
 
 static bool read_pipeline(struct im_coreml_scope *scope, struct im_pb_bytes pipeline,
@@ -260,69 +267,67 @@ static bool read_pipeline(struct im_coreml_scope *scope, struct im_pb_bytes pipe
 
     for (struct im_pb_field field; im_pb_next(&reader, &field);) {
         const char *name = NULL;
-        struct model model;
 
         if (field.number != PIPELINE_MODELS)
             continue;
         for (struct im_pb_field text; !name && im_pb_next(&names, &text);)
             name = text.number == PIPELINE_NAMES ? im_pb_text(scope->arena, text.bytes) : NULL;
-        if (!open_model(field.bytes, &model, err) || !add_model_layer(scope, &model, name, err))
+        if (!read_member(scope, field.bytes, name, err))
             return false;
     }
     return im_pb_finish(&reader, err);
 }
 
-static bool read_layers(struct im_coreml_scope *scope, const struct model *model,
+static bool read_layers(struct im_coreml_scope *scope, const struct model *model, const char *name,
                         struct im_error *err) {
-    struct im_coreml_kind kind = {model->type == ML_PROGRAM ? IM_COREML_PROGRAM : IM_COREML_MODELS,
-                                  false, false};
-
-    if (is_network(model))
-        kind = (struct im_coreml_kind){
+    if (is_network(model)) {
+        struct im_coreml_kind kind = {
             .dialect = IM_COREML_NEURAL_NETWORK,
             .rank_5_arrays = im_pb_find(model->body, NETWORK_ARRAY_MAPPING).value == 0,
             .rank_5_images = im_pb_find(model->body, NETWORK_IMAGE_MAPPING).value == 0,
         };
-    im_builder_graph(scope->builder)->reader_data = im_arena_copy(scope->arena, &kind, sizeof kind);
-    if (is_network(model))
+
+        scope->kind = im_arena_copy(scope->arena, &kind, sizeof kind);
         return im_coreml_read_network(scope, model->body, err);
+    }
     if (model->type == ML_PROGRAM)
         return im_coreml_read_program(scope, model->body, model->description.function, err);
     if (model->type == PIPELINE)
         return read_pipeline(scope, model->body, err);
-    if (is_pipeline(model))
+    if (model->type == PIPELINE_CLASSIFIER || model->type == PIPELINE_REGRESSOR)
         return read_pipeline(scope, im_pb_find(model->body, WRAPPED_PIPELINE).bytes, err);
-    return add_model_layer(scope, model, NULL, err);
+    return add_classic_model(scope, model, name, err);
 }
 
-static bool read_graph(struct im_coreml_scope *scope, const struct model *model,
-                       struct im_error *err) {
+static bool read_model(struct im_coreml_scope *scope, const struct model *model, const char *name,
+                       GPtrArray *outputs, struct im_error *err) {
     const struct description *description = &model->description;
+    bool is_whole = scope->pipeline_depth == 0;
     g_autoptr(GPtrArray) inputs = g_ptr_array_new();
-    g_autoptr(GPtrArray) outputs = g_ptr_array_new();
 
-    if (!read_features(scope, description->message, description->input_field, im_coreml_define,
-                       inputs, err))
+    if (!read_features(scope, description->message, description->input_field,
+                       is_whole ? im_coreml_define : im_coreml_use, inputs, err))
         return false;
-    for (guint i = 0; i < inputs->len; i++)
+    for (guint i = 0; is_whole && i < inputs->len; i++)
         im_builder_add_input(scope->builder, inputs->pdata[i]);
-    if (!read_layers(scope, model, err) ||
-        !read_features(scope, description->message, description->output_field,
-                       model->type == NETWORK_CLASSIFIER ? get_classifier_output : im_coreml_use,
-                       outputs, err))
-        return false;
-    for (guint i = 0; i < outputs->len; i++)
-        im_builder_add_output(scope->builder, outputs->pdata[i]);
-    return im_builder_finish(scope->builder, err);
+    return read_layers(scope, model, name, err) &&
+           read_features(scope, description->message, description->output_field,
+                         model->type == NETWORK_CLASSIFIER ? get_classifier_output : im_coreml_use,
+                         outputs, err);
 }
 
 static bool parse(struct im_graph *graph, const uint8_t *bytes, size_t size,
                   const char *path G_GNUC_UNUSED, struct im_error *err) {
     g_autoptr(im_coreml_scope) scope = im_coreml_scope_new(im_builder_new(graph), NULL);
+    g_autoptr(GPtrArray) outputs = g_ptr_array_new();
     struct model model;
 
-    return open_model((struct im_pb_bytes){bytes, size}, &model, err) &&
-           read_graph(scope, &model, err);
+    if (!open_model((struct im_pb_bytes){bytes, size}, &model, err) ||
+        !read_model(scope, &model, NULL, outputs, err))
+        return false;
+    for (guint i = 0; i < outputs->len; i++)
+        im_builder_add_output(scope->builder, outputs->pdata[i]);
+    return im_builder_finish(scope->builder, err);
 }
 
 /* ONNX starts alike, but has no field with so high a number. */

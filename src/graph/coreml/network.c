@@ -237,6 +237,7 @@ static bool read_layer(struct im_coreml_scope *scope, struct im_pb_bytes message
 
     if (!layer || !add_fields(&open, type ? type->fields : NULL, content.bytes))
         return false;
+    layer->reader_data = scope->kind;
     add_outputs(&open, message);
     layer->inputs = im_coreml_keep(scope, inputs, &layer->input_count);
     layer->outputs = im_coreml_keep(scope, outputs, &layer->output_count);

@@ -435,13 +435,52 @@ static const struct im_op ops[] = {
 };
 // clang-format on
 
-/* A network has no scalars. */
+/* The older networks work on [sequence, batch, channels, height, width] alone. */
+static struct im_shape widen_to_rank_5(struct im_shape shape) {
+    if (shape.rank <= 2)
+        shape = im_shape_inserting(im_shape_inserting(shape, -1, 1), -1, 1);
+    while (shape.rank >= 0 && shape.rank < 5)
+        shape = im_shape_inserting(shape, 0, 1);
+    return shape;
+}
+
+static bool is_widened(const struct im_step *step, const struct im_tensor *tensor) {
+    const struct im_coreml_kind *kind = step->layer->reader_data;
+
+    return tensor->stated_shape && !tensor->stored &&
+           (tensor->type == IM_DTYPE_UINT8 ? kind->rank_5_images : kind->rank_5_arrays);
+}
+
+/* Core ML hands an output over with the rank that the description gives it. */
+static void narrow(const struct im_step *step, struct im_tensor *output) {
+    int64_t elements = im_shape_elements(&output->shape);
+
+    /* A network has no scalars. */
+    if (output->shape.rank == 0)
+        output->shape = IM_SHAPE(1);
+    if (output->stated_shape && output->shape.rank != output->stated_shape->rank &&
+        (elements >= 0 ? elements == im_shape_elements(output->stated_shape) : step->stated_holds))
+        output->shape = *output->stated_shape;
+}
+
 static bool apply_with_rank(struct im_step *step) {
-    if (!step->op->apply(step))
-        return false;
-    if (step->out->shape.rank == 0)
-        step->out->shape = IM_SHAPE(1);
-    return true;
+    const struct im_layer *layer = step->layer;
+    g_autofree struct im_shape *given = g_new(struct im_shape, layer->input_count + 1);
+
+    for (size_t i = 0; i < layer->input_count; i++) {
+        given[i] = layer->inputs[i]->shape;
+        if (is_widened(step, layer->inputs[i]))
+            layer->inputs[i]->shape = widen_to_rank_5(given[i]);
+    }
+
+    bool applied = step->op->apply(step);
+    for (size_t i = layer->input_count; i-- > 0;) {
+        if (is_widened(step, layer->inputs[i]))
+            layer->inputs[i]->shape = given[i];
+    }
+    for (size_t i = 0; i < layer->output_count; i++)
+        narrow(step, layer->outputs[i]);
+    return applied;
 }
 
 const struct im_dialect im_coreml_network_rules = {.ops = ops, .apply = apply_with_rank};

@@ -257,7 +257,8 @@ static void keep_arguments(const struct reader *reader, struct im_coreml_scope *
     bool has_palette = strcmp(layer->op, "constexpr_lut_to_dense") == 0;
 
     g_array_sort(arguments, by_parameter);
-    layer->reader_data = parameters;
+    struct im_coreml_kind kind = {.dialect = IM_COREML_PROGRAM, .parameters = parameters};
+    layer->reader_data = im_arena_copy(scope->arena, &kind, sizeof kind);
     layer->input_count = arguments->len;
     layer->inputs = im_arena_array(scope->arena, arguments->len, sizeof *layer->inputs);
     for (guint i = 0; i < arguments->len; i++) {
@@ -401,10 +402,10 @@ bool im_coreml_read_program(struct im_coreml_scope *scope, struct im_pb_bytes pr
 }
 
 struct im_tensor *im_coreml_argument(const struct im_layer *layer, const char *parameter) {
-    const char *const *parameters = layer->reader_data;
+    const struct im_coreml_kind *kind = layer->reader_data;
 
     for (size_t i = 0; i < layer->input_count; i++) {
-        if (strcmp(parameters[i], parameter) == 0)
+        if (strcmp(kind->parameters[i], parameter) == 0)
             return layer->inputs[i];
     }
     return NULL;

@@ -156,7 +156,7 @@ static const struct im_op ops[] = {
     {"acos argsort asin atan atanh band_part batch_norm clamped_relu clip cos cosh cumsum dequantize "
      "erf exp exp2 instance_norm inverse l2_norm layer_norm linear_activation log quantize reverse "
      "reverse_sequence round rsqrt scaled_tanh sign sin sinh slice_update softplus_parametric sqrt "
-     "square tan threshold thresholded_relu fill_like scatter scatter_along_axis scatter_nd "
+     "square tan threshold thresholded_relu scatter scatter_along_axis scatter_nd "
      "read_state", im_op_unary, NULL, 0},
 
     {"shape", im_op_shape, NULL, 0},
@@ -172,13 +172,14 @@ static const struct im_op ops[] = {
     {"slice_by_size", im_op_slice_by_size, "begin size", 0},
     {"gather", im_op_gather, "indices axis=0 batch_dims=0", 0},
     {"gather_nd", im_op_gather_nd, "indices batch_dims=0", 0},
+    {"fill_like", im_op_like, "ref_tensor", 0},
     {"gather_along_axis", im_op_like, "indices", 0},
     {"tile", im_op_tile, "reps", 0},
     {"pad", im_op_pad, "pad", 0},
     {"range_1d", im_op_range, "start end step", 0},
     {"fill random_bernoulli random_normal random_uniform", im_op_fill, "shape value", 0},
     {"topk", im_op_top_k, "k=1 axis=-1", 0},
-    {"one_hot", im_op_one_hot, "one_hot_vector_size axis=-1", 0},
+    {"one_hot", im_op_one_hot, "one_hot_vector_size axis=-1 indices", 0},
     {"resize_bilinear resize_nearest_neighbor", im_coreml_resize,
      "target_size_height=1 target_size_width=1", 0},
     {"upsample_bilinear upsample_nearest_neighbor", im_coreml_upsample,
@@ -205,10 +206,10 @@ static const struct im_op ops[] = {
 
 /* A list of values comes first, each under the same name. */
 static bool apply_to_values(struct im_step *step) {
-    const char *const *parameters = step->layer->reader_data;
+    const struct im_coreml_kind *kind = step->layer->reader_data;
     size_t count = 0;
 
-    while (count < step->layer->input_count && strcmp(parameters[count], "values") == 0)
+    while (count < step->layer->input_count && strcmp(kind->parameters[count], "values") == 0)
         count++;
     if (count > 0)
         step->operand_count = count;

@@ -4,8 +4,12 @@ struct im_coreml_scope *im_coreml_scope_new(struct im_builder *builder,
                                             const struct im_coreml_scope *outer) {
     struct im_coreml_scope *scope = g_new(struct im_coreml_scope, 1);
 
-    *scope = (struct im_coreml_scope){builder, im_builder_graph(builder)->arena, outer,
-                                      g_hash_table_new(g_str_hash, g_str_equal)};
+    *scope = (struct im_coreml_scope){builder,
+                                      im_builder_graph(builder)->arena,
+                                      outer,
+                                      g_hash_table_new(g_str_hash, g_str_equal),
+                                      outer ? outer->kind : NULL,
+                                      0};
     return scope;
 }
 
@@ -19,16 +23,29 @@ struct im_coreml_scope *im_coreml_scope_nest(const struct im_coreml_scope *outer
 
     struct im_graph *graph = im_builder_graph(builder);
     graph->name = im_arena_printf(outer->arena, "%.200s/%s", layer->name, attribute);
-    graph->reader_data = im_builder_graph(outer->builder)->reader_data;
     im_builder_add_attribute(outer->builder, layer, attribute, IM_ATTRIBUTE_GRAPH)->graph = graph;
     return im_coreml_scope_new(builder, outer);
+}
+
+struct im_coreml_scope *im_coreml_scope_enter(const struct im_coreml_scope *outer,
+                                              struct im_error *err) {
+    if (outer->pipeline_depth == IM_MAX_NESTING) {
+        im_error_set(err, IM_ERR_FILE, "pipelines are nested deeper than the limit of %d",
+                     IM_MAX_NESTING);
+        return NULL;
+    }
+
+    struct im_coreml_scope *scope = im_coreml_scope_new(outer->builder, outer);
+    scope->pipeline_depth = outer->pipeline_depth + 1;
+    return scope;
 }
 
 void im_coreml_scope_free(struct im_coreml_scope *scope) {
     if (!scope)
         return;
     g_hash_table_unref(scope->tensors);
-    im_builder_free(scope->builder);
+    if (scope->pipeline_depth == 0)
+        im_builder_free(scope->builder);
     g_free(scope);
 }
 

@@ -264,7 +264,6 @@ static const struct im_op ops[] = {
 
 bool im_ir_infer(struct im_graph *graph, struct im_error *err) {
     static const struct im_dialect dialect = {.ops = ops};
-    IM_AUTO_PASS pass = im_pass_start(err);
 
-    return im_pass_run(&pass, &dialect, graph, true);
+    return im_pass_infer(&dialect, graph, err);
 }

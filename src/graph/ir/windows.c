@@ -91,12 +91,11 @@ bool im_ir_pool(struct im_step *step) {
     bool keeps_last = im_step_says(step, "rounding_type", "ceil");
 
     window->variant = step->op->arguments;
-    window->ceil_mode = padding == IM_PADDING_EXPLICIT &&
-                        (keeps_last || im_step_says(step, "rounding_type", "ceil_torch"));
+    window->ceil_mode = keeps_last || im_step_says(step, "rounding_type", "ceil_torch");
     im_window_read(window, window->kernel, &kernel, 0, 1);
     if (!im_step_slide(step, &(struct im_slide){window, padding, step->in, .global = false}))
         return false;
-    if (window->ceil_mode && keeps_last)
+    if (keeps_last)
         keep_last_windows(step, window);
     im_step_shape_outputs(step, step->out->shape);
     return true;

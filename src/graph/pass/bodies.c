@@ -147,14 +147,6 @@ bool im_op_branch(struct im_step *step) {
     return true;
 }
 
-void im_step_take_results(const struct im_step *step, const struct im_graph *body) {
-    for (size_t i = 0; i < body->output_count; i++) {
-        if (im_step_output(step, i))
-            im_rule_identity(step->layer->outputs[i], body->outputs[i]);
-    }
-    step->layer->macs = im_body_macs(body);
-}
-
 bool im_op_call(struct im_step *step) {
     struct im_graph *body = im_step_body(step, 0);
 
@@ -164,7 +156,11 @@ bool im_op_call(struct im_step *step) {
     im_step_bind(step, body, 0);
     if (!im_step_run(step, body))
         return false;
-    im_step_take_results(step, body);
+    for (size_t i = 0; i < body->output_count; i++) {
+        if (im_step_output(step, i))
+            im_rule_identity(step->layer->outputs[i], body->outputs[i]);
+    }
+    step->layer->macs = im_body_macs(body);
     return true;
 }
 

@@ -32,9 +32,6 @@ bool im_step_run_unbound(struct im_step *step);
 bool im_step_run_branches(struct im_step *step, struct im_graph *const branches[2], int *taken);
 /* Sets a layer's output from the two branches' results. */
 void im_branches_merge(struct im_tensor *out, const struct im_tensor *const results[2], int taken);
-/* Gives the layer the outputs and the MACs of a body that ran once. */
-void im_step_take_results(const struct im_step *step, const struct im_graph *body);
-
 /* Rules for bodies whose inputs and outputs match the layer's by position. */
 bool im_op_call(struct im_step *step);
 bool im_op_branch(struct im_step *step); /* the condition is the first input */

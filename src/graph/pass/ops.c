@@ -1,6 +1,10 @@
 /* The shared rules without MACs. */
 #include "graph/pass/ops.h"
 
+static const struct im_tensor *operand(const struct im_step *step, int argument) {
+    return im_step_has(step, argument) ? im_step_tensor(step, argument) : step->in;
+}
+
 bool im_op_stated(struct im_step *step G_GNUC_UNUSED) {
     return true;
 }
@@ -130,8 +134,8 @@ bool im_op_split(struct im_step *step) {
 
     for (size_t i = 0; i < count; i++)
         outputs[i] = im_step_output(step, i);
-    return im_rule_split(outputs, count, im_step_has(step, 2) ? im_step_tensor(step, 2) : step->in,
-                         im_step_item(step, 0), &sizes, step->err);
+    return im_rule_split(outputs, count, operand(step, 2), im_step_item(step, 0), &sizes,
+                         step->err);
 }
 
 bool im_op_gather(struct im_step *step) {
@@ -217,7 +221,7 @@ bool im_op_top_k(struct im_step *step) {
 
 bool im_op_one_hot(struct im_step *step) {
     step->out->shape =
-        im_shape_inserting(step->in->shape, im_step_item(step, 1), im_step_item(step, 0));
+        im_shape_inserting(operand(step, 2)->shape, im_step_item(step, 1), im_step_item(step, 0));
     return true;
 }
 

@@ -31,7 +31,7 @@ bool im_op_expand(struct im_step *step);    /* target */
 bool im_op_tile(struct im_step *step);      /* repeats */
 bool im_op_pad(struct im_step *step);       /* before and after, in turn, for the last axes */
 bool im_op_top_k(struct im_step *step);     /* k, axis */
-bool im_op_one_hot(struct im_step *step);   /* depth, axis */
+bool im_op_one_hot(struct im_step *step);   /* depth, axis, the tensor if it is not the first */
 bool im_op_slice_by_size(struct im_step *step); /* starts, sizes */
 /* Starts, ends, steps; then the masks for starts, ends, dropped axes, new axes and an ellipsis. */
 bool im_op_strided_slice(struct im_step *step);

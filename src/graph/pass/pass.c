@@ -3,17 +3,6 @@
 #include "graph/builder.h"
 #include "graph/pass/bodies.h"
 
-struct im_pass im_pass_start(struct im_error *err) {
-    return (struct im_pass){
-        .tables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
-        .err = err,
-    };
-}
-
-void im_pass_clear(struct im_pass *pass) {
-    g_clear_pointer(&pass->tables, g_hash_table_unref);
-}
-
 static GHashTable *rows_by_name(struct im_pass *pass, const struct im_dialect *dialect) {
     GHashTable *rows = g_hash_table_lookup(pass->tables, dialect);
 
@@ -108,19 +97,18 @@ static bool settle_outputs(struct im_step *step) {
 
 bool im_pass_run(struct im_pass *pass, const struct im_dialect *dialect, struct im_graph *graph,
                  bool stated_holds) {
-    GHashTable *rows = rows_by_name(pass, dialect);
-
     for (size_t i = 0; i < graph->input_count; i++)
         stated_holds &= !im_tensor_contradicts_file(graph->inputs[i]);
     for (size_t i = 0; stated_holds && i < graph->input_count; i++)
         im_tensor_use_stated(graph->inputs[i]);
     for (size_t i = 0; i < graph->layer_count; i++) {
         struct im_layer *layer = graph->layers[i];
+        const struct im_dialect *own = dialect->choose ? dialect->choose(layer) : dialect;
         struct im_tensor spare = {.name = "", .shape.rank = IM_UNKNOWN, .graph = graph};
         struct im_step step = {
             .pass = pass,
-            .dialect = dialect,
-            .op = g_hash_table_lookup(rows, layer->op),
+            .dialect = own,
+            .op = g_hash_table_lookup(rows_by_name(pass, own), layer->op),
             .graph = graph,
             .layer = layer,
             .operand_count = layer->input_count,
@@ -137,4 +125,11 @@ bool im_pass_run(struct im_pass *pass, const struct im_dialect *dialect, struct 
         stated_holds = step.stated_holds;
     }
     return true;
+}
+
+bool im_pass_infer(const struct im_dialect *dialect, struct im_graph *graph, struct im_error *err) {
+    g_autoptr(GHashTable) tables =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+
+    return im_pass_run(&(struct im_pass){.tables = tables, .err = err}, dialect, graph, true);
 }

@@ -24,6 +24,8 @@ struct im_op {
 
 struct im_dialect {
     const struct im_op *ops;
+    /* Optional, in place of all else: the dialect of each layer, in a graph that mixes them. */
+    const struct im_dialect *(*choose)(const struct im_layer *layer);
     /* Optional: runs in place of each rule, and calls it. */
     bool (*apply)(struct im_step *step);
     /* Optional: a layer's input of that name, or NULL. */
@@ -51,10 +53,8 @@ struct im_step {
     struct im_error *err;
 };
 
-struct im_pass im_pass_start(struct im_error *err);
-void im_pass_clear(struct im_pass *pass);
-#define IM_AUTO_PASS __attribute__((cleanup(im_pass_clear))) struct im_pass
-/* The graph's inputs have their shapes. */
+bool im_pass_infer(const struct im_dialect *dialect, struct im_graph *graph, struct im_error *err);
+/* For a body whose inputs are bound. */
 bool im_pass_run(struct im_pass *pass, const struct im_dialect *dialect, struct im_graph *graph,
                  bool stated_holds);
 

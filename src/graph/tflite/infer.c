@@ -386,7 +386,6 @@ static bool apply_with_activation(struct im_step *step) {
 
 bool im_tflite_infer(struct im_graph *graph, struct im_error *err) {
     static const struct im_dialect dialect = {.ops = ops, .apply = apply_with_activation};
-    IM_AUTO_PASS pass = im_pass_start(err);
 
-    return im_pass_run(&pass, &dialect, graph, true);
+    return im_pass_infer(&dialect, graph, err);
 }

@@ -51,7 +51,7 @@ static void append_label(GString *dot, const struct im_node *node) {
     g_string_append(dot, "label=<<b>");
     append_text(dot, *node->title ? node->title : "?", LABEL_CHARACTERS);
     g_string_append(dot, "</b>");
-    append_small_line(dot, node->name, "#3d4752");
+    append_small_line(dot, node->name, "#2f3740");
     append_small_line(dot, node->details, "#1b1f24");
     append_small_line(dot, node->more, "#1b1f24");
     g_string_append(dot, "> tooltip=\"");
@@ -90,6 +90,9 @@ static void append_group(GString *dot, const char *end, struct im_node_id group)
 void im_drawing_add_edge(const struct im_drawing *drawing, const struct im_edge *edge) {
     g_string_append_printf(drawing->dot, "  %c%zu -> %c%zu", edge->from.kind, edge->from.number,
                            edge->to.kind, edge->to.number);
+    /* A group's border takes up some of the room between two ranks. */
+    if (edge->from_group.kind || edge->to_group.kind)
+        g_string_append(drawing->dot, " [minlen=2]");
     append_group(drawing->dot, "ltail", edge->from_group);
     append_group(drawing->dot, "lhead", edge->to_group);
     if (edge->label && *edge->label) {

@@ -133,12 +133,13 @@ struct stage_ends {
 static void print_heat(double fraction, char fill[sizeof WHITE]) {
     double heat = sqrt(CLAMP(fraction, 0, 1));
 
-    g_snprintf(fill, sizeof WHITE, "#%02x%02x%02x", (unsigned)(255 - 12 * heat),
-               (unsigned)(255 - 145 * heat * heat), (unsigned)(255 - 175 * heat));
+    g_snprintf(fill, sizeof WHITE, "#%02x%02x%02x", (unsigned)(255 - 5 * heat),
+               (unsigned)(255 - 125 * heat * heat), (unsigned)(255 - 155 * heat));
 }
 
 static void describe_stage(const struct im_stage *stage, GString *text) {
-    const char *facts[] = {stage->kernel, stage->precision, stage->layout};
+    const char *facts[] = {g_strcmp0(stage->kernel, stage->op) != 0 ? stage->kernel : NULL,
+                           stage->precision, stage->layout};
 
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {
         if (facts[i] && *facts[i])
@@ -260,7 +261,10 @@ static struct im_drawing draw(const struct im_graph_view *view, bool by_time, GS
     g_autofree enum im_role *roles = im_graph_roles(graph);
     g_autoptr(GHashTable) input_numbers = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
-    g_autofree char *title = g_path_get_basename(view->model);
+    g_autofree char *name = g_path_get_basename(view->model);
+    g_autofree char *title = view->result
+                                 ? g_strdup_printf("%s on %s", name, view->result->runtime.name)
+                                 : g_strdup(name);
     struct picture picture = {{.dot = dot}, view, roles, input_numbers, text, 0, 0};
 
     for (size_t i = 0; by_time && i < view->stages->count; i++) {

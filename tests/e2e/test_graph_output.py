@@ -1,0 +1,183 @@
+"""The formats of `graph`, as written and finalized."""
+
+import csv
+import io
+import json
+import subprocess
+import xml.etree.ElementTree as ET
+from collections import Counter
+
+import numpy as np
+import pytest
+from graphs import acl, check_small_network
+from harness import on_terminal
+from models import node, port, relu, save
+
+SVG = "{http://www.w3.org/2000/svg}"
+RUNTIMES = ["onnxruntime", "openvino"]
+
+
+def weights(*shape):
+    return np.full(shape, 0.01, np.float32)
+
+
+def small_network(path):
+    nodes = [
+        node("Conv", ["x", "w", "b"], ["c"], "conv", group=2, strides=[2, 1], pads=[1, 2, 1, 2]),
+        node("Relu", ["c"], ["r"], "relu"),
+        node("MaxPool", ["r"], ["p"], "pool", kernel_shape=[2, 2], strides=[2, 2]),
+        node("Flatten", ["p"], ["f"], "flatten"),
+        node("Dropout", ["f"], ["d"], "dropout"),
+        node("Gemm", ["d", "m", "n"], ["g"], "fc", transB=1),
+        node("Softmax", ["g"], ["y"], "prob"),
+    ]
+    stored = {"w": weights(6, 2, 3, 5), "b": weights(6), "m": weights(7, 72), "n": weights(7)}
+    return save(path, nodes, [port("x", [1, 4, 9, 12])], [port("y", [1, 7])], stored)
+
+
+def texts(element):
+    return [text.text for text in element.iter(f"{SVG}text")]
+
+
+def test_alexnet_has_its_22_entries(im):
+    def conv(size, ofm, info, groups):
+        fields = {"conv_width": size, "conv_height": size, "ofm": ofm, "conv_info": info}
+        return [("ConvolutionLayer", fields | {"num_groups": groups}), active]
+
+    def dense(count):
+        return "FullyConnectedLayer", {"num_outputs": count}
+
+    image = {"input_width": 227, "input_height": 227, "input_channels": 3, "input_batch_size": 1}
+    active = ("ActivationLayer", {"activation_type": "RELU"})
+    norm = {"type": "CROSS_MAP", "norm_size": 5, "alpha": 0.0001, "beta": 0.75, "kappa": 1.0}
+    norm = ("NormalizationLayer", norm | {"is_scaled": True})
+    pool = ("PoolingLayer", {"pool_type": "MAX", "pool_size": 3, "pad_stride_info": [2, 2, 0, 0]})
+    expected = [
+        ("InputLayer", image | {"input_dtype": "float32", "input_layout": "NCHW"}),
+        *[*conv(11, 96, [4, 4, 0, 0], 1), norm, pool],
+        *[*conv(5, 256, [1, 1, 2, 2], 2), norm, pool],
+        *conv(3, 384, [1, 1, 1, 1], 1),
+        *conv(3, 384, [1, 1, 1, 1], 2),
+        *[*conv(3, 256, [1, 1, 1, 1], 2), pool],
+        *[dense(4096), active, dense(4096), active, dense(1000), ("SoftmaxLayer", {"beta": 1.0})],
+    ]
+    assert len(expected) == 22
+    # As text, so that the order of the fields and the points of real numbers count too.
+    assert json.dumps(acl(im, "builtin:alexnet")) == json.dumps(expected)
+
+
+def test_small_network_gives_the_counts_and_entries_of_every_format(im, tmp_path):
+    check_small_network(im, small_network(tmp_path / "m.onnx"), "NCHW")
+
+
+def test_acl_adds_fields_only_for_what_its_own_cannot_say(im, tmp_path):
+    nodes = [
+        node("Conv", ["x", "w"], ["c"], pads=[0, 1, 2, 3], dilations=[1, 2]),
+        node("AveragePool", ["c"], ["p"], kernel_shape=[3, 2], strides=[2, 2], ceil_mode=1),
+        node("Transpose", ["p"], ["y"], perm=[0, 2, 3, 1]),
+    ]
+    ports = [port("x", [1, 1, 8, 8]), port("unused", [5])], [port("y", None)]
+    path = save(tmp_path / "m.onnx", nodes, *ports, {"w": weights(1, 1, 3, 3)})
+    _, vector, conv, pool, other = (fields for _, fields in acl(im, path))
+    assert (vector["input_shape"], vector["input_width"]) == ([5], None)
+    assert (conv["conv_info"], conv["pad_end"], conv["dilation"]) == ([1, 1, 1, 0], [3, 2], [2, 1])
+    assert (pool["pool_size"], pool["pool_height"], pool["rounding"]) == (2, 3, "CEIL")
+    assert other == {"op": "Transpose", "attributes": {"perm": [0, 2, 3, 1]}}
+
+
+def test_public_models_match_independent_facts(im, corpus, truth):
+    for name, facts in truth["models"].items():
+        if facts["format"] == "onnx":
+            continue
+        graph = im.json("graph", corpus / name)
+        assert Counter(layer["op"] for layer in graph["layers"]) == facts["op_counts"], name
+        for side in ("inputs", "outputs"):
+            assert [port["name"] for port in graph[side]] == [port["name"] for port in facts[side]]
+            for ours, theirs in zip(graph[side], facts[side], strict=True):
+                kind = theirs.get("type", ours["type"])
+                spelled = {"f32": "float32", "f16": "float16", "double": "float64"}.get(kind, kind)
+                assert ours["type"] == spelled, name
+                if theirs.get("shape"):
+                    assert [size or -1 for size in ours["shape"]] == theirs["shape"], name
+
+
+def test_one_run_writes_every_format(im, tmp_path):
+    names = ["g.json", "g.acl.json", "g.csv", "g.md", "g.dot", "g.svg"]
+    path = small_network(tmp_path / "m.onnx")
+    table = im("graph", path, *(word for name in names for word in ("-o", name))).stdout
+    assert "3x5 stride 2x1 groups 2" in table and "11,304" in table
+    rows = list(csv.DictReader(io.StringIO((tmp_path / "g.csv").read_text())))
+    assert sum(int(row["macs"]) for row in rows) == 11304
+    assert json.loads((tmp_path / "g.json").read_text())["macs"] == 11304
+    assert "ConvolutionLayer" in json.loads((tmp_path / "g.acl.json").read_text())["2"]
+    assert "| conv " in (tmp_path / "g.md").read_text()
+    assert (tmp_path / "g.dot").read_text().count("->") == 8
+    assert {"conv", "MaxPool", "x", "y"} <= set(texts(ET.parse(tmp_path / "g.svg")))
+
+
+def test_svg_says_that_it_needs_graphviz(im, tmp_path):
+    done = im("graph", relu(tmp_path / "m.onnx"), "--format", "svg", env={"PATH": ""}, status=1)
+    assert "install graphviz" in done.stderr
+
+
+def test_names_stay_text(im, tmp_path):
+    plain = ['a"b', "<b>&amp;", "x\\N\\", "};", "]]>", "--", "=1+1"]
+    names = [*plain, "\x1b[31m", "a\nb\x07", "\x9b\u202e\uffff", "bad-XX"]
+    nodes = [node("Relu", [a], [b], b) for a, b in zip(["x", *names], names, strict=False)]
+    nodes.append(node('<"\x1b', [names[-1]], [plain[0] * 2], "last", **{'"\x1b': "\x1b"}))
+    path = save(tmp_path / 'a"<&.onnx', nodes, [port("x", ['"<\x1b'])], [port(plain[0] * 2, None)])
+    path.write_bytes(path.read_bytes().replace(b"bad-XX", b"bad-\xff\xc0"))
+
+    layers = im.json("graph", path)["layers"]
+    assert [layer["name"] for layer in layers[:-2]] == names[:-1]
+    assert layers[-2]["name"].startswith("bad-")
+    assert acl(im, path)[-1][1] == {"op": '<"\x1b', "attributes": {'"\x1b': "\x1b"}}
+    svg = ET.fromstring(im("graph", path, "--format", "svg").stdout)
+    assert set(plain) <= set(texts(svg))
+    dot = im("graph", path, "--format", "dot").stdout
+    drawn = subprocess.run(["dot", "-Tplain"], input=dot, capture_output=True, text=True)
+    assert (drawn.stdout.count("\nnode "), drawn.stderr) == (len(nodes) + 2, "")
+    shown = [im("graph", path, "--format", name).stdout for name in ("markdown", "json", "dot")]
+    for text in (*shown, on_terminal(im, "graph", path, env={"NO_COLOR": "1"})):
+        assert not set(text) & set("\x1b\x07\x9b\u202e")
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_finalized_graph_in_every_format(im, tmp_path, runtime):
+    outputs = ["-o", "g.json", "-o", "g.acl.json", "-o", "g.svg", "-o", "g.csv"]
+    path = small_network(tmp_path / "m.onnx")
+    table = im("graph", path, "--finalized", "--runtime", runtime, "--threads", 1, *outputs).stdout
+    assert "conv + relu" in table
+
+    graph = json.loads((tmp_path / "g.json").read_text())
+    stages = graph["stages"]
+    assert (graph["runtime"]["name"], graph["settings"]["requested"]["threads"]) == (runtime, 1)
+    (conv,) = (stage for stage in stages if "conv" in stage["layers"])
+    assert conv["layers"] == ["conv", "relu"] and conv["kernel"] and conv["precision"]
+    assert conv["attributes"]["strides"] == [2, 1]
+    assert [layer["op"] for layer in conv["source_layers"]] == ["Conv", "Relu"]
+    traced = [name for stage in stages for name in stage["layers"]] + graph["folded_layers"]
+    assert sorted(traced) == sorted(layer["name"] for layer in graph["layers"])
+    earlier = {None}
+    for stage in stages:
+        assert stage["inputs"] and {port["stage"] for port in stage["inputs"]} <= earlier
+        assert stage["inserted"] == (not stage["layers"])
+        earlier.add(stage["name"])
+    assert len((tmp_path / "g.csv").read_text().splitlines()) == len(stages) + 1
+
+    entries = json.loads((tmp_path / "g.acl.json").read_text()).values()
+    kept = {kind: fields for entry in entries for kind, fields in entry.items()}
+    assert kept["ConvolutionLayer"]["conv_info"] == [1, 2, 2, 1]
+    assert kept["ConvolutionLayer"]["fused_activation"] == "RELU" and "ActivationLayer" not in kept
+
+    svg = ET.parse(tmp_path / "g.svg")
+    groups = [group for group in svg.iter(f"{SVG}g") if group.get("class") == "cluster"]
+    assert len(groups) == sum(len(stage["layers"]) > 1 for stage in stages)
+    assert {"conv", "relu"} <= set(texts(svg))
+
+
+def test_finalized_graph_follows_the_options(im, tmp_path):
+    path = relu(tmp_path / "m.onnx", ["batch", 8])
+    options = ["--runtime", "openvino", "--precision", "f32", "--dim", "batch=3"]
+    (stage,) = im.json("graph", path, "--finalized", *options)["stages"]
+    assert (stage["precision"], stage["outputs"][0]["shape"]) == ("f32", [3, 8])
