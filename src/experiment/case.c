@@ -92,6 +92,18 @@ static bool is_dropped(const struct im_choice *choice, const GPtrArray *choices,
            g_ascii_strcasecmp(im_choices_find(choices, "device")->text, "CPU") != 0;
 }
 
+/* As benchmark_app does, so that each request runs equally often. */
+static bool fill_last_turn(struct im_settings *settings, struct im_error *err) {
+    int64_t requests = g_strcmp0(settings->api, "async") == 0 ? MAX(settings->requests, 1) : 1;
+
+    if (settings->iterations <= 0 || settings->iterations % requests == 0)
+        return true;
+    g_autofree char *whole =
+        g_strdup_printf("%jd", (intmax_t)((settings->iterations / requests + 1) * requests));
+
+    return im_settings_set(settings, "iterations", whole, "niter", err);
+}
+
 bool im_plan_apply(const struct im_plan *plan, const struct im_plan_case *subject,
                    const GPtrArray *choices, struct im_settings *settings, struct im_error *err) {
     bool openvino = runs_on_openvino(plan, subject, choices);
@@ -107,6 +119,8 @@ bool im_plan_apply(const struct im_plan *plan, const struct im_plan_case *subjec
             !im_settings_set(settings, choice->option->name, choice->standard, NULL, err))
             return false;
     }
+    if (!fill_last_turn(settings, err))
+        return false;
     /* A run of so many iterations has always had one untimed inference before it. */
     if (settings->iterations > 0 && settings->warmup < 0 && !settings->no_warmup &&
         !settings->method && !im_settings_set(settings, "warmup", "1", NULL, err))

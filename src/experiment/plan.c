@@ -41,17 +41,32 @@ static void add_machine(GArray *targets, const struct im_device_entry *entry, co
     g_array_append_val(targets, target);
 }
 
-static void add_ssh_machine(struct im_plan *plan, const struct im_device_entry *entry) {
-    const char *user = entry->username ? entry->username : "", *at = entry->username ? "@" : "";
-    bool is_ipv6 = strchr(entry->host, ':') && entry->host[0] != '[';
-    const char *login = im_arena_printf(plan->arena, "%s%s%s%s%s", user, at, is_ipv6 ? "[" : "",
-                                        entry->host, is_ipv6 ? "]" : "");
-    const char *serial =
-        im_arena_printf(plan->arena, "%s:%" PRId64, login, entry->port ? entry->port : 22);
+/* ssh reads no USER, so one that was set on purpose is passed on. */
+static const char *login_name(const struct im_device_entry *entry) {
+    const char *chosen = g_getenv("USER");
+    bool applies =
+        chosen && *chosen && strcmp(chosen, g_get_user_name()) != 0 && !strchr(entry->host, '@');
 
+    return entry->username || !applies ? entry->username : chosen;
+}
+
+static const char *ssh_address(struct im_arena *arena, const char *user, const char *host,
+                               int64_t port) {
+    bool is_ipv6 = strchr(host, ':') && host[0] != '[';
+    const char *login = im_arena_printf(arena, "%s%s%s%s%s", user ? user : "", user ? "@" : "",
+                                        is_ipv6 ? "[" : "", host, is_ipv6 ? "]" : "");
+
+    return port ? im_arena_printf(arena, "%s:%" PRId64, login, port) : login;
+}
+
+static void add_ssh_machine(struct im_plan *plan, const struct im_device_entry *entry) {
+    const char *serial =
+        ssh_address(plan->arena, entry->username, entry->host, entry->port ? entry->port : 22);
     /* Without a port, that of the user's ssh configuration applies. */
+    const char *address = ssh_address(plan->arena, login_name(entry), entry->host, entry->port);
+
     add_machine(plan->machines, entry, entry->serials.count ? entry->serials.items[0] : serial,
-                im_arena_printf(plan->arena, "ssh:%s", entry->port ? serial : login));
+                im_arena_printf(plan->arena, "ssh:%s", address));
 }
 
 static void list_machines(struct im_plan *plan) {

@@ -150,6 +150,24 @@ def test_running_again_keeps_the_earlier_results(im, tmp_path):
         assert kept == [(before["result_id"],), (after["result_id"],)]
 
 
+def test_the_sqlite_sink_has_the_columns_of_the_csv(im, tmp_path):
+    report = {"sinks": ["out/r.csv", "out/r.db"], "tags": {'a"b': 1.5, 'A"B': "x'); --"}}
+    write_scripted(tmp_path, "run threads=2 fail no", run=sweep(2), report=report)
+    measure(im, status=1)
+    columns = [
+        name
+        for (name,) in query(tmp_path / "out/r.db", "SELECT name FROM pragma_table_info('records')")
+    ]
+    assert sorted(name.rstrip("_") for name in columns) == list(rows(tmp_path)[0])
+    sql = (
+        'SELECT threads, throughput_fps > 0, error NOTNULL, "tags_a""b", "tags_A""B_" FROM records'
+    )
+    assert query(tmp_path / "out/r.db", sql) == [
+        (1, 1, 0, 1.5, "x'); --"),
+        (2, None, 1, 1.5, "x'); --"),
+    ]
+
+
 def test_warm_up_runs_are_discarded(im, tmp_path):
     notes = tmp_path / "notes"
     run = sweep(2, repeats=2) | {"warmup": True, "warmup_runs": 2}

@@ -163,7 +163,7 @@ def test_parallel_retries_the_shards_of_a_lost_host(im, lab, tmp_path):
     for host, script in ((lab.board1, ""), (lab.board3, "run note /tmp/stalled; run hang")):
         scripted.runtime(host.path("/home/bench"), script)
     (tmp_path / "my models").mkdir()
-    for name in ("a {}", "b it's", "c"):
+    for name in ("a {} {= die =}", "b it's", "c"):
         scripted.model(tmp_path / f"my models/{name}.onnx")
     write(
         tmp_path,

@@ -90,6 +90,8 @@ static void check_runtime(const struct im_reading *reading) {
     } else if (!source->mode) {
         source->mode = "build";
     }
+    if (!source->install_dir && g_strcmp0(g_getenv("INTEL_OPENVINO_DIR"), "") > 0)
+        source->install_dir = im_arena_strdup(reading->arena, g_getenv("INTEL_OPENVINO_DIR"));
     bool builds = strcmp(source->mode, "build") == 0, links = strcmp(source->mode, "link") == 0;
     const char *key = builds ? "source_dir" : links ? "archive_url" : "install_dir";
     const char *value = builds  ? source->source_dir

@@ -1,8 +1,6 @@
 /* Gives shards out until each has come back whole. */
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -43,21 +41,12 @@ static bool begin_series(struct im_lab *lab, bool resume, struct im_error *err) 
     g_autofree char *last = resume ? im_file_read_text(note, 100, &ignored) : NULL;
     bool continued = last && strncmp(last, plan_sha256, 8) == 0 &&
                      last[strspn(last, "0123456789abcdef")] == '\0';
-    g_autoptr(GBytes) config = im_file_map(lab->options->config, err);
 
     lab->series = continued ? im_arena_strdup(lab->arena, last)
                             : im_arena_printf(lab->arena, "%.8s%.8s", plan_sha256, uuid);
     lab->folder = im_arena_printf(lab->arena, "%s/%s", shards, lab->series);
-    if (!config || !im_folder_make(lab->folder, err) ||
-        !im_file_replace(note, lab->series, strlen(lab->series), err))
-        return false;
-    /* A link, so that a password in the file is not copied here. The hosts get its content. */
-    g_autofree char *original = g_canonicalize_filename(lab->options->config, NULL);
-    g_autofree char *link = g_build_filename(lab->folder, "experiment.yaml", NULL);
-
-    return im_folder_remove(link, err) &&
-           (symlink(original, link) == 0 ||
-            im_fail(err, IM_ERR_FILE, "cannot write %s: %s", link, g_strerror(errno)));
+    return im_folder_make(lab->folder, err) &&
+           im_file_replace(note, lab->series, strlen(lab->series), err);
 }
 
 static char *store_of(const struct im_lab *lab, const struct im_shard *shard) {

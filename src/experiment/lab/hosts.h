@@ -13,6 +13,15 @@ struct im_lab {
     bool *answered;     /* by host: whether it can be given shards now */
 };
 
+/* The script among the files that runs the shard of its argument. */
+#define IM_LAB_JOB ".infermeter-job.sh"
+
+/* What the folder of files is called, here and on the hosts. Another set of models gets another,
+ * so that searching it on a host finds none from an earlier time. */
+const char *im_lab_files_name(struct im_lab *lab);
+/* Makes `folder` anew, with the job script and with links to what the hosts are sent. */
+bool im_lab_gather_files(struct im_lab *lab, const char *folder, struct im_error *err);
+
 bool im_lab_host_has(const struct im_host_entry *host, const char *class_name);
 /* Asks every host for its version, and sets `answered`. */
 bool im_lab_call_hosts(struct im_lab *lab, struct im_error *err);

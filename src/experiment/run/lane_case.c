@@ -17,6 +17,9 @@ struct im_lane_case im_lane_case_get(const struct im_lane *lane, size_t case_ind
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
 
     add_text(checksum, lane->target->name);
+    /* A shard may be resumed on another host, which is another machine. */
+    if (run->attempt.shard && im_plan_target_is_local(lane->target))
+        add_text(checksum, g_get_host_name());
     add_text(checksum, view.model->name);
     add_text(checksum, run->models[subject->model].sha256);
     if (im_plan_uses_own_runtime(run->plan, view.choices))

@@ -18,9 +18,6 @@ static bool list_class(const struct im_plan *plan, const char *class_name, GArra
 
         if (strcmp(machine.class_name, class_name) != 0)
             continue;
-        /* Every host has one of these, and their figures must stay apart. */
-        if (im_plan_target_is_local(&machine))
-            machine.name = im_arena_printf(plan->arena, "%s@%s", machine.name, g_get_host_name());
         if (machine.on)
             g_array_append_val(machines, machine);
         else if (!im_plan_attached(plan->arena, &machine, machines, err))

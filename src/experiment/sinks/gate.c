@@ -26,8 +26,13 @@ enum im_stage_outcome im_baseline_check(struct im_stage *stage, const char *stor
         im_context(err, "report.comparison");
         return IM_STAGE_FAILED;
     }
-    if (!im_comparison_tripped(*comparison))
+    if (!im_comparison_tripped(*comparison) && !im_comparison_failed(*comparison))
         return IM_STAGE_DONE;
+    if (!im_comparison_tripped(*comparison)) {
+        im_fail(err, IM_ERR_RUNTIME, "a case failed, so it cannot be held against %s",
+                baseline_path);
+        return IM_STAGE_PARTLY;
+    }
     im_fail(err, IM_ERR_RUNTIME, "a regression of more than %g%% against %s", percent,
             baseline_path);
     return IM_STAGE_REGRESSED;

@@ -298,3 +298,24 @@ bool im_records_each(struct im_store *store, const struct im_experiment *experim
         g_array_unref(group.figures[i]);
     return readable;
 }
+
+static void flatten(const char *prefix, json_t *object,
+                    void (*visit)(const char *name, json_t *value, void *context), void *context) {
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (object, key, value) {
+        g_autofree char *joined = prefix ? g_strconcat(prefix, "_", key, NULL) : NULL;
+
+        if (json_is_object(value))
+            flatten(joined ? joined : key, value, visit, context);
+        else if (prefix || strcmp(key, "samples_ms") != 0)
+            visit(joined ? joined : key, value, context);
+    }
+}
+
+void im_record_flatten(json_t *record,
+                       void (*visit)(const char *name, json_t *value, void *context),
+                       void *context) {
+    flatten(NULL, record, visit, context);
+}

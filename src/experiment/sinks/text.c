@@ -45,7 +45,9 @@ struct csv_sink {
     GString *scratch;
 };
 
-static void add_cell(struct csv_sink *sink, GPtrArray *row, const char *name, const json_t *value) {
+static void add_cell(const char *name, json_t *value, void *context) {
+    struct csv_sink *sink = context;
+    GPtrArray *row = sink->rows->pdata[sink->rows->len - 1];
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(sink->numbers, name));
     g_autofree char *text = json_is_boolean(value)
                                 ? g_strdup(json_is_true(value) ? "True" : "False")
@@ -63,26 +65,11 @@ static void add_cell(struct csv_sink *sink, GPtrArray *row, const char *name, co
     row->pdata[number - 1] = g_string_chunk_insert(sink->cells, sink->scratch->str);
 }
 
-static void flatten(struct csv_sink *sink, GPtrArray *row, const char *prefix, json_t *object) {
-    const char *key;
-    json_t *value;
-
-    json_object_foreach (object, key, value) {
-        g_autofree char *joined = prefix ? g_strconcat(prefix, "_", key, NULL) : NULL;
-
-        if (json_is_object(value))
-            flatten(sink, row, joined ? joined : key, value);
-        else if (prefix || strcmp(key, "samples_ms") != 0)
-            add_cell(sink, row, joined ? joined : key, value);
-    }
-}
-
 static void add_csv(json_t *record, void *context) {
     struct csv_sink *sink = context;
-    GPtrArray *row = g_ptr_array_sized_new(g_hash_table_size(sink->numbers));
 
-    flatten(sink, row, NULL, record);
-    g_ptr_array_add(sink->rows, row);
+    g_ptr_array_add(sink->rows, g_ptr_array_sized_new(g_hash_table_size(sink->numbers)));
+    im_record_flatten(record, add_cell, sink);
 }
 
 static int by_bytes(const void *a, const void *b) {

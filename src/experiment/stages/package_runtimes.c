@@ -164,17 +164,18 @@ static bool has_several_platforms(const GArray *runtimes) {
     return false;
 }
 
-static bool add_runtime(struct gathering *all, const struct packed_runtime *runtime,
-                        struct im_error *err) {
+static bool add_runtime(struct gathering *all, guint index, struct im_error *err) {
+    const struct packed_runtime *runtime =
+        &g_array_index(all->runtimes, struct packed_runtime, index);
     struct im_runtime_copy *copy = runtime->copy;
-    const char *only_for = has_several_platforms(all->runtimes) ? copy->platform : NULL;
-    guint number =
-        (guint)(runtime - (const struct packed_runtime *)(void *)all->runtimes->data) + 1;
+    bool several = has_several_platforms(all->runtimes);
+    const char *only_for = several || !runtime->own ? copy->platform : NULL;
+
     const char *folder =
         runtime->own || all->runtimes->len == 1
             ? "lib"
-            : im_arena_printf(all->arena, "lib/%u-%s-%s", number, copy->name, copy->platform);
-    const char *bin = only_for ? im_arena_printf(all->arena, "bin/%s", only_for) : "bin";
+            : im_arena_printf(all->arena, "lib/%u-%s-%s", index + 1, copy->name, copy->platform);
+    const char *bin = several ? im_arena_printf(all->arena, "bin/%s", only_for) : "bin";
     const char *library =
         im_arena_printf(all->arena, "%s%s", folder, copy->library + strlen(copy->folder));
 
@@ -228,7 +229,7 @@ bool im_packing_add_runtimes(struct im_packing *packing, struct im_error *err) {
         im_log(IM_LOG_WARNING, "the bundle holds no runtime, as none is installed for its targets; "
                                "see 'infermeter runtimes'");
     for (guint i = 0; i < runtimes->len; i++) {
-        if (!add_runtime(&all, &g_array_index(runtimes, struct packed_runtime, i), err))
+        if (!add_runtime(&all, i, err))
             return false;
     }
     return true;

@@ -36,7 +36,7 @@ static bool write_page(struct reporting *reporting, const struct im_format *form
     return format->write(reporting->report, &(struct im_style){.unicode = true}, out, err);
 }
 
-/* The sink is a store too, and keeps what it has. */
+/* The sink is a store too, and keeps the results that it has. */
 static bool write_store(const struct reporting *reporting, const char *path, struct im_error *err) {
     int64_t added;
 
@@ -44,7 +44,8 @@ static bool write_store(const struct reporting *reporting, const char *path, str
         return true;
     g_autoptr(im_store) sink = im_stage_open_store(path, err);
 
-    return sink && im_store_merge(sink, reporting->store_path, &added, err);
+    return sink && im_store_merge(sink, reporting->store_path, &added, err) &&
+           im_records_write_table(reporting->store, reporting->experiment, sink, err);
 }
 
 static bool write_sink(struct reporting *reporting, const struct im_sink_entry *sink,
