@@ -22,7 +22,7 @@ void im_element_range(enum im_dtype type, double *low, double *high) {
     int bits = (int)im_dtype_bits(type) - im_dtype_is_signed(type);
 
     if (im_dtype_is_float(type)) {
-        *high = type == IM_DTYPE_FLOAT16 ? 65504 : type == IM_DTYPE_FLOAT64 ? DBL_MAX : 3.38e38;
+        *high = type == IM_DTYPE_FLOAT16 ? 65504 : type == IM_DTYPE_FLOAT64 ? DBL_MAX : 0x1.fep127;
         *high = type == IM_DTYPE_FLOAT32 ? FLT_MAX : *high;
         *low = -*high;
         return;

@@ -19,6 +19,23 @@ static const char *name_at(const struct im_tensor *tensor, size_t position) {
     return position == aliases + 1 && tensor->producer ? tensor->producer->name : NULL;
 }
 
+/* OpenVINO drops a layer that does nothing, such as a Cast to the same type, and may then know the
+ * input by the name of that layer's output. */
+static bool becomes(const struct im_tensor *input, const char *name) {
+    const struct im_graph *graph = input->graph;
+
+    for (size_t i = 0; i < graph->tensor_count; i++) {
+        const struct im_tensor *tensor = graph->tensors[i];
+
+        if (strcmp(tensor->name, name) != 0)
+            continue;
+        while (tensor && tensor != input)
+            tensor = tensor->producer ? im_layer_input(tensor->producer, 0) : NULL;
+        return tensor != NULL;
+    }
+    return false;
+}
+
 const struct im_input *im_inputs_find(const struct im_inputs *inputs, const char *name) {
     const struct im_input *by_alias = NULL;
     const char *own;
@@ -31,6 +48,10 @@ const struct im_input *im_inputs_find(const struct im_inputs *inputs, const char
                 return &inputs->items[i];
             by_alias = by_alias ? by_alias : &inputs->items[i];
         }
+    }
+    for (size_t i = 0; !by_alias && i < inputs->count; i++) {
+        if (becomes(inputs->items[i].tensor, name))
+            by_alias = &inputs->items[i];
     }
     return by_alias;
 }

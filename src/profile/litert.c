@@ -108,14 +108,19 @@ static struct im_step *add_step(struct reader *reader, const struct frame *frame
     bool on_cpu = !reader->device || g_ascii_strcasecmp(reader->device, "CPU") == 0;
 
     step->scope = graph;
-    step->opaque = !own && !event->in_delegate;
+    step->in_delegate = event->in_delegate;
+    /* Past the model's operators come a delegate's partitions, and the worker's copies of outputs.
+     */
+    step->opaque = !own && !event->in_delegate && step->kind == IM_KIND_OTHER;
+    bool builtin = !step->in_delegate && !step->opaque;
+
     step->stage.parent = frame->parent ? &frame->parent->stage : NULL;
-    step->stage.kernel = own ? "builtin" : im_arena_strdup(tracer->arena, event->name);
+    step->stage.kernel = builtin ? "builtin" : im_arena_strdup(tracer->arena, event->name);
     step->stage.precision = kernel_precision(event->name);
     step->stage.layout = strstr(event->name, "NHWC")   ? "nhwc"
                          : strstr(event->name, "NCHW") ? "nchw"
                                                        : NULL;
-    step->stage.device = own ? "CPU"
+    step->stage.device = builtin ? "CPU"
                          : on_cpu || (event->in_delegate && strchr(event->name, '('))
                              ? "XNNPACK"
                              : im_arena_strdup(tracer->arena, reader->device);

@@ -298,7 +298,7 @@ bool im_tracer_read_onnxruntime(struct im_tracer *tracer, const struct im_captur
     add_steps(tracer, trace.root.body, nodes, NULL);
     trace_steps(tracer);
     if (!graph)
-        im_tracer_add_caveat(tracer, "ONNX Runtime cannot save this provider's graph, so edges are "
+        im_tracer_add_caveat(tracer, "ONNX Runtime gave no graph that can be read, so edges are "
                                      "the model's own, and some fused layers may be missed.");
     for (size_t i = 0; i < tracer->steps->len; i++) {
         if (((struct im_stage *)tracer->steps->pdata[i])->parent)

@@ -263,6 +263,11 @@ static bool read_events(struct parser *parser, struct span file, struct im_error
         return im_fail(err, IM_ERR_RUNTIME,
                        "its %zu events hold %zu of the %zu inferences that ran", number,
                        parser->runs_seen, parser->warmup + parser->capacity);
+    for (const struct im_trace_node *node = parser->trace->root.body; node; node = node->next) {
+        if (node->calls != parser->trace->inferences)
+            return im_fail(err, IM_ERR_RUNTIME, "'%.200s' has %zu events in %zu inferences",
+                           node->name, node->calls, parser->trace->inferences);
+    }
     return true;
 }
 

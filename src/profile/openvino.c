@@ -329,8 +329,8 @@ bool im_tracer_read_openvino(struct im_tracer *tracer, const struct im_capture *
     if (tracer->stages->finalized)
         add_node_steps(&reader);
     else
-        im_tracer_add_caveat(tracer, "OpenVINO gave no graph here, so edges and shapes are the "
-                                     "model's own, and layouts are unknown.");
+        im_tracer_add_caveat(tracer, "OpenVINO gave no graph that can be read, so edges and shapes "
+                                     "are the model's own, and layouts are unknown.");
     im_tracer_connect_nodes(tracer);
     for (size_t i = 0; i < tracer->steps->len; i++)
         trace_node(tracer, tracer->steps->pdata[i]);

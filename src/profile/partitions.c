@@ -136,7 +136,8 @@ static GArray *take_ready_layers(const struct im_tracer *tracer, const struct im
     for (size_t i = 0; first->scope && i < first->scope->layer_count; i++) {
         struct im_site *site = im_tracer_site(tracer, first->scope->layers[i]);
 
-        if (site->last || site->settled || g_hash_table_contains(taken, site) ||
+        if (site->last || site->settled || site->kind == IM_KIND_PORT ||
+            g_hash_table_contains(taken, site) ||
             !is_ready(tracer, site->layer, first->stage.index, taken))
             continue;
         struct item layer = {expected_word(site->layer), site->kind, site};
@@ -145,10 +146,6 @@ static GArray *take_ready_layers(const struct im_tracer *tracer, const struct im
         g_array_append_val(layers, layer);
     }
     return layers;
-}
-
-static bool is_kernel(const struct im_step *step) {
-    return !step->sites->len && !step->opaque;
 }
 
 /* Returns how many steps the partition has. */
@@ -166,7 +163,7 @@ static size_t trace_partition(struct im_tracer *tracer, struct im_step *first, G
     for (size_t i = first->stage.index; i < tracer->steps->len; i++) {
         struct im_step *step = tracer->steps->pdata[i];
 
-        if (!is_kernel(step) || step->scope != first->scope)
+        if (!step->in_delegate || step->scope != first->scope)
             break;
         struct item kernel = {
             im_kind_word(strstr(step->stage.kernel, "DWConv") ? "DWConv" : step->stage.op),
@@ -186,8 +183,8 @@ void im_tracer_align_partitions(struct im_tracer *tracer) {
     for (size_t i = 0; i < tracer->steps->len;) {
         struct im_step *step = tracer->steps->pdata[i];
 
-        i += step->sites->len || (step->opaque && step->has_body)
-                 ? 1
-                 : trace_partition(tracer, step, taken);
+        bool starts = step->in_delegate || (step->opaque && !step->has_body);
+
+        i += starts ? trace_partition(tracer, step, taken) : 1;
     }
 }

@@ -1,4 +1,5 @@
 /* From a capture to finished stages: the runtime's reader, then what is the same for all. */
+#include "base/log.h"
 #include "profile/tracer.h"
 
 static int weight_in(const struct im_step *step, const struct im_site *site) {
@@ -101,14 +102,20 @@ static struct im_stages *finish(struct im_tracer *tracer) {
     return g_steal_pointer(&tracer->stages);
 }
 
-static bool read_graph(struct im_stages *stages, const struct im_capture *capture,
-                       struct im_error *err) {
+/* OpenVINO writes XML that is not well-formed if a name has a control character. The times alone
+ * still give every stage, and each reader tells what it lacks without the graph. */
+static struct im_graph *read_graph(const struct im_capture *capture) {
+    struct im_error err = {0};
+
     if (g_strcmp0(capture->graph_kind, "openvino-xml") != 0 &&
         g_strcmp0(capture->graph_kind, "onnx") != 0)
-        return true;
-    stages->finalized =
-        im_graph_parse(capture->graph->data, capture->graph->size, "the runtime's graph", err);
-    return stages->finalized != NULL;
+        return NULL;
+    struct im_graph *graph =
+        im_graph_parse(capture->graph->data, capture->graph->size, "the runtime's graph", &err);
+
+    if (!graph)
+        im_log(IM_LOG_DETAIL, "%s", err.message);
+    return graph;
 }
 
 struct im_stages *im_stages_from_capture(const struct im_graph *source,
@@ -126,10 +133,8 @@ struct im_stages *im_stages_from_capture(const struct im_graph *source,
     for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
         if (g_strcmp0(readers[i].kind, capture->times_kind) != 0)
             continue;
-        if (read_graph(tracer->stages, capture, err) && readers[i].read(tracer, capture, err))
-            return finish(tracer);
-        err->kind = IM_ERR_RUNTIME;
-        return NULL;
+        tracer->stages->finalized = read_graph(capture);
+        return readers[i].read(tracer, capture, err) ? finish(tracer) : NULL;
     }
     im_error_set(err, IM_ERR_RUNTIME, "the runtime has no per-layer counters");
     return NULL;

@@ -13,6 +13,7 @@ struct im_step {
     GPtrArray *sites;             /* struct im_site */
     const struct im_graph *scope; /* the source graph where its names are looked up first */
     bool opaque;                  /* runs many layers as one, so that none is the main one */
+    bool in_delegate;
     bool has_body;
 };
 

@@ -1,0 +1,222 @@
+"""What a model is fed: generated values that are valid, and files that arrive as they should."""
+
+import itertools
+
+import models
+import numpy as np
+import pytest
+from harness import fuzz
+from models import node, port
+from onnx import TensorProto, helper
+from PIL import Image
+
+ONCE = ["--iterations", 1, "--warmup", 0]
+RUNTIMES = ["onnxruntime", "openvino"]
+INT64 = TensorProto.INT64
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
+
+
+def expecting(path, arrays, tolerance=0.0, shapes=None):
+    """A model that fails, in a Reshape, unless each input is within `tolerance` of its array."""
+    nodes, inputs, stored = [], [], {"limit": np.float32(tolerance), "one": np.ones(1, np.int64)}
+    stored["item"] = np.ones(1, "f")
+    for i, (name, array) in enumerate(arrays.items()):
+        kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+        inputs.append(port(name, (shapes or {}).get(name, array.shape), kind))
+        stored[f"expected{i}"] = array.astype("f")
+        nodes += [
+            node("Cast", [name], [f"real{i}"], to=TensorProto.FLOAT),
+            node("Sub", [f"real{i}", f"expected{i}"], [f"error{i}"]),
+            node("ReduceL1", [f"error{i}"], [f"size{i}"], keepdims=0),
+            node("Greater", [f"size{i}", "limit"], [f"wrong{i}"]),
+            node("Cast", [f"wrong{i}"], [f"extra{i}"], to=INT64),
+            node("Add", [f"extra{i}", "one"], [f"shape{i}"]),
+            node("Reshape", ["item", f"shape{i}"], [f"y{i}"]),
+        ]
+    outputs = [port(f"y{i}", [None]) for i in range(len(arrays))]
+    return models.save(path, nodes, inputs, outputs, stored)
+
+
+def inputs_of(im, model, *flags):
+    return {i["name"]: i for i in im.json("bench", model, *ONCE, *flags)["inputs"]}
+
+
+def refusal(im, model, *flags, status=1):
+    return im("bench", model, *ONCE, *flags, status=status).stderr
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_open_dimensions_take_a_stated_default_or_one_setting(im_plain, tmp_path, runtime):
+    a, b, y = (port(name, ["batch", "seq"]) for name in "aby")
+    model = models.save(tmp_path / "m.onnx", [node("Add", ["a", "b"], ["y"])], [a, b], [y])
+    result = im_plain.json("bench", model, "--runtime", runtime, *ONCE)
+    assert [i["shape"] for i in result["inputs"]] == [[1, 128]] * 2
+    assert "a[1,128],b[1,128]" in result["notes"][0] and "--dim seq=N" in result["notes"][0]
+    for flags in ["--dim", "seq=7"], ["--shape", "a[1,7]"]:
+        given = inputs_of(im_plain, model, "--runtime", runtime, *flags)
+        assert [i["shape"] for i in given.values()] == [[1, 7]] * 2
+
+
+def lookup(path):
+    gather = node("Gather", ["table", "ids"], ["y"], "lookup")
+    ports = [port("ids", [1, 8], INT64)], [port("y", [1, 8, 4])]
+    return models.save(path, [gather], *ports, {"table": np.ones((2, 4), "f")})
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_indices_stay_in_their_table_and_the_users_are_checked(im, tmp_path, runtime):
+    model = lookup(tmp_path / "m.onnx")
+    assert inputs_of(im, model, "--runtime", runtime)["ids"]["source"].startswith(
+        "random 0..1 (ind"
+    )
+    np.save(tmp_path / "ids.npy", np.full((1, 8), 200))
+    for flags in ["--input", "ids.npy"], ["--fill", "ids=0..200"]:
+        assert "200, but layer 'lookup'" in refusal(im, model, "--runtime", runtime, *flags)
+
+
+def test_indices_are_followed_through_other_layers(im, tmp_path):
+    nodes = [
+        node("Cast", ["reals"], ["whole"], to=INT64),
+        node("Add", ["whole", "two"], ["shifted"]),
+        node("Gather", ["table", "shifted"], ["a"], axis=1),
+        node("Gather", ["table", "both"], ["b"], axis=1),
+        node("Gather", ["table", "both"], ["c"], axis=0),
+        node("GatherND", ["table", "pairs"], ["d"]),
+    ]
+    inputs = [port("reals", [500]), port("both", [500], INT64), port("pairs", [500, 2], INT64)]
+    stored = {"table": np.ones((5, 9), "f"), "two": np.int64(2)}
+    model = models.save(tmp_path / "m.onnx", nodes, inputs, [port(n, None) for n in "abcd"], stored)
+    ranges = [i["source"].split()[1] for i in inputs_of(im, model).values()]
+    assert ranges == ["0..6", "0..4", "0..4"]
+
+
+def test_masks_positions_and_lengths_are_sensible(im, tmp_path):
+    arrays = {
+        "attention_mask": np.ones((1, 12), np.int64),
+        "token_type_ids": np.zeros((1, 12), np.int64),
+        "position_ids": np.arange(12).reshape(1, 12),
+        "lengths": np.array([12]),
+    }
+    model = expecting(tmp_path / "m.onnx", arrays)
+    inputs_of(im, model)
+    assert "Reshape" in refusal(im, model, "--fill", "lengths=11")
+
+
+def test_a_range_and_a_recurrent_layer_get_valid_bounds(im, tmp_path):
+    nodes = [
+        node("Range", ["start", "limit", "step"], ["y"], "count"),
+        node("RNN", ["x", "w", "w", "", "n"], ["h"], "rnn", hidden_size=4),
+    ]
+    inputs = [port(name, [], INT64) for name in ["start", "limit", "step"]]
+    inputs += [port("x", [9, 1, 4]), port("n", [1], TensorProto.INT32)]
+    outputs = [port("y", None, INT64), port("h", None)]
+    model = models.save(tmp_path / "m.onnx", nodes, inputs, outputs, {"w": np.ones((1, 4, 4), "f")})
+    values = {name: i["source"].split()[1] for name, i in inputs_of(im, model).items()}
+    assert values == {"start": "0", "limit": "16", "step": "1", "x": "0..1", "n": "9"}
+    assert "\u2014fill" in refusal(im, model, "\u2014fill", "limit=5", status=2)
+
+
+def test_where_no_guess_is_valid_the_error_names_the_input_and_the_flag(im, tmp_path):
+    model = expecting(tmp_path / "m.onnx", {"sr": np.array(8000)})
+    assert "--fill sr=VALUE" in refusal(im, model)
+    assert inputs_of(im, model, "--fill", "sr=8000")["sr"]["source"] == "constant 8000"
+
+
+def test_names_need_no_escaping(im, tmp_path):
+    names = ["x:0", "onnx::Conv_1", "a/b", "a=b,c[0]"]
+    arrays = {name: np.full((2, 3), i, "f") for i, name in enumerate(names)}
+    model = expecting(tmp_path / "m.onnx", arrays, shapes=dict.fromkeys(names, (None, None)))
+    flags = ["--shape", ",".join(f"{name}[2,3]" for name in names)]
+    for i, name in enumerate(names):
+        arrays[name].tofile(tmp_path / f"{i}.bin")
+        flags += ["--input", f"{name}={i}.bin"]
+    assert [i["shape"] for i in inputs_of(im, model, *flags).values()] == [[2, 3]] * 4
+    for flags in ["--shape", "x:1[2,3]"], ["--input", "x:1=0.bin"], ["--fill", "x:1=0"]:
+        message = refusal(im, model, *flags, status=2)
+        assert "'x:1'" in message and all(f"'{name}'" in message for name in names)
+
+
+def test_arrays_of_every_type_and_order_arrive_unchanged(im, tmp_path):
+    codes = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+    values = np.random.default_rng(0).integers(0, 100, (2, 3, 4))
+    arrays = {}
+    (tmp_path / "in").mkdir()
+    for i, (code, ends, order) in enumerate(itertools.product(codes, "<>", "CF")):
+        array = (values % 2 if code == "b1" else values).astype(ends + code, order=order)
+        with open(tmp_path / "in" / f"x{i}.npy", "wb") as file:
+            np.lib.format.write_array(file, array, version=(i % 3 + 1, 0))
+        arrays[f"x{i}"] = array.astype(code if i % 5 else "f4")
+    inputs_of(im, expecting(tmp_path / "m.onnx", arrays), "--input", "in")
+    fuzz("npy", sorted((tmp_path / "in").iterdir()))
+
+
+def test_an_array_settles_open_dimensions(im, tmp_path):
+    array = np.arange(15, dtype="f").reshape(1, 5, 3)
+    np.save(tmp_path / "x.npy", array)
+    model = expecting(tmp_path / "m.onnx", {"x": array}, shapes={"x": ["n", "t", 3]})
+    assert inputs_of(im, model, "--input", "x.npy")["x"]["shape"] == [1, 5, 3]
+
+
+@pytest.mark.parametrize("ending", ["bmp", "png", "JPG"])
+def test_pictures_fill_either_layout(im, tmp_path, ending):
+    path = tmp_path / f"picture.{ending}"
+    Image.fromarray(PIXELS).save(path, subsampling=0)
+    pixels = np.asarray(Image.open(path))[None]
+    arrays = {"nhwc": pixels, "nchw": pixels.transpose(0, 3, 1, 2).astype("f")}
+    model = expecting(tmp_path / "m.onnx", arrays, tolerance=90 if ending == "JPG" else 0)
+    inputs_of(im, model, "--input", f"nhwc={path}", "--input", f"nchw={path}")
+
+
+def test_pictures_are_resized_reordered_and_normalized(im, tmp_path):
+    Image.fromarray(PIXELS).save(tmp_path / "p.png")
+    planes = [Image.fromarray(PIXELS[..., c].astype("f")) for c in (2, 1, 0)]
+    planes = np.stack([plane.resize((10, 18), Image.BILINEAR) for plane in planes])
+    expected = (planes - np.array([1, 2, 3]).reshape(3, 1, 1)) / 255
+    model = expecting(tmp_path / "m.onnx", {"x": expected[None].astype("f")}, tolerance=0.001)
+    flags = ["--input", "p.png", "--mean-values", "[1,2,3]", "--scale-values", 255]
+    inputs_of(im, model, *flags, "--channel-order", "bgr")
+    assert "Reshape" in refusal(im, model, *flags)
+
+
+def test_a_folder_fills_a_batch_in_name_order_and_then_further_sets(im, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "notes.txt").write_text("passed over")
+    for i in range(4):
+        Image.new("RGB", (5, 6), (i, i, i)).save(tmp_path / "in" / f"{i}.png")
+    first = np.stack([np.full((3, 6, 5), i, "f") for i in range(2)])
+    model = expecting(tmp_path / "m.onnx", {"x": first})
+    assert inputs_of(im, model, "--input", "in")["x"]["source"] == "in/0.png and 3 more"
+    assert "Reshape" in refusal(im, model, "--input", "in", "--iterations", 2)
+
+
+def cut(path):
+    Image.fromarray(np.tile(PIXELS, (9, 9, 1))).save(path)
+    path.write_bytes(path.read_bytes()[:-40])
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "cause"),
+    [
+        ("a.bmp", cut, "cut short"),
+        ("a.jpg", cut, "cut short"),
+        ("a.png", cut, "cannot read the image"),
+        ("a.png", lambda path: path.write_text("text"), "not a BMP, PNG or JPEG"),
+        ("a.bin", lambda path: path.write_bytes(bytes(100)), "100 bytes, but 'x'"),
+        ("a.npy", lambda path: np.save(path, PIXELS), "shape is [6,5,3], but 'x' takes [1,3,6,5]"),
+        ("a.npy", lambda path: np.save(path, np.array(["text"])), "element type"),
+        ("a.npy", lambda path: path.write_bytes(b""), "not a .npy"),
+        ("empty", lambda path: path.mkdir(), "has no"),
+        ("absent.png", lambda path: None, "No such file"),
+    ],
+)
+def test_a_bad_file_is_named_with_the_cause(im, tmp_path, name, write, cause):
+    write(tmp_path / name)
+    message = refusal(im, models.relu(tmp_path / "m.onnx", [1, 3, 6, 5]), "--input", name)
+    assert name in message and cause in message
+
+
+def test_public_images_decode_as_pillow_has_them(im, corpus, tmp_path):
+    paths = [p for p in sorted((corpus / "images").iterdir()) if p.suffix in {".bmp", ".png"}]
+    arrays = {p.name: np.asarray(Image.open(p).convert("RGB"))[None] for p in paths}
+    flags = [word for path in paths for word in ["--input", path.name + f"={path}"]]
+    inputs_of(im, expecting(tmp_path / "m.onnx", arrays), *flags)

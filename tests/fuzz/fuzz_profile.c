@@ -1,0 +1,70 @@
+/* An input is a model, the runtime's graph, the kind of its times and the times, with PARTING
+ * between them. It is taken for one warm-up and two inferences. */
+#include <math.h>
+#include <string.h>
+
+#include "profile/capture.h"
+#include "profile/summary.h"
+
+#define PARTING "\n@@@@\n"
+
+enum { MODEL, GRAPH, KIND, TIMES, PARTS };
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void check_totals(const struct im_stages *stages) {
+    g_autoptr(im_result) result = im_result_new();
+    double rest_ms;
+    size_t index;
+    json_t *row;
+
+    im_profile_summarize(stages, 1, result);
+    rest_ms = im_json_get_number(result->extra, "total_ms");
+    double tolerance_ms = 1e-6 + rest_ms * 1e-9;
+
+    json_array_foreach (json_object_get(result->extra, "layers"), index, row)
+        rest_ms -= im_json_get_number(row, "time_ms");
+    g_assert(fabs(rest_ms) <= tolerance_ms);
+}
+
+static void trace(const struct im_buf *parts) {
+    struct im_error err = {0};
+    g_autoptr(im_graph) source =
+        im_graph_parse(parts[MODEL].data, parts[MODEL].size, "model", &err);
+    struct im_capture capture = {
+        .graph_kind = parts[GRAPH].size ? "onnx" : "none",
+        .graph = &parts[GRAPH],
+        .times_kind = im_buf_text(&parts[KIND]),
+        .times = &parts[TIMES],
+        .warmup_times = &(struct im_buf){0},
+        .warmup = 1,
+        .inferences = 2,
+    };
+    g_autoptr(im_stages) stages = source && im_graph_infer(source, &err)
+                                      ? im_stages_from_capture(source, &capture, &err)
+                                      : NULL;
+
+    if (stages)
+        check_totals(stages);
+    else
+        g_assert(*err.message);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    struct im_buf parts[PARTS] = {0};
+    size_t part = 0, start = 0, length = strlen(PARTING);
+
+    for (size_t at = 0; part < TIMES && at + length <= size; at++) {
+        if (at >= start && memcmp(bytes + at, PARTING, length) == 0) {
+            im_buf_append(&parts[part++], bytes + start, at - start);
+            start = at + length;
+        }
+    }
+    if (part == TIMES) {
+        im_buf_append(&parts[TIMES], bytes + start, size - start);
+        trace(parts);
+    }
+    for (size_t i = 0; i < PARTS; i++)
+        im_buf_free(&parts[i]);
+    return 0;
+}
