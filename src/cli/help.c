@@ -18,11 +18,12 @@ static void wrap(const char *text, size_t column, size_t indent, const struct im
     g_auto(GStrv) words = g_strsplit(text, " ", -1);
 
     for (char **word = words; *word; word++) {
-        if (word == words ? column + 2 > indent : column + 1 + strlen(*word) >= width) {
+        if (word == words ? column > 0 && column + 2 > indent
+                          : column + 1 + strlen(*word) >= width) {
             g_string_append_c(out, '\n');
             column = 0;
         }
-        size_t gap = column < indent ? indent - column : 1;
+        size_t gap = column < indent ? indent - column : column > 0;
 
         g_string_append_printf(out, "%*s%s", (int)gap, "", *word);
         column += gap + strlen(*word);
@@ -86,6 +87,21 @@ const char *im_help_option_heading(const struct im_command *command,
     return option->group ? groups[g_bit_nth_lsf(option->group, -1)] : "General";
 }
 
+char *im_help_details(const struct im_command *command, const struct im_style *style) {
+    g_autoptr(GRegex) line_break = g_regex_new("^(\\S.*)\n(?=\\S)", G_REGEX_MULTILINE, 0, NULL);
+    g_autofree char *joined = g_regex_replace(line_break, command->details, -1, 0, "\\1 ", 0, NULL);
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(joined), "\n", -1);
+    GString *details = g_string_new(NULL);
+
+    for (char **line = lines; *line; line++) {
+        if (**line == ' ')
+            g_string_append_printf(details, "%s\n", *line);
+        else
+            wrap(*line, 0, 0, style, details);
+    }
+    return g_string_free(details, FALSE);
+}
+
 void im_help_command(const struct im_command *command, const struct im_style *style, GString *out) {
     g_autoptr(GPtrArray) options = im_command_options(command);
     const char *heading = NULL;
@@ -94,9 +110,11 @@ void im_help_command(const struct im_command *command, const struct im_style *st
                            command->name, command->summary, command->name,
                            command->operands && *command->operands ? " " : "",
                            command->operands ? command->operands : "");
-    if (command->details)
-        g_string_append_printf(out, "\n%s%s", command->details,
-                               g_str_has_suffix(command->details, "\n") ? "" : "\n");
+    if (command->details) {
+        g_autofree char *details = im_help_details(command, style);
+
+        g_string_append_printf(out, "\n%s", details);
+    }
     for (size_t i = 0; i < options->len; i++) {
         const struct im_option *option = options->pdata[i];
         g_autofree char *usage = im_help_option_usage(option);

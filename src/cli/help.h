@@ -9,6 +9,8 @@ extern const char im_help_tagline[];
 extern const char *const im_help_sections[];
 
 void im_help_overview(const struct im_style *style, GString *out);
+/* The command's details, which must be set, with paragraphs refilled. Indented lines are kept. */
+char *im_help_details(const struct im_command *command, const struct im_style *style);
 void im_help_command(const struct im_command *command, const struct im_style *style, GString *out);
 
 /* "--threads N, -nthreads". Free these with g_free(). */

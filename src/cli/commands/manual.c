@@ -45,8 +45,10 @@ static void write_command(const struct im_command *command, GString *out) {
                            command->operands ? command->operands : "");
     write_lines(command->summary, out);
     if (command->details) {
+        g_autofree char *details = im_help_details(command, &(struct im_style){.width = 72});
+
         g_string_append(out, ".PP\n.nf\n");
-        write_lines(command->details, out);
+        write_lines(details, out);
         g_string_append(out, ".fi\n");
     }
     for (size_t i = 0; i < options->len; i++) {
