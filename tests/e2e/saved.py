@@ -4,7 +4,10 @@ import csv
 import io
 import itertools
 import json
+import sqlite3
+from contextlib import closing
 
+import models
 import numpy as np
 
 HOSTILE = ["</script><img src=x onerror=alert(1)>", "=cmd()", "a|b\"c'&amp;*d*[e](f)"]
@@ -95,6 +98,30 @@ def hostile_results():
 def write(path, document):
     path.write_text(json.dumps(document))
     return path
+
+
+EXPERIMENT = """
+project: {name: Nightly, run_id: nightly}
+device: {kind: local}
+models: [{name: relu, path: relu.onnx}]
+runtimes: [onnxruntime]
+run: {repeats: 1, matrix: {niter: [20], threads: [1, 2], infer_precision: [FP32]}}
+report:
+  sinks: [{type: html, path: sink.html}, {type: json, path: sink.json}]
+"""
+
+
+def run_experiment(im):
+    """Measures two cases, and returns the store."""
+    models.relu(im.folder / "relu.onnx")
+    (im.folder / "e.yaml").write_text(EXPERIMENT)
+    im("all", "-c", "e.yaml")
+    return im.folder / "artifacts" / "nightly" / "results.db"
+
+
+def sql(store, statement):
+    with closing(sqlite3.connect(store)) as database, database:
+        return database.execute(statement).fetchall()
 
 
 def old_record(model="resnet50", threads=4, repeat=0, fps=81.25, **more):

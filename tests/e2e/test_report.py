@@ -222,3 +222,43 @@ def test_bad_sources_are_named_and_nothing_is_overwritten(im, tmp_path):
         assert name in stderr and cause in stderr
     assert (tmp_path / "r.html").read_text() == "kept"
     assert "overwrite" in im("report", "new.json", "-o", "new.json", status=2).stderr
+
+
+def test_a_default_that_one_runtime_states_is_no_difference(im):
+    results = [saved.result(ms=5, streams=1), saved.result(runtime="onnxruntime")]
+    assert report(im, results)["best"][0]["case"] == "openvino"
+
+
+def test_a_wide_tie_is_blamed_on_noise(im):
+    results = [
+        saved.result(ms=ms * threads, threads=threads) for threads in (1, 2) for ms in (5, 10)
+    ]
+    assert report(im, results)["best"][0]["verdict"] == "tie with 1 other case; too noisy to rank"
+
+
+def test_a_store_lists_its_newest_run(im_plain):
+    saved.run_experiment(im_plain)
+    store = saved.run_experiment(im_plain)
+    newest = sorted(ms for (ms,) in saved.sql(store, "SELECT median_ms FROM latest"))
+    for source in [[store], ["artifacts"], ["-c", "e.yaml"], [store, "sink.json"]]:
+        assert column(im_plain.json("report", *source), "median_ms") == pytest.approx(newest)
+    runs = column(im_plain.json("report", store, "--all-runs"), "run")
+    assert (len(runs), len(set(runs))) == (4, 2)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("PRAGMA user_version = 99", "newer release"),
+        ("UPDATE rounds SET samples = x'00'", "damaged"),
+        ("UPDATE results SET document = '{' WHERE number = 2", "damaged"),
+    ],
+)
+def test_a_store_that_cannot_be_read_is_left_as_it_is(im, im_plain, change, cause):
+    store = saved.run_experiment(im_plain)
+    saved.sql(store, change)
+    before = {path: path.read_bytes() for path in store.parent.glob("results.db*")}
+    stderr = im("report", store, "-o", "r.html", status=1).stderr
+    assert str(store) in stderr and cause in stderr
+    assert {path: path.read_bytes() for path in store.parent.glob("results.db*")} == before
+    assert not (im.folder / "r.html").exists()

@@ -30,6 +30,7 @@ static void free_row(void *pointer) {
     struct im_row *row = pointer;
 
     json_decref(row->settings);
+    json_decref(row->identity);
     json_decref(row->tags);
     json_decref(row->target_facts);
     g_ptr_array_unref(row->repeats);
@@ -247,6 +248,7 @@ static struct im_row *new_row(struct im_report *report, const struct im_result *
         .started_unix_s = isnan(run_started_unix_s) ? result->started_unix_s : run_started_unix_s,
         .arrival = report->all_rows->len,
         .settings = settings_of(result),
+        .identity = im_identity_settings(result),
         .tags = tags_of(result),
         .target_facts = json_incref(before && json_equal(before->target_facts, result->target)
                                         ? before->target_facts
@@ -258,10 +260,19 @@ static struct im_row *new_row(struct im_report *report, const struct im_result *
     return row;
 }
 
+/* A store and the files that were written from it hold the same results. An aggregated record has
+ * the id of its first repeat, but cannot stand in for that. */
+static bool was_added(struct im_report *report, const struct im_result *result) {
+    if (!result->id)
+        return false;
+    if (im_json_get_number(result->extra, "repeats") > 1)
+        return g_hash_table_contains(report->result_ids, result->id);
+    return !g_hash_table_add(report->result_ids, g_strdup(result->id));
+}
+
 void im_report_add(struct im_report *report, const struct im_result *result, const char *file,
                    bool apart) {
-    /* A store and the files that were written from it hold the same results. */
-    if (!apart && result->id && !g_hash_table_add(report->result_ids, g_strdup(result->id)))
+    if (!apart && was_added(report, result))
         return;
     const char *attempt = im_json_get_text(result->extra, "attempt");
     const char *run_id = im_json_get_text(result->extra, "run_id");

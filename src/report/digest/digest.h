@@ -63,6 +63,7 @@ struct im_row {
     double started_unix_s;
     size_t arrival;
     json_t *settings, *tags, *target_facts; /* the first two hold only strings */
+    json_t *identity;                       /* those settings that are not the default */
 
     GPtrArray *repeats;              /* struct im_repeat */
     const struct im_repeat *typical; /* the one with the middle figures */
@@ -185,6 +186,8 @@ char *im_group_row_label(const struct im_report *report, const struct im_group *
 char *im_group_verdict(const struct im_group *group, enum im_metric metric);
 /* "Warning in 3 cases" */
 char *im_notice_heading(const struct im_notice *notice, const char *kind);
+/* In UTC, by a format of g_date_time_format(). NULL if the time is unknown. */
+char *im_date_text(double unix_s, const char *format);
 /* "24 cases: 3 models, 2 targets, 2 runtimes" */
 char *im_report_census(const struct im_report *report);
 const char *im_report_title(const struct im_report *report);

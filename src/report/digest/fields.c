@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/settings.h"
 #include "report/digest/digest.h"
+#include "results/identity.h"
 
 enum source { ROW_TEXT, ROW_NUMBER, STATUS, STANDING, MARGIN, TIMES_BEST, EFFECTIVE };
 
@@ -193,11 +194,18 @@ GPtrArray *im_rows_split(const struct im_report *report, const GPtrArray *rows,
     return parts;
 }
 
+/* "streams=1" on one runtime and nothing on another is no difference. */
+static const char *telling_text(const struct im_report *report, const struct im_row *row,
+                                const char *key) {
+    return im_identity_default(key) ? im_json_get_text(row->identity, key)
+                                    : im_row_field(report, row, key).text;
+}
+
 static bool varies(const struct im_report *report, const GPtrArray *rows, const char *key) {
-    const char *first = rows->len ? im_row_field(report, rows->pdata[0], key).text : NULL;
+    const char *first = rows->len ? telling_text(report, rows->pdata[0], key) : NULL;
 
     for (size_t i = 1; i < rows->len; i++) {
-        if (g_strcmp0(first, im_row_field(report, rows->pdata[i], key).text) != 0)
+        if (g_strcmp0(first, telling_text(report, rows->pdata[i], key)) != 0)
             return true;
     }
     return false;

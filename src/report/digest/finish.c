@@ -102,25 +102,49 @@ static int oldest_first(const void *a, const void *b) {
     return (from > to) - (from < to);
 }
 
+/* Sets `dates`, by run key, to each run's start. Returns whether they all differ. */
+static bool date_each_run(struct im_report *report, const GPtrArray *rows, const char *format,
+                          GHashTable *dates) {
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    bool differ = true;
+
+    g_hash_table_remove_all(dates);
+    for (size_t i = 0; i < rows->len; i++) {
+        const struct im_row *row = rows->pdata[i];
+        g_autofree char *date = g_hash_table_contains(dates, row->run_key)
+                                    ? NULL
+                                    : im_date_text(row->started_unix_s, format);
+
+        if (!date)
+            continue;
+        char *name = im_arena_printf(report->arena, "%s %s", row->run, date);
+
+        g_hash_table_insert(dates, (char *)row->run_key, name);
+        differ &= g_hash_table_add(taken, name);
+    }
+    return differ;
+}
+
 /* An experiment that ran again has one run id for all its runs, so the date tells them apart. */
 static void date_runs(struct im_report *report) {
+    static const char *const formats[] = {"%F", "%F %R", "%F %T", "%F %T.%f", NULL};
+    g_autoptr(GHashTable) dates = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) experiments =
         im_rows_split(report, report->all_rows, (const char *[]){"run", NULL});
 
     for (size_t e = 0; e < experiments->len; e++) {
         const GPtrArray *rows = experiments->pdata[e];
-        bool ran_again = files_differ(rows, offsetof(struct im_row, run_key));
+        const char *const *format = formats;
 
-        for (size_t i = 0; ran_again && i < rows->len; i++) {
+        if (!files_differ(rows, offsetof(struct im_row, run_key)))
+            continue;
+        while (*format && !date_each_run(report, rows, *format, dates))
+            format++;
+        for (size_t i = 0; i < rows->len; i++) {
             struct im_row *row = rows->pdata[i];
-            g_autoptr(GDateTime) time =
-                fabs(row->started_unix_s) < 1e11
-                    ? g_date_time_new_from_unix_utc((gint64)row->started_unix_s)
-                    : NULL;
-            g_autofree char *date = time ? g_date_time_format(time, "%F %T") : NULL;
+            const char *dated = g_hash_table_lookup(dates, row->run_key);
 
-            if (date)
-                row->run = im_arena_printf(report->arena, "%s %s", row->run, date);
+            row->run = dated ? dated : row->run;
         }
     }
 }

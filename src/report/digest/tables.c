@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "report/digest/digest.h"
 
+/* A tie beyond this ratio says that the measurements are poor, and not that the cases are alike. */
+static const double widest_close_tie = 1.1;
+
 /* The columns after a case's settings, and the narrowest form that shows each. */
 static const struct {
     const char *key;
@@ -180,10 +183,13 @@ char *im_group_verdict(const struct im_group *group, enum im_metric metric) {
     if (ranked->len < 2)
         return g_strdup(group->rows->len == 1 ? "the only case" : "the only case with this figure");
     const struct im_row *best = ranked->pdata[0], *next = ranked->pdata[1];
-    const char *doubt =
-        MIN(best->estimates[metric].basis, next->estimates[metric].basis) == IM_BASIS_NONE
-            ? "; spread unknown"
-            : "";
+    const struct im_row *last_tied = ranked->pdata[ties];
+    const char *doubt = "";
+
+    if (MIN(best->estimates[metric].basis, next->estimates[metric].basis) == IM_BASIS_NONE)
+        doubt = "; spread unknown";
+    else if (last_tied->times_best[metric] > widest_close_tie)
+        doubt = "; too noisy to rank";
 
     if (ties > 0)
         return g_strdup_printf("tie with %zu other case%s%s", ties, ties == 1 ? "" : "s", doubt);
@@ -238,6 +244,13 @@ char *im_notice_heading(const struct im_notice *notice, const char *kind) {
                            notice->figures_differ ? " (figures of the first)" : "");
 }
 
+char *im_date_text(double unix_s, const char *format) {
+    g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
+    g_autoptr(GDateTime) time = fabs(unix_s) < 1e11 ? g_date_time_add_seconds(epoch, unix_s) : NULL;
+
+    return time ? g_date_time_format(time, format) : NULL;
+}
+
 static void count_distinct(const struct im_report *report, const char *key, GString *out) {
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     const char *last = NULL;
@@ -258,7 +271,7 @@ char *im_report_census(const struct im_report *report) {
     if (report->all_rows->len == 0 && json_array_size(report->comparisons))
         return g_strdup("A comparison of saved results");
     GString *out = g_string_new(im_format_count(report->rows->len).text);
-    size_t failed = 0, imported = 0;
+    size_t failed = 0, imported = 0, aggregated = 0;
 
     g_string_append(out, report->rows->len == 1 ? " case" : " cases");
     count_distinct(report, "model", out);
@@ -269,11 +282,14 @@ char *im_report_census(const struct im_report *report) {
 
         failed += row->error != NULL;
         imported += g_strcmp0(row->origin, "imported") == 0;
+        aggregated += !isnan(row->typical->least_fps) && row->typical->stands_for > 1;
     }
     if (failed)
         g_string_append_printf(out, "; %zu failed", failed);
     if (imported)
         g_string_append_printf(out, "; %zu imported, without samples", imported);
+    if (aggregated)
+        g_string_append_printf(out, "; %zu aggregated, with the median of one repeat", aggregated);
     if (report->filtered_out)
         g_string_append_printf(out, "; %zu more left out", report->filtered_out);
     return g_string_free(out, FALSE);

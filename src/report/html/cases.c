@@ -231,7 +231,8 @@ static void write_case(const struct im_report *report, const struct im_row *row,
     if (row->typical->sketch)
         im_html_sketch(row->typical, out);
     write_profile(im_row_profile(row), layer_room, out);
-    write_findings(row->typical, out);
+    if (layer_room > LAYERS_OPEN) /* else they would be much of a large page */
+        write_findings(row->typical, out);
     im_html(out, "<div class=\"columns\">");
     write_settings(row->typical, out);
     write_facts(row, out);

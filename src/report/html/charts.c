@@ -5,7 +5,7 @@
 #include "report/html/plot.h"
 #include "report/html/sections.h"
 
-enum { SUBJECTS_OPEN = 6, MOST_RUNS = 60 };
+enum { CHARTS_ACROSS = 3, SUBJECTS_OPEN = 6, MOST_RUNS = 60 };
 
 /* Lines over named positions: the values of a setting, or runs. */
 struct lines {
@@ -197,6 +197,7 @@ static void draw_sweep(const struct im_report *report, const GPtrArray *all, con
     g_autoptr(GPtrArray) series = lines.series;
     g_autofree char *note = keep_best_series(series, lines.metric);
     g_autofree char *subject = im_row_subject(row_at(all, 0));
+    g_autofree char *caption = g_strconcat(subject, ", by ", axis, NULL);
 
     for (size_t i = 0; i < series->len; i++) {
         for (size_t j = 0; j < ((GPtrArray *)series->pdata[i])->len; j++)
@@ -204,7 +205,7 @@ static void draw_sweep(const struct im_report *report, const GPtrArray *all, con
     }
     g_ptr_array_sort(names, name_order);
     if (series->len)
-        draw_lines(&lines, names, subject, note, out);
+        draw_lines(&lines, names, caption, note, out);
 }
 
 /* Puts what `draw` makes of each part in a grid, and folds away all but the first few. Returns
@@ -233,17 +234,33 @@ static bool write_grid(const struct im_report *report, const GPtrArray *parts, c
     return drawn > 0;
 }
 
+/* With few models and targets, a heading for each setting would stand over rows half empty. */
+static void write_sweeps_together(const struct im_report *report, const GPtrArray *subjects,
+                                  GString *out) {
+    g_autoptr(GString) figures = g_string_new(NULL);
+
+    for (size_t i = 0; i < report->varying->len; i++) {
+        for (size_t j = 0; !im_field_info(report->varying->pdata[i]) && j < subjects->len; j++)
+            draw_sweep(report, subjects->pdata[j], report->varying->pdata[i], figures);
+    }
+    if (figures->len)
+        g_string_append_printf(out, "<div class=\"charts\">\n%s</div>\n", figures->str);
+}
+
 void im_section_sweeps(const struct im_report *report, GString *out) {
     g_autoptr(GPtrArray) subjects = split_listed(report, (const char *[]){"model", "target", NULL});
 
+    if (subjects->len < CHARTS_ACROSS) {
+        write_sweeps_together(report, subjects, out);
+        return;
+    }
     for (size_t i = 0; i < report->varying->len; i++) {
         const char *axis = report->varying->pdata[i];
         size_t start = out->len;
 
         if (im_field_info(axis))
             continue;
-        im_html(out, "<h3>%s by %s</h3>",
-                metric_for(report, axis) == IM_LATENCY ? "Latency" : "Throughput", axis);
+        im_html(out, "<h3>By %s</h3>", axis);
         if (!write_grid(report, subjects, axis, draw_sweep, out))
             g_string_truncate(out, start);
     }

@@ -19,24 +19,37 @@ static const unsigned char script[] = {
 #include "page.js.inc"
 };
 
+/* A comparison leads the page, unless it only comes with a sweep. */
+static void write_leading_comparisons(const struct im_report *report, GString *out) {
+    if (im_report_is_comparison(report))
+        im_section_comparisons(report, out);
+}
+
+static void write_other_comparisons(const struct im_report *report, GString *out) {
+    if (!im_report_is_comparison(report))
+        im_section_comparisons(report, out);
+}
+
 static const struct section {
     const char *id, *link, *heading, *lead;
     void (*write)(const struct im_report *report, GString *out);
 } sections[] = {
-    {"comparison", "Comparison", "Comparison", NULL, im_section_comparisons},
+    {"comparison", "Comparison", "Comparison", NULL, write_leading_comparisons},
     {"best", "Best", "Best settings",
      "Cases that the measurements cannot tell apart are called a tie. Whiskers show the spread.",
      im_section_best},
     {"notices", "Problems", "Failures and warnings", NULL, im_section_notices},
+    {"comparison", "Comparison", "Comparison", NULL, write_other_comparisons},
     {"table", "Table", "All cases", NULL, im_section_table},
     {"sweeps", "Sweeps", "Across the swept settings",
      "Whiskers span the repeats of a case, or the stretches of its only run.", im_section_sweeps},
     {"tradeoff", "Trade-off", "Latency against throughput",
-     "Up and to the left is better. The dashed line joins the cases that no other beats on both.",
+     "Up and left is better. Dashes join the cases that no other beats on both.",
      im_section_tradeoff},
     {"side-by-side", "Side by side", "Targets and runtimes side by side",
      "Each with its best settings.", im_section_side_by_side},
-    {"history", "History", "History over runs", NULL, im_section_history},
+    {"history", "History", "History over runs", "The oldest run is on the left.",
+     im_section_history},
     {"cases", "Details", "Details", NULL, im_section_cases},
     {"targets", "Targets", "Targets", NULL, im_section_targets},
 };
@@ -74,10 +87,7 @@ static char *date_of(const struct im_report *report) {
     for (size_t i = 0; i < report->rows->len; i++)
         newest_unix_s =
             fmax(newest_unix_s, ((struct im_row *)report->rows->pdata[i])->started_unix_s);
-    g_autoptr(GDateTime) time =
-        fabs(newest_unix_s) < 1e11 ? g_date_time_new_from_unix_utc((gint64)newest_unix_s) : NULL;
-
-    return time ? g_date_time_format(time, " · %F %R UTC") : NULL;
+    return im_date_text(newest_unix_s, " · %F %R UTC");
 }
 
 static void write_header(const struct im_report *report, GString *out) {
