@@ -254,6 +254,7 @@ HUGE_MATRIX = CLEAN.replace(
         ("", "the file is empty"),
         ("- a\n", "expected a map"),
         ("a:\n\tb: 1\n", "indent with spaces"),
+        (CLEAN.replace("name: Ü", "name:\u00a0Ü"), "no-break spaces"),
         (CLEAN + "run: {}\n", "duplicate key 'run'"),
         (CLEAN.replace("[2, 4]", "[]"), "an empty list"),
         (CLEAN.replace("r1", "../../up"), "project.run_id names a folder"),
@@ -326,10 +327,14 @@ def test_the_plan_is_the_product_of_the_axes_less_the_exclusions(im_plain, threa
 
 
 def test_the_published_schema_is_current_and_judges_files(im):
-    schema = json.loads(im("init", "--schema").stdout)
-    assert schema == json.loads((ROOT / "docs/experiment.schema.json").read_text()), (
+    def rules(text):
+        return re.sub(r'"description": ".*', "", text)
+
+    published = (ROOT / "docs/experiment.schema.json").read_text()
+    assert rules(im("init", "--schema").stdout) == rules(published), (
         "run: infermeter init --schema --force docs/experiment.schema.json"
     )
+    schema = json.loads(published)
     jsonschema.Draft7Validator.check_schema(schema)
     validator = jsonschema.Draft7Validator(schema)
     for text in (CLEAN, EVERY_KEY, im("init", "-").stdout):

@@ -27,6 +27,12 @@ static struct im_place place_of_offset(const char *text, size_t offset) {
     return place;
 }
 
+static const char *unseen_cause(const char *text) {
+    if (text[0] == '\t' || strstr(text, "\n\t"))
+        return "; indent with spaces, not tabs";
+    return strstr(text, "\u00a0") ? "; replace the file's no-break spaces with plain ones" : "";
+}
+
 static bool advance(struct parser *parser) {
     yaml_parser_t *yaml = &parser->yaml;
 
@@ -36,14 +42,13 @@ static bool advance(struct parser *parser) {
     struct im_place place = yaml->error == YAML_READER_ERROR
                                 ? place_of_offset(parser->text, yaml->problem_offset)
                                 : place_of(yaml->problem_mark);
-    bool has_tabs = g_str_has_prefix(parser->text, "\t") || strstr(parser->text, "\n\t");
     g_autofree char *context = yaml->context ? g_strdup_printf(" (%s from line %zu)", yaml->context,
                                                                yaml->context_mark.line + 1)
                                              : g_strdup("");
 
     im_problems_error(parser->problems, place, "invalid YAML: %s%s%s",
                       yaml->problem ? yaml->problem : "out of memory", context,
-                      has_tabs ? "; indent with spaces, not tabs" : "");
+                      unseen_cause(parser->text));
     return false;
 }
 
