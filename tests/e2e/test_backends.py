@@ -309,6 +309,23 @@ def test_xnnpack_runs_unless_it_is_turned_off(release, tmp_path):
     assert [(e["name"], e["index"]) for e in builtin] == [("CONV_2D", index) for index in "012"]
 
 
+def test_litert_keeps_a_bounded_number_of_whole_inferences(tmp_path):
+    net = lite_models.Builder()
+    first = last = net.tensor("x", [1])
+    for i in range(100):
+        last = net.op("NEG", [last], net.tensor(f"y{i}", [1]))
+    with Worker("classic", tmp_path) as worker:
+        model = net.save(tmp_path / "m.tflite", [first], [last])
+        worker.load(model, profile=1, property="kernel_mode=builtin")
+        worker.ask("RUN", iterations=4000)
+        answer, data = worker.ask("PROFILE")
+        runs = int(dict(answer)["runs"])
+        assert 1000 < runs < 4000 and len(data) <= 20 << 20
+        assert data.count(b"\0elapsed_us\0") == 100 * runs
+        worker.ask("RUN", iterations=3)
+        assert dict(worker.ask("PROFILE")[0])["runs"] == "3"
+
+
 @every_litert
 def test_litert_starts_the_threads_that_were_asked_for(release, tmp_path):
     with Worker(release, tmp_path) as worker:
