@@ -310,6 +310,11 @@ bool im_layer_blame(const struct im_layer *layer, struct im_error *err) {
     enum { MOST_SHOWN = 6 };
     IM_AUTO_BUF shapes = {0};
 
+    /* The fault mostly lies with a layer inside, whose inputs say more. */
+    for (size_t i = 0; i < layer->attribute_count; i++) {
+        if (layer->attributes[i].kind == IM_ATTRIBUTE_GRAPH)
+            return im_context(err, "in layer '%s' (%s)", layer->name, layer->op);
+    }
     for (size_t i = 0; i < MIN(layer->input_count, MOST_SHOWN); i++) {
         if (!layer->inputs[i])
             continue;

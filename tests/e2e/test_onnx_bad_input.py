@@ -1,11 +1,13 @@
 """Broken and hostile ONNX files get a clear error, and weights are never read."""
 
 import random
+import re
 
 import numpy as np
 import onnx
 import onnx_cases
 import onnx_flow as flow
+import onnx_nonsense
 import pytest
 from harness import fuzz
 from models import node, port
@@ -158,3 +160,10 @@ def test_mutated_files_do_no_harm(tmp_path):
     for i, seed in enumerate(seeds):
         onnx.save(seed, tmp_path / f"{i}.onnx")
     fuzz("onnx", sorted(tmp_path.glob("*.onnx")), runs=5000)
+
+
+def test_operators_with_nonsense_inputs_and_attributes_do_no_harm(im):
+    for seed in range(3):
+        done = im("graph", write(im, onnx_nonsense.build(seed, rounds=5)), status=1)
+        # The file was read, so every layer met its rule.
+        assert re.search("cannot take its inputs|in layer", done.stderr)

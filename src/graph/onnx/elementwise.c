@@ -5,7 +5,8 @@
 #include "graph/onnx/infer.h"
 
 static bool unary(const struct im_onnx_step *step) {
-    return im_rule_elementwise(step->out, step->detail, step->in, NULL, step->err);
+    return im_rule_elementwise(step->out, (enum im_arithmetic)step->detail, step->in, NULL,
+                               step->err);
 }
 
 static bool combine(const struct im_onnx_step *step, enum im_arithmetic arithmetic) {
@@ -16,7 +17,7 @@ static bool combine(const struct im_onnx_step *step, enum im_arithmetic arithmet
 }
 
 static bool binary(const struct im_onnx_step *step) {
-    return combine(step, step->detail);
+    return combine(step, (enum im_arithmetic)step->detail);
 }
 
 static bool is_dynamic_scale(const struct im_tensor *tensor) {
@@ -47,7 +48,7 @@ static bool fold(const struct im_onnx_step *step, enum im_arithmetic arithmetic,
 static bool variadic(const struct im_onnx_step *step) {
     im_rule_identity(step->out, step->in);
     for (size_t i = 1; i < step->layer->input_count; i++) {
-        if (!fold(step, step->detail, i))
+        if (!fold(step, (enum im_arithmetic)step->detail, i))
             return false;
     }
     return true;

@@ -137,7 +137,7 @@ static bool reduce(const struct im_onnx_step *step) {
     if (axes.count == 0 && im_layer_integer(step->layer, "noop_with_empty_axes", 0))
         return im_onnx_same_shape(step);
     return im_rule_reduce(step->out, step->in, &axes, im_layer_integer(step->layer, "keepdims", 1),
-                          step->detail, step->err);
+                          (enum im_arithmetic)step->detail, step->err);
 }
 
 static bool find_extreme(const struct im_onnx_step *step) {
