@@ -11,31 +11,36 @@
 #include "target/survey.h"
 
 #define DEFAULT_SILENCE_S 20.0
-#define CACHE_NAME "infermeter-cache"
 /* Opens each answer of the shell. The quotes keep a terminal's echo from passing for one. */
 #define MARKER "=infermeter= "
 #define SAY "echo =infermeter''= "
 
 /* One compound command that ends the shell, so that the bytes of the runner can never be read as
- * commands. Before it stand `push`, `name`, `size`, `silence` and `fresh`. */
+ * commands. Before it stand `push`, `name`, `size`, `silence` and `fresh`. Each user has a cache of
+ * their own, since `adb root` changes who we are. */
+/* clang-format off */
 static const char start_script[] =
-    "{ fail() { set -f; rm -f \"$part\"; " SAY "$*; exit 1; };"
-    " take() { if [ \"$(echo ab | head -c 1 2>/dev/null)\" = a ]; then head -c $size;"
-    "  else dd bs=1 count=$size 2>/dev/null; fi; };"
-    " mask=$(umask); umask 022; part=; made=; [ -d \"$push\" ] || made=1;"
-    " why=$(mkdir -p \"$push/" CACHE_NAME "\" 2>&1) || fail folder \"$why\";"
-    " cd \"$push\" || fail folder; cache=${PWD%/}/" CACHE_NAME "; runner=$cache/$name;"
-    " [ -O \"$cache\" ] || fail folder it belongs to another user;"
-    " [ -z \"$made\" ] || true >\"$cache/" IM_MADE_PARENT "\";"
-    " for old in \"$cache\"/partial.*; do kill -0 \"${old##*.}\" 2>/dev/null || rm -f \"$old\"; "
-    "done;"
-    " if [ $fresh = 1 ] || ! \"$runner\" --version >/dev/null 2>&1 </dev/null; then"
-    "  part=$cache/partial.$$; trap 'rm -f \"$part\"; exit 1' HUP PIPE TERM; " SAY "send;"
-    "  why=$(take | { cat >\"$part\" || ! cat >/dev/null; } 2>&1) || fail write \"$why\";"
-    "  why=$({ chmod 755 \"$part\" && \"$part\" --version; } 2>&1 </dev/null) || fail start "
-    "\"$why\";"
-    "  why=$(mv -f \"$part\" \"$runner\" 2>&1) || fail write \"$why\";"
-    " fi; " SAY "ready; umask $mask; exec \"$runner\" --serve \"$cache\" $silence; exit 1; }\n";
+    "{ fail() { set -f; [ -z \"$part\" ] || rm -f \"$part\"; " SAY "$*; exit 1; };"
+    "  take() {"
+    "    if [ \"$(echo ab | head -c 1 2>/dev/null)\" = a ]; then head -c $size;"
+    "    else dd bs=1 count=$size 2>/dev/null; fi; };"
+    "  part=; made=; [ -d \"$push\" ] || made=1;"
+    "  why=$(mkdir -p \"$push\" 2>&1) && cd \"$push\" || fail folder \"$why\";"
+    "  cache=${PWD%/}/infermeter-cache-$(id -u); runner=$cache/$name;"
+    "  why=$(umask 077; mkdir -p \"$cache\" 2>&1) || fail folder \"$why\";"
+    "  [ -O \"$cache\" ] || fail folder \"$cache\" belongs to another user;"
+    "  [ -z \"$made\" ] || true >\"$cache/" IM_MADE_PARENT "\";"
+    "  for old in \"$cache\"/partial.*; do"
+    "    kill -0 \"${old##*.}\" 2>/dev/null || rm -f \"$old\"; done;"
+    "  if [ $fresh = 1 ] || ! \"$runner\" --version >/dev/null 2>&1 </dev/null; then"
+    "    part=$cache/partial.$$; trap 'rm -f \"$part\"; exit 1' HUP PIPE TERM; " SAY "send;"
+    "    why=$(take | { cat >\"$part\" || ! cat >/dev/null; } 2>&1) || fail write \"$why\";"
+    "    why=$({ chmod 755 \"$part\" && \"$part\" --version; } 2>&1 </dev/null) ||"
+    "      fail start \"$why\";"
+    "    why=$(mv -f \"$part\" \"$runner\" 2>&1) || fail write \"$why\";"
+    "  fi;"
+    "  " SAY "ready; exec \"$runner\" --serve \"$cache\" $silence; exit 1; }\n";
+/* clang-format on */
 
 int64_t im_remote_silence_ns(void) {
     const char *text = g_getenv("INFERMETER_LINK_TIMEOUT");

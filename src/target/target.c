@@ -186,15 +186,33 @@ char *im_target_cpus(const struct im_target *target, const char *wanted, struct 
     return im_topology_select(&target->topology, wanted, err);
 }
 
+/* The loader splits its path at ':' and ';', and expands '$'. A worker starts in the runner's
+ * folder, so a push folder with those in its name can be left out. */
+static void add_library_folder(const struct im_target *target, const char *folder, GString *path) {
+    if (!folder)
+        return;
+    if (path->len)
+        g_string_append_c(path, ':');
+    if (target->remote && strpbrk(target->push_folder, ":;$") &&
+        g_str_has_prefix(folder, target->push_folder))
+        g_string_append_printf(path, "..%s", folder + strlen(target->push_folder));
+    else
+        g_string_append(path, folder);
+}
+
 uint16_t im_target_spawn(struct im_target *target, const char *library_folder,
                          const struct im_strings *env, struct im_error *err) {
     IM_AUTO_BUF request = {0};
     IM_AUTO_REPLY reply = {0};
     g_autofree char *lent = im_target_lend_cxx_library(target);
-    g_autofree char *folders =
-        g_strjoin(":", library_folder ? library_folder : lent, library_folder ? lent : NULL, NULL);
+    g_autofree char *caches = g_strconcat("XDG_CACHE_HOME=", target->folder, "/caches", NULL);
+    g_autoptr(GString) path = g_string_new(NULL);
 
-    im_fields_add(&request, "library_folder", folders);
+    add_library_folder(target, library_folder, path);
+    add_library_folder(target, lent, path);
+    im_fields_add(&request, "library_folder", path->str);
+    /* Runtimes and GPU drivers would otherwise leave files in the home folder. */
+    im_fields_add(&request, "env", target->remote ? caches : NULL);
     /* So a relative --cache-dir is the user's on this machine, and ours to clean on another. */
     im_fields_add(&request, "folder", target->remote ? target->folder : NULL);
     for (size_t i = 0; env && i < env->count; i++)

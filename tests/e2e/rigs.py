@@ -11,6 +11,7 @@ import contextlib
 import copy
 import os
 import shlex
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -92,6 +93,14 @@ class Machine:
                 words = (process / "cmdline").read_bytes().decode(errors="replace").split("\0")
                 if {"--serve", "--worker"} & set(words) and self.root.samefile(process / "root"):
                     found[int(process.name)] = words
+        return found
+
+    def files(self, folder="/"):
+        """Every file and link below a folder, but for the system's own."""
+        found = set()
+        for parent, folders, names in os.walk(self.path(folder)):
+            folders[:] = [name for name in folders if name not in {"sys", "system", "usr", "etc"}]
+            found |= {f"{parent}/{name}".removeprefix(str(self.root)) for name in names}
         return found
 
     def unplug(self):
@@ -176,6 +185,15 @@ class Rig:
         )
         assert done.returncode == 0, f"{shlex.join(map(str, words))}: {done.stdout}{done.stderr}"
         return done
+
+    def wrap(self, folder, tool, script):
+        """An environment in which bash runs `script` in place of a tool, with that as $real."""
+        path = self.environment(os.environ)["PATH"]
+        wrapper = folder / "wrappers" / tool
+        wrapper.parent.mkdir(exist_ok=True)
+        wrapper.write_text(f"#!/bin/bash\nreal={shutil.which(tool, path=path)}\n{script}\n")
+        wrapper.chmod(0o755)
+        return {"PATH": f"{wrapper.parent}{os.pathsep}{path}"}
 
     def close(self):
         self.process.communicate()
