@@ -13,13 +13,26 @@
 #include "stats/summary.h"
 
 #define WARMUP_NS (150 * IM_NS_PER_MS)
+/* Slow loads shorten the pass, so that both passes together end by then. */
+#define ANSWER_NS (5200 * IM_NS_PER_MS)
+#define SHORTEST_NS (200 * IM_NS_PER_MS)
+#define SLOW_MODEL_NS (10 * IM_NS_PER_S)
 #define DEFAULT_NS (800 * IM_NS_PER_MS)
 
 /* An event of ONNX Runtime's takes about 2 kB in the worker and up to 1 kB in its file. */
-enum { MOST_EVENTS = 40000, MOST_INFERENCES = 10000, FEWEST_INFERENCES = 3, WARMUP_PART = 5 };
+enum {
+    MOST_EVENTS = 40000,
+    MOST_INFERENCES = 10000,
+    FEWEST_INFERENCES = 3,
+    ENOUGH_INFERENCES = 10,
+    WARMUP_PART = 5
+};
 
 /* Times the median latency. */
 static const double stall_factor = 2, uneven_factor = 1.2;
+
+/* The standard error of the rows, as a share of their sum, past which their order means little. */
+static const double most_uncertainty = 0.04;
 
 /* One worker with the profiler on. */
 struct pass {
@@ -179,7 +192,7 @@ static bool warm_up(struct pass *pass, const struct im_length *length, int64_t p
            im_worker_ask(pass->worker, IM_MSG_PROFILE, &pass->warmup_times, err);
 }
 
-static bool run_profiled(struct pass *pass, int64_t limit, struct im_error *err) {
+static bool run_profiled(struct pass *pass, int64_t limit, int64_t due_ns, struct im_error *err) {
     struct im_length length = im_length_resolve(&pass->settings);
     double rounds = (double)MAX(length.rounds, 1);
     struct im_burst burst = {
@@ -189,12 +202,17 @@ static bool run_profiled(struct pass *pass, int64_t limit, struct im_error *err)
         .period_ns = length.period_ns,
     };
 
-    if (!burst.iterations && !burst.time_ns) {
-        burst.iterations = MIN(FEWEST_INFERENCES, limit);
-        burst.time_ns = DEFAULT_NS;
+    bool automatic = !burst.iterations && !burst.time_ns;
+
+    if (!warm_up(pass, &length, automatic || burst.time_ns ? limit : burst.iterations, limit, err))
+        return false;
+    if (automatic) {
+        int64_t affordable = SLOW_MODEL_NS / MAX(im_worker_pace_ns(pass->worker), 1);
+
+        burst.iterations = MIN(CLAMP(affordable, FEWEST_INFERENCES, ENOUGH_INFERENCES), limit);
+        burst.time_ns = CLAMP(due_ns - im_clock_ns(), SHORTEST_NS, DEFAULT_NS);
     }
-    return warm_up(pass, &length, burst.time_ns ? limit : burst.iterations, limit, err) &&
-           run(pass, &burst, &pass->inferences, err);
+    return run(pass, &burst, &pass->inferences, err);
 }
 
 static bool work_varies(const struct pass *pass, const struct im_stages *stages) {
@@ -225,12 +243,26 @@ static void drop_stalled(struct pass *pass, struct im_stages *stages) {
         stages->items[j]->time_ms = im_stats_mean(stages->items[j]->samples_ms, kept);
 }
 
+/* Under steady outside load, pauses hit other layers each time while the latency looks even. */
+static bool is_noisy(const struct pass *pass, const struct im_stages *stages) {
+    size_t count = stages->inferences;
+    double mean_ms = im_stats_mean(pass->latencies_ms, count), total_ms = 0, variance = 0;
+
+    for (size_t i = 0; i < stages->count && stages->items[i]->samples_ms; i++) {
+        total_ms += stages->items[i]->time_ms;
+        variance += pow(im_stats_stddev(stages->items[i]->samples_ms, count), 2);
+    }
+    return mean_ms > uneven_factor * im_stats_median(pass->latencies_ms, count) ||
+           im_stats_stddev(pass->latencies_ms, count) / sqrt((double)count) >
+               most_uncertainty * mean_ms ||
+           sqrt(variance / (double)count) > most_uncertainty * total_ms;
+}
+
 static void summarize(struct pass *pass, struct im_stages *stages, struct im_result *result) {
     size_t captured = stages->inferences;
 
     drop_stalled(pass, stages);
     double mean_ms = im_stats_mean(pass->latencies_ms, stages->inferences);
-    double median_ms = im_stats_median(pass->latencies_ms, stages->inferences);
 
     im_profile_summarize(stages, mean_ms, result);
     im_result_set_extra(result, "stalled_iterations",
@@ -246,23 +278,24 @@ static void summarize(struct pass *pass, struct im_stages *stages, struct im_res
                        "The profiler reached its limit on events: the rows are means over the "
                        "first %zu of %jd inferences. Lower --iterations or --warmup.",
                        captured, (intmax_t)pass->inferences);
-    if (mean_ms > uneven_factor * median_ms)
+    if (is_noisy(pass, stages))
         im_result_warn(result, "profile_noisy",
-                       "Slow inferences put the profiled mean %.0f%% above its median, and may "
-                       "have swollen some rows. Stop other work, or run longer with --time.",
-                       (mean_ms / median_ms - 1) * 100);
+                       "The %zu profiled inferences vary too much to trust the order of close "
+                       "rows. Stop other work, pin cores with --cpus, or run longer with --time.",
+                       stages->inferences);
 }
 
 struct im_stages *im_profile_measure(struct im_target *target, const struct im_case *subject,
                                      struct im_result *result, struct im_error *err) {
     g_autoptr(im_result) profiled = im_case_start_result(subject);
     AUTO_PASS pass = {0};
+    int64_t due_ns = im_clock_ns() + ANSWER_NS - (int64_t)(fmax(result->duration_s, 0) * 1e9);
     int64_t limit;
 
     im_log_progress(-1, "Profiling");
     struct im_stages *stages = start_pass(&pass, target, subject, profiled, err) &&
                                        find_limit(&pass, target, &limit, err) &&
-                                       run_profiled(&pass, limit, err)
+                                       run_profiled(&pass, limit, due_ns, err)
                                    ? collect(&pass, err)
                                    : NULL;
 

@@ -10,9 +10,10 @@
 struct im_stages *im_profile_finalized(struct im_target *target, const struct im_case *subject,
                                        struct im_result *result, struct im_error *err);
 
-/* Runs the case with the profiler on, for about a second unless its settings give a length, and
- * adds total_ms, stages, layers and the other keys of docs/profile.md to result->extra. `result`
- * is the summarized one of an unprofiled pass; its own figures stay as they are. */
+/* Runs the case with the profiler on, for about a second or ten inferences unless its settings give
+ * a length, and adds total_ms, stages, layers and the other keys of docs/profile.md to
+ * result->extra. `result` is the summarized one of an unprofiled pass; its own figures stay as they
+ * are. */
 bool im_profile_run(struct im_target *target, const struct im_case *subject,
                     struct im_result *result, struct im_error *err);
 /* The same, and returns the stages, which the case must outlive. */

@@ -90,7 +90,10 @@ static struct im_step *add_step(struct im_tracer *tracer, const struct im_trace_
     stage->node = node;
     stage->kernel = blocked ? im_arena_printf(tracer->arena, "nchwc.%s", timed->op) : timed->op;
     stage->layout = blocked && strcmp(timed->op, "ReorderOutput") != 0 ? "nchwc" : NULL;
-    stage->precision = im_precision_name(timed->input_type);
+    /* Such a node takes floats, and computes in integers. */
+    stage->precision = g_str_has_prefix(timed->op, "DynamicQuantize") && step->kind != IM_KIND_OTHER
+                           ? "u8"
+                           : im_precision_name(timed->input_type);
     stage->device = suffix ? im_arena_strndup(tracer->arena, timed->provider,
                                               (size_t)(suffix - timed->provider))
                            : timed->provider;

@@ -37,3 +37,9 @@ def chain(path, blocks, batch=1):
         nodes.append(node("Relu", [f"c{i}"], [f"x{i + 1}"], f"relu{i}"))
     shape = [batch, 16, 16, 16]
     return save(path, nodes, [port("x0", shape)], [port(f"x{blocks}", shape)], weights)
+
+
+def tiny_steps(path, count=200):
+    """Abs and Sin in turns on 16 floats: next to no work in each layer."""
+    nodes = [node(["Abs", "Sin"][i % 2], [f"t{i}"], [f"t{i + 1}"], f"n{i}") for i in range(count)]
+    return save(path, nodes, [port("t0", [16])], [port(f"t{count}", [16])])

@@ -2,8 +2,10 @@
 
 import itertools
 
+import lite_models
 import models
 import numpy as np
+import openvino
 import pytest
 from harness import fuzz
 from models import node, port
@@ -18,8 +20,8 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
 
 def expecting(path, arrays, tolerance=0.0, shapes=None):
     """A model that fails, in a Reshape, unless each input is within `tolerance` of its array."""
-    nodes, inputs, stored = [], [], {"limit": np.float32(tolerance), "one": np.ones(1, np.int64)}
-    stored["item"] = np.ones(1, "f")
+    nodes, inputs, stored = [], [], {"limit": np.float32(tolerance), "fit": np.array([2, 3])}
+    stored["item"] = np.ones(6, "f")
     for i, (name, array) in enumerate(arrays.items()):
         kind = helper.np_dtype_to_tensor_dtype(array.dtype)
         inputs.append(port(name, (shapes or {}).get(name, array.shape), kind))
@@ -30,10 +32,10 @@ def expecting(path, arrays, tolerance=0.0, shapes=None):
             node("ReduceL1", [f"error{i}"], [f"size{i}"], keepdims=0),
             node("Greater", [f"size{i}", "limit"], [f"wrong{i}"]),
             node("Cast", [f"wrong{i}"], [f"extra{i}"], to=INT64),
-            node("Add", [f"extra{i}", "one"], [f"shape{i}"]),
+            node("Add", [f"extra{i}", "fit"], [f"shape{i}"]),
             node("Reshape", ["item", f"shape{i}"], [f"y{i}"]),
         ]
-    outputs = [port(f"y{i}", [None]) for i in range(len(arrays))]
+    outputs = [port(f"y{i}", [None, None]) for i in range(len(arrays))]
     return models.save(path, nodes, inputs, outputs, stored)
 
 
@@ -72,6 +74,29 @@ def test_indices_stay_in_their_table_and_the_users_are_checked(im, tmp_path, run
     np.save(tmp_path / "ids.npy", np.full((1, 8), 200))
     for flags in ["--input", "ids.npy"], ["--fill", "ids=0..200"]:
         assert "200, but layer 'lookup'" in refusal(im, model, "--runtime", runtime, *flags)
+
+
+def test_ir_and_tflite_models_get_valid_indices_too(im, tmp_path):
+    ir = tmp_path / "m.xml"
+    openvino.serialize(openvino.Core().read_model(lookup(tmp_path / "m.onnx")), ir)
+    assert inputs_of(im, ir)["ids"]["source"].startswith("random 0..1 (indexes")
+    net = lite_models.Builder()
+    ids, table = net.tensor("ids", [1, 500], "int32"), net.constant("table", np.ones((3, 7), "f"))
+    picked = net.op("GATHER", [table, ids], net.tensor("y", [3, 1, 500]), "GatherOptions", axis=1)
+    model = net.save(tmp_path / "m.tflite", [ids], [picked])
+    assert inputs_of(im, model)["ids"]["source"] == "random 0..6 (indexes 'table')"
+
+
+def test_ir_and_tflite_models_get_valid_bounds_too(im, tmp_path):
+    limit = openvino.opset13.parameter([], np.int64, name="limit")
+    counted = openvino.opset13.range(np.int64(3), limit, np.int64(1), "i64")
+    openvino.serialize(openvino.Model([counted], [limit]), tmp_path / "m.xml")
+    assert inputs_of(im, tmp_path / "m.xml")["limit"]["source"].startswith("constant 19 (steers")
+    net = lite_models.Builder()
+    ports = [net.tensor(name, [], "int32") for name in ["start", "limit", "step"]]
+    counted = net.op("RANGE", ports, net.tensor("y", [1], "int32", shapeSignature=[-1]))
+    given = inputs_of(im, net.save(tmp_path / "m.tflite", ports, [counted]))
+    assert [i["source"].split()[1] for i in given.values()] == ["0", "16", "1"]
 
 
 def test_indices_are_followed_through_other_layers(im, tmp_path):

@@ -7,6 +7,7 @@ import random
 import re
 import xml.etree.ElementTree as ET
 
+import lite_models
 import models
 import numpy as np
 import openpyxl
@@ -16,7 +17,7 @@ from harness import fuzz, on_terminal
 from models import node, port
 from onnx import TensorProto, helper, numpy_helper
 from test_bench_corpus import CASES, FLAGS
-from worker import Worker
+from worker import Worker, library
 
 RUNTIMES = ["onnxruntime", "openvino"]
 RELEASES = [*RUNTIMES, "onnxruntime@1.20.1", "openvino@2024.6.0"]
@@ -35,11 +36,6 @@ def conv_relu_pool(path, names=("conv1", "relu1", "pool1")):
     ]
     ports = [port("x", [1, 16, 64, 64])], [port("y", [1, 32, 32, 32])]
     return models.save(path, nodes, *ports, {"w": weights(32, 16, 3, 3)})
-
-
-def tiny_steps(path, count=200):
-    nodes = [node(["Abs", "Sin"][i % 2], [f"t{i}"], [f"t{i + 1}"], f"n{i}") for i in range(count)]
-    return models.save(path, nodes, [port("t0", [16])], [port(f"t{count}", [16])])
 
 
 def check_totals(result):
@@ -95,6 +91,66 @@ def test_rows_are_the_models_layers_and_conversions_are_marked(im, tmp_path, run
         assert row["min_ms"] <= row["median_ms"] <= row["p90_ms"] <= row["max_ms"]
 
 
+def lite_network(path):
+    """XNNPACK takes all but `mirror`, so `side` and `heavy` change places and partitions."""
+    net = lite_models.Builder()
+
+    def convolve(name, source, reads, size, **settings):
+        kernel = net.constant(f"{name}_w", weights(64, size, size, reads))
+        bias = net.constant(f"{name}_b", weights(64))
+        made = net.tensor(name, [1, 32, 32, 64])
+        return net.op(
+            "CONV_2D",
+            [source, kernel, bias],
+            made,
+            "Conv2DOptions",
+            strideW=1,
+            strideH=1,
+            **settings,
+        )
+
+    x = net.tensor("x", [1, 32, 32, 3])
+    stem = convolve("stem", x, 3, 1)
+    margins = net.constant("margins", np.array([[0, 0], [7, 7], [7, 7], [0, 0]], np.int32))
+    padded = net.op(
+        "MIRROR_PAD", [stem, margins], net.tensor("mirror", [1, 46, 46, 64]), "MirrorPadOptions"
+    )
+    heavy = convolve("heavy", padded, 64, 15, padding=lite_models.schema.Padding.VALID)
+    active = net.op("RELU", [heavy], net.tensor("act", [1, 32, 32, 64]))
+    side = convolve("side", x, 3, 3)
+    return net.save(
+        path, [x], [net.op("ADD", [active, side], net.tensor("y", [1, 32, 32, 64]), "AddOptions")]
+    )
+
+
+@pytest.mark.parametrize("runtime", ["litert", "classic", "openvino"])
+def test_a_delegate_hides_no_layer_of_a_tflite_model(im, tmp_path, runtime):
+    chosen = library(runtime) if runtime == "classic" else runtime
+    result = im.json("profile", lite_network(tmp_path / "m.tflite"), "--runtime", chosen, *SHORT)
+    row = slowest(result)
+    assert (row["name"], row["op"], row["fused"][0]) == ("heavy", "CONV_2D", "act")
+    named = [name for stage in result["stages"] for name in stage["layers"]]
+    assert sorted(named) == ["act", "heavy", "mirror", "side", "stem", "y"]
+    if runtime != "openvino":
+        assert named == ["stem", "side", "mirror", "heavy", "act", "y"]
+        assert (row["device"], by_name(result)["mirror"]["device"]) == ("XNNPACK", "CPU")
+        assert row["min_ms"] <= row["p90_ms"]
+    check_totals(result)
+
+
+def test_litert_gives_a_finalized_graph_with_edges(im, tmp_path):
+    stages = im.json("graph", lite_network(tmp_path / "m.tflite"), "--finalized")["stages"]
+    first_layer = {stage["name"]: stage["layers"][0] for stage in stages} | {None: "x"}
+    edges = {s["layers"][0]: [first_layer[i["stage"]] for i in s["inputs"]] for s in stages}
+    assert edges == {
+        "stem": ["x"],
+        "side": ["x"],
+        "mirror": ["stem"],
+        "heavy": ["mirror"],
+        "y": ["heavy", "side"],
+    }
+
+
 def random_network(path, seed, named):
     """Returns the output channels of each convolution. They differ but for residual pairs."""
     rng = random.Random(seed)
@@ -148,14 +204,16 @@ def test_each_convolution_is_traced_to_the_stage_of_its_size(im_plain, tmp_path,
 
 
 def test_tiny_layers_add_up_with_the_rest_and_the_overhead(im, tmp_path):
-    result = im.json("profile", tiny_steps(tmp_path / "m.onnx"), *SHORT)
+    result = im.json("profile", models.tiny_steps(tmp_path / "m.onnx"), *SHORT)
     assert [row["name"] for row in result["layers"]] == [f"n{i}" for i in range(200)]
     assert result["iterations"] == 5
     check_totals(result)
 
 
 def test_a_long_run_is_profiled_within_bounds(im_plain, tmp_path):
-    result = im_plain.json("profile", tiny_steps(tmp_path / "m.onnx", 8), "--iterations", 100000)
+    result = im_plain.json(
+        "profile", models.tiny_steps(tmp_path / "m.onnx", 8), "--iterations", 100000
+    )
     assert result["iterations"] == 100000
     assert result["profiled_iterations"] + result["stalled_iterations"] == 40000 // 10
     assert result["total_ms"] <= result["profiled_latency_ms"]
@@ -288,6 +346,13 @@ def test_meta_devices_and_parallel_requests(im, tmp_path, flags):
     check_totals(result)
 
 
+def test_behind_batch_the_rows_are_those_of_a_whole_batch(im, tmp_path):
+    model = conv_relu_pool(tmp_path / "m.onnx")
+    flags = ["--runtime", "openvino", "--device", "BATCH:CPU(4)", "--iterations", 8, "--warmup", 4]
+    row = by_name(im.json("profile", model, *flags))["conv1"]
+    assert row["time_ms"] > 0 and row["macs"] == 4 * 32 * 16 * 9 * 64 * 64
+
+
 def test_a_runtime_without_a_profiler_is_an_error(im, tmp_path):
     model, runtime = scripted.model(tmp_path / "m.onnx"), scripted.runtime(tmp_path)
     (tmp_path / "kept.csv").write_text("old")
@@ -341,10 +406,11 @@ def capture(release, model, folder):
 
 
 def test_damaged_captures_never_crash(tmp_path):
-    steps = tiny_steps(tmp_path / "steps.onnx", 4)
+    steps = models.tiny_steps(tmp_path / "steps.onnx", 4)
     seeds = [
         capture("onnxruntime@1.20.1", steps, tmp_path),
         capture("onnxruntime@1.20.1", branching(tmp_path / "if.onnx", size=2), tmp_path),
         capture("openvino@2024.6.0", steps, tmp_path),
+        capture("litert@2.4.1", lite_models.chain(tmp_path / "m.tflite", 2, 2), tmp_path),
     ]
     fuzz("profile", seeds, runs=600)
