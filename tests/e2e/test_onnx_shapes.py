@@ -67,6 +67,12 @@ def test_every_shape_of_the_public_models_is_known_and_right(im, corpus, truth):
         check_model(im, corpus / name, feeds)
 
 
+def test_a_model_with_custom_operators_agrees_with_onnx_inference(im, corpus):
+    path = corpus / "onnx" / "superres_custom_ops.onnx"
+    score = Score().add(im.json("graph", path), shapes_of_inference(onnx.load(path)))
+    assert score.checked > 0 and score.wrong == []
+
+
 def test_every_shape_of_a_transformer_is_known_and_right(im, minilm):
     check_model(im, minilm, token_feeds(2, 17))
 
