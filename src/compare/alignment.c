@@ -4,10 +4,14 @@
 #include <string.h>
 
 #include "base/arena.h"
+#include "compare/verdict.h"
 #include "core/option.h"
 #include "stats/summary.h"
 
 enum { BASELINE, CANDIDATE, SIDES };
+
+/* A profiler disturbs a layer's time by about this much. */
+static const double layer_tolerance = 0.05;
 
 /* A source layer, or a kind of stage that a runtime inserts. Those that share a stage on either
  * side form a group, whose figures are kept in its leader. */
@@ -20,7 +24,8 @@ struct member {
     const char *op;
     double heaviest_ms;
     double *shares[SIDES]; /* of each pass; NULL if that side runs none of the group */
-    double median_ms[SIDES];
+    double time_ms[SIDES];
+    struct im_moments log_share[SIDES];
 };
 
 struct alignment {
@@ -72,8 +77,11 @@ static struct member *group_of(struct alignment *alignment, const json_t *stage,
     return leader_of(leader);
 }
 
+/* One stall of the machine can be most of a small stage's mean. */
 static double stage_ms(const json_t *stage) {
-    return fmax(im_json_get_number(stage, "time_ms"), 0);
+    double median_ms = im_json_get_number(stage, "median_ms");
+
+    return fmax(isnan(median_ms) ? im_json_get_number(stage, "time_ms") : median_ms, 0);
 }
 
 static void add_once(struct im_strings *strings, struct im_arena *arena, const char *text) {
@@ -116,23 +124,46 @@ static void mark_written(struct alignment *alignment, int side) {
     }
 }
 
-/* The groups' medians over the passes, scaled so that they add up to the side's time. */
-static void settle_times(struct alignment *alignment, int side) {
-    const struct im_profiled *profiled = alignment->sides[side];
+/* The count is 0 if the group was too quick for the profiler's clock in any pass. */
+static struct im_moments log_moments(const double *shares, size_t count) {
+    g_autofree double *logarithms = g_new(double, count);
+
+    for (size_t i = 0; i < count; i++)
+        logarithms[i] = log(shares[i]);
+    double mean = im_stats_mean(logarithms, count);
+
+    return (struct im_moments){isfinite(mean) ? (double)count : 0, mean,
+                               im_stats_stddev(logarithms, count)};
+}
+
+/* Shares, because the machine's speed changes from pass to pass. */
+static void settle_times(struct alignment *alignment, int side, double total_ms) {
+    size_t passes = json_array_size(alignment->sides[side]->passes);
     double sum = 0;
 
     for (size_t i = 0; i < alignment->members->len; i++) {
         struct member *group = alignment->members->pdata[i];
 
-        group->median_ms[side] =
-            group->shares[side]
-                ? im_stats_median(group->shares[side], json_array_size(profiled->passes))
-                : NAN;
-        sum += fmax(group->median_ms[side], 0);
+        group->time_ms[side] = NAN;
+        if (!group->shares[side])
+            continue;
+        group->log_share[side] = log_moments(group->shares[side], passes);
+        group->time_ms[side] = exp(group->log_share[side].mean);
+        sum += group->time_ms[side];
     }
     for (size_t i = 0; i < alignment->members->len; i++)
-        ((struct member *)alignment->members->pdata[i])->median_ms[side] *=
-            profiled->total_ms / sum;
+        ((struct member *)alignment->members->pdata[i])->time_ms[side] *= total_ms / sum;
+}
+
+/* Both the group's share and the whole are uncertain. */
+static struct im_interval change_of(const struct member *group, const struct im_overall *overall,
+                                    size_t groups) {
+    struct im_interval share = im_stats_welch(
+        group->log_share[BASELINE], group->log_share[CANDIDATE], overall->alpha / (double)groups);
+    double estimate = log(group->time_ms[CANDIDATE] / group->time_ms[BASELINE]);
+    double radius = hypot(share.high - share.low, overall->change.high - overall->change.low) / 2;
+
+    return (struct im_interval){estimate, estimate - radius, estimate + radius};
 }
 
 static void enlist(struct alignment *alignment, struct member *member) {
@@ -155,7 +186,7 @@ static json_t *strings_json(const struct im_strings *strings) {
 }
 
 static double change_ms(const struct member *group) {
-    return fmax(group->median_ms[CANDIDATE], 0) - fmax(group->median_ms[BASELINE], 0);
+    return fmax(group->time_ms[CANDIDATE], 0) - fmax(group->time_ms[BASELINE], 0);
 }
 
 static const char *status_of(const struct member *group, char *const *kernels) {
@@ -173,7 +204,7 @@ static const char *status_of(const struct member *group, char *const *kernels) {
                : "matched";
 }
 
-static json_t *group_json(const struct member *group) {
+static json_t *group_json(const struct member *group, struct im_interval change) {
     json_t *item = json_object();
     char *kernels[SIDES];
 
@@ -184,10 +215,13 @@ static json_t *group_json(const struct member *group) {
     im_json_set_text(item, "name", group->names.count ? group->names.items[0] : group->name);
     im_json_set_text(item, "op", group->op);
     im_json_set_text(item, "status", status_of(group, kernels));
-    im_json_set_number(item, "baseline_ms", group->median_ms[BASELINE]);
-    im_json_set_number(item, "candidate_ms", group->median_ms[CANDIDATE]);
+    im_json_set_number(item, "baseline_ms", group->time_ms[BASELINE]);
+    im_json_set_number(item, "candidate_ms", group->time_ms[CANDIDATE]);
     im_json_set_number(item, "change_ms", change_ms(group));
-    im_json_set_number(item, "ratio", group->median_ms[CANDIDATE] / group->median_ms[BASELINE]);
+    im_change_record(item, change);
+    im_json_set_text(
+        item, "verdict",
+        isnan(change.estimate) ? NULL : im_verdict_name(im_verdict_of(change, layer_tolerance)));
     im_json_set_text(item, "baseline_kernel", kernels[BASELINE]);
     im_json_set_text(item, "candidate_kernel", kernels[CANDIDATE]);
     im_json_set(item, "layers", strings_json(&group->names));
@@ -198,11 +232,39 @@ static json_t *group_json(const struct member *group) {
     return item;
 }
 
-static int largest_change_first(const void *a, const void *b) {
-    double x = fabs(change_ms(*(struct member *const *)a));
-    double y = fabs(change_ms(*(struct member *const *)b));
+bool im_layer_stands_out(const json_t *layer) {
+    bool one_sided = isnan(im_json_get_number(layer, "baseline_ms")) !=
+                     isnan(im_json_get_number(layer, "candidate_ms"));
 
-    return (x < y) - (x > y);
+    return one_sided || im_comparison_says(layer, "verdict", "slower") ||
+           im_comparison_says(layer, "verdict", "faster");
+}
+
+static int most_telling_first(const void *a, const void *b) {
+    const json_t *first = *(json_t *const *)a, *second = *(json_t *const *)b;
+    double x = fabs(im_json_get_number(first, "change_ms"));
+    double y = fabs(im_json_get_number(second, "change_ms"));
+    int order = im_layer_stands_out(second) - im_layer_stands_out(first);
+
+    return order ? order : (x < y) - (x > y);
+}
+
+static json_t *list_groups(const GPtrArray *members, const struct im_overall *overall) {
+    g_autoptr(GPtrArray) rows = g_ptr_array_new();
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < members->len; i++) {
+        struct member *member = members->pdata[i];
+
+        if (member->leader == member)
+            g_ptr_array_add(rows, member);
+    }
+    for (size_t i = 0; i < rows->len; i++)
+        rows->pdata[i] = group_json(rows->pdata[i], change_of(rows->pdata[i], overall, rows->len));
+    g_ptr_array_sort(rows, most_telling_first);
+    for (size_t i = 0; i < rows->len; i++)
+        json_array_append_new(list, rows->pdata[i]);
+    return list;
 }
 
 static void join_layers(struct alignment *alignment, int side) {
@@ -216,12 +278,14 @@ static void join_layers(struct alignment *alignment, int side) {
     }
 }
 
-json_t *im_align_layers(const struct im_profiled *baseline, const struct im_profiled *candidate) {
+json_t *im_align_layers(const struct im_profiled *baseline, const struct im_profiled *candidate,
+                        const struct im_overall *overall) {
     g_autoptr(im_arena) arena = im_arena_new();
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) members = g_ptr_array_new();
     struct alignment alignment = {{baseline, candidate}, arena, by_name, members};
-    json_t *list = json_array();
+    const double totals_ms[SIDES] = {overall->baseline_ms,
+                                     overall->baseline_ms * exp(overall->change.estimate)};
 
     for (int side = 0; side < SIDES; side++)
         join_layers(&alignment, side);
@@ -229,16 +293,9 @@ json_t *im_align_layers(const struct im_profiled *baseline, const struct im_prof
         for (size_t pass = 0; pass < json_array_size(alignment.sides[side]->passes); pass++)
             add_pass(&alignment, side, pass);
         mark_written(&alignment, side);
-        settle_times(&alignment, side);
+        settle_times(&alignment, side, totals_ms[side]);
     }
     for (size_t i = 0; i < members->len; i++)
         enlist(&alignment, members->pdata[i]);
-    g_ptr_array_sort(members, largest_change_first);
-    for (size_t i = 0; i < members->len; i++) {
-        struct member *member = members->pdata[i];
-
-        if (member->leader == member)
-            json_array_append_new(list, group_json(member));
-    }
-    return list;
+    return list_groups(members, overall);
 }

@@ -11,7 +11,8 @@
 enum {
     DEFAULT_BUDGET_S = 30, /* for each candidate */
     FEWEST_PAIRS = 2,
-    FEWEST_PAIRS_BY_DEFAULT = 5,
+    PAIRS_BY_DEFAULT = 12,
+    PATIENT_S = 60,
     HEATS_IN_BUDGET = 16,
     RANKING_PATIENCE_PAIRS = 10,
     MOST_SIDES_IN_HEAT = 6,
@@ -37,7 +38,7 @@ static int fewest_pairs_first(const void *a, const void *b) {
 
 static bool is_open(const struct contest *contest, const struct im_side *side) {
     int64_t spent_ns = im_clock_ns() - contest->start_ns;
-    size_t fewest = isnan(contest->options->budget_s) ? FEWEST_PAIRS_BY_DEFAULT : FEWEST_PAIRS;
+    size_t fewest = isnan(contest->options->budget_s) ? PAIRS_BY_DEFAULT : FEWEST_PAIRS;
 
     if (side->result->error || side->decided || pairs_of(side) >= MOST_PAIRS)
         return false;
@@ -120,6 +121,19 @@ static void show_progress(const struct contest *contest) {
                         im_words_change(exp(change.high)).text);
 }
 
+/* After the first heat, which shows what a pair costs. */
+static void announce_length(const struct contest *contest) {
+    double heat_s = (double)(im_clock_ns() - contest->start_ns) / 1e9;
+    double heats = PAIRS_BY_DEFAULT * (double)(contest->count - 1) / (contest->lineup->len - 1);
+    double longest_s = fmax((double)contest->budget_ns / 1e9, heat_s * heats);
+
+    if (isnan(contest->options->budget_s) && longest_s > PATIENT_S)
+        im_log(IM_LOG_NOTICE,
+               "Comparing %zu sides for up to about %.0f s, or until the answers are clear. "
+               "--budget sets a limit, and Ctrl-C keeps what is known.",
+               contest->count, ceil(longest_s / 10) * 10);
+}
+
 static bool run_heats(struct contest *contest, struct im_error *err) {
     struct im_settings settings = *contest->sides[0].variant->settings;
     double cooldown_s = settings.cooldown_s;
@@ -133,6 +147,8 @@ static bool run_heats(struct contest *contest, struct im_error *err) {
         if (!im_heat_run(&contest->heat, contest->lineup, err))
             return false;
         count_heat(contest);
+        if (contest->heats == 1)
+            announce_length(contest);
     }
     return true;
 }

@@ -128,37 +128,6 @@ static json_t *judge_all(const struct diff *diff) {
     return cases;
 }
 
-static size_t count_verdicts(const json_t *cases, const char *verdict) {
-    size_t count = 0;
-
-    for (size_t i = 0; i < json_array_size(cases); i++)
-        count += im_comparison_says(json_array_get(cases, i), "verdict", verdict);
-    return count;
-}
-
-static char *summarize(const json_t *document) {
-    static const char *const verdicts[] = {"slower", "faster", "same", "inconclusive", NULL};
-    const json_t *cases = json_object_get(document, "cases");
-
-    if (json_array_size(cases) == 1)
-        return im_words_verdict(document, json_array_get(cases, 0), "the baseline");
-    GString *out = g_string_new(NULL);
-    const char *separator = ":";
-
-    g_string_printf(out, "%zu cases against the baseline", json_array_size(cases));
-    for (size_t i = 0; i < G_N_ELEMENTS(verdicts); i++) {
-        size_t count = count_verdicts(cases, verdicts[i]);
-
-        if (count == 0)
-            continue;
-        g_string_append_printf(out, "%s %zu %s", separator, count,
-                               verdicts[i] ? verdicts[i] : "not compared");
-        separator = ",";
-    }
-    g_string_append_c(out, '.');
-    return g_string_free(out, FALSE);
-}
-
 static bool check_overlap(const struct diff *diff, const json_t *cases, struct im_error *err) {
     if (diff->baseline->len == 0 || diff->current->len == 0)
         return im_fail(err, IM_ERR_FILE, "no case in common: the %s has no results",
@@ -172,7 +141,7 @@ static bool check_overlap(const struct diff *diff, const json_t *cases, struct i
                        "baseline begins with \"%.500s\", the current run with \"%.500s\".",
                        before, after);
     }
-    if (count_verdicts(cases, NULL) == json_array_size(cases) &&
+    if (im_comparison_count(cases, "verdict", NULL) == json_array_size(cases) &&
         !im_comparison_failed(diff->document))
         return im_fail(err, IM_ERR_FILE,
                        "no case in common has figures in the baseline; measure it again");
@@ -199,7 +168,7 @@ json_t *im_diff(const GPtrArray *baseline, const GPtrArray *current,
                        "Runs taken at different times are weaker evidence than 'infermeter "
                        "compare': the intervals come from the spread between repeats, and cannot "
                        "show that the machine itself changed in between.");
-    g_autofree char *summary = summarize(document);
+    g_autofree char *summary = im_words_summary(document);
 
     im_json_set_text(document, "summary", summary);
     return g_steal_pointer(&document);

@@ -4,6 +4,8 @@
 #include "compare/evidence.h"
 #include "compare/words.h"
 
+static const double disagreement = 0.05;
+
 /* A side that has a ratio, and where its rank goes. */
 struct entry {
     struct im_interval change;
@@ -43,6 +45,18 @@ static bool is_undecided(const json_t *item) {
            im_comparison_says(item, "gate", "undecided");
 }
 
+/* The table shows both, and they must not contradict each other without a word. */
+static void explain_figures(json_t *item, struct im_interval change) {
+    double overall =
+        log(im_json_get_number(item, "candidate_ms") / im_json_get_number(item, "baseline_ms"));
+
+    if (overall > change.high + disagreement || overall < change.low - disagreement)
+        im_comparison_warn(item, "figures_disagree",
+                           "The figures over all inferences disagree with the ratio, which goes by "
+                           "the least disturbed ones. Either the machine was busy, or only some "
+                           "inferences changed.");
+}
+
 static json_t *candidate_json(const struct im_side *side, const struct im_side *baseline,
                               const struct im_compare_options *options, double spent_s) {
     const struct im_result *result = side->result;
@@ -73,6 +87,7 @@ static json_t *candidate_json(const struct im_side *side, const struct im_side *
         im_json_set(item, "verdict", NULL);
         return item;
     }
+    explain_figures(item, change);
     im_conditions_check_settings(item, baseline->result, result);
     if (!throughput && result->batch != baseline->result->batch)
         im_comparison_warn(item, "batch_differs",
@@ -125,28 +140,6 @@ static void rank(json_t *document, const struct im_side *sides, size_t count, do
     }
 }
 
-/* Of several candidates, the sentence is about the fastest. */
-static char *summarize(const json_t *document, const struct im_side *baseline) {
-    const json_t *items = im_comparison_items(document), *best = json_array_get(items, 0);
-
-    for (size_t i = 1; i < json_array_size(items); i++) {
-        double lowest = im_json_get_number(best, "ratio");
-
-        if (isnan(lowest) || im_json_get_number(json_array_get(items, i), "ratio") < lowest)
-            best = json_array_get(items, i);
-    }
-    if (isnan(im_json_get_number(best, "ratio")) && baseline->result->error)
-        return g_strdup_printf("The baseline, %s, failed, so nothing was compared.",
-                               baseline->variant->label);
-    if (isnan(im_json_get_number(best, "ratio")) && json_array_size(items) > 1)
-        return g_strdup("No candidate could be compared.");
-    g_autofree char *sentence = im_words_verdict(document, best, baseline->variant->label);
-
-    return json_array_size(items) > 1
-               ? g_strdup_printf("Best of %zu candidates, %s", json_array_size(items), sentence)
-               : g_steal_pointer(&sentence);
-}
-
 json_t *im_findings(const struct im_side *sides, size_t count,
                     const struct im_compare_options *options, double spent_s) {
     json_t *document = im_comparison_new(&options->criteria), *items = json_array();
@@ -172,7 +165,7 @@ json_t *im_findings(const struct im_side *sides, size_t count,
                            "The inputs were generated, so the output check does not measure "
                            "accuracy. Give real ones with --input.");
     rank(document, sides, count, options->criteria.tolerance);
-    g_autofree char *summary = summarize(document, sides);
+    g_autofree char *summary = im_words_summary(document);
 
     im_json_set_text(document, "summary", summary);
     return document;

@@ -12,15 +12,24 @@
 #define LONGEST_TURN_NS (200 * IM_NS_PER_MS)
 #define WARMUP_NS (10 * IM_NS_PER_MS)
 /* A slower inference hardly notices that another process has had the caches. */
-#define CACHE_BOUND_NS (50 * IM_NS_PER_MS)
-#define SHORTEST_HEAT_NS (200 * IM_NS_PER_MS)
+#define CACHE_BOUND_NS (20 * IM_NS_PER_MS)
+#define REFILL_NS (200 * IM_NS_PER_US)
+#define SHORTEST_HEAT_NS (150 * IM_NS_PER_MS)
 
 enum {
+    FEWEST_TURN_SAMPLES = 3,
     TURN_SAMPLES = 100,
     THROUGHPUT_TURN_SAMPLES = 1000,
     INFERENCES_PER_REQUEST = 8,
     ROUND_TRIPS_PER_TURN = 8,
     MOST_CYCLES = 40,
+};
+
+/* The sides that have not failed. */
+struct field {
+    size_t count;
+    int64_t slowest_ns;
+    bool throughput;
 };
 
 /* Of the target's memory, what the sides of one heat may hold together. */
@@ -100,14 +109,18 @@ static bool start_side(struct im_heat *heat, struct im_side *side, struct im_err
     return warm_up(heat, side, first, err) && pause_side(heat, side, err);
 }
 
+/* A turn counts by its quickest inferences, so a side with more of them would look faster. All get
+ * as many as the slowest, and those of like speed the same warm-up too. */
 static struct im_burst plan_turn(const struct im_heat *heat, const struct im_side *side,
-                                 bool throughput) {
-    int64_t shortest_ns = throughput ? THROUGHPUT_TURN_NS : TURN_NS;
+                                 const struct field *field) {
+    int64_t pace_ns = 2 * side->pace_ns < field->slowest_ns ? side->pace_ns : field->slowest_ns;
+    int64_t shortest_ns = field->throughput ? THROUGHPUT_TURN_NS : TURN_NS;
     int64_t turn_ns = CLAMP(heat->link_ns * ROUND_TRIPS_PER_TURN, shortest_ns, LONGEST_TURN_NS);
-    int64_t fewest = side->requests > 1 ? side->requests * INFERENCES_PER_REQUEST : 1;
-    int64_t most = throughput ? THROUGHPUT_TURN_SAMPLES : TURN_SAMPLES;
-    struct im_burst burst = {.warmup = side->pace_ns < CACHE_BOUND_NS ? side->requests : 0,
-                             .period_ns = im_length_resolve(side->variant->settings).period_ns};
+    int64_t most = field->throughput ? THROUGHPUT_TURN_SAMPLES : TURN_SAMPLES;
+    bool quick = field->slowest_ns < CACHE_BOUND_NS;
+    struct im_burst burst = {
+        .warmup = pace_ns < CACHE_BOUND_NS ? side->requests + REFILL_NS / pace_ns : 0,
+        .period_ns = im_length_resolve(side->variant->settings).period_ns};
 
     if (heat->length.iterations || heat->length.time_ns) {
         burst.iterations = MIN(heat->length.iterations, IM_MAX_ROUND_SAMPLES);
@@ -115,9 +128,12 @@ static struct im_burst plan_turn(const struct im_heat *heat, const struct im_sid
         burst.limit = IM_MAX_ROUND_SAMPLES;
         return burst;
     }
-    /* Odd, so that the median is a sample; more than one under --rate, whose first has no pause. */
-    burst.iterations = MAX(MIN(turn_ns / MAX(side->pace_ns, burst.period_ns), most) | 1,
-                           burst.period_ns ? MAX(fewest, 3) : fewest);
+    int64_t fewest = side->requests > 1         ? side->requests * INFERENCES_PER_REQUEST
+                     : quick || burst.period_ns ? FEWEST_TURN_SAMPLES
+                                                : 1;
+    int64_t each_ns = MAX(field->throughput ? pace_ns : field->slowest_ns, burst.period_ns);
+
+    burst.iterations = MAX(MIN(turn_ns / each_ns, most), fewest);
     return burst;
 }
 
@@ -133,27 +149,30 @@ static bool settle(struct im_heat *heat, struct im_side *side, bool done, struct
     return true;
 }
 
-static bool take_turn(struct im_heat *heat, struct im_side *side, bool throughput,
+static bool take_turn(struct im_heat *heat, struct im_side *side, const struct field *field,
                       struct im_error *err) {
     if (side->result->error)
         return true;
     bool done = (side->worker || start_side(heat, side, err)) &&
-                run_burst(side, plan_turn(heat, side, throughput), side->turns, err) &&
+                run_burst(side, plan_turn(heat, side, field), side->turns, err) &&
                 pause_side(heat, side, err);
 
     return settle(heat, side, done, err);
 }
 
-static size_t count_running(const GPtrArray *sides, bool *throughput) {
-    size_t count = 0;
+static struct field survey(const GPtrArray *sides) {
+    struct field field = {0};
 
     for (size_t i = 0; i < sides->len; i++) {
         const struct im_side *side = sides->pdata[i];
 
-        count += !side->result->error;
-        *throughput |= !side->result->error && im_result_is_concurrent(side->result);
+        if (side->result->error)
+            continue;
+        field.count++;
+        field.slowest_ns = MAX(field.slowest_ns, side->pace_ns);
+        field.throughput |= im_result_is_concurrent(side->result);
     }
-    return count;
+    return field;
 }
 
 /* Each cycle goes through the sides in a random order and back (ABBA), which cancels drift. */
@@ -161,15 +180,17 @@ static bool run_cycles(struct im_heat *heat, const GPtrArray *sides, int64_t wan
                        struct im_error *err) {
     g_autoptr(GPtrArray) order = g_ptr_array_copy((GPtrArray *)sides, NULL, NULL);
     int64_t start_ns = im_clock_ns(), cycles = heat->cycles ? heat->cycles : MOST_CYCLES;
-    bool throughput = false;
 
-    for (int64_t cycle = 0; cycle < cycles && count_running(sides, &throughput) > 1; cycle++) {
-        if (cycle > 0 && !heat->cycles && im_clock_ns() - start_ns >= wanted_ns)
+    for (int64_t cycle = 0; cycle < cycles; cycle++) {
+        struct field field = survey(sides);
+
+        if (field.count < 2 ||
+            (cycle > 0 && !heat->cycles && im_clock_ns() - start_ns >= wanted_ns))
             break;
         im_heat_shuffle(heat, order);
         for (size_t i = 0; i < 2 * (size_t)order->len; i++) {
-            if (!take_turn(heat, order->pdata[i < order->len ? i : 2 * order->len - 1 - i],
-                           throughput, err))
+            if (!take_turn(heat, order->pdata[i < order->len ? i : 2 * order->len - 1 - i], &field,
+                           err))
                 return false;
         }
     }

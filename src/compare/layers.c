@@ -4,9 +4,9 @@
 #include "compare/alignment.h"
 #include "measure/profile.h"
 
-enum { PASSES = 3 };
+enum { PASSES = 5 };
 
-static const char pass_length[] = "0.25";
+static const char pass_length[] = "0.2";
 
 /* The first pass stays in the side's result, as its profile. */
 static bool add_pass(struct im_target *target, struct im_side *side, json_t *passes,
@@ -19,7 +19,9 @@ static bool add_pass(struct im_target *target, struct im_side *side, json_t *pas
     struct im_case subject = *side->subject;
 
     subject.settings = settings;
-    if (!im_settings_set(settings, "time", pass_length, "--layers", err) ||
+    bool has_length = settings->iterations > 0 || settings->time_s > 0;
+
+    if ((!has_length && !im_settings_set(settings, "time", pass_length, "--layers", err)) ||
         !im_profile_run(target, &subject, result, err))
         return false;
     json_array_append(passes, json_object_get(result->extra, "stages"));
@@ -61,11 +63,12 @@ bool im_layers_explain(struct im_target *target, struct im_side *sides, size_t c
             continue;
         double before_ms = sides[i].tally.throughput ? 1e3 / sides->result->throughput_fps
                                                      : sides->result->latency.median_ms;
-        double after_ms = before_ms * exp(im_tally_change(&sides[i].tally).estimate);
 
         sides[i].layers = im_align_layers(
-            &(struct im_profiled){sides->subject->graph, json_array_get(passes, 0), before_ms},
-            &(struct im_profiled){sides[i].subject->graph, json_array_get(passes, i), after_ms});
+            &(struct im_profiled){sides->subject->graph, json_array_get(passes, 0)},
+            &(struct im_profiled){sides[i].subject->graph, json_array_get(passes, i)},
+            &(struct im_overall){before_ms, im_tally_final_change(&sides[i].tally),
+                                 sides[i].tally.alpha});
     }
     return true;
 }

@@ -20,12 +20,13 @@ static void add(struct remarks *remarks, const char *title, enum im_ink ink, con
     struct im_remark *remark = g_hash_table_lookup(remarks->by_text, text);
 
     if (remark) {
-        remark->count++;
+        remark->count += remark->last_label != label;
+        remark->last_label = label;
         g_free(text);
         return;
     }
     remark = g_new(struct im_remark, 1);
-    *remark = (struct im_remark){title, ink, text, label, 1};
+    *remark = (struct im_remark){title, ink, text, label, label, 1};
     g_hash_table_insert(remarks->by_text, text, remark);
     g_ptr_array_add(remarks->list, remark);
 }
@@ -37,21 +38,32 @@ static const char *label_of(const json_t *item) {
 static void add_gate(struct remarks *remarks, const json_t *item) {
     struct im_figure limit =
         im_words_percent(im_json_get_number(remarks->document, "fail_if_slower"));
-    double needed_s = im_json_get_number(item, "time_needed_s");
-    g_autofree char *advice =
-        needed_s > 0 ? g_strdup_printf(" Try --budget %.0f.", needed_s) : g_strdup("");
 
     if (im_comparison_says(item, "gate", "tripped"))
         add(remarks, "Regression", IM_INK_RED, label_of(item),
             g_strdup_printf("Slower by more than %s.", limit.text));
     else if (im_comparison_says(item, "gate", "undecided") && im_json_get_text(item, "verdict"))
         add(remarks, "Warning", IM_INK_YELLOW, label_of(item),
-            g_strdup_printf("The gate did not trip, but a slowdown of more than %s is not ruled "
-                            "out.%s",
-                            limit.text, advice));
-    else if (needed_s > 0 && json_array_size(im_comparison_items(remarks->document)) > 1)
-        add(remarks, "Note", IM_INK_GREY, label_of(item),
-            g_strdup_printf("An answer needs about %.0f s.%s", needed_s, advice));
+            g_strdup_printf(
+                "The gate did not trip, but a slowdown of more than %s is not ruled out.",
+                limit.text));
+}
+
+/* Of a single inconclusive candidate, the summary has said it. */
+static void add_time_needed(struct remarks *remarks, const json_t *items) {
+    double least_s = NAN, most_s = NAN;
+
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        least_s = fmin(least_s, im_json_get_number(json_array_get(items, i), "time_needed_s"));
+        most_s = fmax(most_s, im_json_get_number(json_array_get(items, i), "time_needed_s"));
+    }
+    if (isnan(most_s) ||
+        (json_array_size(items) == 1 && im_comparison_count(items, "verdict", "inconclusive")))
+        return;
+    g_autofree char *range = least_s < most_s ? g_strdup_printf("%.0f to ", least_s) : g_strdup("");
+
+    add(remarks, "Note", IM_INK_GREY, NULL,
+        g_strdup_printf("What is still open needs a --budget of about %s%.0f s.", range, most_s));
 }
 
 static void add_tail(struct remarks *remarks, const json_t *item) {
@@ -132,9 +144,12 @@ static void add_unmatched(struct remarks *remarks, const char *key, const char *
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *item = json_array_get(items, i);
         struct im_remark remark = {
-            title, IM_INK_YELLOW,
+            title,
+            IM_INK_YELLOW,
             g_strconcat(label_of(item), im_json_get_text(item, "error") ? " (failed)" : NULL, NULL),
-            NULL, 1};
+            NULL,
+            NULL,
+            1};
 
         g_ptr_array_add(remarks->list, g_memdup2(&remark, sizeof remark));
     }
@@ -169,7 +184,14 @@ GPtrArray *im_comparison_remarks(const json_t *document) {
     }
     add_unmatched(&remarks, "missing", "Missing");
     add_unmatched(&remarks, "new", "New");
+    add_time_needed(&remarks, items);
     add_warnings(&remarks, document, NULL);
+    for (size_t i = 0; i < remarks.list->len; i++) {
+        struct im_remark *remark = remarks.list->pdata[i];
+
+        if (remark->count == json_array_size(items) + (baseline != NULL))
+            remark->label = NULL;
+    }
     g_ptr_array_sort(remarks.list, gravest_first);
     return remarks.list;
 }

@@ -9,8 +9,9 @@ struct im_remark {
     const char *title; /* "Regression", "Warning", ... */
     enum im_ink ink;
     char *text;
-    const char *label; /* of the first candidate or case that it is about, or NULL */
-    size_t count;      /* of those that it is about */
+    /* Of the first and last side or case that it is about; NULL if it is about all. */
+    const char *label, *last_label;
+    size_t count; /* of those that it is about */
 };
 
 /* struct im_remark, in an array that frees them. They borrow from the document. */

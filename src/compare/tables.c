@@ -1,5 +1,6 @@
 #include "compare/tables.h"
 
+#include "compare/alignment.h"
 #include "compare/verdict.h"
 #include "compare/words.h"
 
@@ -12,7 +13,7 @@ static void add_verdict(struct im_table *table, const json_t *item) {
     im_table_text(table, interval);
 }
 
-/* Failures sort first in `diff`, where they are news, and last in `compare`. */
+/* A failure counts as the slowest. */
 static double order_of(const json_t *item) {
     double ratio = im_json_get_number(item, "ratio");
 
@@ -68,12 +69,13 @@ static struct im_table *side_table(const json_t *document) {
         json_pack("{sO sO ss sf sO sO}", "label", json_object_get(document, "baseline_label"),
                   "rank", json_object_get(document, "baseline_rank"), "verdict", "baseline",
                   "ratio", 1.0, "result", result, "error", json_object_get(result, "error"));
-    bool throughput = false;
+    bool throughput = im_comparison_count(im_comparison_items(document), "metric", "throughput");
+    bool ranked = im_json_get_count(baseline, "rank") > 1;
 
     for (size_t i = 0; i < items->len; i++)
-        throughput |= im_comparison_says(items->pdata[i], "metric", "throughput");
+        ranked |= im_json_get_count(items->pdata[i], "rank") > 1;
     const struct im_column columns[] = {
-        {NULL, items->len > 1 ? "Rank" : NULL, IM_COLUMN_COUNT},
+        {NULL, items->len > 1 && ranked ? "Rank" : NULL, IM_COLUMN_COUNT},
         {NULL, "Side", IM_COLUMN_TEXT},
         {NULL, "Verdict", IM_COLUMN_TEXT},
         {NULL, "Time", IM_COLUMN_NUMBER},
@@ -190,6 +192,7 @@ static const char *layer_note(struct im_table *table, const json_t *layer) {
 static void add_layer(struct im_table *table, const json_t *layer) {
     size_t fused = json_array_size(json_object_get(layer, "layers"));
     const char *name = im_json_get_text(layer, "name");
+    g_autofree char *interval = im_words_interval(layer);
 
     im_table_text(table,
                   fused > 1 ? im_arena_printf(table->arena, "%s +%zu", name, fused - 1) : name);
@@ -197,6 +200,7 @@ static void add_layer(struct im_table *table, const json_t *layer) {
     im_table_number(table, im_json_get_number(layer, "baseline_ms"));
     im_table_number(table, im_json_get_number(layer, "candidate_ms"));
     add_time_change(table, im_json_get_number(layer, "change_ms"));
+    im_table_text(table, im_layer_stands_out(layer) ? interval : "within noise");
     im_table_text(table, layer_note(table, layer));
 }
 
@@ -204,7 +208,8 @@ struct im_table *im_layer_change_table(const json_t *layers, size_t most_rows) {
     static const struct im_column columns[] = {
         {NULL, "Layer", IM_COLUMN_TEXT},    {NULL, "Op", IM_COLUMN_TEXT},
         {NULL, "Baseline", IM_COLUMN_MS},   {NULL, "Candidate", IM_COLUMN_MS},
-        {NULL, "Change", IM_COLUMN_NUMBER}, {NULL, "Note", IM_COLUMN_TEXT},
+        {NULL, "Change", IM_COLUMN_NUMBER}, {NULL, "Interval", IM_COLUMN_NUMBER},
+        {NULL, "Note", IM_COLUMN_TEXT},
     };
     struct im_table *table = im_table_new(columns, G_N_ELEMENTS(columns));
     double before_ms = 0, after_ms = 0;
@@ -215,7 +220,8 @@ struct im_table *im_layer_change_table(const json_t *layers, size_t most_rows) {
         bool matched = im_comparison_says(layer, "status", "matched");
 
         /* A small layer that was added or given another kernel is news all the same. */
-        if (i < most_rows || (!matched && im_table_rows(table) < 2 * most_rows)) {
+        if ((i < most_rows && im_layer_stands_out(layer)) ||
+            (!matched && im_table_rows(table) < 2 * most_rows)) {
             add_layer(table, layer);
             continue;
         }
@@ -226,11 +232,12 @@ struct im_table *im_layer_change_table(const json_t *layers, size_t most_rows) {
     }
     if (others == 0)
         return table;
-    im_table_text(table, im_arena_printf(table->arena, "%zu more", others));
+    im_table_text(table, im_arena_printf(table->arena, "%zu others", others));
     im_table_text(table, "");
     im_table_number(table, before_ms);
     im_table_number(table, after_ms);
     add_time_change(table, after_ms - before_ms);
+    im_table_text(table, "");
     im_table_text(table, altered ? im_arena_printf(table->arena, "%zu altered", altered) : "");
     return table;
 }

@@ -81,6 +81,14 @@ bool im_comparison_says(const json_t *object, const char *key, const char *text)
     return g_strcmp0(im_json_get_text(object, key), text) == 0;
 }
 
+size_t im_comparison_count(const json_t *items, const char *key, const char *text) {
+    size_t count = 0;
+
+    for (size_t i = 0; i < json_array_size(items); i++)
+        count += im_comparison_says(json_array_get(items, i), key, text);
+    return count;
+}
+
 bool im_comparison_tail_differs(const json_t *item) {
     const json_t *tail = json_object_get(item, "tail");
 

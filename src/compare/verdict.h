@@ -41,6 +41,8 @@ bool im_comparison_tripped(const json_t *document);
 bool im_comparison_failed(const json_t *document);
 /* Whether the object has this text under this key. */
 bool im_comparison_says(const json_t *object, const char *key, const char *text);
+/* How many of the items do. */
+size_t im_comparison_count(const json_t *items, const char *key, const char *text);
 /* Whether a candidate's tail has changed in a way that its verdict does not tell. */
 bool im_comparison_tail_differs(const json_t *item);
 /* Its `candidates` or `cases`. */

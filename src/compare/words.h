@@ -11,7 +11,7 @@ struct im_figure im_words_change(double ratio);
 struct im_figure im_words_percent(double fraction);
 /* The item's interval as changes, "+1.6% to +2.6%", or NULL. */
 char *im_words_interval(const json_t *item);
-/* One sentence on a candidate or case of the document. */
-char *im_words_verdict(const json_t *document, const json_t *item, const char *baseline);
+/* The answer in one sentence. */
+char *im_words_summary(const json_t *document);
 
 #endif

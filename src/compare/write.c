@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "compare/alignment.h"
 #include "compare/remarks.h"
 #include "compare/tables.h"
 #include "compare/verdict.h"
@@ -61,6 +62,13 @@ static void write_line(const char *heading, enum im_ink ink, const char *text,
     g_string_append_c(out, '\n');
 }
 
+static char *layers_heading(const json_t *item) {
+    bool any = im_layer_stands_out(json_array_get(json_object_get(item, "layers"), 0));
+
+    return g_strdup_printf("Layers of %s%s", im_json_get_text(item, "label"),
+                           any ? "" : ": no change in time stands out from the noise");
+}
+
 static bool has_table(const json_t *document) {
     const json_t *baseline = json_object_get(document, "baseline");
 
@@ -83,9 +91,9 @@ static bool write_text(const void *subject, const struct im_style *style, GStrin
         if (json_array_size(layers) == 0)
             continue;
         g_autoptr(im_table) changes = im_layer_change_table(layers, LAYER_ROWS);
+        g_autofree char *heading = layers_heading(item);
 
-        write_line("Layers of", IM_INK_PLAIN, im_json_get_text(item, "label"), style,
-                   g_string_append_c(out, '\n'));
+        write_line(heading, IM_INK_PLAIN, NULL, style, g_string_append_c(out, '\n'));
         im_table_write_text(changes, style, out);
     }
     g_string_append(out, remarks->len ? "\n" : "");
@@ -136,10 +144,11 @@ static bool write_markdown_layers(const json_t *items, GString *out) {
         if (json_array_size(layers) == 0)
             continue;
         g_autoptr(im_table) table = im_layer_change_table(layers, LAYER_ROWS);
+        g_autofree char *heading = layers_heading(item);
 
-        g_string_append(out, "\n<details><summary>Layers</summary>\n\nOf ");
-        im_markdown_append_text(out, im_json_get_text(item, "label"));
-        im_table_write_markdown(table, g_string_append(out, ":\n\n"));
+        g_string_append(out, "\n<details><summary>Layers</summary>\n\n");
+        im_markdown_append_text(out, heading);
+        im_table_write_markdown(table, g_string_append(out, "\n\n"));
         g_string_append(out, "\n</details>\n");
         if (out->len > start + COMMENT_PART_BYTES) {
             g_string_truncate(out, before);

@@ -136,16 +136,32 @@ static char *free_version(const struct im_runtime_copy *copy, GTree *parts, stru
     return g_strconcat(copy->version, strcmp(print, present_print) == 0 ? NULL : "+", print, NULL);
 }
 
+/* What is there leaves whole, and comes back if the new copy cannot take its place. */
+static bool replace(const struct workshop *shop, const char *staged, const char *folder,
+                    struct im_error *err) {
+    g_autofree char *old = g_build_filename(shop->folder, "replaced", NULL);
+    bool present = g_file_test(folder, G_FILE_TEST_EXISTS);
+
+    if (present && (!im_folder_remove(old, err) || !move(folder, old, err)))
+        return false;
+    if (move(staged, folder, err))
+        return true;
+    return present && rename(old, folder) != 0 ? im_advise(err, "Add the runtime again.") : false;
+}
+
+/* A label stands for the latest build that was given it. */
 static bool store(const struct workshop *shop, const struct im_tree *tree,
-                  const struct im_runtime_copy *copy, GPtrArray *stored, struct im_error *err) {
+                  const struct im_runtime_copy *copy, const char *label, GPtrArray *stored,
+                  struct im_error *err) {
     g_autoptr(GTree) parts = im_tree_parts(copy, tree);
-    g_autofree char *version = free_version(copy, parts, err);
+    g_autofree char *version = label ? g_strdup(label) : free_version(copy, parts, err);
 
     if (!version)
         return false;
     g_autofree char *folder = installed_folder(copy->platform, copy->name, version);
     g_autofree char *staged = g_build_filename(shop->folder, "staged", NULL);
-    struct im_runtime_copy *installed = installed_copy(copy->platform, copy->name, version);
+    struct im_runtime_copy *installed =
+        label ? NULL : installed_copy(copy->platform, copy->name, version);
 
     if (!installed) {
         for (GTreeNode *node = g_tree_node_first(parts); node; node = g_tree_node_next(node)) {
@@ -154,7 +170,7 @@ static bool store(const struct workshop *shop, const struct im_tree *tree,
             if (!copy_file(g_tree_node_value(node), to, err))
                 return false;
         }
-        if (!im_folder_remove(folder, err) || !move(staged, folder, err))
+        if (!replace(shop, staged, folder, err))
             return false;
         if (!(installed = installed_copy(copy->platform, copy->name, version)))
             return im_fail(err, IM_ERR_FILE, "%s changed while it was copied", copy->library);
@@ -210,10 +226,9 @@ GPtrArray *im_runtimes_add(const char *path, const char *arch, const char *label
         !(packed ? open_archive(&shop, path, &tree, err) : im_tree_open(&tree, path, err)))
         return NULL;
     for (guint i = 0; i < tree.copies->len; i++) {
-        struct im_runtime_copy copy = *(struct im_runtime_copy *)tree.copies->pdata[i];
+        const struct im_runtime_copy *copy = tree.copies->pdata[i];
 
-        copy.version = label ? (char *)label : copy.version;
-        if (fits_arch(&copy, arch, platform) && !store(&shop, &tree, &copy, stored, err))
+        if (fits_arch(copy, arch, platform) && !store(&shop, &tree, copy, label, stored, err))
             return NULL;
     }
     if (stored->len > 0)
@@ -247,7 +262,7 @@ static bool download(const struct im_runtime_kind *kind, const char *version, co
     if (strcmp(copy->name, kind->name) != 0 || strcmp(copy->platform, platform) != 0)
         return im_fail(err, IM_ERR_FILE, "the wheel holds %s for %s, not %s for %s", copy->name,
                        copy->platform, kind->name, platform);
-    return store(&shop, &tree, copy, stored, err);
+    return store(&shop, &tree, copy, NULL, stored, err);
 }
 
 GPtrArray *im_runtimes_install(const char *wanted, const char *arch, struct im_error *err) {

@@ -61,19 +61,45 @@ static void scan_python(const char *prefix, const char *source, GPtrArray *copie
     }
 }
 
+/* The python3 in PATH may be a shim of pyenv's, which stands for the version that it names. */
+static char *python_prefix(void) {
+    g_autofree char *python = g_find_program_in_path("python3");
+    g_autofree char *prefix = python ? g_canonicalize_filename("../..", python) : NULL;
+
+    if (!python || !g_str_has_suffix(python, "/shims/python3"))
+        return g_steal_pointer(&prefix);
+    g_autofree char *setting = g_build_filename(prefix, "version", NULL);
+    g_autofree char *version = g_strdup(g_getenv("PYENV_VERSION"));
+
+    if (!version && !g_file_get_contents(".python-version", &version, NULL, NULL) &&
+        !g_file_get_contents(setting, &version, NULL, NULL))
+        return NULL;
+    version[strcspn(version, ": \r\n")] = '\0';
+    return g_build_filename(prefix, "versions", version, NULL);
+}
+
+static void scan_python_path(GPtrArray *copies) {
+    const char *path = g_getenv("PYTHONPATH");
+    g_auto(GStrv) folders = g_strsplit(path ? path : "", ":", -1);
+
+    for (char **folder = folders; *folder; folder++) {
+        for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++)
+            scan(*folder, kind->wheel_folder, "python", copies);
+    }
+}
+
 static void scan_environments(GPtrArray *copies) {
     const char *venv = g_getenv("VIRTUAL_ENV"), *conda = g_getenv("CONDA_PREFIX");
+    g_autofree char *prefix = python_prefix();
+    g_autofree char *user = g_build_filename(g_get_home_dir(), ".local", NULL);
 
+    scan_python_path(copies);
     scan_python(venv, "python", copies);
     scan_python(conda, "conda", copies);
     scan(conda, "lib", "conda", copies);
-    if (venv || conda)
-        return;
-    g_autofree char *python = g_find_program_in_path("python3");
-    g_autofree char *prefix = python ? g_canonicalize_filename("../..", python) : NULL;
-    g_autofree char *user = g_build_filename(g_get_home_dir(), ".local", NULL);
-
     scan_python(prefix, "python", copies);
+    if ((venv && *venv) || (conda && *conda))
+        return;
     scan_python(user, "python", copies);
     scan_python("/usr/local", "python", copies);
 }

@@ -37,7 +37,8 @@ GPtrArray *im_runtimes_list(void);
 /* Each changes INFERMETER_HOME all at once, and returns the copies concerned like the list.
  * `wanted` is NAME[@VERSION]; `arch` is as for im_platform_parse(), or NULL. */
 GPtrArray *im_runtimes_install(const char *wanted, const char *arch, struct im_error *err);
-/* From a library, folder, wheel, archive or AAR. `label`, unless NULL, becomes the version. */
+/* From a library, folder, wheel, archive or AAR. `label`, unless NULL, becomes the version,
+ * and replaces the copy that had it. */
 GPtrArray *im_runtimes_add(const char *path, const char *arch, const char *label,
                            struct im_error *err);
 GPtrArray *im_runtimes_remove(const char *wanted, const char *arch, struct im_error *err);

@@ -80,8 +80,11 @@ static struct im_runtime_copy *from_tree(const char *path, const char *name, con
     IM_AUTO_TREE tree = {0};
     g_autoptr(im_runtime_copy) copy = NULL;
 
-    if (!im_tree_open(&tree, path, err))
+    if (!im_tree_open(&tree, path, err)) {
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && !im_name_is_library(path))
+            im_advise(err, "Unpack a wheel or archive first, with: infermeter runtimes add PATH");
         return NULL;
+    }
     if (format)
         copy = take(tree.copies, own_kind(format)->name, NULL, platform);
     if (!copy)

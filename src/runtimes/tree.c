@@ -14,9 +14,15 @@ enum { MAX_FOLDERS = 100000 };
 
 /* Every target has its own, which must match its loader. */
 static const char *const system_libraries[] = {
-    "libc.so*",  "libm.so*",     "libdl.so*",     "libpthread.so*", "librt.so*",     "ld-linux*",
-    "liblog.so", "libgcc_s.so*", "libstdc++.so*", "libandroid.so",  "libOpenCL.so*", NULL,
+    "libc.so*",  "libm.so*",  "libdl.so*",     "libpthread.so*", "librt.so*",
+    "ld-linux*", "liblog.so", "libandroid.so", "libOpenCL.so*",  NULL,
 };
+
+/* These count as the system's only where it keeps them: conda's runtimes need conda's newer ones.
+ */
+static const char *const compiler_libraries[] = {"/lib*/libgcc_s.so*", "/usr/lib*/libgcc_s.so*",
+                                                 "/lib*/libstdc++.so*", "/usr/lib*/libstdc++.so*",
+                                                 NULL};
 
 static const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -272,7 +278,7 @@ static void add_part(struct gathering *job, const char *name, const char *path) 
             continue;
         g_autofree char *found = locate(job, other);
 
-        if (found)
+        if (found && !im_name_matches(found, compiler_libraries))
             add_part(job, other, found);
     }
 }

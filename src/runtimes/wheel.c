@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "runtimes/binary.h"
+#include "runtimes/tree.h"
 
 enum { OLDEST_GLIBC = 17, NEWEST_GLIBC = 45, MAX_RECORD_BYTES = 16 << 20 };
 
@@ -176,7 +177,8 @@ static bool verify_line(const char *folder, const char *line, struct im_error *e
     FILE *stream = fopen(path, "rbe");
 
     if (!stream)
-        return true;
+        return !im_tree_wants(cells[0]) ||
+               im_fail(err, IM_ERR_FILE, "the wheel is damaged: it lacks %s", cells[0]);
     g_autofree char *hash = record_hash(stream);
 
     fclose(stream);

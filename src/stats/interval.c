@@ -9,7 +9,7 @@
 /* Of the normal mixture over effect sizes. This value is tightest from 5 to 12 values. */
 static const double prior_precision = 0.25;
 
-enum { FEWEST_VALUES = 5, FEWEST_TO_TRIM = 8, VALUES_PER_TRIMMED = 6 };
+enum { FEWEST_VALUES = 5, VALUES_PER_TRIMMED = 8 };
 
 static struct im_interval around(double centre, double radius) {
     return isfinite(radius) ? (struct im_interval){centre, centre - radius, centre + radius}
@@ -48,7 +48,7 @@ double im_stats_sequence_radius(size_t count, double alpha) {
 }
 
 static size_t trimmed_at_each_end(size_t count) {
-    return count < FEWEST_TO_TRIM ? 0 : count / VALUES_PER_TRIMMED;
+    return count / VALUES_PER_TRIMMED;
 }
 
 /* Tukey and McLaughlin's trimmed t: the mean of the middle values behaves as that of so many normal

@@ -17,7 +17,8 @@ static const struct im_option options[] = {
      .help = "Compare these values of an option; the first is the baseline. May be repeated."},
     {.name = "budget", .value = "SECONDS", .offset = AT(compare.budget_s),
      .type = IM_OPTION_SECONDS, .min = 0.001, .max = 7 * 24 * 3600,
-     .help = "Stop after this long, clear or not. Default: 30 for each candidate."},
+     .help = "Stop after this long, clear or not. Default: 30 for each candidate, or as long "
+             "as 12 pairs of processes take."},
     IM_CRITERIA_OPTIONS(AT(compare.criteria)),
     {.name = "layers", .offset = AT(compare.layers), .type = IM_OPTION_FLAG,
      .help = "Also show which layers account for the change."},
