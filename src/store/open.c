@@ -64,7 +64,7 @@ static bool read_version(struct im_store *store, int64_t *version, struct im_err
 static bool migrate(struct im_store *store, struct im_error *err) {
     g_autofree char *stamp = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
                                              APPLICATION_ID, IM_STORE_VERSION);
-    int64_t version;
+    int64_t version = 0;
 
     /* Read again under the lock: another process may have done it meanwhile. */
     if (!im_store_begin(store, err) || !read_version(store, &version, err))
@@ -96,7 +96,7 @@ static bool prepare(struct im_store *store, struct im_error *err) {
     /* Absolute, so that no name is taken for a URI or for ":memory:". */
     g_autofree char *path = g_canonicalize_filename(store->path, NULL);
     struct stat info;
-    int64_t version;
+    int64_t version = 0;
 
     if (stat(path, &info) == 0) {
         if (!S_ISREG(info.st_mode))

@@ -322,6 +322,25 @@ def test_the_gate_trips_on_a_regression_and_still_writes_the_sinks(im_plain, tmp
     assert records(tmp_path)[0]["latency_min_ms"] >= 200
 
 
+@pytest.mark.parametrize(
+    ("repeats", "factors", "status"),
+    [(1, [1.04], 0), (1, [1.06], 3), (1, [0.5], 0), (3, [1e-6, 2, 1e6], 0)],
+)
+def test_the_gate_goes_by_the_figure_unless_repeats_show_noise(
+    im, tmp_path, repeats, factors, status
+):
+    write_scripted(tmp_path, run=sweep(1, repeats), report={"aggregate": False})
+    measure(im)
+    old = [
+        {key: r[key] for key in [*AXES, *OUTCOME]}
+        | {"throughput_fps": r["throughput_fps"] * factor}
+        for r, factor in zip(records(tmp_path), factors, strict=True)
+    ]
+    (tmp_path / "old.json").write_text(json.dumps(old))
+    write_scripted(tmp_path, report={"comparison": {"baseline_path": "old.json"}})
+    assert ("Regression" in im("report", *CONFIG, status=status).stdout) == bool(status)
+
+
 def test_progress_shows_each_target_and_the_time_left(im, tmp_path):
     write_scripted(tmp_path, "run sleep 100000", run=sweep(3), device={"name": "bench-pc"})
     assert re.search(r"bench-pc: [12]/3, \d+ s left  m threads=", on_terminal(im, "run", *CONFIG))

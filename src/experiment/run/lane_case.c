@@ -56,15 +56,14 @@ static void copy_fact(json_t *info, const char *key, const json_t *facts, const 
 
 /* The target's facts under the names that OVMobileBench collected. */
 static json_t *device_info(const struct im_plan_target *target, const json_t *facts) {
-    static const char *const android_facts[] = {"android_version", "model",       "cpu", "abi",
-                                                "sdk_version",     "manufacturer"};
+    static const char *const android_facts[] = {"os",  "android_version", "model",       "cpu",
+                                                "abi", "sdk_version",     "manufacturer"};
     const struct im_device_entry *entry = target->entry;
     double memory_bytes = im_json_get_number(facts, "memory_bytes");
     json_t *info = json_object();
 
     if (strcmp(entry->kind, "android") == 0) {
         im_json_set_text(info, "serial", target->on ? target->on + strlen("adb:") : NULL);
-        im_json_set_text(info, "os", "Android");
         for (size_t i = 0; i < G_N_ELEMENTS(android_facts); i++)
             copy_fact(info, android_facts[i], facts, android_facts[i]);
         im_json_set_number(info, "memory_gb", round(memory_bytes / (1 << 30) * 100) / 100);

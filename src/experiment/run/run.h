@@ -41,8 +41,8 @@ struct im_run {
 
 /* Runs the remote lanes together, then each local one alone, and shows their progress. */
 void im_run_schedule(struct im_run *run);
-/* A lane's thread. */
-void *im_lane_run(void *lane);
+/* The thread of the struct im_lane in `context`. */
+void *im_lane_run(void *context);
 
 /* A case as one lane sees it. */
 struct im_lane_case {

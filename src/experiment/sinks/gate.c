@@ -6,6 +6,35 @@
 #include "compare/write.h"
 #include "results/load.h"
 
+static void reword_single_process(json_t *item) {
+    const json_t *warnings = json_object_get(item, "warnings");
+
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        if (im_comparison_says(json_array_get(warnings, i), "code", "single_process"))
+            im_json_set_text(json_array_get(warnings, i), "message",
+                             "A single run cannot tell a change from noise, so the figure alone "
+                             "decided. Raise run.repeats.");
+    }
+}
+
+/* `diff` wants the whole interval past the threshold, but this key has always been about the
+ * figure itself. Only repeats that show it may be noise excuse a figure that is past it. */
+static void judge_figures(json_t *comparison, double limit) {
+    const json_t *items = im_comparison_items(comparison);
+
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        json_t *item = json_array_get(items, i);
+        bool excused = json_is_array(json_object_get(item, "interval")) &&
+                       !im_comparison_says(item, "verdict", "slower");
+
+        reword_single_process(item);
+        if (im_json_get_number(item, "ratio") > 1 + limit && !excused) {
+            im_json_set_text(item, "gate", im_gate_name(IM_GATE_TRIPPED));
+            im_json_set(comparison, "gate_tripped", json_true());
+        }
+    }
+}
+
 enum im_stage_outcome im_baseline_check(struct im_stage *stage, const char *store_path,
                                         json_t **comparison, struct im_error *err) {
     const char *baseline_path = stage->experiment->report.baseline_path;
@@ -20,6 +49,8 @@ enum im_stage_outcome im_baseline_check(struct im_stage *stage, const char *stor
     g_autoptr(GPtrArray) current = baseline ? im_results_load(store_path, err) : NULL;
 
     *comparison = current ? im_diff(baseline, current, &criteria, err) : NULL;
+    if (*comparison)
+        judge_figures(*comparison, criteria.fail_if_slower);
     if (!*comparison ||
         !im_format_comparison_text.write(&(struct im_collection){.comparison = *comparison},
                                          &stage->style, stage->details, err)) {
