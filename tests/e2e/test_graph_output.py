@@ -85,11 +85,11 @@ def test_acl_adds_fields_only_for_what_its_own_cannot_say(im, tmp_path):
     assert other == {"op": "Transpose", "attributes": {"perm": [0, 2, 3, 1]}}
 
 
-def test_public_models_match_independent_facts(im, corpus, truth):
+def test_public_models_match_independent_facts(im_plain, corpus, truth):
     for name, facts in truth["models"].items():
         if facts["format"] == "onnx":
             continue
-        graph = im.json("graph", corpus / name)
+        graph = im_plain.json("graph", corpus / name)
         assert Counter(layer["op"] for layer in graph["layers"]) == facts["op_counts"], name
         for side in ("inputs", "outputs"):
             assert [port["name"] for port in graph[side]] == [port["name"] for port in facts[side]]
@@ -113,6 +113,16 @@ def test_one_run_writes_every_format(im, tmp_path):
     assert "| conv " in (tmp_path / "g.md").read_text()
     assert (tmp_path / "g.dot").read_text().count("->") == 8
     assert {"conv", "MaxPool", "x", "y"} <= set(texts(ET.parse(tmp_path / "g.svg")))
+
+
+def test_open_dimensions_come_with_the_options_that_size_them(im, tmp_path):
+    ports = [port("a", ["rows", 4]), port("b", [4, None])], [port("y", None)]
+    path = save(tmp_path / "m.onnx", [node("MatMul", ["a", "b"], ["y"])], *ports)
+    done = im("graph", path)
+    assert "unknown: the inputs have open dimensions" in done.stdout
+    assert "--dim rows=N --shape 'b[4,N]'" in done.stderr
+    done = im("graph", path, "--dim", "rows=2", "--shape", "b[4,3]", "--format", "json")
+    assert (json.loads(done.stdout)["macs"], done.stderr) == (24, "")
 
 
 def test_svg_says_that_it_needs_graphviz(im, tmp_path):
@@ -181,3 +191,10 @@ def test_finalized_graph_follows_the_options(im, tmp_path):
     options = ["--runtime", "openvino", "--precision", "f32", "--dim", "batch=3"]
     (stage,) = im.json("graph", path, "--finalized", *options)["stages"]
     assert (stage["precision"], stage["outputs"][0]["shape"]) == ("f32", [3, 8])
+
+
+def test_finalized_graph_comes_from_the_target(im, rig, tmp_path):
+    path = small_network(tmp_path / "m.onnx")
+    graph = rig.enter(im).json("graph", path, "--finalized", "--on", rig.phone1.on)
+    assert graph["target"]["name"] == rig.phone1.on
+    assert ["conv", "relu"] in [stage["layers"] for stage in graph["stages"]]

@@ -6,51 +6,50 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 from graphs import check_cuts_are_refused, check_small_network, macs
 from harness import fuzz
-from tflite_models import RELU, SAME, VALID, Model, weights
+from tflite_subgraphs import RELU, SAME, VALID, Subgraph, weights
 
 STRIDES = {"strideH": 2, "strideW": 1}
 
 
 def small_network(path):
-    model = Model()
-    g = model.subgraph()
+    g = Subgraph()
     x = g.input("x", [1, 9, 12, 4])
     operands = [x, weights(6, 3, 5, 2), weights(6)]
-    x = g.op("CONV_2D", "conv", operands, "Conv2D", fusedActivationFunction=RELU, **STRIDES)
+    x = g.add("CONV_2D", "conv", operands, "Conv2D", fusedActivationFunction=RELU, **STRIDES)
     window = {"filterHeight": 2, "filterWidth": 2, "strideH": 2, "strideW": 2}
-    x = g.op("MAX_POOL_2D", "pool", [x], "Pool2D", padding=VALID, **window)
-    x = g.op("RESHAPE", "flat", [x, [1, -1]])
-    x = g.op("FULLY_CONNECTED", "fc", [x, weights(7, 72), weights(7)], "FullyConnected")
-    g.outputs(g.op("SOFTMAX", "prob", [x], "Softmax", beta=1.0))
-    return model.save(path)
+    x = g.add("MAX_POOL_2D", "pool", [x], "Pool2D", padding=VALID, **window)
+    x = g.add("RESHAPE", "flat", [x, [1, -1]])
+    x = g.add("FULLY_CONNECTED", "fc", [x, weights(7, 72), weights(7)], "FullyConnected")
+    g.outputs(g.add("SOFTMAX", "prob", [x], "Softmax", beta=1.0))
+    return g.write(path)
 
 
 def add_windows(g, x):
     for name, padding in (("same", SAME), ("valid", VALID)):
         window = STRIDES | {"padding": padding}
         operands = [x, weights(5, 3, 2, 4), weights(5)]
-        g.op("CONV_2D", f"conv_{name}", operands, "Conv2D", dilationWFactor=2, **window)
+        g.add("CONV_2D", f"conv_{name}", operands, "Conv2D", dilationWFactor=2, **window)
         operands = [x, weights(1, 3, 3, 8), weights(8)]
-        g.op("DEPTHWISE_CONV_2D", name, operands, "DepthwiseConv2D", depthMultiplier=2, **window)
+        g.add("DEPTHWISE_CONV_2D", name, operands, "DepthwiseConv2D", depthMultiplier=2, **window)
         window |= {"filterHeight": 3, "filterWidth": 2}
-        g.op("AVERAGE_POOL_2D", f"pool_{name}", [x], "Pool2D", **window)
-    sizes = g.op("SHAPE", "sizes", [x], "Shape", "int32", outType=2)
-    doubled = g.op("MUL", "doubled", [sizes, [1, 2, 1, 1]], "Mul", "int32")
-    g.op("TRANSPOSE_CONV", "up", [doubled, weights(4, 3, 3, 4), x], "TransposeConv", **STRIDES)
-    volume = g.op("EXPAND_DIMS", "volume", [x, [1]])
-    g.op("CONV_3D", "conv3", [volume, weights(1, 3, 2, 4, 3)], "Conv3D", strideD=1, **STRIDES)
-    plane = g.op("SLICE", "plane", [doubled, [1], [2]], kind="int32")
-    g.op("RESIZE_BILINEAR", "resized", [x, plane], "ResizeBilinear")
-    deep = g.op("SPACE_TO_DEPTH", "deep", [x], "SpaceToDepth", blockSize=2)
-    g.op("DEPTH_TO_SPACE", "wide", [deep], "DepthToSpace", blockSize=2)
-    batched = g.op("SPACE_TO_BATCH_ND", "batched", [x, [2, 2], [[1, 1], [0, 2]]])
-    g.op("BATCH_TO_SPACE_ND", "spaced", [batched, [2, 2], [[1, 0], [0, 1]]])
+        g.add("AVERAGE_POOL_2D", f"pool_{name}", [x], "Pool2D", **window)
+    sizes = g.add("SHAPE", "sizes", [x], "Shape", "int32", outType=2)
+    doubled = g.add("MUL", "doubled", [sizes, [1, 2, 1, 1]], "Mul", "int32")
+    g.add("TRANSPOSE_CONV", "up", [doubled, weights(4, 3, 3, 4), x], "TransposeConv", **STRIDES)
+    volume = g.add("EXPAND_DIMS", "volume", [x, [1]])
+    g.add("CONV_3D", "conv3", [volume, weights(1, 3, 2, 4, 3)], "Conv3D", strideD=1, **STRIDES)
+    plane = g.add("SLICE", "plane", [doubled, [1], [2]], kind="int32")
+    g.add("RESIZE_BILINEAR", "resized", [x, plane], "ResizeBilinear")
+    deep = g.add("SPACE_TO_DEPTH", "deep", [x], "SpaceToDepth", blockSize=2)
+    g.add("DEPTH_TO_SPACE", "wide", [deep], "DepthToSpace", blockSize=2)
+    batched = g.add("SPACE_TO_BATCH_ND", "batched", [x, [2, 2], [[1, 1], [0, 2]]])
+    g.add("BATCH_TO_SPACE_ND", "spaced", [batched, [2, 2], [[1, 0], [0, 1]]])
     return sizes
 
 
 def add_moves(g, x, sizes):
     def cut(name, operands, kind="float32", **masks):
-        return g.op("STRIDED_SLICE", name, operands, "StridedSlice", kind, **masks)
+        return g.add("STRIDED_SLICE", name, operands, "StridedSlice", kind, **masks)
 
     batch = cut("batch", [sizes, [0], [1], [1]], "int32", shrinkAxisMask=1)
     cut("backwards", [x, [0, -2, 1], [0, 0, -1], [1, -2, 3]], beginMask=1, endMask=3)
@@ -61,88 +60,86 @@ def add_moves(g, x, sizes):
         ellipsisMask=2,
         shrinkAxisMask=4,
     )
-    target = g.op(
+    target = g.add(
         "PACK", "target", [batch, np.int32(-1), np.int32(4)], "Pack", "int32", valuesCount=3
     )
-    rows = g.op("RESHAPE", "rows", [x, target])
-    g.op("RESHAPE", "old_reshape", [x], "Reshape", newShape=[-1, 2])
-    g.op("BATCH_MATMUL", "scores", [rows, rows], "BatchMatMul", adjY=True)
+    rows = g.add("RESHAPE", "rows", [x, target])
+    g.add("RESHAPE", "old_reshape", [x], "Reshape", newShape=[-1, 2])
+    g.add("BATCH_MATMUL", "scores", [rows, rows], "BatchMatMul", adjY=True)
     for name, keep in (("fc_kept", True), ("fc_flat", False)):
-        g.op("FULLY_CONNECTED", name, [rows, weights(3, 4)], "FullyConnected", keepNumDims=keep)
-    g.op("TRANSPOSE", "turned", [x, [0, 3, 1, 2]])
-    g.op("PAD", "padded", [x, [[0, 0], [1, 2], [3, 0], [0, 1]]])
-    g.op("CONCATENATION", "joined", [x, x], "Concatenation", axis=-2)
-    g.op("PACK", "stacked", [x, x], "Pack", valuesCount=2, axis=2)
-    g.op("UNPACK", "channel", [x], "Unpack", count=4, num=4, axis=3)
-    g.op("SPLIT", "half", [[3], x], "Split", count=2, numSplits=2)
-    g.op("SPLIT_V", "part", [x, [1, -1], [2]], "SplitV", count=2, numSplits=2)
-    g.op("SLICE", "slice", [x, [0, 1, 2, 0], [-1, 2, -1, 3]])
-    g.op("TILE", "tiled", [x, [1, 2, 1, 3]])
-    g.op("GATHER", "picked", [x, [[0, 1, 0]]], "Gather", axis=2)
-    g.op("GATHER_ND", "points", [x, [[0, 1], [0, 2], [0, 0]]])
-    mean = g.op("MEAN", "mean", [x, [1, 2]], "Reducer", keepDims=True)
-    g.op("SQUEEZE", "squeezed", [mean], "Squeeze", squeezeDims=[1, 2])
-    g.op("BROADCAST_TO", "spread", [mean, sizes])
-    best = g.op("ARG_MAX", "best", [x, [3]], "ArgMax", "int32", outputType=2)
-    g.op("ONE_HOT", "hot", [best, np.int32(5), np.float32(1), np.float32(0)], "OneHot", axis=1)
-    g.op("FILL", "filled", [sizes, np.float32(1)])
-    steps = g.op("RANGE", "steps", [np.int32(0), batch, np.int32(1)], kind="int32")
-    g.op("EMBEDDING_LOOKUP", "embedded", [steps, weights(9, 5)])
-    greater = g.op("GREATER", "greater", [x, mean], kind="bool")
-    g.op("SELECT_V2", "selected", [greater, mean, weights(1)])
+        g.add("FULLY_CONNECTED", name, [rows, weights(3, 4)], "FullyConnected", keepNumDims=keep)
+    g.add("TRANSPOSE", "turned", [x, [0, 3, 1, 2]])
+    g.add("PAD", "padded", [x, [[0, 0], [1, 2], [3, 0], [0, 1]]])
+    g.add("CONCATENATION", "joined", [x, x], "Concatenation", axis=-2)
+    g.add("PACK", "stacked", [x, x], "Pack", valuesCount=2, axis=2)
+    g.add("UNPACK", "channel", [x], "Unpack", count=4, num=4, axis=3)
+    g.add("SPLIT", "half", [[3], x], "Split", count=2, numSplits=2)
+    g.add("SPLIT_V", "part", [x, [1, -1], [2]], "SplitV", count=2, numSplits=2)
+    g.add("SLICE", "slice", [x, [0, 1, 2, 0], [-1, 2, -1, 3]])
+    g.add("TILE", "tiled", [x, [1, 2, 1, 3]])
+    g.add("GATHER", "picked", [x, [[0, 1, 0]]], "Gather", axis=2)
+    g.add("GATHER_ND", "points", [x, [[0, 1], [0, 2], [0, 0]]])
+    mean = g.add("MEAN", "mean", [x, [1, 2]], "Reducer", keepDims=True)
+    g.add("SQUEEZE", "squeezed", [mean], "Squeeze", squeezeDims=[1, 2])
+    g.add("BROADCAST_TO", "spread", [mean, sizes])
+    best = g.add("ARG_MAX", "best", [x, [3]], "ArgMax", "int32", outputType=2)
+    g.add("ONE_HOT", "hot", [best, np.int32(5), np.float32(1), np.float32(0)], "OneHot", axis=1)
+    g.add("FILL", "filled", [sizes, np.float32(1)])
+    steps = g.add("RANGE", "steps", [np.int32(0), batch, np.int32(1)], kind="int32")
+    g.add("EMBEDDING_LOOKUP", "embedded", [steps, weights(9, 5)])
+    greater = g.add("GREATER", "greater", [x, mean], kind="bool")
+    g.add("SELECT_V2", "selected", [greater, mean, weights(1)])
 
 
 def many_operators(path):
-    model = Model()
-    g = model.subgraph()
+    g = Subgraph()
     x = g.input("x", [1, 6, 8, 4])
     add_moves(g, x, add_windows(g, x))
     g.output_everything()
-    return model.save(path)
+    return g.write(path)
 
 
 def control_flow(path, turns=5):
-    model = Model()
-    main, condition, body, work, idle = (model.subgraph() for _ in range(5))
+    main = Subgraph()
+    condition, body, work, idle = (Subgraph(main) for _ in range(4))
     x = main.input("x", [2, 4])
     indices = {"condSubgraphIndex": condition.index, "bodySubgraphIndex": body.index}
-    count, x = main.op("WHILE", "loop", [np.int32([0]), x], "While", count=2, **indices)
-    main.table.tensors[count].type = main.table.tensors[main.constant([0])].type
-    done = main.op("EQUAL", "done", [count, [turns]], kind="bool")
+    count, x = main.add("WHILE", "loop", [np.int32([0]), x], "While", count=2, **indices)
+    main.graph.tensors[count].type = main.graph.tensors[main.operand([0])].type
+    done = main.add("EQUAL", "done", [count, [turns]], kind="bool")
     indices = {"thenSubgraphIndex": work.index, "elseSubgraphIndex": idle.index}
-    main.outputs(main.op("IF", "branch", [done, x], "If", **indices))
+    main.outputs(main.add("IF", "branch", [done, x], "If", **indices))
 
     count, _ = condition.input("i", [1], "int32"), condition.input("state", [2, 4])
-    condition.outputs(condition.op("LESS", "more", [count, [turns]], kind="bool"))
+    condition.outputs(condition.add("LESS", "more", [count, [turns]], kind="bool"))
     count, x = body.input("i", [1], "int32"), body.input("state", [2, 4])
     body.outputs(
-        body.op("ADD", "next", [count, [1]], "Add", "int32"),
-        body.op("FULLY_CONNECTED", "step", [x, weights(4, 4)], "FullyConnected"),
+        body.add("ADD", "next", [count, [1]], "Add", "int32"),
+        body.add("FULLY_CONNECTED", "step", [x, weights(4, 4)], "FullyConnected"),
     )
     operands = [work.input("a", [2, 4]), weights(3, 4)]
-    work.outputs(work.op("FULLY_CONNECTED", "head", operands, "FullyConnected"))
-    idle.outputs(idle.op("RELU", "rest", [idle.input("a", [2, 4])]))
-    return model.save(path)
+    work.outputs(work.add("FULLY_CONNECTED", "head", operands, "FullyConnected"))
+    idle.outputs(idle.add("RELU", "rest", [idle.input("a", [2, 4])]))
+    return main.write(path)
 
 
 def recurrent(path):
-    model = Model()
-    g = model.subgraph()
+    g = Subgraph()
     x = g.input("x", [1, 100, 64])
     states = [g.tensor(name, [1, 64], isVariable=True) for name in ("h", "c")]
     matrices, biases = [weights(64, 64) for _ in range(8)], [weights(64) for _ in range(4)]
     operands = [x, *matrices, -1, -1, -1, *biases, -1, -1, *states, -1, -1, -1, -1]
     op, options = "UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTM"
-    g.outputs(g.op(op, "lstm", operands, options, fusedActivationFunction=4))
-    return model.save(path)
+    g.outputs(g.add(op, "lstm", operands, options, fusedActivationFunction=4))
+    return g.write(path)
 
 
 def custom(path):
-    model = Model()
-    g = model.subgraph()
+    g = Subgraph()
     options = flexbuffers.Dumps({"count": -300, "scale": 0.5, "fast": True, "label": "text"})
-    g.outputs(g.op("Mystery", "y", [g.input("x", [1, 4])], custom=options))
-    return model.save(path)
+    g.outputs(g.add("CUSTOM", "y", [g.input("x", [1, 4])], custom="Mystery"))
+    g.graph.operators[0].customOptions = list(options)
+    return g.write(path)
 
 
 def check_against_litert(im, path, shape=None):
@@ -185,9 +182,9 @@ def test_shapes_are_those_of_a_real_run(im, tmp_path, shape):
     assert counts["fc_kept"] == counts["fc_flat"] == pixels * 12
 
 
-def test_public_models_have_the_shapes_of_a_real_run(im, corpus):
+def test_public_models_have_the_shapes_of_a_real_run(im_plain, corpus):
     for path in sorted(corpus.glob("tflite/*.tflite")):
-        check_against_litert(im, path)
+        check_against_litert(im_plain, path)
 
 
 def test_a_loop_counts_each_turn_and_a_branch_the_side_taken(im, tmp_path):
@@ -218,12 +215,20 @@ def test_custom_operator_has_its_options_and_unknown_macs(im, tmp_path):
 
 
 def test_placeholder_sizes_stay_open(im, tmp_path):
-    model = Model()
-    g = model.subgraph()
+    g = Subgraph()
     x = g.input("x", [1, 1, 1, 3], shapeSignature=[-1, -1, -1, 3])
-    g.outputs(g.op("CONV_2D", "y", [x, weights(2, 3, 3, 3)], "Conv2D", padding=VALID, **STRIDES))
-    graph = im.json("graph", model.save(tmp_path / "m.tflite"))
+    g.outputs(g.add("CONV_2D", "y", [x, weights(2, 3, 3, 3)], "Conv2D", padding=VALID, **STRIDES))
+    graph = im.json("graph", g.write(tmp_path / "m.tflite"))
     assert graph["outputs"][0]["shape"] == [1, None, None, 2]
+
+
+def test_ports_also_have_the_names_of_the_signature(im, tmp_path):
+    g = Subgraph()
+    x = g.input("serving_default_x:0", [1, 4])
+    g.outputs(y := g.add("RELU", "call:0", [x]))
+    path = g.write(tmp_path / "m.tflite", ({"x": x}, {"y": y}))
+    (output,) = im.json("graph", path, "--shape", "x[3,4]")["outputs"]
+    assert (output["aliases"], output["shape"]) == (["y"], [3, 4])
 
 
 def test_appended_metadata_changes_nothing(im, tmp_path):
@@ -241,12 +246,11 @@ def test_a_shape_that_contradicts_the_model_is_refused(im, tmp_path):
 
 @pytest.mark.parametrize("runtime", ["litert", "openvino"])
 def test_generated_indices_are_valid(im, tmp_path, runtime):
-    model = Model()
-    g = model.subgraph()
+    g = Subgraph()
     ids = g.input("a", [1, 64], "int32")
-    g.outputs(g.op("GATHER", "y", [weights(3, 2), ids], "Gather"))
-    g.table.tensors[-1].shape = [1, 64, 2]
-    path = model.save(tmp_path / "m.tflite")
+    g.outputs(g.add("GATHER", "y", [weights(3, 2), ids], "Gather"))
+    g.graph.tensors[-1].shape = [1, 64, 2]
+    path = g.write(tmp_path / "m.tflite")
     result = im.json("bench", path, "--runtime", runtime, "--iterations", 1)
     assert "0..2" in result["inputs"][0]["source"]
 
@@ -257,14 +261,13 @@ def test_a_cut_file_is_refused(im, tmp_path):
 
 @pytest.mark.parametrize("fault", ["cycle", "dangling edge", "overflow", "nested"])
 def test_a_broken_graph_is_refused(im, tmp_path, fault):
-    model = Model()
-    g = model.subgraph()
+    g = Subgraph()
     x = g.input("x", [2**31 - 1] * 3 if fault == "overflow" else [1])
     if fault == "nested":
-        x = g.op("IF", "again", [x], "If")
+        x = g.add("IF", "again", [x], "If")
     source = {"cycle": x + 2, "dangling edge": 99}.get(fault, x)
-    g.outputs(g.op("RELU", "b", [g.op("RELU", "a", [source])]))
-    assert fault in im("graph", model.save(tmp_path / "m.tflite"), status=1).stderr
+    g.outputs(g.add("RELU", "b", [g.add("RELU", "a", [source])]))
+    assert fault in im("graph", g.write(tmp_path / "m.tflite"), status=1).stderr
 
 
 def test_fuzzing_finds_nothing(tmp_path):

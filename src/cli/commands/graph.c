@@ -1,4 +1,5 @@
 #include "base/interrupt.h"
+#include "base/log.h"
 #include "cli/command.h"
 #include "measure/profile.h"
 #include "report/graph/graph_formats.h"
@@ -37,7 +38,13 @@ static bool show_as_written(const struct im_call *call, struct im_graph_view *vi
         graph ? im_inputs_plan(graph, call->settings, IM_DIMS_KEEP_OPEN, err) : NULL;
 
     view->graph = graph;
-    return inputs && im_call_write(call, view, err);
+    if (!inputs || !im_call_write(call, view, err))
+        return false;
+
+    g_autofree char *sizing = graph->macs_complete ? NULL : im_graph_sizing_options(graph);
+    if (sizing)
+        im_log(IM_LOG_NOTICE, "For shapes and MACs, size the inputs' open dimensions: %s", sizing);
+    return true;
 }
 
 static bool show_finalized(const struct im_call *call, struct im_graph_view *view,

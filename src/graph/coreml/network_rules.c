@@ -158,7 +158,11 @@ static bool recurrent(struct im_step *step) {
     const struct im_shape *in = &step->in->shape;
     int64_t size = number(step, "outputVectorSize"), directions = im_step_item(step, 1);
     int64_t per_gate = im_dim_multiply(im_dim_add(number(step, "inputVectorSize"), size), size);
+    size_t first_weights = 1;
 
+    while (first_weights < step->operand_count && !im_step_input(step, first_weights)->stored)
+        first_weights++;
+    im_step_ignore_states(step, first_weights);
     step->layer->macs =
         im_dim_multiply(im_dim_multiply(im_shape_product(in, 0, in->rank + CHANNELS), per_gate),
                         im_step_item(step, 0) * directions);

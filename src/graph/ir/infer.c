@@ -103,7 +103,7 @@ static bool recurrent(struct im_step *step) {
     struct im_shape state =
         IM_SHAPE(im_shape_dim(&step->in->shape, 0), im_shape_dim(hidden_weights, -1));
 
-    step->layer->setting_inputs |= (UINT32_C(1) << (first - 1)) * is_sequence;
+    im_step_ignore_states(step, first);
     step->layer->macs = im_recurrent_macs(
         step->in, im_dim_add(im_shape_elements(&im_step_input(step, first)->shape),
                              im_shape_elements(hidden_weights)));
@@ -112,6 +112,20 @@ static bool recurrent(struct im_step *step) {
     im_step_shape_outputs(step, state);
     if (is_sequence)
         step->out->shape = im_shape_inserting(state, 2, im_shape_dim(&step->in->shape, 1));
+    return true;
+}
+
+/* Version 1 takes the data third, after two vectors. */
+static bool batch_norm(struct im_step *step) {
+    step->out->shape = im_step_input(step, step->in->shape.rank == 1 ? 2 : 0)->shape;
+    return true;
+}
+
+static bool grid_sample(struct im_step *step) {
+    const struct im_shape *in = &step->in->shape, *grid = &im_step_input(step, 1)->shape;
+
+    step->out->shape = IM_SHAPE(im_shape_dim(in, 0), im_shape_dim(in, 1), im_shape_dim(grid, 1),
+                                im_shape_dim(grid, 2));
     return true;
 }
 
@@ -244,16 +258,18 @@ static const struct im_op ops[] = {
     {"ReduceLogicalAnd", im_op_reduce, REDUCE, IM_AND},
     {"ReduceLogicalOr", im_op_reduce, REDUCE, IM_OR},
     {"ReduceMean ReduceL1 ReduceL2", im_op_reduce, REDUCE, 0},
+    {"BatchNormInference", batch_norm, NULL, 0},
+    {"GridSample", grid_sample, NULL, 0},
     {"DetectionOutput", detection_output, "2", 0},
     {"PriorBox PriorBoxClustered", im_op_stated, "0 1", 0},
     {"DFT IDFT RDFT IRDFT Eye", im_op_stated, "1 2 3", 0},
     {"NonMaxSuppression NMSRotated", im_op_stated, "2 3 4 5", 0},
-    {"BatchNormInference Bucketize CTCGreedyDecoder CTCGreedyDecoderSeqLen CTCLoss Col2Im "
+    {"Bucketize CTCGreedyDecoder CTCGreedyDecoderSeqLen CTCLoss Col2Im "
      "ConvertPromoteTypes DeformablePSROIPooling EmbeddingBagOffsets EmbeddingBagOffsetsSum "
      "EmbeddingBagPacked EmbeddingBagPackedSum EmbeddingSegmentsSum "
      "ExperimentalDetectronDetectionOutput ExperimentalDetectronGenerateProposalsSingleImage "
      "ExperimentalDetectronPriorGridGenerator ExperimentalDetectronROIFeatureExtractor "
-     "ExperimentalDetectronTopKROIs ExtractImagePatches GatherTree GenerateProposals GridSample "
+     "ExperimentalDetectronTopKROIs ExtractImagePatches GatherTree GenerateProposals "
      "I420toBGR I420toRGB ISTFT MatrixNms MulticlassNms Multinomial NV12toBGR NV12toRGB NonZero "
      "PSROIPooling Proposal ROIAlign ROIAlignRotated ROIPooling ReadValue RegionYolo ReorgYolo "
      "STFT SearchSorted SegmentMax SparseFillEmptyRows StringTensorPack StringTensorUnpack Unique",

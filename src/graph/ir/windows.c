@@ -76,10 +76,11 @@ static void keep_last_windows(const struct im_step *step, const struct im_operat
         int axis = out->rank - window->spatial_rank + i;
         int64_t padded = im_dim_add(step->in->shape.dims[axis],
                                     im_dim_add(window->pads_begin[i], window->pads_end[i]));
+        int64_t last_end =
+            im_dim_add(im_dim_multiply(MAX(out->dims[axis], 0) - 1, window->strides[i]),
+                       im_dim_multiply(MAX(window->kernel[i], 0) - 1, window->dilations[i]));
 
-        if (out->dims[axis] > 0 && (out->dims[axis] - 1) * window->strides[i] +
-                                           (window->kernel[i] - 1) * window->dilations[i] + 1 <
-                                       padded)
+        if (last_end >= 0 && last_end < padded - 1)
             out->dims[axis]++;
     }
 }

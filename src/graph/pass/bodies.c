@@ -1,11 +1,11 @@
 #include "graph/pass/bodies.h"
 
-/* A loop's body may run several times, and so nested ones exponentially often. Past this many
- * steps, each runs once and nothing is assumed of what it carries. */
-enum { MAX_PATIENT_STEPS = 500000, MAX_WIDENINGS = 3 };
+/* A loop's body may run several times, and so nested ones exponentially often. Past this much
+ * work, each runs once and nothing is assumed of what it carries. */
+enum { MAX_PATIENT_WORK = 2000000, MAX_WIDENINGS = 3 };
 
 /* Counting a loop's turns takes a pass over its body for each. */
-enum { MAX_TRACED_STEPS = 200000 };
+enum { MAX_TRACED_WORK = 1000000 };
 
 struct im_graph *im_step_body(const struct im_step *step, size_t index) {
     for (size_t i = 0; i < step->layer->attribute_count; i++) {
@@ -64,8 +64,7 @@ bool im_step_run_loop(struct im_step *step, struct im_graph *body, const struct 
                       size_t count) {
     for (size_t i = 0; i < count; i++)
         set_shape(carried[i].inner, carried[i].inner->shape);
-    for (int round = 0; round < MAX_WIDENINGS && step->pass->step_count < MAX_PATIENT_STEPS;
-         round++) {
+    for (int round = 0; round < MAX_WIDENINGS && step->pass->work < MAX_PATIENT_WORK; round++) {
         if (!im_step_run(step, body))
             return false;
         if (!widen(carried, count))
@@ -177,7 +176,7 @@ static bool trace_loop(struct im_step *step, struct im_graph *condition, struct 
 
     for (size_t i = 0; i < count; i++)
         state[i] = *im_step_input(step, i);
-    while ((step->pass->step_count += count + 1) < MAX_TRACED_STEPS) {
+    while ((step->pass->work += count + 1) < MAX_TRACED_WORK) {
         hand_on(state, count, condition);
         if (!im_step_run(step, condition) || !im_value_at(condition->outputs[0], 0).known)
             return false;
@@ -191,7 +190,7 @@ static bool trace_loop(struct im_step *step, struct im_graph *condition, struct 
         for (size_t i = 0; i < count; i++)
             state[i] = *body->outputs[i];
     }
-    if (step->pass->step_count >= MAX_TRACED_STEPS)
+    if (step->pass->work >= MAX_TRACED_WORK)
         return false;
     for (size_t i = 0; i < count; i++) {
         if (im_step_output(step, i))

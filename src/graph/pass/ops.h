@@ -57,6 +57,8 @@ void im_window_read(const struct im_operation *window, int64_t *values, const st
                     int first, int stride);
 /* Multiplies the last axis with a matrix of `outputs` rows and `inputs` columns. */
 bool im_step_dense(struct im_step *step, int64_t inputs, int64_t outputs);
+/* A recurrent layer's first states, from its second input up to `end`, are no parameters. */
+void im_step_ignore_states(const struct im_step *step, size_t end);
 /* Each weight is used once for each vector along the input's last axis. */
 int64_t im_recurrent_macs(const struct im_tensor *input, int64_t weight_count);
 /* Moves blocks of `block` by `block` into the channels, or, if `spread`, out of them. */

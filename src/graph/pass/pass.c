@@ -118,7 +118,7 @@ bool im_pass_run(struct im_pass *pass, const struct im_dialect *dialect, struct 
 
         step.in = im_step_input(&step, 0);
         step.out = im_step_output(&step, 0) ? layer->outputs[0] : &spare;
-        pass->step_count++;
+        pass->work += 1 + layer->input_count + layer->output_count + layer->attribute_count;
         if (!apply_rule(&step) || (!step.ran_bodies && !im_step_run_unbound(&step)) ||
             !settle_outputs(&step))
             return false;

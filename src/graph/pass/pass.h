@@ -35,7 +35,7 @@ struct im_dialect {
 /* One call of im_graph_infer(). */
 struct im_pass {
     GHashTable *tables; /* each dialect's rows by name */
-    size_t step_count;
+    size_t work;        /* layers, ports and attributes visited */
     struct im_error *err;
 };
 

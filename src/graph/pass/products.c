@@ -40,6 +40,13 @@ bool im_step_dense(struct im_step *step, int64_t inputs, int64_t outputs) {
                            step->err);
 }
 
+void im_step_ignore_states(const struct im_step *step, size_t end) {
+    for (size_t i = 1; i < MIN(end, 31); i++) {
+        if (im_step_input(step, i)->constant)
+            step->layer->setting_inputs |= UINT32_C(1) << i;
+    }
+}
+
 int64_t im_recurrent_macs(const struct im_tensor *input, int64_t weight_count) {
     return im_dim_multiply(im_shape_product(&input->shape, 0, input->shape.rank - 1), weight_count);
 }

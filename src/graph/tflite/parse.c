@@ -24,6 +24,8 @@ enum { QUANTIZATION_SCALE = 2, QUANTIZATION_ZERO_POINT = 3 };
 enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_TYPE };
 enum { OPERATOR_CUSTOM_OPTIONS = 5 };
 enum { OPERATOR_OPTIONS_2_TYPE = 11 }; /* a union's table is in the slot after its type */
+enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_SUBGRAPH = 4 };
+enum { PORT_NAME, PORT_TENSOR };
 enum { OMITTED_TENSOR = -1 };
 
 /* Tables may share their parts, so a small file can describe a vast graph. We stop at this much
@@ -32,7 +34,8 @@ enum { BASE_BUDGET_BYTES = 64 << 20, BUDGET_PER_FILE_BYTE = 32, ITEM_COST_BYTES 
 
 struct reader {
     struct im_flat_buffer buffer;
-    struct im_flat_vector codes, subgraphs, buffers;
+    struct im_flat_vector codes, subgraphs, buffers, signatures;
+    const struct im_graph *graph; /* the main one */
     struct im_arena *arena;
     uint64_t budget_bytes;
     bool exhausted;
@@ -368,6 +371,35 @@ static bool use_starting_sizes(struct reader *reader, const struct subgraph *sub
     return true;
 }
 
+static void add_aliases(struct reader *reader, const struct subgraph *subgraph,
+                        struct im_flat_vector ports) {
+    for (size_t i = 0; i < ports.count && spend(reader, ITEM_COST_BYTES); i++) {
+        struct im_flat_table port = im_flat_table_at(ports, i);
+        size_t index = (uint32_t)im_flat_integer(port, PORT_TENSOR, 4, 0);
+        const char *names[] = {read_text(reader, port, PORT_NAME), NULL};
+
+        if (index < subgraph->tensor_tables.count && subgraph->tensors[index] && *names[0])
+            subgraph->tensors[index]->aliases = im_arena_copy(reader->arena, names, sizeof names);
+    }
+}
+
+/* A signature has the names that the model's author gave its inputs and outputs. */
+static void read_signatures(struct reader *reader, const struct subgraph *subgraph) {
+    for (size_t i = 0; i < reader->signatures.count; i++) {
+        struct im_flat_table signature = im_flat_table_at(reader->signatures, i);
+
+        if (im_flat_integer(signature, SIGNATURE_SUBGRAPH, 4, 0) != 0)
+            continue;
+        add_aliases(reader, subgraph, im_flat_vector(signature, SIGNATURE_INPUTS, 4));
+        add_aliases(reader, subgraph, im_flat_vector(signature, SIGNATURE_OUTPUTS, 4));
+        break;
+    }
+    if (reader->signatures.count > 1)
+        im_log(IM_LOG_NOTICE,
+               "the model has %zu signatures; layers and counts are those of its main subgraph",
+               reader->signatures.count);
+}
+
 static bool read_subgraph(struct reader *reader, struct im_builder *builder, int64_t index) {
     if ((uint64_t)index >= reader->subgraphs.count)
         return im_fail(reader->err, IM_ERR_FILE, "there is no subgraph %" PRId64, index);
@@ -389,18 +421,13 @@ static bool read_subgraph(struct reader *reader, struct im_builder *builder, int
         if (!read_operator(reader, &subgraph, im_flat_table_at(operators, i)))
             return false;
     }
-    return read_ports(reader, &subgraph, SUBGRAPH_OUTPUTS) && is_sound(reader) &&
-           im_builder_finish(builder, reader->err) &&
-           (index > 0 || use_starting_sizes(reader, &subgraph));
-}
-
-static void mention_other_signatures(struct im_flat_table model) {
-    size_t count = im_flat_vector(model, MODEL_SIGNATURES, IM_FLAT_OFFSET_BYTES).count;
-
-    if (count > 1)
-        im_log(IM_LOG_NOTICE,
-               "the model has %zu signatures; layers and counts are those of its main subgraph",
-               count);
+    if (!read_ports(reader, &subgraph, SUBGRAPH_OUTPUTS) || !is_sound(reader) ||
+        !im_builder_finish(builder, reader->err))
+        return false;
+    if (graph != reader->graph)
+        return true;
+    read_signatures(reader, &subgraph);
+    return use_starting_sizes(reader, &subgraph);
 }
 
 static bool parse(struct im_graph *graph, const uint8_t *bytes, size_t size,
@@ -408,6 +435,7 @@ static bool parse(struct im_graph *graph, const uint8_t *bytes, size_t size,
     g_autoptr(im_builder) builder = im_builder_new(graph);
     struct reader reader = {
         .buffer = {.bytes = bytes, .size = size},
+        .graph = graph,
         .arena = graph->arena,
         .budget_bytes = BASE_BUDGET_BYTES + (uint64_t)size * BUDGET_PER_FILE_BYTE,
         .err = err,
@@ -417,7 +445,7 @@ static bool parse(struct im_graph *graph, const uint8_t *bytes, size_t size,
     reader.codes = im_flat_vector(model, MODEL_CODES, IM_FLAT_OFFSET_BYTES);
     reader.subgraphs = im_flat_vector(model, MODEL_SUBGRAPHS, IM_FLAT_OFFSET_BYTES);
     reader.buffers = im_flat_vector(model, MODEL_BUFFERS, IM_FLAT_OFFSET_BYTES);
-    mention_other_signatures(model);
+    reader.signatures = im_flat_vector(model, MODEL_SIGNATURES, IM_FLAT_OFFSET_BYTES);
 
     bool parsed = read_subgraph(&reader, builder, 0);
     /* Damage is the cause of whatever else went wrong. */

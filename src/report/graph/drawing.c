@@ -8,7 +8,7 @@
 enum { LABEL_CHARACTERS = 44, TOOLTIP_CHARACTERS = 400, LAYOUT_TIMEOUT_S = 120 };
 
 /* Past this many nodes, Graphviz is told to settle for a rougher layout. */
-enum { CAREFUL_LAYOUT_NODES = 400 };
+enum { CAREFUL_LAYOUT_NODES = 1000 };
 
 /* Fit for a quoted string and for an HTML-like label, both of which expand entities and "\N". */
 static void append_escaped(GString *dot, const char *start, const char *end) {
@@ -63,12 +63,11 @@ void im_drawing_open(struct im_drawing *drawing, const char *title) {
     g_string_append(drawing->dot, "digraph model {\n  graph [label=\"");
     append_text(drawing->dot, title, TOOLTIP_CHARACTERS);
     g_string_append(drawing->dot,
-                    "\" labelloc=t fontname=Helvetica fontsize=12 ranksep=0.22 nodesep=0.3 "
+                    "\" labelloc=t fontname=Helvetica fontsize=12 ranksep=0.28 nodesep=0.3 "
                     "pad=0.2 compound=true];\n"
                     "  node [shape=box style=\"rounded,filled\" color=\"#8b949e\" "
                     "fontname=Helvetica fontsize=11 height=0.3 margin=\"0.14,0.05\"];\n"
-                    "  edge [color=\"#6e7781\" fontcolor=\"#57606a\" fontname=Helvetica fontsize=9 "
-                    "arrowsize=0.6];\n");
+                    "  edge [color=\"#6e7781\" arrowsize=0.6];\n");
 }
 
 void im_drawing_add_node(struct im_drawing *drawing, const struct im_node *node) {
@@ -90,16 +89,13 @@ static void append_group(GString *dot, const char *end, struct im_node_id group)
 void im_drawing_add_edge(const struct im_drawing *drawing, const struct im_edge *edge) {
     g_string_append_printf(drawing->dot, "  %c%zu -> %c%zu", edge->from.kind, edge->from.number,
                            edge->to.kind, edge->to.number);
+    if (edge->only_orders)
+        g_string_append(drawing->dot, " [style=invis]");
     /* A group's border takes up some of the room between two ranks. */
     if (edge->from_group.kind || edge->to_group.kind)
         g_string_append(drawing->dot, " [minlen=2]");
     append_group(drawing->dot, "ltail", edge->from_group);
     append_group(drawing->dot, "lhead", edge->to_group);
-    if (edge->label && *edge->label) {
-        g_string_append(drawing->dot, " [label=\" ");
-        append_text(drawing->dot, edge->label, LABEL_CHARACTERS);
-        g_string_append(drawing->dot, "\"]");
-    }
     g_string_append(drawing->dot, ";\n");
 }
 
@@ -114,17 +110,29 @@ void im_drawing_close(const struct im_drawing *drawing) {
     g_string_append(drawing->dot, "}\n");
 }
 
-bool im_drawing_to_svg(const struct im_drawing *drawing, GString *svg, struct im_error *err) {
-    static const char *const careful[] = {"dot", "-Tsvg", NULL};
-    static const char *const rough[] = {"dot",          "-Tsvg",         "-Gnslimit=2",
-                                        "-Gnslimit1=2", "-Gmclimit=0.3", NULL};
-    g_autofree char *program = g_find_program_in_path("dot");
+static bool run_graphviz(const struct im_drawing *drawing, const char *const *argv, GString *svg,
+                         int *status, struct im_error *err) {
     IM_AUTO_PROCESS process = {
-        .command.argv = drawing->node_count > CAREFUL_LAYOUT_NODES ? rough : careful,
+        .command.argv = argv,
         .input = drawing->dot->str,
         .input_bytes = drawing->dot->len,
         .timeout_ns = LAYOUT_TIMEOUT_S * INT64_C(1000000000),
     };
+
+    if (!im_process_run(&process, err))
+        return im_context(err, "drawing with Graphviz");
+    *status = process.status;
+    if (process.status == 0)
+        g_string_append_len(svg, im_buf_text(&process.output), (gssize)process.output.size);
+    return true;
+}
+
+bool im_drawing_to_svg(const struct im_drawing *drawing, GString *svg, struct im_error *err) {
+    static const char *const careful[] = {"dot", "-Tsvg", NULL};
+    static const char *const rough[] = {"dot",           "-Tsvg",          "-Gnslimit=4",
+                                        "-Gmclimit=0.3", "-Gsplines=line", NULL};
+    g_autofree char *program = g_find_program_in_path("dot");
+    int status = -1;
 
     if (!program)
         return im_fail(err, IM_ERR_FILE,
@@ -135,12 +143,12 @@ bool im_drawing_to_svg(const struct im_drawing *drawing, GString *svg, struct im
                        "the picture would have %zu nodes, past the limit of %d for SVG\nUse "
                        "--format dot or json.",
                        drawing->node_count, IM_DRAWING_MAX_NODES);
-    if (!im_process_run(&process, err))
-        return im_context(err, "drawing with Graphviz");
-    if (process.status != 0)
-        return im_fail(err, IM_ERR_FILE,
-                       "Graphviz failed with status %d: %.500s\nUse --format dot.", process.status,
-                       im_buf_text(&process.errors));
-    g_string_append_len(svg, im_buf_text(&process.output), (gssize)process.output.size);
-    return true;
+    if (drawing->node_count <= CAREFUL_LAYOUT_NODES &&
+        !run_graphviz(drawing, careful, svg, &status, err))
+        return false;
+    /* Graphviz 2.42 can crash while it bends edges around nodes; straight ones spare it that. */
+    if (status != 0 && !run_graphviz(drawing, rough, svg, &status, err))
+        return false;
+    return status == 0 ||
+           im_fail(err, IM_ERR_FILE, "Graphviz failed with status %d\nUse --format dot.", status);
 }

@@ -32,7 +32,7 @@ struct im_node {
 struct im_edge {
     struct im_node_id from, to;
     struct im_node_id from_group, to_group; /* a `kind` of 0 means none */
-    const char *label;                      /* may be NULL or empty */
+    bool only_orders;                       /* it is not seen */
 };
 
 void im_drawing_open(struct im_drawing *drawing, const char *title);

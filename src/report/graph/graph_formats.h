@@ -20,6 +20,10 @@ extern const struct im_format im_graph_format_table, im_graph_format_csv, im_gra
 extern const struct im_format im_graph_format_json, im_graph_format_acl;
 extern const struct im_format im_graph_format_dot, im_graph_format_svg;
 
+/* The --dim and --shape options that would fix the inputs' open dimensions, with N for each size,
+ * or NULL if none is open. Free it with g_free(). */
+char *im_graph_sizing_options(const struct im_graph *graph);
+
 /* The finalized graph, with each stage coloured and labelled by its time. */
 bool im_stages_draw_times(const struct im_stages *stages, const char *title, GString *svg,
                           struct im_error *err);

@@ -31,7 +31,7 @@ static const char *layer_fill(const struct im_layer *layer) {
     case IM_OPERATION_SOFTMAX:
         return "#fdebc8";
     default:
-        return layer->macs > 0 ? "#e2d9f7" : "#eef1f4";
+        return layer->macs != 0 ? "#e2d9f7" : "#eef1f4";
     }
 }
 
@@ -87,11 +87,7 @@ static void add_tensor_edge(struct picture *picture, const struct im_tensor *ten
     if (!start_at_input(picture, tensor, &edge)) {
         if (!tensor || !tensor->producer || !is_drawn(picture, tensor->producer))
             return;
-        g_string_truncate(picture->text, 0);
-        if (to.kind != OUTPUT && tensor->shape.rank >= 0)
-            im_shape_append(&tensor->shape, picture->text);
         edge.from = (struct im_node_id){LAYER, tensor->producer->index};
-        edge.label = picture->text->str;
     }
     im_drawing_add_edge(&picture->drawing, &edge);
 }
@@ -100,7 +96,11 @@ static void add_layer(struct picture *picture, const struct im_layer *layer) {
     bool works = picture->roles[layer->index] == IM_ROLE_WORK;
     struct im_node node = layer_node(picture, layer, (struct im_node_id){LAYER, layer->index},
                                      works ? layer_fill(layer) : WHITE);
+    g_autoptr(GString) shapes = g_string_new(NULL);
 
+    /* On the edges, shapes would make the layout several times slower. */
+    im_output_shapes_append(layer->outputs, layer->output_count, shapes);
+    node.more = shapes->str;
     im_drawing_add_node(&picture->drawing, &node);
     for (size_t i = 0; i < layer->input_count; i++)
         add_tensor_edge(picture, layer->inputs[i], node.id);
@@ -221,6 +221,11 @@ static void add_stage_edges(struct picture *picture, const struct im_stage *stag
                             const struct stage_ends *ends, GHashTable *output_numbers) {
     const struct stage_ends *own = &ends[stage->index];
 
+    /* A stage whose inputs the runtime does not tell still belongs after the one before it. */
+    if (stage->input_count == 0 && stage->index > 0)
+        im_drawing_add_edge(
+            &picture->drawing,
+            &(struct im_edge){.from = own[-1].last, .to = own->first, .only_orders = true});
     for (size_t i = 0; i < stage->input_count; i++) {
         const struct im_stage_input *input = &stage->inputs[i];
         struct im_edge edge = {.to = own->first, .to_group = own->group};

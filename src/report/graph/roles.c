@@ -13,7 +13,8 @@ static bool reads_only_shapes(const struct im_layer *layer, const enum im_role *
             (!input->producer || roles[input->producer->index] != IM_ROLE_SHAPE))
             return false;
     }
-    return layer->input_count > 0 && layer->macs <= 0 && im_layer_inner_count(layer) < 0;
+    return layer->input_count > 0 && layer->macs <= 0 && layer->parameters <= 0 &&
+           im_layer_inner_count(layer) < 0;
 }
 
 enum im_role *im_graph_roles(const struct im_graph *graph) {

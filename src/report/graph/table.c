@@ -140,9 +140,15 @@ static void append_gaps(const struct im_graph *graph, bool of_macs, GString *tex
     for (size_t i = 0; i < count && named <= MAX_NAMED_OPERATORS; i++) {
         if (of_macs ? totals[i].macs_complete : totals[i].parameters_complete)
             continue;
-        g_string_append(text, named++ == 0 ? ": not known for " : ", ");
+        g_string_append(text, named++ == 0 ? ": no count for " : ", ");
         g_string_append(text, named > MAX_NAMED_OPERATORS ? "..." : totals[i].op);
     }
+}
+
+static bool has_open_input(const struct im_graph *graph) {
+    g_autofree char *options = im_graph_sizing_options(graph);
+
+    return options != NULL;
 }
 
 static void put_total(const struct page *page, const struct im_graph *graph, bool of_macs) {
@@ -154,7 +160,10 @@ static void put_total(const struct page *page, const struct im_graph *graph, boo
         g_string_append(text, im_format_count(sum).text);
     if (sum >= 1e6)
         g_string_append_printf(text, " (%s)", im_format_si(sum).text);
-    append_gaps(graph, of_macs, text);
+    if (of_macs && !complete && has_open_input(graph))
+        g_string_append(text, ": the inputs have open dimensions");
+    else
+        append_gaps(graph, of_macs, text);
     put_fact(page, of_macs ? "MACs" : "Parameters", text->str);
 }
 
