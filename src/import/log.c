@@ -6,7 +6,7 @@
 #include "common/dtype.h"
 #include "import/run.h"
 
-enum { LONGEST_LINE_BYTES = 16384, LONGEST_ERROR_LINES = 12 };
+enum { LONGEST_LINE_BYTES = 16384, LONGEST_ROW_BYTES = 600, LONGEST_ERROR_LINES = 12 };
 
 #define NUMBER "(\\d{1,15}(?:[.,]\\d+)?(?:e[-+]?\\d{1,2})?)"
 #define TIME NUMBER " *(ms|us|[µμ]s|s)(?:ec)?\\b"
@@ -98,8 +98,12 @@ struct reader {
 };
 
 static bool matches(struct reader *reader, enum pattern pattern, const char *text) {
+    bool backtracks =
+        pattern == INPUT || pattern == OLD_INPUT || pattern == COUNTER || pattern == SHAPE_GROUP;
+
     g_clear_pointer(&reader->match, g_match_info_unref);
-    return g_regex_match(reader->regex[pattern], text, 0, &reader->match);
+    return !(backtracks && strlen(text) > LONGEST_ROW_BYTES) &&
+           g_regex_match(reader->regex[pattern], text, 0, &reader->match);
 }
 
 /* "" if the group took no part in the latest match. */

@@ -129,9 +129,8 @@ static void add_chart(const struct book *book, const struct im_report *report) {
     chart_series_set_values(series, "Chart", 1, 1, bars, 1);
     chart_series_set_fill(series, &(lxw_chart_fill){.color = 0x0072B2});
     chart_title_set_name(chart, latency ? "Shorter is better" : "Longer is better");
-    /* In a bar chart, the library's x axis is the one that runs down. */
-    chart_axis_set_reverse(chart->x_axis);
-    chart_axis_set_name(chart->y_axis, latency ? "Median latency (ms)" : "Throughput (items/s)");
+    chart_axis_set_reverse(chart->y_axis);
+    chart_axis_set_name(chart->x_axis, latency ? "Median latency (ms)" : "Throughput (items/s)");
     chart_legend_set_position(chart, LXW_CHART_LEGEND_NONE);
     worksheet_insert_chart_opt(sheet, 1, 3, chart,
                                &(lxw_chart_options){.x_scale = 2, .y_scale = 0.6 + 0.07 * bars});

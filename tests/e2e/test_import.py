@@ -220,6 +220,18 @@ def test_named_runs_are_repeats_in_a_report(im, tmp_path):
     assert (row["median_ms"], row["repeats"], row["origin"]) == (10, 3, "imported")
 
 
+def test_logs_and_resaved_sheets_work_in_diff(im, tmp_path):
+    (tmp_path / "a.log").write_text("".join(saved.log(ms, 1000 / ms) for ms in (9.9, 10, 10.1)))
+    (tmp_path / "b.log").write_text("".join(saved.log(ms, 1000 / ms) for ms in (19.9, 20, 20.1)))
+    (case,) = im.json("diff", "a.log", "b.log")["cases"]
+    assert (case["verdict"], case["ratio"]) == ("slower", pytest.approx(2, rel=0.01))
+
+    records = [saved.old_record(repeat=i, fps=1234.5 + i) for i in range(3)]
+    (tmp_path / "a.csv").write_text(saved.old_csv(records))
+    (tmp_path / "b.csv").write_text(saved.old_csv(records, **SPREADSHEETS[4]), "utf-16")
+    assert [case["ratio"] for case in im.json("diff", "a.csv", "b.csv")["cases"]] == [1]
+
+
 def with_comma(text):
     return text.translate(str.maketrans(",.", ".,"))
 

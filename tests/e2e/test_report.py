@@ -170,6 +170,11 @@ def test_the_workbook_is_typed_frozen_filtered_and_has_a_chart(im, tmp_path):
         assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("B2", sheet.dimensions)
     (chart,) = book["Chart"]._charts
     assert chart.series[0].val.numRef.f == "Chart!$B$2:$B$25"
+    assert chart.y_axis.title.tx.rich.p[0].r[0].t == "Median latency (ms)"
+    assert (chart.x_axis.scaling.orientation, chart.y_axis.scaling.orientation) == (
+        "maxMin",
+        "minMax",
+    )
 
 
 def test_hostile_names_stay_text_in_tables(im, tmp_path):
@@ -262,3 +267,40 @@ def test_a_store_that_cannot_be_read_is_left_as_it_is(im, im_plain, change, caus
     assert str(store) in stderr and cause in stderr
     assert {path: path.read_bytes() for path in store.parent.glob("results.db*")} == before
     assert not (im.folder / "r.html").exists()
+
+
+ODD_VALUES = [
+    None,
+    True,
+    -1,
+    0,
+    1e-300,
+    1e308,
+    -1e308,
+    2**63 - 1,
+    "",
+    "\n",
+    [],
+    {},
+    [None],
+    {"": 0},
+]
+
+
+def with_odd_values(value, random):
+    if random.random() < 0.04:
+        return random.choice(ODD_VALUES)
+    if isinstance(value, list):
+        return [with_odd_values(item, random) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = ("format_version", "status", "model", "samples_ms")
+    return {k: v if k in kept else with_odd_values(v, random) for k, v in value.items()}
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
+@given(st.randoms(use_true_random=True))
+def test_odd_values_in_results_crash_no_writer(im, random):
+    results = [with_odd_values(r, random) for r in saved.sweep()[:9] + saved.hostile_results()]
+    path = saved.write(im.folder / "odd.json", [r for r in results if r not in ODD_VALUES])
+    im("report", path, "-o", "r.html", "-o", "r.xlsx", "-o", "r.json")

@@ -5,11 +5,12 @@
 
   function setUpTheme() {
     const button = document.getElementById("theme");
-    const root = document.documentElement;
+    const { media } = Array.from(document.styleSheets[0].cssRules).find((rule) =>
+      rule.media?.mediaText.includes("dark"),
+    );
     button.hidden = false;
     button.addEventListener("click", () => {
-      const dark = getComputedStyle(root).colorScheme === "dark";
-      root.dataset.theme = dark ? "light" : "dark";
+      media.mediaText = matchMedia(media.mediaText).matches ? "not all" : "screen";
     });
   }
 
