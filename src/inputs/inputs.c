@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "graph/values.h"
 #include "inputs/feed.h"
 
 enum { ADVISED_INPUTS = 4 };
@@ -28,6 +29,29 @@ static void start_input(struct im_inputs *inputs, struct im_input *input,
         feed->scale[c] = 1;
 }
 
+/* A flag or a count that is always the same decides branches and loops, and so their MACs. */
+static bool infer_with_values(struct im_inputs *inputs, struct im_error *err) {
+    g_autoptr(GPtrArray) fixed = g_ptr_array_new();
+    struct im_error contradiction = {0};
+
+    for (size_t i = 0; i < inputs->count; i++) {
+        struct im_tensor *tensor = inputs->items[i].tensor;
+        const struct im_recipe *recipe = &inputs->items[i].feed->recipe;
+        bool whole = tensor->type == IM_DTYPE_BOOL || im_dtype_is_integer(tensor->type);
+
+        if (whole && recipe->list_count == 1 && im_shape_elements(&tensor->shape) == 1) {
+            im_values_fill(tensor, im_value_integer((int64_t)recipe->list[0]));
+            g_ptr_array_add(fixed, tensor);
+        }
+    }
+    if (!fixed->len || im_graph_infer(inputs->graph, &contradiction))
+        return true;
+    /* Whether the values are valid is for the runtime to say. */
+    for (size_t i = 0; i < fixed->len; i++)
+        ((struct im_tensor *)fixed->pdata[i])->integers = NULL;
+    return im_graph_infer(inputs->graph, err);
+}
+
 static bool plan(struct im_inputs *inputs, enum im_open_dims open_dims, struct im_error *err) {
     if (!im_inputs_apply_shapes(inputs, err) || !im_inputs_assign_files(inputs, err))
         return false;
@@ -40,7 +64,8 @@ static bool plan(struct im_inputs *inputs, enum im_open_dims open_dims, struct i
     if (open_dims == IM_DIMS_KEEP_OPEN)
         return true;
     im_inputs_count_sets(inputs);
-    return im_inputs_choose_recipes(inputs, err);
+    return im_inputs_choose_recipes(inputs, err) &&
+           (inputs->graph->macs_complete || infer_with_values(inputs, err));
 }
 
 struct im_inputs *im_inputs_plan(struct im_graph *graph, const struct im_settings *settings,

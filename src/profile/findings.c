@@ -54,7 +54,7 @@ static bool on_plain_cpu(const struct im_stage *stage) {
 }
 
 static bool fell_back(const struct im_stage *stage, const struct norm *norm) {
-    return norm->accelerator && on_plain_cpu(stage) && !stage->conversion;
+    return norm->accelerator && on_plain_cpu(stage) && !stage->conversion && !stage->has_body;
 }
 
 static char *describe_fallback(const struct im_stage *worst, const struct norm *norm) {

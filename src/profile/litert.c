@@ -156,7 +156,7 @@ static bool add_event(struct reader *reader, const struct event *event) {
     step->stage.calls++;
     if (outer) {
         outer->stage.samples_ms[event->run] -= time_ms;
-        outer->has_body = true;
+        outer->stage.has_body = true;
     }
     if (!event->in_delegate)
         frame->latest_operator = step;

@@ -102,7 +102,7 @@ static struct im_step *add_step(struct im_tracer *tracer, const struct im_trace_
     stage->samples_ms = timed->samples_ms;
     stage->time_ms = im_stats_mean(timed->samples_ms, inferences);
     stage->calls = (double)timed->calls / (double)inferences;
-    step->has_body = timed->body != NULL;
+    step->stage.has_body = timed->body != NULL;
     return step;
 }
 

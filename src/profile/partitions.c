@@ -61,12 +61,15 @@ static char *expected_word(const struct im_layer *layer) {
     return g_steal_pointer(&word);
 }
 
-/* Convolutions and products weigh most, as it matters most that they are matched. */
+/* Convolutions and products weigh most, as it matters most that they are matched. A kernel that we
+ * do not know may be a fusion of light layers. */
 static int likeness(const struct item *kernel, const struct item *layer) {
     int same_word = strcmp(kernel->word, layer->word) == 0;
 
     if (kernel->kind != layer->kind)
-        return 4 * same_word;
+        return same_word ? 4
+                         : kernel->kind == IM_KIND_OTHER && layer->kind != IM_KIND_PRODUCT &&
+                               !im_kind_only_moves(layer->kind);
     if (kernel->kind == IM_KIND_PRODUCT)
         return 10 + 2 * same_word;
     return (kernel->kind == IM_KIND_OTHER ? 1 : 2) + 3 * same_word;
@@ -183,7 +186,7 @@ void im_tracer_align_partitions(struct im_tracer *tracer) {
     for (size_t i = 0; i < tracer->steps->len;) {
         struct im_step *step = tracer->steps->pdata[i];
 
-        bool starts = step->in_delegate || (step->opaque && !step->has_body);
+        bool starts = step->in_delegate || (step->opaque && !step->stage.has_body);
 
         i += starts ? trace_partition(tracer, step, taken) : 1;
     }

@@ -45,7 +45,7 @@ static int64_t macs_of(const struct im_step *step) {
     for (size_t i = 0; i < step->sites->len; i++) {
         const struct im_site *site = step->sites->pdata[i];
 
-        if (site->core != step || site->opened || step->has_body)
+        if (site->core != step || site->opened || step->stage.has_body)
             continue;
         if (site->layer->macs < 0)
             return IM_UNKNOWN;

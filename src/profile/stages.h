@@ -36,6 +36,7 @@ struct im_stage {
     const struct im_layer *main_layer; /* the one that does most of the work, or NULL */
     bool conversion;                   /* inserted, and only changes layout, type or device */
     const struct im_stage *parent;     /* the If or Loop whose body it is in, or NULL */
+    bool has_body;                     /* other stages run within it */
     /* Its node in the runtime's own graph, with the attributes found there, or NULL. */
     const struct im_layer *node;
 

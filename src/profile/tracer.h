@@ -14,7 +14,6 @@ struct im_step {
     const struct im_graph *scope; /* the source graph where its names are looked up first */
     bool opaque;                  /* runs many layers as one, so that none is the main one */
     bool in_delegate;
-    bool has_body;
 };
 
 /* A source layer while it is traced. */

@@ -17,6 +17,7 @@ from harness import fuzz, on_terminal
 from models import node, port
 from onnx import TensorProto, helper, numpy_helper
 from test_bench_corpus import CASES, FLAGS
+from test_graph_tflite import control_flow
 from worker import Worker, library
 
 RUNTIMES = ["onnxruntime", "openvino"]
@@ -247,8 +248,10 @@ def test_a_branch_is_counted_once(im, tmp_path, runtime, named, flag, owner):
     result = im.json("profile", model, "--runtime", runtime, "--fill", f"go={flag}", *SHORT)
     assert {row["name"] for row in result["layers"] if not row["inserted"]} == {"choice", owner}
     assert result["total_ms"] <= result["profiled_latency_ms"] + 0.01
-    assert [row["name"] for row in result["layers"] if row["macs"]] in ([owner], [])
-    assert not named or by_name(result)[owner]["macs"] in (256**3, None)
+    assert result["model"]["macs"] == 256**3
+    assert not named or {r["name"]: r["macs"] for r in result["layers"] if r["macs"]} == {
+        owner: 256**3
+    }
     check_totals(result)
 
 
@@ -270,6 +273,14 @@ def test_a_loop_counts_its_body_once_per_turn(im, tmp_path):
     assert (stage["calls"], stage["parent"], stage["macs"]) == (7, 1, 7 * 8**3)
     assert by_name(result)["loop"]["macs"] == 0
     assert result["total_ms"] <= result["profiled_latency_ms"]
+
+
+def test_litert_counts_bodies_once(im, tmp_path):
+    result = im.json("profile", control_flow(tmp_path / "m.tflite"), *SHORT)
+    calls = {s["layers"][0]: s["calls"] for s in result["stages"] if s["layers"]}
+    assert calls == {"loop": 1, "more": 6, "next": 5, "step": 5, "done": 1, "branch": 1, "head": 1}
+    assert result["total_ms"] <= result["profiled_latency_ms"] + 0.02
+    check_totals(result)
 
 
 @pytest.mark.parametrize("runtime", [*RUNTIMES, "onnxruntime@1.20.1"])
