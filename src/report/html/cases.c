@@ -159,7 +159,7 @@ static void write_profile(const struct im_layer_times *profile, size_t room, GSt
         rest_ms -= layer->time_ms;
     }
     if (shown < profile->count_in_all)
-        im_html(out, "<tr><td colspan=\"3\">%zu more<td class=\"n\">%s<td class=\"n\">%s<td>",
+        im_html(out, "<tr><td>%zu more<td><td><td class=\"n\">%s<td class=\"n\">%s<td>",
                 profile->count_in_all - shown, im_html_ms(rest_ms).text,
                 im_html_percent(rest_ms / profile->total_ms).text);
     im_html(out, "</table></div>");

@@ -49,7 +49,7 @@ static void settle(struct im_axis *axis, double intervals) {
     if (isnan(axis->low))
         axis->low = axis->high = 0;
     if (axis->milliseconds)
-        axis->unit = axis->high < 1 ? 1e-3 : axis->high < 10000 ? 1 : 1e3;
+        axis->unit = axis->high < 1 ? 1e-3 : axis->high < 2000 ? 1 : 1e3;
     axis->logarithmic =
         axis->kind == IM_AXIS_WIDE && axis->low > 1e-12 && axis->high > 12 * axis->low;
     if (axis->logarithmic) {
