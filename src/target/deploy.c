@@ -15,7 +15,7 @@ static struct im_upload *examine(struct im_arena *arena, const char *folder,
                                  const char *const *files, size_t count, struct im_error *err) {
     struct im_upload *uploads = im_arena_array(arena, count, sizeof *uploads);
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; files[i]; i++) {
         struct im_upload *file = &uploads[i];
 
         file->source = im_arena_printf(arena, "%s/%s", folder, files[i]);
@@ -55,7 +55,7 @@ static char *deploy(struct im_target *target, const char *folder, const char *co
         return NULL;
     const char *place = name ? name : name_for_content(arena, files, uploads);
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; files[i]; i++) {
         uploads[i].path = im_arena_printf(arena, "%s/%s", place, files[i]);
         uploads[i].beside = name != NULL;
     }

@@ -6,6 +6,7 @@
 #include "target/power.h"
 
 #define PI_FIRMWARE "/sys/devices/platform/soc/soc:firmware"
+#define ZONES "/sys/class/thermal/thermal_zone*/temp"
 #define MIN_PLAUSIBLE_C 1.0
 #define MAX_PLAUSIBLE_C 150.0
 /* A clock below this share of its earlier value has fallen. */
@@ -45,17 +46,11 @@ const char *const im_readings_paths[] = {
     NULL,
 };
 
+static const char *const cpu_words[] = {"cpu",    "soc",   "x86_pkg", "core",     "cluster", "big",
+                                        "little", "tsens", "k10temp", "zenpower", NULL};
+
 static char **policies_of(const struct im_buf *files) {
     return im_files_folders(files, IM_SYS_CPU "/cpufreq/policy*/related_cpus");
-}
-
-void im_readings_watch(const struct im_buf *files, struct im_buf *request) {
-    g_auto(GStrv) policies = policies_of(files);
-
-    /* By the time that the host asks, the governor has let the clocks drop. */
-    if (*policies && g_strv_length(policies) <= MAX_WATCHED_POLICIES)
-        im_fields_add(request, "watch", IM_SYS_CPU "/cpufreq/policy*/scaling_cur_freq");
-    im_power_watch(files, request);
 }
 
 static bool mentions(const char *text, const char *const *words) {
@@ -91,6 +86,24 @@ static double hottest(const struct im_buf *files, const char *pattern, const cha
     return hottest_c;
 }
 
+void im_readings_request(const struct im_buf *files, struct im_buf *request) {
+    g_auto(GStrv) policies = policies_of(files);
+    bool has_cpu_zone = !isnan(hottest(files, ZONES, "type", cpu_words));
+
+    /* A phone has scores of other zones, some slow to read, and the cores idle meanwhile. */
+    for (struct im_field file = {0}; im_fields_next(files, &file);) {
+        g_autofree char *folder = g_path_get_dirname(file.key);
+
+        if (!has_cpu_zone || !strstr(folder, "/thermal_zone") ||
+            mentions(im_files_text(files, folder, "type"), cpu_words))
+            im_fields_add(request, "read", file.key);
+    }
+    /* By the time that the host asks, the governor has let the clocks drop. */
+    if (*policies && g_strv_length(policies) <= MAX_WATCHED_POLICIES)
+        im_fields_add(request, "watch", IM_SYS_CPU "/cpufreq/policy*/scaling_cur_freq");
+    im_power_watch(files, request);
+}
+
 static double android_temperature_c(const char *report, long type) {
     /* The block before this one is a stale cache, and the one after it lists thresholds. */
     const char *current = report ? strstr(report, "Current temperatures from HAL") : NULL;
@@ -107,16 +120,13 @@ static double android_temperature_c(const char *report, long type) {
 }
 
 static double temperature_c(const struct im_buf *files) {
-    static const char *const cpu[] = {"cpu",    "soc",   "x86_pkg", "core",     "cluster", "big",
-                                      "little", "tsens", "k10temp", "zenpower", NULL};
-    static const char zones[] = "/sys/class/thermal/thermal_zone*/temp";
     const char *report = im_fields_get(files, "thermalservice");
     const double candidates_c[] = {
-        hottest(files, zones, "type", cpu),
-        hottest(files, "/sys/class/hwmon/hwmon*/temp1_input", "name", cpu),
+        hottest(files, ZONES, "type", cpu_words),
+        hottest(files, "/sys/class/hwmon/hwmon*/temp1_input", "name", cpu_words),
         android_temperature_c(report, ANDROID_CPU),
         android_temperature_c(report, ANDROID_SKIN),
-        hottest(files, zones, "type", NULL),
+        hottest(files, ZONES, "type", NULL),
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(candidates_c); i++) {

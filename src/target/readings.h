@@ -11,8 +11,9 @@
 /* The paths that are read at each round's two ends; ends with NULL. */
 extern const char *const im_readings_paths[];
 
-/* Adds SENSE's `watch` for the sensors in `files` that are worth following through a round. */
-void im_readings_watch(const struct im_buf *files, struct im_buf *request);
+/* Adds SENSE's `read` and `watch` for those of `files` that are worth reading again, and following
+ * through a round. */
+void im_readings_request(const struct im_buf *files, struct im_buf *request);
 
 /* Turns the DATA of SENSE, in which "thermalservice" may be Android's report, into
  * {temperature_c, clocks_mhz, clock_limits_mhz, thermal_status, throttled_by, throttle_events,

@@ -7,6 +7,9 @@
 #include "target/readings.h"
 #include "target/session.h"
 
+/* Asking Android starts a process, and between short rounds that pause would let the clocks drop.
+ */
+#define THERMAL_REPORT_PERIOD_NS IM_NS_PER_S
 #define COOLING_POLL_NS (IM_NS_PER_S / 2)
 /* A target that has lost no more than COOLING_STEP_C in this long is as cool as it gets. */
 #define COOLING_PATIENCE_NS (120 * IM_NS_PER_S)
@@ -18,9 +21,7 @@ static bool find_sensors(struct im_target *target, struct im_error *err) {
 
     if (!im_target_read(target, im_readings_paths, &files, err))
         return false;
-    for (struct im_field file = {0}; im_fields_next(&files, &file);)
-        im_fields_add(&target->sensor_paths, "read", file.key);
-    im_readings_watch(&files, &target->sensor_paths);
+    im_readings_request(&files, &target->sensor_paths);
     target->sensors_found = true;
     return true;
 }
@@ -35,11 +36,12 @@ json_t *im_target_sense(struct im_target *target) {
     if (target->sensor_paths.size &&
         !im_link_ask(target->link, IM_MSG_SENSE, &target->sensor_paths, &reply, &ignored))
         return NULL;
-    if (target->android) {
-        g_autofree char *report = im_target_query(target, "dumpsys thermalservice");
-
-        im_fields_add(&data, "thermalservice", report);
+    if (target->android && im_clock_ns() >= target->thermal_report_due_ns) {
+        g_free(target->thermal_report);
+        target->thermal_report = im_target_query(target, "dumpsys thermalservice");
+        target->thermal_report_due_ns = im_clock_ns() + THERMAL_REPORT_PERIOD_NS;
     }
+    im_fields_add(&data, "thermalservice", target->thermal_report);
     im_buf_append(&data, reply.data.data, reply.data.size);
     return im_readings_parse(&data, &target->topology);
 }

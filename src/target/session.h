@@ -19,6 +19,8 @@ struct im_target {
     bool lacks_cxx_library;
 
     struct im_buf sensor_paths; /* fields for SENSE */
+    char *thermal_report;       /* Android's last, or NULL */
+    int64_t thermal_report_due_ns;
     bool sensors_found, warned_of_no_thermometer;
 
     bool tuned, quieted, clocks_fixed;

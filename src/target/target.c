@@ -161,6 +161,7 @@ void im_target_close(struct im_target *target) {
                target->name);
     im_buf_free(&target->probe);
     im_buf_free(&target->sensor_paths);
+    g_free(target->thermal_report);
     json_decref(target->facts);
     im_arena_free(target->arena);
     g_free(target);

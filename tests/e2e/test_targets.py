@@ -71,6 +71,8 @@ def test_awkward_paths_work_and_nothing_else_is_touched(there, rig, tmp_path, na
 def test_only_what_is_missing_or_damaged_is_sent(there, rig, tmp_path):
     board, runtime = rig.board1, scripted.runtime(tmp_path)
     push = fresh_folder(board)
+    # This board has the libraries that the sanitized runner needs.
+    del there.env["INFERMETER_RUNNERS"]
 
     def send(model):
         arguments = ("--runtime", runtime, "--on", board.on, "--push-dir", push, "--verbose")
@@ -88,7 +90,7 @@ def test_only_what_is_missing_or_damaged_is_sent(there, rig, tmp_path):
 
     (runner,) = board.path(push).rglob("runner-*")
     whole = runner.read_bytes()
-    for damaged in (whole[:1000], whole + b"x"):
+    for damaged in (b"", whole[:1000], whole + b"x"):
         runner.write_bytes(damaged)
         assert send(model) == 0
         assert runner.read_bytes() == whole
@@ -103,6 +105,20 @@ def test_a_phone_serves_root_and_its_shell_user_in_turn(there, rig, case, tmp_pa
     there("bench", *case, *where)
     caches = sorted(path.name for path in rig.phone1.path(where[3]).iterdir())
     assert caches == ["infermeter-cache-0", "infermeter-cache-2000"]
+
+
+def test_the_runner_arrives_on_a_phone_without_head(there, rig):
+    head, dd = (rig.phone2.path(f"/system/bin/{tool}") for tool in ("head", "dd"))
+    doctor = ("doctor", rig.phone2.on, "--push-dir", fresh_folder(rig.phone2))
+    head.unlink()
+    try:
+        assert "neither head nor dd" in there(*doctor, status=1).stderr
+        shutil.copy(rig.board2.path("/rig/busybox"), dd)
+        report = there.json(*doctor)
+    finally:
+        dd.unlink(missing_ok=True)
+        head.symlink_to("/rig/toybox")
+    assert report["target"]["model"] == "Rig Phone 2"
 
 
 def test_a_push_shows_progress_on_a_terminal(there, rig, case):

@@ -18,7 +18,7 @@ static void read_files(const struct im_buf *files) {
     im_machine_describe(files, files, &topology, facts);
     g_free(im_topology_select(&topology, "big", &err));
     g_free(im_topology_select(&topology, im_buf_text(files), &err));
-    im_readings_watch(files, &request);
+    im_readings_request(files, &request);
     im_result_add_round(result, &(struct im_round){.before = im_readings_parse(files, &topology),
                                                    .after = im_readings_parse(files, &topology)});
     im_readings_assess(result, true);
