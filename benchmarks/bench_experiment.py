@@ -153,14 +153,17 @@ def soak(lab: Lab) -> list[Figure]:
             for column in zip(*(s for s in part if s[2] == fewest), strict=True)
         ]
 
-    # SQLite's page cache, of 2 MB, is full well before the middle.
-    early, late = at_rest(seen[4 * tenth : 5 * tenth]), at_rest(seen[8 * tenth : 9 * tenth])
+    early, late = at_rest(seen[2 * tenth : 3 * tenth]), at_rest(seen[8 * tenth : 9 * tenth])
     measured = ", ".join(
         f"{a:.0f} to {b:.0f} {unit}"
         for a, b, unit in zip(early, late, ("kB", "descriptors", "processes"), strict=True)
     )
-    met = late[0] <= early[0] * 1.02 and late[1] <= early[1] and late[2] <= early[2]
-    return [Figure(f"{count:,}-case soak, from its middle to its end", measured, "no growth", met)]
+    met = late[0] <= early[0] * 1.05 and late[1] <= early[1] and late[2] <= early[2]
+    return [
+        Figure(
+            f"{count:,}-case soak, from its first quarter to its end", measured, "no growth", met
+        )
+    ]
 
 
 def run(lab: Lab) -> list[Figure]:

@@ -5,7 +5,7 @@
 
 #include "store/sql.h"
 
-enum { APPLICATION_ID = 0x494d5452 /* "IMTR" */, BUSY_TIMEOUT_MS = 60000 };
+enum { APPLICATION_ID = 0x494d5452 /* "IMTR" */, BUSY_TIMEOUT_MS = 60000, LARGE_BATCH_ROWS = 1000 };
 
 bool im_store_recognize(const void *bytes, size_t size) {
     static const char magic[] = "SQLite format 3";
@@ -114,6 +114,9 @@ static bool prepare(struct im_store *store, struct im_error *err) {
     if (version < IM_STORE_VERSION &&
         !((writing || switch_to_copy(store, err)) && migrate(store, err)))
         return false;
+    /* The indexes are visited in no order, so a large batch or report needs them in memory. */
+    if (!im_sql_run(store, "PRAGMA cache_size = -32768", err))
+        return false;
     /* The log lets people query a store while a run fills it. A reader holds one snapshot. */
     return im_sql_run(store,
                       writing ? "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
@@ -154,9 +157,15 @@ void im_store_close(struct im_store *store) {
 }
 
 bool im_store_begin(struct im_store *store, struct im_error *err) {
+    store->changes_before_batch = sqlite3_total_changes64(store->db);
     return im_sql_change(store, err, "BEGIN IMMEDIATE", "");
 }
 
 bool im_store_commit(struct im_store *store, struct im_error *err) {
-    return im_sql_change(store, err, "COMMIT", "");
+    bool committed = im_sql_change(store, err, "COMMIT", "");
+
+    /* A run that adds one result at a time would only fill the cache. */
+    if (sqlite3_total_changes64(store->db) - store->changes_before_batch < LARGE_BATCH_ROWS)
+        sqlite3_db_release_memory(store->db);
+    return committed;
 }

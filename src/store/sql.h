@@ -14,6 +14,7 @@ struct im_store {
     sqlite3 *db;
     char *path;
     enum im_store_mode mode;
+    int64_t changes_before_batch;
     GHashTable *statements; /* by the address of their text */
 };
 

@@ -9,7 +9,7 @@
 #include "measure/bench.h"
 #include "measure/profile.h"
 
-enum { MOST_ERRORS_SHOWN = 10, UNREACHED_PER_COMMIT = 500 };
+enum { MOST_ERRORS_SHOWN = 10, UNREACHED_PER_COMMIT = 4000 };
 
 struct work {
     struct im_lane *lane;
