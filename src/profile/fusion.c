@@ -4,6 +4,10 @@
 
 #include "profile/tracer.h"
 
+static bool is_tflite(const struct im_tracer *tracer) {
+    return strcmp(tracer->stages->source->format, "tflite") == 0;
+}
+
 static bool is_loose(const struct im_site *site) {
     return site && !site->last && !site->opened && !site->settled && site->live &&
            site->kind != IM_KIND_PORT;
@@ -142,6 +146,13 @@ static struct im_site *outermost_site(const struct im_step *step, bool last) {
     return found;
 }
 
+/* As HardSwish becomes HardSigmoid and Mul. In TFLite, such a step belongs to the layer before. */
+static bool may_be_taken_apart(const struct im_tracer *tracer, const struct im_site *site) {
+    if (site->core && site->kind == IM_KIND_ELEMENTWISE)
+        return !is_tflite(tracer) && replaces_pattern(site->core);
+    return !site->core || site->kind == IM_KIND_OTHER || site->kind == IM_KIND_RECURRENT;
+}
+
 static bool may_be_part(const struct im_step *step, const struct im_site *whole) {
     if (step->kind == IM_KIND_PRODUCT)
         return whole->layer->macs != 0 || whole->kind == IM_KIND_OTHER;
@@ -159,9 +170,7 @@ static void join_later_parts(struct im_tracer *tracer) {
             im_step_claim(step, leads_to[i]);
         struct im_site *whole = step->sites->len ? outermost_site(step, false) : leads_to[i];
 
-        /* These are never taken apart. */
-        if (whole && whole->core && whole->kind != IM_KIND_OTHER &&
-            whole->kind != IM_KIND_RECURRENT)
+        if (whole && !may_be_taken_apart(tracer, whole))
             continue;
         for (size_t j = 0; whole && j < step->stage.input_count; j++) {
             if (step->stage.inputs[j].stage)
@@ -190,6 +199,6 @@ void im_tracer_find_fused(struct im_tracer *tracer) {
     fuse_into_producers(tracer);
     fuse_into_readers(tracer, false);
     join_later_parts(tracer);
-    if (strcmp(tracer->stages->source->format, "tflite") == 0)
+    if (is_tflite(tracer))
         join_earlier_parts(tracer);
 }

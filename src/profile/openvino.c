@@ -223,7 +223,7 @@ static void claim_name(struct im_tracer *tracer, struct im_step *step, const cha
         site = find_exactly(tracer, step, stem);
     const struct im_tensor *output = site ? im_layer_output(site->layer, 0) : NULL;
 
-    if (output && !output->constant && site->kind != IM_KIND_PORT)
+    if (site && !(output && output->constant) && site->kind != IM_KIND_PORT)
         im_tracer_claim_output(tracer, step, site);
 }
 

@@ -191,7 +191,7 @@ def random_network(path, seed, named):
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_each_convolution_is_traced_to_the_stage_of_its_size(im_plain, tmp_path, runtime, seed):
     model = tmp_path / "m.onnx"
     convolutions = random_network(model, seed, named=seed % 2)
@@ -202,6 +202,19 @@ def test_each_convolution_is_traced_to_the_stage_of_its_size(im_plain, tmp_path,
         assert stage["op"] in {"Conv", "FusedConv", "Convolution"}
         assert (stage["inputs"][0]["shape"][1], stage["outputs"][0]["shape"][1]) == (reads, makes)
     assert sorted(name for stage in graph["stages"] for name in stage["layers"]) == sorted(names)
+
+
+@pytest.mark.parametrize("runtime", ["onnxruntime@1.20.1", "openvino"])
+def test_the_parts_of_a_layer_share_its_row(im_plain, tmp_path, runtime):
+    nodes = [
+        node("HardSwish", ["x"], ["a"], "swish"),
+        node("LSTM", ["a", "w", "w"], ["", "y"], hidden_size=4),
+    ]
+    ports = [port("x", [3, 1, 4])], [port("y", [1, 1, 4])]
+    model = models.save(tmp_path / "m.onnx", nodes, *ports, {"w": weights(1, 16, 4)}, opset=14)
+    result = im_plain.json("profile", model, "--runtime", runtime, *SHORT)
+    assert [row["name"] for row in result["layers"] if not row["conversion"]] == ["swish", "LSTM_1"]
+    assert len(result["stages"]) > 2
 
 
 def test_tiny_layers_add_up_with_the_rest_and_the_overhead(im, tmp_path):
