@@ -158,6 +158,17 @@ bool im_file_replace(const char *path, const void *bytes, size_t size, struct im
     return false;
 }
 
+bool im_file_move(const char *from, const char *to, struct im_error *err) {
+    return rename(from, to) == 0 || fail_errno(err, "write", to);
+}
+
+bool im_file_same(const char *a, const char *b) {
+    struct stat first, second;
+
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 bool im_folder_make(const char *path, struct im_error *err) {
     return g_mkdir_with_parents(path, 0777) == 0 || fail_errno(err, "create the folder", path);
 }

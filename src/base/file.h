@@ -17,6 +17,10 @@ char *im_file_read_text(const char *path, size_t limit_bytes, struct im_error *e
 bool im_file_check_writable(const char *path, struct im_error *err);
 /* All or nothing. Follows a link, keeps the mode, and writes straight into a pipe or device. */
 bool im_file_replace(const char *path, const void *bytes, size_t size, struct im_error *err);
+/* Renames a file or folder within one file system. */
+bool im_file_move(const char *from, const char *to, struct im_error *err);
+/* Whether both name one regular file. */
+bool im_file_same(const char *a, const char *b);
 
 /* With its parents. */
 bool im_folder_make(const char *path, struct im_error *err);

@@ -204,11 +204,6 @@ static bool write_folder(const struct im_bundle *bundle, const char *folder, con
     return im_file_replace(path, text->str, text->len, err);
 }
 
-static bool move(const char *from, const char *to, struct im_error *err) {
-    return rename(from, to) == 0 ||
-           im_fail(err, IM_ERR_FILE, "cannot write %s: %s", to, g_strerror(errno));
-}
-
 char *im_bundle_write(const struct im_bundle *bundle, const char *folder, const char *compression,
                       bool *unchanged, struct im_error *err) {
     g_autofree char *archive = g_strconcat(folder, im_tar_extension(compression), NULL);
@@ -232,7 +227,8 @@ char *im_bundle_write(const struct im_bundle *bundle, const char *folder, const 
     bool written = im_folder_remove(work, err) && write_folder(bundle, new_folder, inputs, err) &&
                    im_tar_write(new_folder, new_archive, compression, err) &&
                    im_folder_remove(checksum, err) && im_folder_remove(folder, err) &&
-                   move(new_folder, folder, err) && move(new_archive, archive, err) &&
+                   im_file_move(new_folder, folder, err) &&
+                   im_file_move(new_archive, archive, err) &&
                    (line = checksum_line(archive, err)) != NULL &&
                    im_file_replace(checksum, line, strlen(line), err);
 

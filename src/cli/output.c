@@ -70,13 +70,6 @@ char *im_command_format_names(const struct im_command *command) {
     return g_string_free(names, FALSE);
 }
 
-static bool same_file(const char *a, const char *b) {
-    struct stat first, second;
-
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 bool im_call_check_outputs(const struct im_call *call, struct im_error *err) {
     if (!call->command->formats)
         return true;
@@ -89,7 +82,7 @@ bool im_call_check_outputs(const struct im_call *call, struct im_error *err) {
         const char *path = call->outputs.items[i];
 
         for (size_t j = 0; j < call->operands.count; j++) {
-            if (same_file(path, call->operands.items[j]))
+            if (im_file_same(path, call->operands.items[j]))
                 return im_fail(err, IM_ERR_USAGE, "-o %s would overwrite an input; rename it",
                                path);
         }

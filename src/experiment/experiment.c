@@ -1,7 +1,6 @@
 #include "experiment/experiment.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 enum { LONGEST_FILE_NAME_BYTES = 100 };
 
@@ -43,13 +42,6 @@ char *im_experiment_unique_name(const char *text, GHashTable *taken) {
 char *im_experiment_expand_home(const char *path) {
     return g_str_has_prefix(path, "~/") ? g_build_filename(g_get_home_dir(), path + 2, NULL)
                                         : g_strdup(path);
-}
-
-bool im_experiment_same_file(const char *a, const char *b) {
-    struct stat first, second;
-
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 json_t *im_experiment_project(const struct im_experiment *experiment) {

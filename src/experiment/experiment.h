@@ -147,7 +147,6 @@ char *im_experiment_file_name(const char *text);
 char *im_experiment_unique_name(const char *text, GHashTable *taken);
 /* A path with a leading "~/" filled in. Free it with g_free(). */
 char *im_experiment_expand_home(const char *path);
-bool im_experiment_same_file(const char *a, const char *b);
 /* The `project` of a record. */
 json_t *im_experiment_project(const struct im_experiment *experiment);
 /* A JSON Schema of the file, for editors. */

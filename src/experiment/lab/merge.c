@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "experiment/lab/lab.h"
@@ -42,7 +43,7 @@ enum im_stage_outcome im_lab_merge(const GPtrArray *stores, const char *path, GS
     for (guint i = 0; store && i < stores->len; i++) {
         if (!im_interrupt_check(err))
             return IM_STAGE_FAILED;
-        if (im_experiment_same_file(stores->pdata[i], path))
+        if (im_file_same(stores->pdata[i], path))
             continue;
         if (im_store_merge(store, stores->pdata[i], &added, err)) {
             total += added;

@@ -1,5 +1,4 @@
 /* Fetches and unpacks an archive of OpenVINO. */
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -129,11 +128,6 @@ static bool check_download(const char *url, const char *expected, const char *pa
     return true;
 }
 
-static bool move(const char *from, const char *to, struct im_error *err) {
-    return rename(from, to) == 0 ||
-           im_fail(err, IM_ERR_FILE, "cannot write %s: %s", to, g_strerror(errno));
-}
-
 static bool download(const struct im_experiment *experiment, const char *folder,
                      const char *archive, struct im_error *err) {
     const struct im_runtime_source *source = &experiment->openvino;
@@ -143,7 +137,7 @@ static bool download(const struct im_experiment *experiment, const char *folder,
     g_autofree char *partial = g_strconcat(archive, ".incomplete", NULL);
     bool whole = url && fetch(url, partial, err) &&
                  check_download(url, source->archive_sha256, partial, folder, err) &&
-                 move(partial, archive, err);
+                 im_file_move(partial, archive, err);
 
     remove(partial);
     return whole;
@@ -156,7 +150,7 @@ static bool unpack(const char *archive, const char *extracted, struct im_error *
 
     im_log_progress(-1, "unpacking %s", archive);
     if (im_folder_remove(partial, err) && im_archive_unpack(archive, partial, NULL, err))
-        return move(partial, extracted, err);
+        return im_file_move(partial, extracted, err);
     im_folder_remove(partial, &ignored);
     if (err->kind != IM_ERR_INTERRUPTED)
         remove(archive);

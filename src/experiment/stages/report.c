@@ -40,7 +40,7 @@ static bool write_page(struct reporting *reporting, const struct im_format *form
 static bool write_store(const struct reporting *reporting, const char *path, struct im_error *err) {
     int64_t added;
 
-    if (im_experiment_same_file(path, reporting->store_path))
+    if (im_file_same(path, reporting->store_path))
         return true;
     g_autoptr(im_store) sink = im_stage_open_store(path, err);
 
@@ -57,7 +57,7 @@ static bool write_sink(struct reporting *reporting, const struct im_sink_entry *
     im_log_progress(-1, "writing %s", sink->path);
     if (strcmp(sink->type, "sqlite") == 0)
         return write_store(reporting, sink->path, err);
-    if (im_experiment_same_file(sink->path, reporting->store_path))
+    if (im_file_same(sink->path, reporting->store_path))
         return im_fail(err, IM_ERR_FILE, "%s would overwrite the store", sink->path);
     if (strcmp(sink->type, "json") == 0)
         made = im_records_write_json(reporting->store, reporting->experiment, sink, text, err);
