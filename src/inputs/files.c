@@ -10,6 +10,7 @@
 /* Every set stays in the worker's memory, where it would swell the memory figures. */
 enum { MAX_SETS = 64, MAX_SET_BYTES = 64 << 20 };
 
+#define NO_EFFECT "%s has no effect: it applies to images given with --input"
 #define PICTURE_ENDINGS ".bmp$|.png$|.jpg$|.jpeg$"
 #define DATA_ENDINGS ".npy$|.bin$|.raw$"
 
@@ -197,7 +198,7 @@ static bool apply_channel_values(struct im_inputs *inputs, struct im_input *only
         applied = input->feed->normalized = true;
     }
     if (!applied)
-        im_inputs_note(inputs, "%s has no effect: it applies to images given with --input", flag);
+        im_inputs_note(inputs, NO_EFFECT, flag);
     return true;
 }
 
@@ -224,6 +225,7 @@ static bool apply_normalization(struct im_inputs *inputs, const char *text, bool
 bool im_inputs_assign_files(struct im_inputs *inputs, struct im_error *err) {
     const struct im_settings *settings = inputs->settings;
     g_autoptr(GArray) unnamed = g_array_new(FALSE, FALSE, sizeof(struct found_file));
+    bool pictures = false;
 
     for (size_t i = 0; i < settings->input.count; i++) {
         if (!read_option(inputs, settings->input.items[i], unnamed, err))
@@ -233,6 +235,10 @@ bool im_inputs_assign_files(struct im_inputs *inputs, struct im_error *err) {
             ? !give_all(inputs, inputs->items, unnamed, err)
             : !deal(inputs, unnamed, true, err) || !deal(inputs, unnamed, false, err))
         return false;
+    for (size_t i = 0; i < inputs->count; i++)
+        pictures |= inputs->items[i].feed->pictures;
+    if (!pictures && (settings->channel_order || settings->resize))
+        im_inputs_note(inputs, NO_EFFECT, settings->resize ? "--resize" : "--channel-order");
     return apply_normalization(inputs, settings->mean_values, false, err) &&
            apply_normalization(inputs, settings->scale_values, true, err);
 }

@@ -33,6 +33,21 @@ static const char *guess_picture_layout(const struct im_graph *graph,
     return strcmp(graph->format, "tflite") == 0 ? "NHWC" : "NCHW";
 }
 
+/* ONNX's recurrent layers have the batch second, in their data and in their states. */
+static const char *recurrent_layout(const struct im_tensor *tensor) {
+    for (size_t i = 0; tensor->shape.rank == 3 && i < tensor->consumer_count; i++) {
+        const struct im_layer *layer = tensor->consumers[i];
+
+        if (!im_name_has(layer->op, "^lstm$|^gru$|^rnn$") || im_layer_integer(layer, "layout", 0))
+            continue;
+        if (im_layer_input(layer, 0) == tensor)
+            return "SN?";
+        if (im_layer_input(layer, 5) == tensor || im_layer_input(layer, 6) == tensor)
+            return "?N?";
+    }
+    return NULL;
+}
+
 /* Beside the usual letters: S sequence, E encoder sequence, P cache, T total, A sound. */
 static const char *guess_layout(const struct im_inputs *inputs, const struct im_input *input) {
     const struct im_tensor *tensor = input->tensor;
@@ -43,6 +58,8 @@ static const char *guess_layout(const struct im_inputs *inputs, const struct im_
     bool total = im_name_has(tensor->name, "mask") && !encoder && has_cache(inputs);
     bool picture = im_name_has(tensor->name, "image|img|pixel") || tensor->type == IM_DTYPE_UINT8;
 
+    if (strcmp(inputs->graph->format, "onnx") == 0 && recurrent_layout(tensor))
+        return recurrent_layout(tensor);
     if (is_cache(input) && tensor->shape.rank == 5)
         return "?N?P?";
     if (is_cache(input))

@@ -141,6 +141,23 @@ def test_a_range_and_a_recurrent_layer_get_valid_bounds(im, tmp_path):
     assert "\u2014fill" in refusal(im, model, "\u2014fill", "limit=5", status=2)
 
 
+def test_the_steps_of_a_recurrent_layer_are_no_batch(im, tmp_path):
+    layer = node("RNN", ["x", "w", "w"], ["y"], hidden_size=4)
+    ports = [port("x", [None, None, 4])], [port("y", None)]
+    model = models.save(tmp_path / "m.onnx", [layer], *ports, {"w": np.ones((1, 4, 4), "f")})
+    assert inputs_of(im, model, "--batch", 3)["x"]["shape"] == [128, 3, 4]
+    assert "at batch 2)" in im("bench", model, *ONCE, "--shape", "[50,2,4]").stdout
+
+
+def test_image_options_without_an_image_are_pointed_out(im, tmp_path):
+    flags = ["--mean-values", "[1,2,3]", "--channel-order", "bgr"]
+    notes = im.json("bench", models.relu(tmp_path / "m.onnx", [1, 3, 6, 5]), *ONCE, *flags)["notes"]
+    assert [note.split(" has no effect")[0] for note in notes] == [
+        "--channel-order",
+        "--mean-values",
+    ]
+
+
 def test_where_no_guess_is_valid_the_error_names_the_input_and_the_flag(im, tmp_path):
     model = expecting(tmp_path / "m.onnx", {"sr": np.array(8000)})
     assert "--fill sr=VALUE" in refusal(im, model)
