@@ -142,6 +142,35 @@ static bool parse_flag(struct im_call *call, int argc, char **argv, int *index,
     return store(call, option, flag, next, err);
 }
 
+static const struct im_option *option_of_word(const struct im_command *command, const char *word) {
+    g_autofree char *flag = g_strndup(word, strcspn(word, "="));
+
+    return word[0] == '-' ? im_command_option(command, flag) : NULL;
+}
+
+/* In benchmark_app's lines, which name the model with -m, one -i takes several files. */
+static bool takes_more_files(const struct im_command *command, int argc, char **argv, int index) {
+    const struct im_option *option = option_of_word(command, argv[index]);
+    bool names_model = false;
+
+    if (!option || option != im_option_find(im_options, "input"))
+        return false;
+    for (int i = 0; i < argc; i++)
+        names_model = names_model || option_of_word(command, argv[i]) == &call_options[MODEL_ROW];
+    return names_model;
+}
+
+/* Takes argv[*index] and all of its values. */
+static bool parse_option(struct im_call *call, int argc, char **argv, int *index,
+                         struct im_error *err) {
+    bool more = takes_more_files(call->command, argc, argv, *index);
+    bool ok = parse_flag(call, argc, argv, index, err);
+
+    while (ok && more && *index + 1 < argc && argv[*index + 1][0] != '-')
+        ok = im_settings_set(call->settings, "input", argv[++*index], "-i", err);
+    return ok;
+}
+
 /* Word processors and web pages turn "--" into one of these. */
 static bool starts_with_typographic_dash(const char *word) {
     gunichar first = g_utf8_get_char_validated(word, -1);
@@ -182,7 +211,7 @@ bool im_call_parse(struct im_call *call, const struct im_command *command, int a
             flags_ended = true;
         else if (flags_ended || word[0] != '-' || !word[1])
             im_strings_add(&call->operands, call->arena, word);
-        else if (!parse_flag(call, argc, argv, &i, err))
+        else if (!parse_option(call, argc, argv, &i, err))
             return false;
     }
     return call->help || (check_operands(call, err) && im_settings_check(call->settings, err));

@@ -34,7 +34,7 @@
  *           i64 duration_ns, in order of start.
  *           wall_ns (first submit to last completion), cpu_ns (all threads, same span),
  *           missed (paced starts that were late by more than a period), peak_rss_bytes (the
- *           sample buffer left out).
+ *           sample buffer left out); records {warning, message} that arose since LOAD.
  *
  * OUTPUTS   Runs once on set 0.
  *        -> records {output (name), type, shape, bytes}; DATA: their bytes, in that order.

@@ -129,14 +129,15 @@ void im_case_free(struct im_case *subject) {
     g_free(subject);
 }
 
-const char *im_case_api(const struct im_case *subject) {
+const char *im_case_api(const struct im_case *subject, const char *runtime) {
     const struct im_settings *settings = subject->settings;
 
     if (settings->api)
         return settings->api;
     if (settings->requests > 0)
         return settings->requests > 1 ? "async" : "sync";
-    bool parallel = (settings->streams && strcmp(settings->streams, "1") != 0) ||
+    bool has_streams = settings->streams && strcmp(runtime, "openvino") == 0;
+    bool parallel = (has_streams && strcmp(settings->streams, "1") != 0) ||
                     (settings->hint && strstr(settings->hint, "throughput"));
 
     return parallel ? "async" : "sync";

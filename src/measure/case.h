@@ -27,8 +27,8 @@ struct im_case *im_case_new(const char *model, const struct im_settings *setting
 void im_case_free(struct im_case *subject);
 IM_DEFINE_AUTOPTR(im_case, im_case_free)
 
-/* "sync" or "async": as set, else what the other settings call for. */
-const char *im_case_api(const struct im_case *subject);
+/* "sync" or "async": as set, else what the other settings call for on this runtime. */
+const char *im_case_api(const struct im_case *subject, const char *runtime);
 
 /* A result that holds what is known before measuring. */
 struct im_result *im_case_start_result(const struct im_case *subject);

@@ -15,11 +15,12 @@ static json_t *typed_value(const char *key, const char *text) {
     return im_json_text(text);
 }
 
-/* Such values leave the choice to the runtime, or are for one device among several. */
+/* Such values leave the choice to the runtime. */
 static bool is_open_choice(const char *requested) {
-    static const char *const words[] = {"0", "auto", "none", "dynamic", NULL};
+    static const char *const words[] = {"0", "-1", "auto", "none", "dynamic", NULL};
+    g_autofree char *word = g_ascii_strdown(requested, -1);
 
-    return g_strv_contains(words, requested) || strchr(requested, ':');
+    return g_strv_contains(words, word);
 }
 
 static bool same_value(const char *a, const char *b) {
@@ -29,26 +30,68 @@ static bool same_value(const char *a, const char *b) {
            (type != IM_DTYPE_UNKNOWN && type == im_dtype_from_name(b));
 }
 
-static void warn_of_differences(struct im_result *result) {
-    static const char *const keys[] = {"threads", "streams",  "precision", "hint",
-                                       "api",     "requests", "pin"};
+static void warn_of_difference(struct im_result *result, const char *request,
+                               const char *effective) {
+    im_result_warn(result, "setting_differs",
+                   "%s was requested, but the runtime uses %s. The figures are for %s.", request,
+                   effective, effective);
+}
 
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        g_autofree char *requested = im_json_plain(json_object_get(result->requested, keys[i]));
-        g_autofree char *effective = im_json_plain(json_object_get(result->effective, keys[i]));
+/* NULL if there are several. */
+static const char *sole_hardware(const struct im_result *result) {
+    const char *name = im_json_get_text(result->effective, "execution_devices");
 
-        if (requested && effective && !is_open_choice(requested) &&
-            !same_value(requested, effective))
-            im_result_warn(
-                result, "setting_differs",
-                "--%s %s was requested, but the runtime uses %s. The figures are for %s.", keys[i],
-                requested, effective, effective);
+    name = name ? name : im_json_get_text(result->effective, "device");
+    return name && !strpbrk(name, " ,:(") ? name : NULL;
+}
+
+/* Picks from "CPU:2,GPU:1", in which "GPU" stands for "GPU.1" too. NULL if it is not named. */
+static char *value_for_device(const char *list, const char *device) {
+    g_auto(GStrv) entries = g_strsplit(list, ",", -1);
+
+    for (char **entry = entries; *entry; entry++) {
+        size_t length = strcspn(*entry, ":");
+
+        if ((*entry)[length] && g_ascii_strncasecmp(*entry, device, length) == 0 &&
+            strchr(".", device[length]))
+            return g_strdup(*entry + length + 1);
+    }
+    return NULL;
+}
+
+static void check_option(struct im_result *result, const char *name) {
+    g_autofree char *requested = im_json_plain(json_object_get(result->requested, name));
+    g_autofree char *effective = im_json_plain(json_object_get(result->effective, name));
+    const char *hardware = sole_hardware(result);
+
+    if (!requested || !effective || (strchr(requested, ':') && !hardware))
+        return;
+    g_autofree char *request = g_strdup_printf("--%s %s", name, requested);
+    g_autofree char *value =
+        strchr(requested, ':') ? value_for_device(requested, hardware) : g_strdup(requested);
+
+    if (!value)
+        im_result_warn(result, "setting_ignored", "%s has no effect: the model runs on %s", request,
+                       hardware);
+    else if (!is_open_choice(value) && !same_value(value, effective))
+        warn_of_difference(result, request, effective);
+}
+
+void im_effective_warnings(struct im_result *result, const struct im_buf *answer) {
+    const char *code = NULL;
+
+    for (struct im_field field = {0}; im_fields_next(answer, &field);) {
+        if (strcmp(field.key, "warning") == 0)
+            code = field.value;
+        else if (strcmp(field.key, "message") == 0 && code)
+            im_result_warn(result, code, "%s", field.value);
     }
 }
 
 void im_effective_record(struct im_result *result, const struct im_buf *answer) {
+    static const char *const options[] = {"threads", "streams",  "precision", "hint",
+                                          "api",     "requests", "pin"};
     static const char prefix[] = "effective.";
-    const char *warning_code = NULL;
 
     if (!result->effective)
         result->effective = json_object();
@@ -58,13 +101,44 @@ void im_effective_record(struct im_result *result, const struct im_buf *answer) 
         if (g_str_has_prefix(key, prefix) || !strcmp(key, "api") || !strcmp(key, "requests")) {
             key += g_str_has_prefix(key, prefix) ? strlen(prefix) : 0;
             im_json_set(result->effective, key, typed_value(key, field.value));
-        } else if (strcmp(key, "warning") == 0) {
-            warning_code = field.value;
-        } else if (strcmp(key, "message") == 0 && warning_code) {
-            im_result_warn(result, warning_code, "%s", field.value);
         }
     }
-    warn_of_differences(result);
+    im_effective_warnings(result, answer);
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        check_option(result, options[i]);
+}
+
+/* A runtime may answer in another spelling, as YES for true, so only like is set against like. */
+static bool is_comparable(const char *a, const char *b) {
+    static const char *const kinds[] = {"^[0-9]+$", "^(yes|no)$", "^(true|false)$",
+                                        "^(latency|(cumulative_)?throughput)$"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (g_regex_match_simple(kinds[i], a, G_REGEX_CASELESS, 0))
+            return g_regex_match_simple(kinds[i], b, G_REGEX_CASELESS, 0);
+    }
+    return im_dtype_from_name(a) != IM_DTYPE_UNKNOWN && im_dtype_from_name(b) != IM_DTYPE_UNKNOWN;
+}
+
+const char *im_effective_property(const struct im_result *result, const char *name) {
+    for (size_t i = 0; i < json_array_size(result->properties); i++) {
+        json_t *property = json_array_get(result->properties, i);
+
+        if (g_strcmp0(im_json_get_text(property, "name"), name) == 0)
+            return im_json_get_text(property, "value");
+    }
+    return NULL;
+}
+
+void im_effective_check_properties(struct im_result *result, const struct im_strings *pairs) {
+    for (size_t i = 0; i < pairs->count; i++) {
+        g_auto(GStrv) pair = g_strsplit(pairs->items[i], "=", 2);
+        const char *effective = im_effective_property(result, pair[0]);
+
+        if (effective && !is_open_choice(pair[1]) && is_comparable(pair[1], effective) &&
+            !same_value(pair[1], effective))
+            warn_of_difference(result, pairs->items[i], effective);
+    }
 }
 
 json_t *im_effective_properties(const struct im_buf *records) {

@@ -2,6 +2,7 @@
 #ifndef IM_MEASURE_EFFECTIVE_H
 #define IM_MEASURE_EFFECTIVE_H
 
+#include "core/option.h"
 #include "core/result.h"
 
 /* From LOAD's answer: sets `effective`, passes the runtime's warnings on, and warns of each
@@ -9,5 +10,11 @@
 void im_effective_record(struct im_result *result, const struct im_buf *answer);
 /* From the data of PROPERTIES. */
 json_t *im_effective_properties(const struct im_buf *records);
+/* Takes only the warnings of an answer. */
+void im_effective_warnings(struct im_result *result, const struct im_buf *answer);
+/* The first answer among the result's properties, or NULL. */
+const char *im_effective_property(const struct im_result *result, const char *name);
+/* Warns of each "KEY=VALUE" that the result's properties contradict. */
+void im_effective_check_properties(struct im_result *result, const struct im_strings *pairs);
 
 #endif

@@ -93,9 +93,10 @@ static char *place_model(struct im_worker *worker, struct im_error *err) {
     return placed ? g_build_filename(placed, name, NULL) : NULL;
 }
 
-static void add_settings(struct im_buf *fields, const struct im_case *subject) {
+static void add_settings(struct im_buf *fields, const struct im_case *subject,
+                         const char *runtime) {
     const struct im_settings *settings = subject->settings;
-    const char *api = im_case_api(subject);
+    const char *api = im_case_api(subject, runtime);
 
     im_fields_add(fields, "device", settings->device);
     if (settings->threads > 0)
@@ -232,6 +233,7 @@ static bool record_load(struct im_worker *worker, const struct im_buf *answer,
     if (!im_worker_request(worker, IM_MSG_PROPERTIES, NULL, STEP_PATIENCE_NS, &reply, err))
         return im_context(err, "reading the properties");
     result->properties = im_effective_properties(&reply.data);
+    im_effective_check_properties(result, &worker->subject->properties);
     return true;
 }
 
@@ -243,7 +245,7 @@ static bool load_model(struct im_worker *worker, const char *model, enum im_work
     im_fields_add(&fields, "model", model);
     im_fields_add(&fields, "profile", flags & IM_WORKER_PROFILE ? "1" : NULL);
     im_fields_add(&fields, "finalize", flags & IM_WORKER_FINALIZE ? "1" : NULL);
-    add_settings(&fields, worker->subject);
+    add_settings(&fields, worker->subject, worker->result->runtime.name);
     add_shapes(&fields, worker->subject->inputs);
     if (!im_worker_request(worker, IM_MSG_LOAD, &fields, LOAD_PATIENCE_NS, &reply, err))
         return im_context(err, "loading %s on %s", worker->subject->model,

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "measure/effective.h"
 #include "stats/steady.h"
 #include "stats/summary.h"
 
@@ -10,6 +11,7 @@ enum { ENOUGH_SAMPLES = 20, ENOUGH_BEYOND_PERCENTILE = 5 };
 
 static const double steady_uncertainty = 0.005, steady_drift = 0.02;
 static const double noisy_uncertainty = 0.03, noisy_spread = 0.15, large_drift = 0.05;
+static const double large_wait_share = 0.03;
 
 bool im_quality_is_steady(const struct im_result *result) {
     size_t count;
@@ -57,6 +59,29 @@ static void count_missed_deadlines(struct im_result *result, double rate_hz) {
                        (intmax_t)missed, (intmax_t)result->iterations, rate_hz);
 }
 
+/* OpenVINO's BATCH now and then misses that a batch is whole, and sleeps until its timeout. */
+static void warn_of_batch_timeouts(struct im_result *result, const double *samples, size_t count) {
+    const char *text = im_effective_property(result, "AUTO_BATCH_TIMEOUT");
+    double timeout_ms, total_ms = 0;
+    size_t late = 0;
+
+    if (!text || !im_text_to_double(text, &timeout_ms) ||
+        im_json_get_count(result->effective, "auto_batch") <= 1)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        total_ms += samples[i];
+        late += samples[i] >= result->latency.median_ms + 0.9 * timeout_ms;
+    }
+    double share = (double)late * timeout_ms / total_ms;
+
+    if (share > large_wait_share)
+        im_result_warn(result, "batch_timeout",
+                       "%zu of %zu requests may have waited for AUTO_BATCH_TIMEOUT (%g ms), which "
+                       "is %.0f%% of the time. The median holds, but the mean and the throughput "
+                       "suffer. Stop other work, or batch with --batch.",
+                       late, count, timeout_ms, MIN(share, 1) * 100);
+}
+
 static void add_percentiles(struct im_result *result, int64_t asked, double *samples,
                             size_t count) {
     const int64_t percents[] = {90, 99, asked == 90 || asked == 99 ? IM_UNKNOWN : asked};
@@ -92,5 +117,6 @@ void im_quality_assess(struct im_result *result, const struct im_settings *setti
         warn_of_unsteadiness(result, &steadiness);
     if (settings->rate_hz > 0)
         count_missed_deadlines(result, settings->rate_hz);
+    warn_of_batch_timeouts(result, samples, count);
     add_percentiles(result, settings->percentile, samples, count);
 }

@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/fields.h"
 #include "common/worker_protocol.h"
+#include "measure/effective.h"
 #include "measure/load.h"
 
 enum { LOG_LIMIT_BYTES = 64 * 1024, PATIENCE_FACTOR = 10 };
@@ -137,6 +138,7 @@ bool im_worker_run(struct im_worker *worker, const struct im_burst *burst, struc
     }
     if (!read_round(&reply, round, err))
         return false;
+    im_effective_warnings(result, &reply.fields);
     if (worker->records && worker->pace_ns == 0 && burst->warmup == 0)
         result->first_inference_ms = (double)round->samples[0].duration_ns / 1e6;
     worker->pace_ns = MAX(round->wall_ns / (int64_t)round->count, 1);

@@ -7,6 +7,7 @@
 #include "stats/summary.h"
 
 enum { MOST_STRETCHES = 10, FEWEST_STRETCHES = 3, FEWEST_FOR_DRIFT = 6 };
+enum { FEWEST_FOR_QUARTILES = 20, FEWEST_FOR_LONG_STRETCHES = 100 };
 
 /* Sorts each end of `medians`. */
 static double drift_of(double *medians, size_t stretches) {
@@ -41,8 +42,14 @@ struct im_steadiness im_stats_steadiness(const double *samples, size_t count) {
 
     steadiness.uncertainty = im_stats_t_quantile(0.975, (double)stretches - 1) *
                              im_stats_stddev(medians, stretches) / sqrt((double)stretches) / median;
-    steadiness.spread =
-        (im_stats_quantile(sorted, count, 0.75) - im_stats_quantile(sorted, count, 0.25)) / median;
+    double low = im_stats_quantile(sorted, count, 0.25) / median;
+    double high = im_stats_quantile(sorted, count, 0.75) / median;
+
+    steadiness.spread = high - low;
+    /* One stall can be a short stretch's median. The quartiles hold the true one 95% of the time.
+     */
+    if (count >= FEWEST_FOR_QUARTILES && count < FEWEST_FOR_LONG_STRETCHES)
+        steadiness.uncertainty = MIN(steadiness.uncertainty, MAX(1 - low, high - 1));
     if (stretches >= FEWEST_FOR_DRIFT)
         steadiness.drift = drift_of(medians, stretches);
     return steadiness;

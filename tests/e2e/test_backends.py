@@ -334,7 +334,7 @@ def test_litert_starts_the_threads_that_were_asked_for(release, tmp_path):
 
 @every_litert
 @pytest.mark.parametrize("api", ["sync", "async"])
-def test_outputs_that_get_their_shapes_from_the_data(release, tmp_path, api):
+def test_outputs_that_get_their_shapes_from_the_data(im, release, tmp_path, api):
     net = lite_models.Builder()
     x, y = net.tensor("x", [6]), net.tensor("y", [6])
     difference = net.op("SUB", [x, y], net.tensor("difference", [6]), "SubOptions")
@@ -348,6 +348,8 @@ def test_outputs_that_get_their_shapes_from_the_data(release, tmp_path, api):
             worker.feed(inputs)
             worker.ask("RUN", iterations=3)
             assert_same(worker.outputs(), interpret(model, inputs))
+    if release != "classic" and api == "sync":
+        assert "outputs_copied" in warning_codes(im.json("bench", model, "--iterations", 1))
     fuzz("copied_outputs", [model])
 
 

@@ -161,6 +161,35 @@ def test_settings_that_the_runtime_changes_are_pointed_out(im, chain):
     assert "setting_differs" in warning_codes(result)
 
 
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--set INFERENCE_NUM_THREADS=4000", {"setting_differs"}),
+        ("--set INFERENCE_NUM_THREADS=2 --threads 1", {"setting_differs"}),
+        ("-nstreams CPU:4000", {"setting_differs"}),
+        ("-nstreams GPU:2", {"setting_ignored"}),
+        ("-infer_precision GPU:f16,cpu:fp32 --set NUM_STREAMS=AUTO --set PERF_COUNT=true", set()),
+    ],
+)
+def test_every_way_to_ask_is_read_back(im_plain, chain, flags, expected):
+    result = im_plain.json("bench", chain, "--runtime", "openvino", "-niter", 1, *flags.split())
+    assert {code for code in warning_codes(result) if code.startswith("setting")} == expected
+
+
+def test_an_ignored_option_changes_nothing(im_plain, chain):
+    result = im_plain.json("bench", chain, "--streams", 2, "-niter", 1)
+    assert "setting_ignored" in warning_codes(result)
+    assert result["settings"]["effective"]["api"] == "sync"
+
+
+def test_one_flag_takes_several_files_as_in_benchmark_app(im, chain):
+    for name in "ab":
+        np.save(im.folder / f"{name}.npy", np.ones((1, 16, 16, 16), np.float32))
+    result = im.json("bench", "-i", "a.npy", "b.npy", "-m", chain, "-niter", 2)
+    assert result["settings"]["requested"]["input"] == ["a.npy", "b.npy"]
+    assert im.json("bench", "-i", "a.npy", chain, "-niter", 1)["status"] == "ok"
+
+
 def test_pinning_is_read_back(im, chain):
     core = max(os.sched_getaffinity(0))
     result = im.json("bench", chain, "--cpus", hex(1 << core), "-niter", 3)

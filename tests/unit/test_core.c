@@ -217,6 +217,15 @@ static void steadiness_covers_the_truth_and_sees_drift(void **state) {
     assert_int_equal(false_drifts, 0);
 }
 
+static void one_stall_does_not_blur_a_short_run(void **state) {
+    double samples[20];
+
+    (void)state;
+    for (int i = 0; i < 20; i++)
+        samples[i] = i == 7 ? 100 : 1 + 0.01 * (i % 3);
+    assert_true(im_stats_steadiness(samples, 20).uncertainty < 0.011);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trimming_gives_modelbench_figures),
@@ -229,6 +238,7 @@ int main(void) {
         cmocka_unit_test(hostile_text_stays_text),
         cmocka_unit_test(shapes_round_trip),
         cmocka_unit_test(steadiness_covers_the_truth_and_sees_drift),
+        cmocka_unit_test(one_stall_does_not_blur_a_short_run),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -167,6 +167,14 @@ static bool load_model(struct im_session *session, const struct im_load_request 
     return session->loop != NULL;
 }
 
+static void add_new_reports(struct im_session *session, struct im_buf *answer) {
+    const struct im_buf *report = &session->model->report;
+
+    im_buf_append(answer, im_buf_text(report) + session->reported_bytes,
+                  report->size - session->reported_bytes);
+    session->reported_bytes = report->size;
+}
+
 static void describe_model(struct im_session *session, struct im_buf *answer) {
     const struct im_model *model = session->model;
 
@@ -176,7 +184,7 @@ static void describe_model(struct im_session *session, struct im_buf *answer) {
     im_fields_add_int(answer, "requests", (int64_t)model->slot_count);
     im_fields_add_int(answer, "group", (int64_t)model->group);
     im_fields_add(answer, "api", model->async ? "async" : "sync");
-    im_buf_append(answer, im_buf_text(&model->report), model->report.size);
+    add_new_reports(session, answer);
     for (size_t i = 0; i < model->input_count; i++)
         im_port_describe(&model->inputs[i], "input", answer);
 }
@@ -226,6 +234,7 @@ static bool run(struct im_session *session, const struct im_buf *request,
     im_fields_add_int(&answer->fields, "cpu_ns", answer->round.cpu_ns);
     im_fields_add_int(&answer->fields, "missed", answer->round.missed);
     add_known(&answer->fields, "peak_rss_bytes", im_loop_peak_rss_bytes(session->loop));
+    add_new_reports(session, &answer->fields);
     return true;
 }
 

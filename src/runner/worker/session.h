@@ -11,6 +11,7 @@ struct im_session {
     struct im_model *model;
     struct im_feed *feed;
     struct im_loop *loop;
+    size_t reported_bytes; /* of the model's report, which the host already has */
     bool opened, load_tried, profile, finalize;
 };
 

@@ -285,6 +285,10 @@ static bool recompile(struct im_litert_model *model, struct im_litert_slot *slot
     pthread_mutex_lock(&model->compiling);
     model->api->DestroyCompiledModel(slot->compiled);
     slot->copies_outputs = true;
+    im_model_warn(&model->lite.base, "outputs_copied",
+                  "LiteRT cannot return outputs that get their shapes while the model runs, so the "
+                  "model was compiled again with a CAST behind each output. The latency includes "
+                  "those copies, and the memory both compilations.");
     bool ok = write_copying_model(model->path, im_buf_text(&path), err) &&
               compile(model, slot, im_buf_text(&path), &signature, err) &&
               size_inputs(model, slot, err) && create_outputs(model, slot, err);
