@@ -191,7 +191,8 @@ json_t *im_compare(const GPtrArray *variants, const struct im_compare_options *o
                    GPtrArray *results) {
     g_autoptr(GRand) random = g_rand_new();
     g_autofree struct im_side *sides = g_new(struct im_side, variants->len);
-    struct contest contest = {options, sides, variants->len, .heat.random = random};
+    struct contest contest = {options, sides, variants->len, .heat.random = random,
+                              .lineup = g_ptr_array_new()};
 
     for (size_t i = 0; i < contest.count; i++) {
         im_side_init(&sides[i], variants->pdata[i], &options->criteria, contest.count - 1);

@@ -84,6 +84,15 @@ static void warn_of_weak_evidence(json_t *item, const struct pair *pair) {
                                      : "Each side is");
 }
 
+static void warn_of_failed_repeats(json_t *item, const struct im_repeats *repeats) {
+    for (size_t i = 0; !repeats->sample->error && i < repeats->results->len; i++) {
+        const struct im_result *result = repeats->results->pdata[i];
+
+        if (result->error)
+            im_comparison_warn(item, "failed_repeat", "A repeat failed: %s", result->error);
+    }
+}
+
 static json_t *judge(const struct diff *diff, const struct pair *pair, double alpha) {
     const struct im_result *baseline = pair->repeats->partner->sample;
     json_t *item = describe(diff, pair->repeats->sample);
@@ -101,6 +110,7 @@ static json_t *judge(const struct diff *diff, const struct pair *pair, double al
         im_json_set(diff->document, "gate_tripped", json_true());
     im_json_set(item, "warnings", json_array());
     warn_of_weak_evidence(item, pair);
+    warn_of_failed_repeats(item, pair->repeats);
     im_conditions_check_place(item, baseline, pair->repeats->sample);
     im_conditions_check_settings(item, baseline, pair->repeats->sample);
     return item;

@@ -61,7 +61,7 @@ static void add_aggregate(struct sums *sums, const struct im_result *result) {
     if (count <= 3) {
         const double values[] = {low, high, fmax(low, fmin(3 * mean - low - high, high))};
 
-        for (size_t i = 0; i < (size_t)count; i++)
+        for (size_t i = 0; i < G_N_ELEMENTS(values) && i < (size_t)count; i++)
             add_sample(sums, 1, log(1e3 / values[i]), 0);
         return;
     }
@@ -124,7 +124,7 @@ struct im_moments im_evidence_of(const struct im_repeats *repeats, enum im_metri
         else
             add_sample(&sums, 1, log(summary_ms(result, metric)), 0);
     }
-    return (struct im_moments){sums.count, sums.count ? sums.mean : NAN,
+    return (struct im_moments){sums.count, sums.count > 0 ? sums.mean : NAN,
                                sums.count > 1 ? sqrt(sums.squares / (sums.count - 1)) : NAN};
 }
 

@@ -97,29 +97,18 @@ static json_t *candidate_json(const struct im_side *side, const struct im_side *
     return item;
 }
 
-static int fastest_first(const void *a, const void *b) {
-    double x = ((const struct entry *)a)->change.estimate;
-    double y = ((const struct entry *)b)->change.estimate;
+static int64_t count_faster(const GArray *entries, struct im_interval change) {
+    int64_t count = 0;
 
-    return (x > y) - (x < y);
-}
-
-static bool is_parted(const GArray *entries, size_t at) {
-    for (size_t i = 0; i < at; i++) {
-        for (size_t j = at; j < entries->len; j++) {
-            if (!(g_array_index(entries, struct entry, i).change.high <
-                  g_array_index(entries, struct entry, j).change.low))
-                return false;
-        }
-    }
-    return true;
+    for (size_t i = 0; i < entries->len; i++)
+        count += g_array_index(entries, struct entry, i).change.high < change.low;
+    return count;
 }
 
 /* All the intervals hold together, so an order between those that do not overlap holds too. */
 static void rank(json_t *document, const struct im_side *sides, size_t count, double tolerance) {
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
     struct entry entry = {.object = document, .key = "baseline_rank"};
-    size_t place = 1;
 
     g_array_append_val(entries, entry);
     for (size_t i = 1; i < count; i++) {
@@ -132,11 +121,9 @@ static void rank(json_t *document, const struct im_side *sides, size_t count, do
         if (!isnan(entry.change.estimate))
             g_array_append_val(entries, entry);
     }
-    g_array_sort(entries, fastest_first);
     for (size_t i = 0; entries->len > 1 && i < entries->len; i++) {
         entry = g_array_index(entries, struct entry, i);
-        place = is_parted(entries, i) ? i + 1 : place;
-        im_json_set_count(entry.object, entry.key, (int64_t)place);
+        im_json_set_count(entry.object, entry.key, 1 + count_faster(entries, entry.change));
     }
 }
 

@@ -11,8 +11,14 @@ static void free_repeats(void *pointer) {
     g_free(repeats);
 }
 
+/* macOS writes an accented letter of a file's name as two characters. */
 static char *key_of(const struct im_result *result, unsigned parts) {
-    g_autofree char *key = im_identity_key(result, parts & IM_IDENTITY_EXACT);
+    g_autofree char *name =
+        result->model.name ? g_utf8_normalize(result->model.name, -1, G_NORMALIZE_NFC) : NULL;
+    struct im_result renamed = *result;
+
+    renamed.model.name = name ? name : result->model.name;
+    g_autofree char *key = im_identity_key(&renamed, parts & IM_IDENTITY_EXACT);
 
     return g_strconcat(key, parts & MODEL_PATH ? result->model.path : NULL, NULL);
 }

@@ -251,7 +251,7 @@ static enum im_gate gate_of(const struct agreement *all, bool complete,
         return IM_GATE_NONE;
     bool within = (isnan(limits->max_abs_diff) || all->max_abs_diff <= limits->max_abs_diff) &&
                   (isnan(limits->min_cosine) || all->cosine >= limits->min_cosine) &&
-                  (isnan(limits->min_top1) || top1_of(all) >= limits->min_top1);
+                  !(top1_of(all) < limits->min_top1);
 
     return complete && within && all->mismatched_nan == 0 ? IM_GATE_PASSED : IM_GATE_TRIPPED;
 }
@@ -277,6 +277,8 @@ json_t *im_outputs_compare(const struct im_outputs *baseline, const struct im_ou
     if (!reason && isnan(all.max_abs_diff) && all.mismatched_nan == 0)
         reason = g_strdup("neither side gives a finite value");
     im_json_set_text(object, "status", status_of(&all, !reason));
+    if (!reason && !isnan(limits->min_top1) && all.rows == 0)
+        reason = g_strdup("--min-top1 finds no output that is rows of scores");
     im_json_set_text(object, "reason", reason);
     record(object, &all);
     im_json_set_text(object, "gate", im_gate_name(gate_of(&all, !reason, limits)));

@@ -26,6 +26,13 @@ static int fastest_first(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
+static int by_rank(const void *a, const void *b) {
+    uint64_t x = (uint64_t)im_json_get_count(*(json_t *const *)a, "rank");
+    uint64_t y = (uint64_t)im_json_get_count(*(json_t *const *)b, "rank");
+
+    return x == y ? fastest_first(a, b) : (x > y) - (x < y);
+}
+
 static int worst_first(const void *a, const void *b) {
     const json_t *x = *(json_t *const *)a, *y = *(json_t *const *)b;
     int order =
@@ -89,7 +96,7 @@ static struct im_table *side_table(const json_t *document) {
 
     g_ptr_array_insert(items, 0, baseline);
     if (items->len > 2)
-        g_ptr_array_sort(items, fastest_first);
+        g_ptr_array_sort(items, by_rank);
     for (size_t i = 0; i < items->len; i++)
         add_side(table, items->pdata[i], throughput);
     return table;

@@ -10,7 +10,7 @@ static const double widest_shown = 10;
 
 struct im_figure im_words_change(double ratio) {
     struct im_figure figure = {"-"};
-    double percent = (ratio - 1) * 100;
+    double percent = fabs(ratio - 1) < 5e-5 ? 0 : (ratio - 1) * 100;
     int decimals = fabs(percent) < 1 ? 2 : fabs(percent) < 100 ? 1 : 0;
 
     if (fabs(percent) < 1e7)

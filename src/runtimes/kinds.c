@@ -20,7 +20,7 @@ const struct im_runtime_kind im_runtime_kinds[] = {
         .name = "openvino",
         .package = "openvino",
         .wheel_folder = "openvino/libs",
-        .first_wheel = "2024.6",
+        .first_wheel = "2024.3",
         .formats = LIST("ir", "onnx", "tflite"),
         .libraries = LIST("libopenvino_c.so*", "libopenvino_c.*dylib"),
         .companions =
@@ -32,7 +32,7 @@ const struct im_runtime_kind im_runtime_kinds[] = {
         .name = "litert",
         .package = "ai_edge_litert",
         .wheel_folder = "ai_edge_litert",
-        .first_wheel = "2.1",
+        .first_wheel = "2.1.4",
         .formats = LIST("tflite"),
         .libraries = LIST("libLiteRt.so*", "libLiteRt.*dylib", "libLiteRtRuntimeCApi.*",
                           "libtensorflowlite_c.*", "libtensorflowlite_jni.so"),

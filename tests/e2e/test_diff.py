@@ -176,6 +176,16 @@ def test_a_case_that_now_fails_is_no_pass(diff):
     assert "out of memory" in done.stdout
 
 
+def test_a_failed_repeat_is_told_and_the_others_count(diff):
+    done = diff(runs("a", STEADY), runs("a", [1], **FAILURE) + runs("a", times(2)))
+    (case,) = done.document["cases"]
+    assert (case["verdict"], warning_codes(case)) == ("slower", ["failed_repeat"])
+
+
+def test_a_name_matches_however_its_accents_are_stored(diff):
+    assert diff(runs("caf\u00e9", STEADY), runs("cafe\u0301", STEADY)).document["new"] == []
+
+
 @pytest.mark.parametrize("baseline", [[], runs("b", STEADY), runs("a", STEADY, **FAILURE)])
 def test_no_case_in_common_is_an_error(diff, baseline):
     done = diff(baseline, runs("a", STEADY), "--fail-if-slower", "3%", status=1)

@@ -49,6 +49,8 @@ static int seed(void **state) {
 }
 
 static void the_interval_holds_at_every_look(void **state) {
+    size_t strict_misses = 0;
+
     (void)state;
     for (size_t kind = 0; kind < G_N_ELEMENTS(offsets); kind++) {
         size_t misses[2] = {0};
@@ -71,11 +73,13 @@ static void the_interval_holds_at_every_look(void **state) {
         }
         print_message("offsets %zu: %zu and %zu misses\n", kind, misses[0], misses[1]);
         assert_in_range(misses[0], 1, SEQUENCES * 5 / 100);
-        assert_in_range(misses[1], 0, SEQUENCES / 100);
+        strict_misses += misses[1];
     }
+    /* Together, as a thousand runs are too few to measure 1%. */
+    assert_in_range(strict_misses, 1, G_N_ELEMENTS(offsets) * SEQUENCES / 100);
 }
 
-/* The reason for a sequence: this is the same data, and what looking again and again does. */
+/* The reason for a sequence: what looking again and again does. */
 static void an_ordinary_interval_does_not(void **state) {
     size_t misses = 0;
 

@@ -95,7 +95,8 @@ const struct im_command im_command_compare = {
     .takes_models = true,
     .groups = IM_OPTIONS_ALL,
     .own_options = options,
-    .own_defaults = &(const struct own){.compare = {IM_CRITERIA_DEFAULT, {NAN, NAN, NAN}, NAN}},
+    .own_defaults =
+        &(const struct own){.compare = {IM_CRITERIA_DEFAULT, {NAN, NAN, NAN}, .budget_s = NAN}},
     .own_bytes = sizeof(struct own),
     .formats = im_comparison_formats,
     .run = run,
