@@ -165,6 +165,11 @@ static bool check_size(const struct im_inputs *inputs, const struct im_input *in
     int64_t elements = im_shape_elements(&tensor->shape);
     bool changed = !im_shape_equal(&tensor->shape, &input->feed->stated);
 
+    if (tensor->shape.rank < 0 && tensor->type == IM_DTYPE_UNKNOWN)
+        return im_fail(err, IM_ERR_FILE,
+                       "input '%s' is a sequence, a map or of another type that infermeter cannot "
+                       "fill\nExport the model with tensors as its inputs.",
+                       tensor->name);
     if (tensor->shape.rank < 0)
         return im_fail(err, IM_ERR_USAGE,
                        "the model does not say how many dimensions '%s' has; give them, as in "

@@ -22,7 +22,7 @@ enum im_axis_role {
 struct im_axis {
     enum im_axis_role role;
     const char *name;  /* or NULL */
-    int64_t low, high; /* from a range in --shape; 0 if there is none */
+    int64_t low, high; /* from a range in --shape or in the file; 0 if there is none */
     bool defaulted;
 };
 

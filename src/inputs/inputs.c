@@ -105,6 +105,15 @@ const char *im_inputs_describe(const struct im_inputs *inputs, const struct im_i
     return input->feed->description;
 }
 
+/* A lone number or a text is often a setting, which a random value does not suit. */
+static bool is_guess(const struct im_input *input) {
+    const struct im_feed *feed = input->feed;
+    bool like_a_setting =
+        input->tensor->type == IM_DTYPE_STRING || im_shape_elements(&input->tensor->shape) == 1;
+
+    return feed->recipe.guessed || (like_a_setting && !feed->filled && !feed->files.count);
+}
+
 void im_inputs_advise(const struct im_inputs *inputs, struct im_error *err) {
     size_t values = 0, shapes = 0;
 
@@ -114,7 +123,7 @@ void im_inputs_advise(const struct im_inputs *inputs, struct im_error *err) {
         g_autofree char *fill = g_strconcat(name, "=VALUE", NULL);
         g_autofree char *fill_word = im_text_shell_word(fill);
 
-        if (input->feed->recipe.guessed && values++ < ADVISED_INPUTS)
+        if (is_guess(input) && values++ < ADVISED_INPUTS)
             im_error_append(err,
                             "The values of '%s' were a guess: %s. Set them with --fill %s or "
                             "--input.",

@@ -15,9 +15,25 @@ static bool parse_axis(char *text, int64_t *size, struct im_axis *axis) {
     if (!dots)
         return im_parse_int(text, size) && *size >= IM_UNKNOWN;
     *dots = '\0';
+    axis->low = axis->high = 0;
     return (!*text || im_parse_int(text, &axis->low)) &&
            (!dots[2] || im_parse_int(dots + 2, &axis->high)) && axis->low >= 0 &&
            (axis->high <= 0 || axis->high >= axis->low);
+}
+
+/* An IR file may bound an open dimension, as in shape="1..8,3,224,224". */
+static void take_stated_bounds(struct im_input *input) {
+    const struct im_layer *parameter = input->tensor->producer;
+    const char *text = parameter ? im_layer_text(parameter, "shape", "") : "";
+    g_auto(GStrv) parts = g_strsplit(text, ",", IM_MAX_RANK + 1);
+    int64_t size;
+
+    for (int i = 0; i < input->tensor->shape.rank && parts[i]; i++) {
+        struct im_axis axis = input->feed->axes[i];
+
+        if (parse_axis(g_strstrip(g_strdelimit(parts[i], "[]", ' ')), &size, &axis))
+            input->feed->axes[i] = axis;
+    }
 }
 
 static bool apply_shape(struct im_inputs *inputs, struct im_input *input, const char *body,
@@ -213,6 +229,8 @@ void im_inputs_share_named(struct im_inputs *inputs) {
 bool im_inputs_apply_shapes(struct im_inputs *inputs, struct im_error *err) {
     const struct im_settings *settings = inputs->settings;
 
+    for (size_t i = 0; i < inputs->count; i++)
+        take_stated_bounds(&inputs->items[i]);
     for (size_t i = 0; i < settings->shape.count; i++) {
         if (!im_inputs_each_bracket(inputs, "--shape", settings->shape.items[i], apply_shape, err))
             return false;

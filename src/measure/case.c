@@ -159,6 +159,24 @@ static struct im_result *new_result(const char *model, const struct im_settings 
     return result;
 }
 
+/* OpenVINO keeps a state from one inference to the next, and its C interface cannot reset it. */
+static void warn_of_growing_state(const struct im_graph *graph, struct im_result *result) {
+    for (size_t i = 0; i < graph->layer_count; i++) {
+        const struct im_layer *layer = graph->layers[i];
+        const struct im_tensor *state = layer->output_count ? layer->outputs[0] : NULL;
+
+        if (strcmp(layer->op, "ReadValue") != 0 || !state ||
+            (state->stated_shape && im_shape_elements(state->stated_shape) >= 0))
+            continue;
+        im_result_warn(
+            result, "growing_state",
+            "The model keeps a state of open size, such as a key-value cache, that is "
+            "never reset. If it grows, the latency depends on the length of the run: "
+            "fix that with --warmup and --iterations, or export the model without state.");
+        return;
+    }
+}
+
 struct im_result *im_case_start_result(const struct im_case *subject) {
     struct im_result *result = new_result(subject->model, subject->settings);
     const struct im_graph *graph = subject->graph;
@@ -170,6 +188,7 @@ struct im_result *im_case_start_result(const struct im_case *subject) {
     result->model.parameters = graph->parameters_complete ? graph->parameters : IM_UNKNOWN;
     result->model.macs = graph->macs_complete ? graph->macs : IM_UNKNOWN;
     result->batch = subject->inputs->batch;
+    warn_of_growing_state(graph, result);
     if (subject->inputs->notes.count) {
         json_t *notes = json_array();
 

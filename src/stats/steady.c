@@ -19,8 +19,11 @@ static double drift_of(double *medians, size_t stretches) {
     double change = im_stats_quantile(last, third, 0.5) - im_stats_quantile(first, third, 0.5);
     double gap = change > 0 ? last[0] - first[third - 1] : first[0] - last[third - 1];
 
-    /* Half of the change must lie between the two ends, not within them. */
-    return gap > fabs(change) / 2 ? change / im_stats_quantile(first, third, 0.5) : 0;
+    double start = im_stats_quantile(first, third, 0.5);
+
+    /* Half of the change must lie between the two ends, not within them, unless that gap is wide.
+     */
+    return gap > MIN(fabs(change), start) / 2 ? change / start : 0;
 }
 
 struct im_steadiness im_stats_steadiness(const double *samples, size_t count) {

@@ -7,7 +7,7 @@ import models
 import numpy as np
 import openvino
 import pytest
-from harness import fuzz
+from harness import fuzz, warning_codes
 from models import node, port
 from onnx import TensorProto, helper
 from PIL import Image
@@ -97,6 +97,40 @@ def test_ir_and_tflite_models_get_valid_bounds_too(im, tmp_path):
     counted = net.op("RANGE", ports, net.tensor("y", [1], "int32", shapeSignature=[-1]))
     given = inputs_of(im, net.save(tmp_path / "m.tflite", ports, [counted]))
     assert [i["source"].split()[1] for i in given.values()] == ["0", "16", "1"]
+
+
+def test_defaults_keep_to_the_bounds_in_an_ir_file(im_plain, tmp_path):
+    x = openvino.opset13.parameter(openvino.PartialShape("[2..8,3,300..,..16]"), name="x")
+    openvino.serialize(openvino.Model([openvino.opset13.relu(x)], [x]), tmp_path / "m.xml")
+    assert inputs_of(im_plain, tmp_path / "m.xml")["x"]["shape"] == [2, 3, 300, 16]
+
+
+@pytest.mark.parametrize(("length", "warned"), [(4, False), (-1, True)])
+def test_a_state_that_can_grow_gets_a_warning(im_plain, tmp_path, length, warned):
+    ops, info = openvino.opset13, openvino.op.util.VariableInfo()
+    info.data_shape, info.data_type = openvino.PartialShape([length]), openvino.Type.f32
+    info.variable_id = "state"
+    variable, x = openvino.op.util.Variable(info), ops.parameter([4], name="x")
+    state = ops.read_value(ops.constant(np.zeros(4, np.float32)), variable)
+    both = ops.concat([state, x], 0)
+    kept = ops.assign(both if warned else x, variable)
+    openvino.serialize(openvino.Model([ops.result(both)], [kept], [x]), tmp_path / "m.xml")
+    assert ("growing_state" in warning_codes(im_plain.json("bench", "m.xml", *ONCE))) == warned
+
+
+def test_a_failure_names_a_lone_number_and_its_flag(im_plain, tmp_path):
+    ports = [port("ids", [3], INT64), port("depth", [])], [port("y", [3, None])]
+    one_hot = [node("OneHot", ["ids", "depth", "values"], ["y"])]
+    model = models.save(tmp_path / "m.onnx", one_hot, *ports, {"values": np.float32([0, 1])})
+    assert "--fill depth=VALUE" in im_plain("bench", model, *ONCE, status=1).stderr
+    im_plain("bench", model, *ONCE, "--fill", "depth=4")
+
+
+def test_a_sequence_input_is_refused_as_such(im_plain, tmp_path):
+    ports = [helper.make_tensor_sequence_value_info("s", TensorProto.FLOAT, [2])], [port("y", None)]
+    joined = [node("ConcatFromSequence", ["s"], ["y"], axis=0)]
+    model = models.save(tmp_path / "m.onnx", joined, *ports)
+    assert "'s' is a sequence" in im_plain("bench", model, status=1).stderr
 
 
 def test_indices_are_followed_through_other_layers(im, tmp_path):

@@ -226,6 +226,13 @@ static void one_stall_does_not_blur_a_short_run(void **state) {
     assert_true(im_stats_steadiness(samples, 20).uncertainty < 0.011);
 }
 
+static void a_steep_rise_is_drift_in_spite_of_noise(void **state) {
+    const double samples[] = {1, 2, 5, 4, 6, 7, 9, 8, 14, 12};
+
+    (void)state;
+    assert_true(fabs(im_stats_steadiness(samples, 10).drift - 5) < 1e-9);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trimming_gives_modelbench_figures),
@@ -239,6 +246,7 @@ int main(void) {
         cmocka_unit_test(shapes_round_trip),
         cmocka_unit_test(steadiness_covers_the_truth_and_sees_drift),
         cmocka_unit_test(one_stall_does_not_blur_a_short_run),
+        cmocka_unit_test(a_steep_rise_is_drift_in_spite_of_noise),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
