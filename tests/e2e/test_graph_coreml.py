@@ -84,6 +84,16 @@ def test_lstm_counts_every_step(im, tmp_path):
     assert (graph["macs"], shapes(graph)["y"]) == (3_276_800, [[100, 1, 64, 1, 1]])
 
 
+def test_pruning_changes_no_count(im, tmp_path):
+    operations = [
+        operation("constexpr_sparse_to_dense", "w", [7, 8], {}, nonzero_data=(5,), mask=(7,)),
+        operation("linear", "y", [1, 7], {"x": "x", "weight": "w"}),
+    ]
+    message = program(operations, {"x": [1, 8]}, {"y": [1, 7]})
+    graph = im.json("graph", save(tmp_path / "m.mlmodel", message))
+    assert (graph["parameters"], graph["macs"]) == (56, 56)
+
+
 def test_a_custom_layer_has_unknown_macs_and_shape(im, tmp_path):
     message = network([layer("y", ["x"], CUSTOM, {10: "Mine"})], {"x": [4]}, {"y": []})
     graph = im.json("graph", save(tmp_path / "m.mlmodel", message))

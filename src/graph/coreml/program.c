@@ -251,6 +251,14 @@ static void unpack_indices(const struct im_layer *layer) {
     indices->reals = NULL;
 }
 
+/* Pruning changes no count, so the weights that are left stand for all. */
+static void count_pruned(const struct im_layer *layer) {
+    struct im_tensor *kept = im_coreml_argument(layer, "nonzero_data");
+
+    if (kept && layer->output_count == 1)
+        kept->packed_count = MAX(im_shape_elements(&layer->outputs[0]->shape), 0);
+}
+
 static void keep_arguments(const struct reader *reader, struct im_coreml_scope *scope,
                            struct im_layer *layer, GArray *arguments) {
     const char **parameters = im_arena_array(scope->arena, arguments->len, sizeof *parameters);
@@ -275,6 +283,7 @@ static void keep_arguments(const struct reader *reader, struct im_coreml_scope *
     }
     if (has_palette)
         unpack_indices(layer);
+    count_pruned(layer);
 }
 
 static struct im_tensor *define_named(struct im_coreml_scope *scope, struct im_pb_bytes named,

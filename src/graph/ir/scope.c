@@ -106,7 +106,8 @@ static const struct im_tensor *find_fed_back(const struct im_ir_scope *scope,
     size_t from =
         GPOINTER_TO_SIZE(g_hash_table_lookup(scope->back_edges, GINT_TO_POINTER(port->layer_id)));
     const struct im_layer *result =
-        from > 0 ? g_hash_table_lookup(body->layers_by_id, GSIZE_TO_POINTER(from - 1)) : NULL;
+        body && from > 0 ? g_hash_table_lookup(body->layers_by_id, GSIZE_TO_POINTER(from - 1))
+                         : NULL;
 
     return result && !port->binding.is_output ? im_layer_input(result, 0) : NULL;
 }

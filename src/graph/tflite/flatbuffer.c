@@ -1,5 +1,6 @@
 #include "graph/tflite/flatbuffer.h"
 
+#include <glib.h>
 #include <string.h>
 
 #include "common/buf.h"
@@ -20,7 +21,7 @@ uint64_t im_flat_unsigned(struct im_flat_buffer *buffer, uint64_t offset, size_t
 }
 
 int64_t im_flat_signed(uint64_t value, size_t bytes) {
-    uint64_t sign = UINT64_C(1) << (8 * bytes - 1);
+    uint64_t sign = UINT64_C(1) << (8 * MAX(bytes, 1) - 1);
 
     return (int64_t)((value ^ sign) - sign);
 }
