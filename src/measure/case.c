@@ -99,6 +99,30 @@ static bool gather_properties(struct im_case *subject, struct im_error *err) {
     return true;
 }
 
+/* A device or a property, which OpenVINO writes in capitals, that the others would refuse. */
+static const char *only_openvino_has(const struct im_case *subject) {
+    const char *device = subject->settings->device;
+
+    if (device &&
+        g_regex_match_simple("^(AUTO|BATCH|HETERO|MULTI)(:|$)", device, G_REGEX_CASELESS, 0))
+        return device;
+    for (size_t i = 0; i < subject->properties.count; i++) {
+        if (g_regex_match_simple("^[A-Z]+(_[A-Z]+)+=", subject->properties.items[i], 0, 0))
+            return subject->properties.items[i];
+    }
+    return NULL;
+}
+
+/* So that benchmark_app's lines run as they are, on ONNX and TFLite files too. */
+static bool infer_runtime(struct im_case *subject, struct im_error *err) {
+    const char *reason = only_openvino_has(subject);
+
+    if (!reason || subject->settings->runtime || strcmp(subject->graph->format, "ir") == 0)
+        return true;
+    im_log(IM_LOG_NOTICE, "Using openvino, as no other runtime takes %s.", reason);
+    return im_settings_set(subject->settings, "runtime", "openvino", NULL, err);
+}
+
 struct im_case *im_case_new(const char *model, const struct im_settings *settings,
                             struct im_error *err) {
     g_autoptr(im_case) subject = g_new0(struct im_case, 1);
@@ -115,6 +139,13 @@ struct im_case *im_case_new(const char *model, const struct im_settings *setting
         return NULL;
     subject->inputs = im_inputs_plan(subject->graph, subject->settings, IM_DIMS_FILL, err);
     return subject->inputs ? g_steal_pointer(&subject) : NULL;
+}
+
+struct im_case *im_case_new_alone(const char *model, const struct im_settings *settings,
+                                  struct im_error *err) {
+    g_autoptr(im_case) subject = im_case_new(model, settings, err);
+
+    return subject && infer_runtime(subject, err) ? g_steal_pointer(&subject) : NULL;
 }
 
 void im_case_free(struct im_case *subject) {

@@ -24,6 +24,10 @@ struct im_case {
 /* Reads the model, plans its inputs and checks that its files exist. Touches no target. */
 struct im_case *im_case_new(const char *model, const struct im_settings *settings,
                             struct im_error *err);
+/* The same, but with no --runtime it takes OpenVINO if only that has the device or a property. Not
+ * for cases that are set against each other, whose runtimes must not differ unasked. */
+struct im_case *im_case_new_alone(const char *model, const struct im_settings *settings,
+                                  struct im_error *err);
 void im_case_free(struct im_case *subject);
 IM_DEFINE_AUTOPTR(im_case, im_case_free)
 

@@ -176,6 +176,12 @@ def test_every_way_to_ask_is_read_back(im_plain, chain, flags, expected):
     assert {code for code in warning_codes(result) if code.startswith("setting")} == expected
 
 
+@pytest.mark.parametrize("flags", [["-d", "BATCH:CPU(2)"], ["--set", "NUM_STREAMS=1"]])
+def test_what_only_openvino_takes_chooses_it(im_plain, chain, flags):
+    assert im_plain.json("bench", "-m", chain, "-niter", 2, *flags)["runtime"]["name"] == "openvino"
+    im_plain("bench", chain, "--runtime", "onnxruntime", *flags, status=1)
+
+
 def test_an_ignored_option_changes_nothing(im_plain, chain):
     result = im_plain.json("bench", chain, "--streams", 2, "-niter", 1)
     assert "setting_ignored" in warning_codes(result)

@@ -28,7 +28,7 @@ static bool ready_target(struct shared_target *shared, struct im_error *err) {
 
 static struct im_result *measure(struct shared_target *shared, const char *model) {
     struct im_error err = {0};
-    g_autoptr(im_case) subject = im_case_new(model, shared->settings, &err);
+    g_autoptr(im_case) subject = im_case_new_alone(model, shared->settings, &err);
 
     if (!subject || !ready_target(shared, &err))
         return im_case_failed_result(model, shared->settings, &err);

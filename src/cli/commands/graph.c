@@ -50,7 +50,7 @@ static bool show_as_written(const struct im_call *call, struct im_graph_view *vi
 static bool show_finalized(const struct im_call *call, struct im_graph_view *view,
                            struct im_error *err) {
     im_interrupt_catch();
-    g_autoptr(im_case) subject = im_case_new(view->model, call->settings, err);
+    g_autoptr(im_case) subject = im_case_new_alone(view->model, call->settings, err);
     g_autoptr(im_target) target = subject ? im_target_open(subject->settings, err) : NULL;
     g_autoptr(im_result) result = target ? im_case_start_result(subject) : NULL;
     g_autoptr(im_stages) stages =

@@ -83,7 +83,7 @@ static int run(struct im_call *call) {
     struct im_error err = {0};
 
     im_interrupt_catch();
-    g_autoptr(im_case) subject = im_case_new(call->operands.items[0], call->settings, &err);
+    g_autoptr(im_case) subject = im_case_new_alone(call->operands.items[0], call->settings, &err);
     g_autoptr(im_stages) stages = NULL;
     g_autoptr(im_result) result =
         subject ? measure(subject, &stages)

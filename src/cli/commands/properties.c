@@ -15,7 +15,7 @@ static int run(struct im_call *call) {
     struct im_error err = {0};
 
     im_interrupt_catch();
-    g_autoptr(im_case) subject = im_case_new(call->operands.items[0], call->settings, &err);
+    g_autoptr(im_case) subject = im_case_new_alone(call->operands.items[0], call->settings, &err);
     g_autoptr(im_result) result = subject ? im_case_start_result(subject) : NULL;
 
     if (!subject || !load(subject, result, &err) || !im_call_write(call, result, &err))
