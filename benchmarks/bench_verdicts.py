@@ -1,9 +1,9 @@
 """How often `compare` is right and how soon, beside the older recipes and hyperfine.
 
 The models are chains of 100, 101 and 102 blocks (about 1 ms), on one thread. A trial puts the first
-against itself and against a longer one. The 100 idle and 100 loaded trials of the default settings
-come first. The other rows then take turns until the time is up, and each states its count.
-IM_VERDICT_MINUTES sets that time (default: 18).
+against itself, with a budget of 3 s, and against a longer one, with 15 s. The 100 idle and 100
+loaded trials of the default settings come first. The other rows then take turns until the time is
+up, and each states its count. IM_VERDICT_MINUTES sets that time (default: 18).
 
 The older recipes judge the same three runs in a row, each 3 fresh processes of 200 inferences:
 OVMobileBench flags 5% in throughput; Welch's t takes the raw samples at 5%; ModelBench's averages,
@@ -109,7 +109,7 @@ class Trials:
 
     def compare(self, method: str, runtime: str, percent: int, loaded: bool) -> None:
         record = self.records[method, runtime, percent, loaded]
-        for verdicts, extra, budget_s in [(record.itself, 0, 5), (record.longer, percent, 15)]:
+        for verdicts, extra, budget_s in [(record.itself, 0, 3), (record.longer, percent, 15)]:
             done = self.lab.run(
                 PROGRAM,
                 *method.split(),
@@ -181,14 +181,14 @@ def figures_of(key: Key, record: Record) -> list[Figure]:
 def run(lab: Lab) -> list[Figure]:
     trials = Trials(lab)
     limit_s = 0 if lab.quick else 60 * float(os.environ.get("IM_VERDICT_MINUTES", "18"))
-    batch = 1 if lab.quick else 10
+    batch = 1 if lab.quick else 5
     for _ in range(TRIALS // batch):
         for loaded in (False, True):
             with background(loaded):
                 for _ in range(batch):
                     trials.compare(DEFAULT, "onnxruntime", 2, loaded)
         trials.show_progress()
-        if trials.elapsed_s() > 0.85 * limit_s:
+        if trials.elapsed_s() > 0.9 * limit_s:
             break
     while True:
         lap_start_s = trials.elapsed_s()
