@@ -195,6 +195,13 @@ static void add_consumer(struct im_tensor *tensor, struct im_layer *layer) {
     tensor->consumers[tensor->consumer_count++] = layer;
 }
 
+/* A state or a random draw is new in each inference, even if its inputs are not. */
+static bool varies_by_itself(const struct im_layer *layer) {
+    static const char *const ops[] = {"ReadValue", "Bernoulli", "Multinomial", "MULTINOMIAL", NULL};
+
+    return g_strv_contains(ops, layer->op) || g_ascii_strncasecmp(layer->op, "random", 6) == 0;
+}
+
 static void link_consumers(struct im_layer *layer) {
     struct needs needs = {.layer = layer};
     bool constant = layer->input_count > 0;
@@ -205,6 +212,7 @@ static void link_consumers(struct im_layer *layer) {
     }
     for (const struct im_tensor *tensor; constant && (tensor = next_need(&needs));)
         constant = tensor->constant;
+    constant = constant && !varies_by_itself(layer);
     for (size_t i = 0; constant && i < layer->output_count; i++) {
         if (layer->outputs[i])
             layer->outputs[i]->constant = true;

@@ -116,6 +116,8 @@ def test_a_state_that_can_grow_gets_a_warning(im_plain, tmp_path, length, warned
     kept = ops.assign(both if warned else x, variable)
     openvino.serialize(openvino.Model([ops.result(both)], [kept], [x]), tmp_path / "m.xml")
     assert ("growing_state" in warning_codes(im_plain.json("bench", "m.xml", *ONCE))) == warned
+    compiled = im_plain.json("graph", "m.xml", "--finalized")
+    assert state.friendly_name not in compiled["folded_layers"]
 
 
 def test_a_failure_names_a_lone_number_and_its_flag(im_plain, tmp_path):

@@ -13,6 +13,7 @@
 #include "core/result.h"
 #include "core/settings.h"
 #include "core/table.h"
+#include "measure/quality.h"
 #include "stats/steady.h"
 
 static void add_round_ms(struct im_result *result, const double *samples_ms, size_t count) {
@@ -233,6 +234,28 @@ static void a_steep_rise_is_drift_in_spite_of_noise(void **state) {
     assert_true(fabs(im_stats_steadiness(samples, 10).drift - 5) < 1e-9);
 }
 
+static void waits_for_a_batch_timeout_get_a_warning(void **state) {
+    g_autoptr(im_settings) settings = im_settings_new();
+
+    (void)state;
+    for (int stalled = 0; stalled <= 1; stalled++) {
+        g_autoptr(im_result) result = im_result_new();
+        double samples[100];
+
+        for (int i = 0; i < 100; i++)
+            samples[i] = stalled && i / 4 == 10 ? 21 : 1;
+        result->effective = json_pack("{si}", "auto_batch", 4);
+        result->properties = json_pack("[{ssss}]", "name", "AUTO_BATCH_TIMEOUT", "value", "20");
+        add_round_ms(result, samples, 100);
+        im_result_summarize(result);
+        im_quality_assess(result, settings);
+        assert_int_equal(json_array_size(result->warnings), stalled);
+        if (stalled)
+            assert_string_equal(im_json_get_text(json_array_get(result->warnings, 0), "code"),
+                                "batch_timeout");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trimming_gives_modelbench_figures),
@@ -247,6 +270,7 @@ int main(void) {
         cmocka_unit_test(steadiness_covers_the_truth_and_sees_drift),
         cmocka_unit_test(one_stall_does_not_blur_a_short_run),
         cmocka_unit_test(a_steep_rise_is_drift_in_spite_of_noise),
+        cmocka_unit_test(waits_for_a_batch_timeout_get_a_warning),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
