@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/terminal.h"
 #include "experiment/listing.h"
+#include "experiment/sinks/gate.h"
 #include "report/report.h"
 
 enum { WEEK_S = 7 * 24 * 3600, MOST_CASES_PRINTED = 100 };
@@ -70,8 +71,13 @@ int im_loaded_read(struct im_loaded *loaded, const struct im_experiment_flags *f
     }
     loaded->experiment =
         im_experiment_parse(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), problems);
-    if (loaded->experiment && mode)
-        loaded->plan = im_plan_new(loaded->experiment, *mode, problems, &err);
+    if (loaded->experiment && mode) {
+        const struct im_stage stage = {.experiment = loaded->experiment, .store = flags->store};
+        g_autoptr(json_t) earlier =
+            flags->resume && *mode == IM_PLAN_ATTACHED ? im_stage_earlier_phones(&stage) : NULL;
+
+        loaded->plan = im_plan_new(loaded->experiment, *mode, earlier, problems, &err);
+    }
     print_problems(problems);
     if (problems->errors)
         return IM_EXIT_USAGE;
@@ -195,6 +201,8 @@ int im_cli_run_steps(const struct im_call *call, const struct im_experiment_flag
 
     if (status != IM_EXIT_OK)
         return status;
+    if (flags->dry_run || ((steps & (IM_STEP_RUN | IM_STEP_DISTRIBUTE)) && !flags->shard))
+        im_baseline_foresee(loaded.experiment);
     if (flags->dry_run)
         return list_cases(loaded.plan);
     g_autoptr(GString) summary = g_string_new(NULL), details = g_string_new(NULL);

@@ -34,7 +34,8 @@ const struct im_choice *im_plan_value(const struct im_plan *plan,
 
 static void add_machine(GArray *targets, const struct im_device_entry *entry, const char *name,
                         const char *on) {
-    struct im_plan_target target = {entry, entry->name ? entry->name : name, entry->class_name, on};
+    struct im_plan_target target = {entry, entry->name ? entry->name : name, entry->class_name,
+                                    .on = on};
 
     if (!target.class_name)
         target.class_name = on ? target.name : entry->kind;
@@ -132,32 +133,47 @@ static bool has_target(const GArray *targets, const struct im_plan_target *wante
 }
 
 /* A phone that the file names elsewhere keeps the settings that it has there. */
+static void add_phone(struct im_plan *plan, const struct im_plan_target *phone) {
+    if (has_target(plan->machines, phone, false) || has_target(plan->targets, phone, false))
+        return;
+    g_array_append_vals(plan->targets, phone, 1);
+    json_array_append_new(plan->phones, im_json_text(phone->name));
+}
+
 static bool add_attached(struct im_plan *plan, const struct im_plan_target *placeholder,
-                         struct im_error *err) {
+                         const json_t *earlier_phones, struct im_error *err) {
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct im_plan_target));
 
     if (!im_plan_attached(plan->arena, placeholder, found, err))
         return false;
-    for (guint i = 0; i < found->len; i++) {
-        const struct im_plan_target *phone = &g_array_index(found, struct im_plan_target, i);
+    for (size_t i = 0; i < MIN(json_array_size(earlier_phones), IM_TARGET_LIMIT); i++) {
+        const char *serial = json_string_value(json_array_get(earlier_phones, i));
+        struct im_plan_target phone = *placeholder;
 
-        if (!has_target(plan->machines, phone, false))
-            g_array_append_vals(plan->targets, phone, 1);
+        if (!serial)
+            continue;
+        phone.name = im_arena_strdup(plan->arena, serial);
+        phone.on = im_arena_printf(plan->arena, "adb:%s", serial);
+        phone.unplugged = !has_target(found, &phone, false);
+        add_phone(plan, &phone);
     }
-    return found->len > 0 ||
+    for (guint i = 0; i < found->len; i++)
+        add_phone(plan, &g_array_index(found, struct im_plan_target, i));
+    return found->len > 0 || json_array_size(plan->phones) > 0 ||
            im_fail(err, IM_ERR_TARGET,
                    "no Android device is attached; connect one, or to measure on this machine "
                    "set 'kind: local' in the device section");
 }
 
-static bool choose_targets(struct im_plan *plan, enum im_plan_mode mode, struct im_error *err) {
+static bool choose_targets(struct im_plan *plan, const json_t *earlier_phones,
+                           struct im_error *err) {
     for (guint i = 0; i < plan->machines->len; i++) {
         struct im_plan_target target = g_array_index(plan->machines, struct im_plan_target, i);
 
-        if (mode == IM_PLAN_ATTACHED && !target.on) {
-            if (!add_attached(plan, &target, err))
+        if (plan->mode == IM_PLAN_ATTACHED && !target.on) {
+            if (!add_attached(plan, &target, earlier_phones, err))
                 return false;
-        } else if (mode != IM_PLAN_CLASSES) {
+        } else if (plan->mode != IM_PLAN_CLASSES) {
             g_array_append_val(plan->targets, target);
         } else if (!has_target(plan->targets, &target, true)) {
             target.name = target.class_name;
@@ -250,7 +266,8 @@ static void list_cases(struct im_plan *plan, struct im_problems *problems) {
 }
 
 struct im_plan *im_plan_new(const struct im_experiment *experiment, enum im_plan_mode mode,
-                            struct im_problems *problems, struct im_error *err) {
+                            const json_t *earlier_phones, struct im_problems *problems,
+                            struct im_error *err) {
     struct im_arena *arena = im_arena_new();
     g_autoptr(im_plan) plan = im_arena_alloc(arena, sizeof *plan);
 
@@ -262,6 +279,7 @@ struct im_plan *im_plan_new(const struct im_experiment *experiment, enum im_plan
         .targets = g_array_new(FALSE, FALSE, sizeof(struct im_plan_target)),
         .models = g_array_new(FALSE, FALSE, sizeof(struct im_model_entry)),
         .cases = g_array_new(FALSE, FALSE, sizeof(struct im_plan_case)),
+        .phones = json_array(),
         .owned = json_array(),
         .timeout_s = NAN,
         .cooldown_s = NAN,
@@ -269,7 +287,7 @@ struct im_plan *im_plan_new(const struct im_experiment *experiment, enum im_plan
     list_machines(plan);
     check_machines(plan, problems);
     im_plan_find_models(plan, problems);
-    if (problems->errors || !choose_targets(plan, mode, err))
+    if (problems->errors || !choose_targets(plan, earlier_phones, err))
         return NULL;
     list_cases(plan, problems);
     return problems->errors ? NULL : g_steal_pointer(&plan);
@@ -282,6 +300,7 @@ void im_plan_free(struct im_plan *plan) {
     g_array_unref(plan->targets);
     g_array_unref(plan->models);
     g_array_unref(plan->cases);
+    json_decref(plan->phones);
     json_decref(plan->owned);
     im_arena_free(plan->arena);
 }

@@ -10,6 +10,7 @@ struct im_plan_target {
     const char *name;       /* device_serial */
     const char *class_name; /* its own name, unless the file gives a class */
     const char *on;         /* as --on; NULL stands for every attached Android device */
+    bool unplugged;         /* it was attached only when the resumed attempt ran */
 };
 
 struct im_plan_case {
@@ -30,14 +31,17 @@ struct im_plan {
     GArray *targets;  /* the same, or with IM_PLAN_CLASSES the first of each class */
     GArray *models;   /* struct im_model_entry, each with a name of its own */
     GArray *cases;    /* struct im_plan_case */
+    json_t *phones;   /* the serials that stand for a section without any */
     json_t *owned;
     /* Set by whoever knows them, before asking for settings. NaN: the file's. */
     double timeout_s, cooldown_s;
 };
 
-/* Scans the model folders. NULL if `problems` got an error, or with `err` set if adb fails. */
+/* Scans the model folders. NULL if `problems` got an error, or with `err` set if adb fails.
+ * `earlier_phones`, which may be NULL, stay in the plan even if they are no longer attached. */
 struct im_plan *im_plan_new(const struct im_experiment *experiment, enum im_plan_mode mode,
-                            struct im_problems *problems, struct im_error *err);
+                            const json_t *earlier_phones, struct im_problems *problems,
+                            struct im_error *err);
 void im_plan_free(struct im_plan *plan);
 IM_DEFINE_AUTOPTR(im_plan, im_plan_free)
 

@@ -177,17 +177,6 @@ char *im_identity_key(const struct im_result *result, unsigned parts) {
     return g_string_free(key, FALSE);
 }
 
-unsigned im_identity_known(const struct im_result *result) {
-    unsigned known = 0;
-
-    for (unsigned part = 1; part & IM_IDENTITY_EXACT; part <<= 1) {
-        g_autofree char *text = part_text(result, part);
-
-        known |= text ? part : 0;
-    }
-    return known;
-}
-
 char *im_identity_label(const struct im_result *result, unsigned parts) {
     static const unsigned order[] = {IM_IDENTITY_MODEL, IM_IDENTITY_TARGET, IM_IDENTITY_RUNTIME,
                                      IM_IDENTITY_VERSION, IM_IDENTITY_SETTINGS};

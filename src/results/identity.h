@@ -32,8 +32,6 @@ enum im_identity_part {
 /* Equal for results that agree in these parts. A part that a file does not state, as the target in
  * OVMobileBench's, is equal only to another unstated one. Free it with g_free(). */
 char *im_identity_key(const struct im_result *result, unsigned parts);
-/* The parts that this result states. To match two files, use the parts that both state. */
-unsigned im_identity_known(const struct im_result *result);
 /* For people: "resnet50, pixel8, openvino, threads=4". Not yet escaped; free it with g_free(). */
 char *im_identity_label(const struct im_result *result, unsigned parts);
 

@@ -40,6 +40,17 @@ bool im_store_find_attempt(struct im_store *store, const char *run_id, const cha
     return true;
 }
 
+json_t *im_store_attempt_document(struct im_store *store, const char *run_id,
+                                  struct im_error *err) {
+    g_autoptr(sqlite3_stmt) row =
+        im_sql_query(store, err,
+                     "SELECT document FROM attempts WHERE run_id = ? AND shard IS NULL "
+                     "ORDER BY started_unix_s DESC, id LIMIT 1",
+                     "t", run_id);
+
+    return row && sqlite3_step(row) == SQLITE_ROW ? json_loads(im_sql_text(row, 0), 0, NULL) : NULL;
+}
+
 GHashTable *im_store_finished_slots(struct im_store *store, const char *attempt,
                                     struct im_error *err) {
     g_autoptr(GHashTable) slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

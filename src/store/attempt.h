@@ -23,6 +23,8 @@ bool im_store_plan_slot(struct im_store *store, const char *attempt, const char 
 /* The newest attempt under this name and shard: sets `id` (g_free() it) or leaves it NULL. */
 bool im_store_find_attempt(struct im_store *store, const char *run_id, const char *shard, char **id,
                            double *started_unix_s, struct im_error *err);
+/* The document of the newest attempt at the whole plan, or NULL. The caller owns it. */
+json_t *im_store_attempt_document(struct im_store *store, const char *run_id, struct im_error *err);
 /* The set of the attempt's slots that have a result with the status "ok". */
 GHashTable *im_store_finished_slots(struct im_store *store, const char *attempt,
                                     struct im_error *err);

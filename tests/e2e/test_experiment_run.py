@@ -323,12 +323,9 @@ def test_the_gate_trips_on_a_regression_and_still_writes_the_sinks(im_plain, tmp
 
 
 @pytest.mark.parametrize(
-    ("repeats", "factors", "status"),
-    [(1, [1.04], 0), (1, [1.06], 3), (1, [0.5], 0), (3, [1e-6, 2, 1e6], 0)],
+    ("repeats", "factors", "never"), [(1, [100], True), (3, [1e-6, 2, 1e6], False)]
 )
-def test_the_gate_goes_by_the_figure_unless_repeats_show_noise(
-    im, tmp_path, repeats, factors, status
-):
+def test_a_gate_without_evidence_does_not_trip_and_says_so(im, tmp_path, repeats, factors, never):
     write_scripted(tmp_path, run=sweep(1, repeats), report={"aggregate": False})
     measure(im)
     old = [
@@ -337,8 +334,14 @@ def test_the_gate_goes_by_the_figure_unless_repeats_show_noise(
         for r, factor in zip(records(tmp_path), factors, strict=True)
     ]
     (tmp_path / "old.json").write_text(json.dumps(old))
-    write_scripted(tmp_path, report={"comparison": {"baseline_path": "old.json"}})
-    assert ("Regression" in im("report", *CONFIG, status=status).stdout) == bool(status)
+    report = {"comparison": {"baseline_path": "old.json"}}
+    write_scripted(tmp_path, run=sweep(1, repeats), report=report)
+    before = im("all", *CONFIG, "--dry-run").stderr
+    assert ("never trip with run.repeats: 1" in before) == never
+    assert ("never trip for 1 of the 1 cases in old.json" in before) == never
+    done = im("report", *CONFIG)
+    assert "the gate is undecided for 1 of 1 cases" in done.stdout
+    assert "run.repeats" in done.stderr and ("never trip" in done.stderr) == never
 
 
 def test_progress_shows_each_target_and_the_time_left(im, tmp_path):

@@ -76,6 +76,28 @@ def test_a_lost_device_costs_only_itself(im, rig, tmp_path):
     assert "6 runs (4 done earlier)" in there("all", *CONFIG, "--resume").stdout
 
 
+def test_the_only_device_stays_in_the_report_when_it_cannot_be_reached(im, rig, tmp_path):
+    write_scripted(tmp_path, device=board(1, port=2299))
+    assert "[FAIL] deploy" in rig.enter(im)("all", *CONFIG, status=1).stdout
+    assert [(r["device_serial"], r["returncode"]) for r in records(tmp_path)] == [
+        ("board1:2299", 1)
+    ]
+
+
+def test_resuming_keeps_a_phone_that_has_been_unplugged(im, rig, tmp_path):
+    there = rig.enter(im)
+    write_scripted(tmp_path, device={"kind": "android"})
+    there("all", *CONFIG)
+    before = records(tmp_path)
+    rig.phone1.unplug()
+    rig.run("adb", "disconnect", rig.phone1.address)
+    there("all", *CONFIG, "--resume")
+    assert records(tmp_path) == before
+    write_scripted(tmp_path, device={"kind": "android"}, run=TWO_CASES)
+    there("all", *CONFIG, "--resume", status=1)
+    assert [r["returncode"] for r in records(tmp_path)] == [0, 1, 0, 0]
+
+
 @pytest.mark.parametrize("push_dir", ["/", "/home/bench", "~"])
 def test_a_push_dir_is_never_emptied(im, rig, tmp_path, push_dir):
     rig.board2.write("/home/bench/thesis.txt", "years of work")

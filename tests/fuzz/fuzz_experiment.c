@@ -12,8 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     /* Planning would search whatever folders the input names. */
     if (!experiment || experiment->model_directories.count)
         return 0;
-    g_autoptr(im_plan) plan =
-        im_plan_new(experiment, size % 3 ? IM_PLAN_AS_WRITTEN : IM_PLAN_CLASSES, problems, &err);
+    g_autoptr(im_plan) plan = im_plan_new(
+        experiment, size % 3 ? IM_PLAN_AS_WRITTEN : IM_PLAN_CLASSES, NULL, problems, &err);
     g_autoptr(GString) text = g_string_new(NULL);
 
     g_assert(!plan == (problems->errors > 0));

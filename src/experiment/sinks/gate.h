@@ -8,5 +8,7 @@
  * details. `comparison` gets the document of `diff`, which the caller frees. */
 enum im_stage_outcome im_baseline_check(struct im_stage *stage, const char *store_path,
                                         json_t **comparison, struct im_error *err);
+/* Warns, before anything is measured, of a gate that cannot trip or has no baseline. */
+void im_baseline_foresee(const struct im_experiment *experiment);
 
 #endif

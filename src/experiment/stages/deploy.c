@@ -55,7 +55,7 @@ enum im_stage_outcome im_stage_deploy(struct im_stage *stage, struct im_error *e
         deliveries[i] =
             (struct delivery){im_plan_target(stage->plan, i), folder,
                               stage->experiment->package.bundle_name, .manifest = manifest};
-        if (!im_plan_target_is_local(deliveries[i].target))
+        if (!im_plan_target_is_local(deliveries[i].target) && !deliveries[i].target->unplugged)
             deliveries[i].thread = g_thread_new("deploy", deliver, &deliveries[i]);
     }
     for (struct delivery *next = deliveries; next < deliveries + count; next++) {
@@ -76,5 +76,5 @@ enum im_stage_outcome im_stage_deploy(struct im_stage *stage, struct im_error *e
     if (failed == 0)
         return IM_STAGE_DONE;
     im_fail(err, IM_ERR_TARGET, "%u of %u targets did not get the bundle", failed, count);
-    return failed < count ? IM_STAGE_PARTLY : IM_STAGE_FAILED;
+    return IM_STAGE_PARTLY;
 }

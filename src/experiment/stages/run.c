@@ -22,6 +22,17 @@ struct im_store *im_stage_open_store(const char *path, struct im_error *err) {
     return im_folder_make(folder, err) ? im_store_open(path, IM_STORE_WRITE, err) : NULL;
 }
 
+/* A store that cannot be read is left for the run to report. */
+json_t *im_stage_earlier_phones(const struct im_stage *stage) {
+    g_autofree char *path = im_stage_store_path(stage);
+    struct im_error ignored;
+    g_autoptr(im_store) store = im_store_open(path, IM_STORE_READ, &ignored);
+    g_autoptr(json_t) document =
+        store ? im_store_attempt_document(store, stage->experiment->run_id, &ignored) : NULL;
+
+    return json_incref(json_object_get(document, "phones"));
+}
+
 void im_stage_print_tally(const struct im_store_tally *tally, GString *out) {
     int64_t total = tally->ok + tally->failed + tally->missing;
 
@@ -123,6 +134,7 @@ static json_t *describe_attempt(const struct im_plan *plan, const GArray *shards
         json_array_append_new(listed, entry);
     }
     im_json_set(document, "shards", listed);
+    im_json_set(document, "phones", json_deep_copy(plan->phones));
     return document;
 }
 

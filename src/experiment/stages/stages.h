@@ -39,6 +39,8 @@ char *im_stage_bundle_folder(const struct im_experiment *experiment);
 /* The store of the whole experiment. */
 char *im_stage_store_path(const struct im_stage *stage);
 
+/* The `phones` of the plan that --resume would continue, or NULL. The caller owns them. */
+json_t *im_stage_earlier_phones(const struct im_stage *stage);
 /* Opens a store for writing, and makes its folder. */
 struct im_store *im_stage_open_store(const char *path, struct im_error *err);
 /* "12 runs, 1 failed" */

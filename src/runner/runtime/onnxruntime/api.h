@@ -95,6 +95,6 @@ struct im_ort_api {
     int provider_count;
 };
 
-enum { IM_ORT_OLDEST_LEVEL = 12, IM_ORT_LOG_ERRORS = 3, IM_ORT_TYPE_STRING = 8 };
+enum { IM_ORT_OLDEST_LEVEL = 12, IM_ORT_LOG_ERRORS = 3 };
 
 #endif
