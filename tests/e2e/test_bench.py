@@ -272,10 +272,12 @@ def test_config_files_apply_and_flags_win(im, chain, content):
     fuzz("property_file", [im.folder / "config"])
 
 
-@pytest.mark.parametrize("content", ["", '{"GPU": {"NUM_STREAMS": 2}}'])
-def test_a_config_file_without_effect_is_pointed_out(im, chain, content):
-    (im.folder / "config").write_text(content)
-    assert "no property for CPU" in im("bench", chain, "--config", "config", "-niter", 1).stderr
+def test_a_config_file_without_effect_is_pointed_out(im, chain):
+    flags = ["bench", chain, "--config", "config", "-niter", 1]
+    (im.folder / "config").write_text("")
+    assert "no property for CPU" in im(*flags).stderr
+    (im.folder / "config").write_text('{"GPU": {"NUM_STREAMS": 2}}')
+    assert "no section for the device CPU" in im(*flags, status=1).stderr
 
 
 def test_several_models_give_one_table_in_every_format(im, chain, tmp_path):

@@ -71,7 +71,6 @@ enum { IM_OV_BAD_ARGUMENT = -14, IM_OV_TYPE_CODES = 32 };
     X(false, int, model_const_input_by_name, (const void *source, const char *name, void **port)) \
     X(false, int, model_reshape_by_port_indexes, (const void *source, const size_t *indexes, const struct im_ov_partial_shape *shapes, size_t count)) \
     X(false, int, port_get_any_name, (const void *port, char **name)) \
-    X(false, int, port_get_element_type, (const void *port, int *type)) \
     X(false, int, port_get_partial_shape, (const void *port, struct im_ov_partial_shape *shape)) \
     X(false, void, output_const_port_free, (void *port)) \
     X(false, void, partial_shape_free, (struct im_ov_partial_shape *shape)) \

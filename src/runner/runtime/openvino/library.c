@@ -114,17 +114,14 @@ static int64_t exact(struct im_ov_range range) {
 bool im_ov_read_port(const struct im_ov_api *ov, void *handle, struct im_port *port,
                      struct im_error *err) {
     struct im_ov_partial_shape shape = {0};
-    int code = 0;
 
     port->name = im_ov_port_name(ov, handle);
-    bool ok = im_ov_check(ov, ov->port_get_element_type(handle, &code), err) &&
-              im_ov_check(ov, ov->port_get_partial_shape(handle, &shape), err);
+    bool ok = im_ov_check(ov, ov->port_get_partial_shape(handle, &shape), err);
 
     ov->output_const_port_free(handle);
     if (!ok)
         return false;
     ok = im_port_set_rank(port, exact(shape.rank), err);
-    port->type = im_ov_type(ov, code);
     for (int i = 0; ok && i < port->shape.rank; i++)
         port->shape.dims[i] = exact(shape.dims[i]);
     ov->partial_shape_free(&shape);

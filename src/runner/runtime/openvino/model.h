@@ -32,7 +32,7 @@ bool im_ov_check(const struct im_ov_api *ov, int status, struct im_error *err);
 enum im_dtype im_ov_type(const struct im_ov_api *ov, int code);
 /* The caller frees it. Empty if the port has no name. */
 char *im_ov_port_name(const struct im_ov_api *ov, const void *port);
-/* Fills `port`, and frees `handle`. */
+/* Fills the name and shape of `port`, and frees `handle`. */
 bool im_ov_read_port(const struct im_ov_api *ov, void *handle, struct im_port *port,
                      struct im_error *err);
 

@@ -46,6 +46,20 @@ static bool size_tensors(struct im_ov_model *model, size_t index, struct im_erro
     return ok;
 }
 
+/* From the tensor, as the ports of 2024.1 number their types unlike the rest of that release. */
+static bool read_input_type(struct im_ov_model *model, size_t index, struct im_error *err) {
+    const struct im_ov_api *ov = model->ov;
+    void *request = model->slots[0].request, *tensor = NULL;
+    int code = 0;
+    bool ok = im_ov_check(ov, ov->infer_request_get_input_tensor_by_index(request, index, &tensor),
+                          err) &&
+              im_ov_check(ov, ov->tensor_get_element_type(tensor, &code), err);
+
+    ov->tensor_free(tensor);
+    model->base.inputs[index].type = im_ov_type(ov, code);
+    return ok;
+}
+
 static bool read_inputs(struct im_ov_model *model, const struct im_load_request *request,
                         struct im_error *err) {
     const struct im_ov_api *ov = model->ov;
@@ -59,7 +73,7 @@ static bool read_inputs(struct im_ov_model *model, const struct im_load_request 
         void *handle;
 
         if (!im_ov_check(ov, ov->compiled_model_input_by_index(model->compiled, i, &handle), err) ||
-            !im_ov_read_port(ov, handle, port, err))
+            !im_ov_read_port(ov, handle, port, err) || !read_input_type(model, i, err))
             return false;
         if (im_shape_elements(&port->shape) != IM_UNKNOWN)
             continue;
