@@ -66,7 +66,7 @@ static char *check_hint(const char *text, struct im_error *err) {
 #define INPUT .group = IM_OPTIONS_INPUT
 #define LENGTH .group = IM_OPTIONS_LENGTH
 #define TARGET .group = IM_OPTIONS_TARGET
-#define CONNECTION .group = IM_OPTIONS_TARGET | IM_OPTIONS_CONNECTION
+#define CONNECTION .group = (IM_OPTIONS_TARGET | IM_OPTIONS_CONNECTION)
 
 enum { WEEK_S = 7 * 24 * 3600 };
 

@@ -88,14 +88,14 @@ static void flush(struct im_link *link) {
 }
 
 static size_t unsent_bytes(struct im_link *link) {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&link->mutex);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&link->mutex);
 
     return link->out.size;
 }
 
 static void *keep_pinging(void *context) {
     struct im_link *link = context;
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&link->mutex);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&link->mutex);
     int64_t period_us = link->silence_ns / IM_PINGS_PER_SILENCE / IM_NS_PER_US;
 
     while (!link->closing) {
@@ -240,7 +240,7 @@ static bool pump(struct im_link *link, int64_t silence_ns, int64_t until_ns, str
     if (watch[1].revents)
         read_errors(link);
     if (watch[2].revents) {
-        g_autoptr(GMutexLocker) held = g_mutex_locker_new(&link->mutex);
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&link->mutex);
 
         flush(link);
     }
@@ -349,7 +349,7 @@ bool im_link_greet(struct im_link *link, struct im_buf *hello, struct im_error *
 static void post(struct im_link *link, enum im_message type, uint16_t worker, const void *payload,
                  size_t size) {
     trace(link, ">", (uint16_t)type, worker, &(struct im_buf){(uint8_t *)payload, size, size});
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&link->mutex);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&link->mutex);
 
     im_frame_encode(&link->out, type, worker, payload, size);
     flush(link);
