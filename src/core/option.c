@@ -96,8 +96,11 @@ static char *choose(const char *const *choices, const char *text, struct im_erro
             return g_strdup(*choice);
     }
     g_autofree char *list = g_strjoinv(", ", (char **)choices);
+    const char *nearest = im_text_nearest(text, choices);
 
     im_fail(err, IM_ERR_USAGE, "'%.200s' is not one of: %s", text, list);
+    if (nearest)
+        im_fail(err, IM_ERR_USAGE, "%s; did you mean '%s'?", err->message, nearest);
     return NULL;
 }
 

@@ -78,6 +78,9 @@ static bool prepare_login(const char *address, const struct im_settings *setting
             return im_fail(err, IM_ERR_FILE, "cannot read the ssh key %s", settings->ssh_key);
         g_strv_builder_add_many(argv, "-i", settings->ssh_key, "-o", "IdentitiesOnly=yes", NULL);
     }
+    /* An experiment's password stands in place of the agent and the default keys. */
+    if (settings->ssh_password && *settings->ssh_password)
+        g_strv_builder_add_many(argv, "-o", "PubkeyAuthentication=no", NULL);
     if (*login->user)
         g_strv_builder_add_many(argv, "-l", login->user, NULL);
     if (*login->port)

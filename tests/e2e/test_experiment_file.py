@@ -216,7 +216,8 @@ def test_all_errors_come_at_once_with_their_places(im):
     said = refusal(im, text, "--strict")
     for expected in (
         "e.yaml:2:3: project.run_id is required",
-        "e.yaml:7:9: device.kind: 'andriod' is not one of: android,",
+        "e.yaml:7:9: device.kind: 'andriod' is not one of: android, linux_ssh, local, ios; did you "
+        "mean 'android'?",
         "e.yaml:13:12: run.repeats: 'many' is not a whole number",
         "e.yaml:18:5: unknown key 'treads' in run.matrix; did you mean 'threads'?",
         "e.yaml:19:11: run.matrix.api: 'sink' is not one of: sync, async",

@@ -344,6 +344,20 @@ def test_a_gate_without_evidence_does_not_trip_and_says_so(im, tmp_path, repeats
     assert "run.repeats" in done.stderr and ("never trip" in done.stderr) == never
 
 
+@pytest.mark.parametrize("sink", ["out/r.json", "out/r.csv"])
+def test_a_sink_is_a_baseline_whatever_the_options(im, tmp_path, sink):
+    sections = {
+        "device": {"env_vars": {"A": "b c", "MY_TOKEN": "hunter2"}},
+        "run": {"options": {"seed": 7, "rate": 999.5}, "advanced": {"pin_threads": False}},
+    }
+    write_scripted(tmp_path, **sections, report={"tags": {"version": 1.0}})
+    measure(im)
+    assert rows(tmp_path)[0]["tags_version"] == "1.0"
+    assert "hunter2" not in (tmp_path / sink).read_text()
+    write_scripted(tmp_path, **sections, report={"comparison": {"baseline_path": sink}})
+    assert "takes 1.000 times as long" in im("report", *CONFIG).stdout
+
+
 def test_progress_shows_each_target_and_the_time_left(im, tmp_path):
     write_scripted(tmp_path, "run sleep 100000", run=sweep(3), device={"name": "bench-pc"})
     assert re.search(r"bench-pc: [12]/3, \d+ s left  m threads=", on_terminal(im, "run", *CONFIG))

@@ -77,11 +77,12 @@ def test_a_lost_device_costs_only_itself(im, rig, tmp_path):
 
 
 def test_the_only_device_stays_in_the_report_when_it_cannot_be_reached(im, rig, tmp_path):
-    write_scripted(tmp_path, device=board(1, port=2299))
+    # The rig's key would be accepted, but a password takes its place.
+    write_scripted(tmp_path, device=board(2, password="hunter2"))
     assert "[FAIL] deploy" in rig.enter(im)("all", *CONFIG, status=1).stdout
-    assert [(r["device_serial"], r["returncode"]) for r in records(tmp_path)] == [
-        ("board1:2299", 1)
-    ]
+    (record,) = records(tmp_path)
+    assert (record["device_serial"], record["returncode"]) == ("board2:22", 1)
+    assert "the password" in record["error"] and "hunter2" not in str(record)
 
 
 def test_resuming_keeps_a_phone_that_has_been_unplugged(im, rig, tmp_path):

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "common/fields.h"
+#include "results/identity.h"
 #include "stats/summary.h"
 
 const char *const im_record_figures[] = {
@@ -49,6 +50,15 @@ static json_t *add_old_axes(json_t *record, const json_t *axes) {
         json_object_del(others, old_axes[i].option);
     }
     return others;
+}
+
+/* What else tells the case apart, without which a sink would not match it as a baseline. */
+static json_t *other_settings(const struct im_result *result) {
+    json_t *settings = im_identity_stated(result);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(old_axes); i++)
+        json_object_del(settings, old_axes[i].option);
+    return settings;
 }
 
 static void add_outcome(json_t *record, const struct im_result *result) {
@@ -122,6 +132,7 @@ static json_t *new_keys(const struct im_result *result, const struct im_experime
     im_json_set_text(keys, "runtime_version", result->runtime.version);
     im_json_set_text(keys, "target", im_json_get_text(result->target, "name"));
     im_json_set(keys, "axes", axes);
+    im_json_set(keys, "requested", other_settings(result));
     im_json_set(keys, "effective",
                 result->effective ? json_incref(result->effective) : json_object());
     if (!result->error) {

@@ -45,13 +45,21 @@ struct csv_sink {
     GString *scratch;
 };
 
+/* As Python writes it, so that a reader gives a column the same type whatever its values. */
+static char *cell_text(const json_t *value) {
+    if (json_is_boolean(value))
+        return g_strdup(json_is_true(value) ? "True" : "False");
+    g_autofree char *text = im_json_plain(value);
+
+    return json_is_real(value) && !strpbrk(text, ".e") ? g_strconcat(text, ".0", NULL)
+                                                       : g_steal_pointer(&text);
+}
+
 static void add_cell(const char *name, json_t *value, void *context) {
     struct csv_sink *sink = context;
     GPtrArray *row = sink->rows->pdata[sink->rows->len - 1];
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(sink->numbers, name));
-    g_autofree char *text = json_is_boolean(value)
-                                ? g_strdup(json_is_true(value) ? "True" : "False")
-                                : im_json_plain(value);
+    g_autofree char *text = cell_text(value);
 
     if (!number) {
         number = g_hash_table_size(sink->numbers) + 1;
