@@ -231,6 +231,28 @@ def test_an_unknown_key_warns_unless_strict(im, tmp_path):
     assert "warning: e.yaml:15:3: unknown key 'warmpu'" in im("plan", *CONFIG).stderr
 
 
+def test_a_key_that_cannot_take_effect_warns(im, tmp_path):
+    write(
+        tmp_path,
+        device=[{"kind": "local", "push_dir": "/x", "serials": []}, {"host": "pi"}],
+        report={
+            "sinks": [{"path": "r.json", "options": {"sep": ";", "indent": 4}}],
+            "aggregate": False,
+            "aggregation": {"percentiles": [0.5]},
+            "comparison": {"regression_threshold": -3},
+            "artifacts": {"save_profiling": True},
+        },
+    )
+    assert set(re.findall(r"(\S+) is ignored, as", im("plan", *CONFIG).stderr)) == {
+        "device.push_dir",
+        "device.host",
+        "report.sinks.options.sep",
+        "report.aggregation",
+        "report.comparison",
+        "report.artifacts.save_profiling",
+    }
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(
     f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9)}]\n" for i in range(1, 30)
 )

@@ -7,6 +7,8 @@
 
 enum { LONGEST_NAME_BYTES = 100 };
 
+#define SSH_KEYS "host port username user key_filename key_path password"
+
 static void check_folder_name(const struct im_reading *reading, const char *name,
                               struct im_place place, const char *what) {
     if (!name)
@@ -114,18 +116,30 @@ static void check_runtime(const struct im_reading *reading) {
     read_cmake_options(reading, source);
 }
 
+/* `keys` are separated by spaces. One with no value says nothing, so it is not worth a warning. */
+static void warn_ignored(const struct im_reading *reading, const struct im_yaml *map,
+                         const char *section, const char *keys, const char *reason) {
+    g_auto(GStrv) names = g_strsplit(keys, " ", -1);
+
+    for (char **name = names; *name; name++) {
+        if (im_yaml_length(im_yaml_get(map, *name)))
+            im_problems_warn(reading->problems, im_yaml_place(map, *name),
+                             "%s.%s is ignored, as %s", section, *name, reason);
+    }
+}
+
 static void check_target(const struct im_reading *reading, struct im_device_entry *target) {
     const struct im_yaml *node = target->node;
-    bool has_kind =
-        node->kind != IM_YAML_MAP || im_yaml_get(node, "kind") || im_yaml_get(node, "type");
 
     if (strcmp(target->kind, "linux_ssh") == 0 && !target->host && !im_yaml_get(node, "host"))
         im_problems_error(reading->problems, node->place, "device.host is required for linux_ssh");
     else if (strcmp(target->kind, "linux_ssh") == 0 && !target->host && !reading->problems->errors)
         im_problems_error(reading->problems, im_yaml_place(node, "host"), "device.host is empty");
-    if (target->host && !has_kind)
-        im_problems_warn(reading->problems, im_yaml_place(node, "host"),
-                         "device.host is ignored, as the kind is android; add 'kind: linux_ssh'");
+    if (strcmp(target->kind, "android") == 0)
+        warn_ignored(reading, node, "device", SSH_KEYS,
+                     "the kind is android; for SSH, set 'kind: linux_ssh'");
+    if (strcmp(target->kind, "local") == 0)
+        warn_ignored(reading, node, "device", SSH_KEYS " serials push_dir", "the kind is local");
     if (strcmp(target->kind, "ios") == 0)
         im_problems_warn(reading->problems, node->place, "iOS is not supported: its cases fail");
     if (target->use_root)
@@ -180,6 +194,10 @@ static void check_sink(const struct im_reading *reading, struct im_sink_entry *s
         g_ascii_isalnum(sink->separator[0]))
         im_problems_error(reading->problems, im_yaml_place(options, "sep"),
                           "report.sinks.options.sep: expected one character such as ; or \\t");
+    if (g_strcmp0(sink->type, "json") != 0)
+        warn_ignored(reading, options, "report.sinks.options", "indent", "the type is not json");
+    if (g_strcmp0(sink->type, "csv") != 0)
+        warn_ignored(reading, options, "report.sinks.options", "sep index", "the type is not csv");
     if (sink->template_path)
         im_problems_warn(reading->problems, im_yaml_place(options, "template"),
                          "report.sinks.options.template is ignored: the HTML report has one form");
@@ -232,6 +250,15 @@ static void check_report(const struct im_reading *reading) {
     }
     experiment->report.tags = read_tags(reading, experiment->report.tags_node, "report.tags");
     check_aggregation(reading, im_yaml_get(section, "aggregation"));
+    if (!experiment->report.aggregate)
+        warn_ignored(reading, section, "report", "aggregation", "report.aggregate is false");
+    if (!experiment->report.baseline_path)
+        warn_ignored(reading, section, "report", "comparison", "it has no baseline_path");
+    else if (!experiment->report.enabled)
+        warn_ignored(reading, section, "report", "comparison", "report.enabled is false");
+    if (experiment->report.save_profiling && !experiment->run.profile)
+        warn_ignored(reading, im_yaml_get(section, "artifacts"), "report.artifacts",
+                     "save_profiling", "run.profile is not set");
 }
 
 static void check_hosts(const struct im_reading *reading) {
