@@ -69,6 +69,31 @@ GHashTable *im_store_finished_slots(struct im_store *store, const char *attempt,
     return g_steal_pointer(&slots);
 }
 
+bool im_store_identify_failure(struct im_store *store, const char *attempt, const char *slot,
+                               struct im_result *result, struct im_error *err) {
+    const char **fields[] = {&result->case_id, &result->runtime.name, &result->runtime.version,
+                             &result->model.sha256};
+
+    if (!result->error || result->runtime.version)
+        return true;
+    g_autofree char *stem = g_strndup(slot, strcspn(slot, "."));
+    g_autoptr(sqlite3_stmt) row = im_sql_query(
+        store, err,
+        "SELECT json_extract(document, '$.case_id'), json_extract(document, '$.runtime.name'), "
+        "json_extract(document, '$.runtime.version'), json_extract(document, '$.model.sha256') "
+        "FROM results WHERE attempt = ?1 AND slot BETWEEN ?2 || '.' AND ?2 || '/' "
+        "AND status = 'ok' LIMIT 1",
+        "tt", attempt, stem);
+
+    if (!row)
+        return false;
+    int step = sqlite3_step(row);
+
+    for (size_t i = 0; step == SQLITE_ROW && i < G_N_ELEMENTS(fields); i++)
+        *fields[i] = im_arena_strdup(result->arena, (const char *)sqlite3_column_text(row, (int)i));
+    return step == SQLITE_ROW || step == SQLITE_DONE || im_sql_fail(store, err);
+}
+
 /* `present_text` has a line for each shard that has an attempt. */
 static void tally_absent_shards(const char *document_text, const char *present_text,
                                 struct im_store_tally *tally, GPtrArray *missing) {

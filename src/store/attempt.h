@@ -29,6 +29,11 @@ json_t *im_store_attempt_document(struct im_store *store, const char *run_id, st
 GHashTable *im_store_finished_slots(struct im_store *store, const char *attempt,
                                     struct im_error *err);
 
+/* A run that fails before it reaches its runtime does not know all of its case's identity. This
+ * gives it that of a repeat that succeeded, if any did. Repeats have slots named CASE.REPEAT. */
+bool im_store_identify_failure(struct im_store *store, const char *attempt, const char *slot,
+                               struct im_result *result, struct im_error *err);
+
 struct im_store_tally {
     int64_t ok, failed, missing; /* slots of the newest attempts */
 };

@@ -94,9 +94,10 @@ def test_resuming_keeps_a_phone_that_has_been_unplugged(im, rig, tmp_path):
     rig.run("adb", "disconnect", rig.phone1.address)
     there("all", *CONFIG, "--resume")
     assert records(tmp_path) == before
-    write_scripted(tmp_path, device={"kind": "android"}, run=TWO_CASES)
-    there("all", *CONFIG, "--resume", status=1)
-    assert [r["returncode"] for r in records(tmp_path)] == [0, 1, 0, 0]
+    write_scripted(tmp_path, device={"kind": "android"}, run={"repeats": 2})
+    # The repeat that never reached the phone belongs to the same case as the one that did.
+    assert "2 cases" in there("all", *CONFIG, "--resume", status=1).stdout
+    assert [(r["repeats"], r["failed_repeats"]) for r in records(tmp_path)] == [(2, 1), (2, 0)]
 
 
 @pytest.mark.parametrize("push_dir", ["/", "/home/bench", "~"])

@@ -140,8 +140,11 @@ static bool store_unsaved(struct work *work, struct im_error *err) {
     if (!im_store_begin(run->store, err))
         return false;
     for (guint i = 0; i < work->unsaved->len; i++) {
-        if (!im_store_add(run->store, work->unsaved->pdata[i], run->attempt.id,
-                          work->unsaved_slots->pdata[i], err))
+        struct im_result *result = work->unsaved->pdata[i];
+        const char *slot = work->unsaved_slots->pdata[i];
+
+        if (!im_store_identify_failure(run->store, run->attempt.id, slot, result, err) ||
+            !im_store_add(run->store, result, run->attempt.id, slot, err))
             return false;
     }
     return im_store_commit(run->store, err);
