@@ -6,6 +6,7 @@ quartile of its processes' medians, since outside load only ever adds time.
 Throughput: `bench` and benchmark_app take turns with the throughput hint and f32 inputs.
 """
 
+import json
 import os
 import re
 import statistics
@@ -133,6 +134,21 @@ def throughput(lab: Lab, model: Path) -> Figure:
     )
 
 
+def agreement(lab: Lab, model: Path) -> Figure:
+    pinned: list[Word] = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    shared: list[Word] = ["-m", model, "-hint", "none", "-api", "sync", "-nthreads", 1]
+    shared += ["-infer_precision", "f32", "-ip", "f32", "-niter", 200]
+    ours, theirs = [], []
+    for _ in range(1 if lab.quick else 8):
+        lab.run(*pinned, PROGRAM, "bench", "--runtime", "openvino", *shared, "-o", "a.json")
+        ours.append(json.loads((lab.folder / "a.json").read_text())["latency_ms"]["median"])
+        done = lab.run(*pinned, BENCHMARK_APP, *shared)
+        ((median, unit),) = re.findall(r"Median: +([\d.]+) (\S+)", done.stdout)
+        theirs.append(float(median) / (1 if unit == "ms" else 1000))
+    ratio = lower_quartile(ours) / lower_quartile(theirs)
+    return Figure(f"{model.stem}: synchronous latency over benchmark_app's", f"{ratio:.3f}")
+
+
 def host_memory(lab: Lab, model: str | Path) -> Figure:
     """Read while the host runs, as the usual tools would count its children too."""
     command = [str(PROGRAM), "bench", str(model), "-o", "result.json"]
@@ -157,5 +173,5 @@ def run(lab: Lab) -> list[Figure]:
         figures += latency(lab, runtime, one_operator, "x", 20000)
         figures += latency(lab, runtime, chain, "x0", 600)
         figures += default_run(lab, runtime)
-    figures += [throughput(lab, chain), throughput(lab, longer_chain)]
+    figures += [throughput(lab, chain), throughput(lab, longer_chain), agreement(lab, longer_chain)]
     return [*figures, host_memory(lab, one_operator), host_memory(lab, "builtin:alexnet")]
