@@ -32,13 +32,13 @@ static bool first_visit(struct scan *scan, const struct stat *info) {
         scan->seen, g_strdup_printf("%ju:%ju", (uintmax_t)info->st_dev, (uintmax_t)info->st_ino));
 }
 
-/* The stem if it is free; else the file's name, the path, and the path with a number. */
+/* The stem if it is free; else the path, and then the path with a number. */
 static const char *free_name(struct scan *scan, const char *path) {
-    g_autofree char *stem = stem_of(path), *base = g_path_get_basename(path);
+    g_autofree char *stem = stem_of(path);
     const char *name = stem;
 
     if (g_hash_table_contains(scan->names, name))
-        name = strcmp(base, path) == 0 ? base : path;
+        name = path;
     for (unsigned number = g_hash_table_size(scan->names);
          g_hash_table_contains(scan->names, name);)
         name = im_arena_printf(scan->plan->arena, "%s-%u", path, ++number);
@@ -155,11 +155,14 @@ void im_plan_find_models(struct im_plan *plan, struct im_problems *problems) {
         scan.tags =
             json_pack("{ssso}", "source", "directory_scan", "directory", im_json_text(written));
         json_array_append_new(plan->owned, scan.tags);
-        if (g_file_test(folder, G_FILE_TEST_IS_DIR))
-            scan_folder(&scan, folder);
-        else
+        if (stat(folder, &info) != 0 || !S_ISDIR(info.st_mode)) {
             im_problems_warn(problems, scan.place, "models.directories: there is no folder %s",
                              folder);
+            continue;
+        }
+        /* So that a link back to it is not followed. */
+        first_visit(&scan, &info);
+        scan_folder(&scan, folder);
     }
     if (scan.entries > SCAN_ENTRY_LIMIT)
         im_problems_error(problems, scan.place,

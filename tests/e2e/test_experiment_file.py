@@ -231,6 +231,15 @@ def test_an_unknown_key_warns_unless_strict(im, tmp_path):
     assert "warning: e.yaml:15:3: unknown key 'warmpu'" in im("plan", *CONFIG).stderr
 
 
+def test_a_scan_follows_no_link_back_to_its_folder(im, tmp_path):
+    for name in "ab":
+        (tmp_path / "zoo" / name).mkdir(parents=True)
+        (tmp_path / "zoo" / name / "m.onnx").touch()
+    (tmp_path / "zoo/a/back").symlink_to("..")
+    write(tmp_path, models={"directories": "zoo"})
+    assert [case["model"] for case in im.json("plan", *CONFIG)["cases"]] == ["m", "zoo/b/m.onnx"]
+
+
 def test_a_key_that_cannot_take_effect_warns(im, tmp_path):
     write(
         tmp_path,
