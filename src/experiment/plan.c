@@ -171,8 +171,13 @@ static bool choose_targets(struct im_plan *plan, const json_t *earlier_phones,
         struct im_plan_target target = g_array_index(plan->machines, struct im_plan_target, i);
 
         if (plan->mode == IM_PLAN_ATTACHED && !target.on) {
-            if (!add_attached(plan, &target, earlier_phones, err))
+            if (add_attached(plan, &target, earlier_phones, err))
+                continue;
+            if (plan->machines->len == 1 || err->kind == IM_ERR_INTERRUPTED)
                 return false;
+            /* The others still run, and its cases fail as a lost target's do. */
+            *err = (struct im_error){0};
+            g_array_append_val(plan->targets, target);
         } else if (plan->mode != IM_PLAN_CLASSES) {
             g_array_append_val(plan->targets, target);
         } else if (!has_target(plan->targets, &target, true)) {

@@ -4,8 +4,18 @@
 #include "target/remote.h"
 #include "target/transport.h"
 
+/* The one on the PATH, else the Android SDK's. */
+static char *adb_program(void) {
+    g_autofree char *on_path = g_find_program_in_path("adb");
+    const char *sdk = g_getenv("ANDROID_HOME");
+
+    return on_path || !sdk || !*sdk ? g_strdup("adb")
+                                    : g_build_filename(sdk, "platform-tools", "adb", NULL);
+}
+
 static bool list_phones(GPtrArray *entries, struct im_error *err) {
-    const char *argv[] = {"adb", "devices", "-l", NULL};
+    g_autofree char *program = adb_program();
+    const char *argv[] = {program, "devices", "-l", NULL};
     IM_AUTO_PROCESS adb = {.command.argv = argv, .timeout_ns = im_remote_silence_ns()};
 
     if (!im_process_run(&adb, err)) {
@@ -85,7 +95,8 @@ static bool connect_phone(struct im_target *target, const char *address,
     if (!phone->ready)
         return im_fail(err, IM_ERR_TARGET, "%s is not ready: adb says '%s'\n%s", phone->name,
                        phone->state, remedy(phone->state));
-    const char *argv[] = {"adb", "-s", phone->address, "shell", "sh", NULL};
+    g_autofree char *program = adb_program();
+    const char *argv[] = {program, "-s", phone->address, "shell", "sh", NULL};
     struct im_remote remote = {{.argv = argv}, "/data/local/tmp", "infermeter"};
 
     target->name = im_arena_strdup(target->arena, phone->name);

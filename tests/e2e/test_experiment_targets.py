@@ -220,3 +220,19 @@ def test_a_class_without_a_host_is_refused(im, tmp_path):
     write(tmp_path, hosts=[{"host": "board1", "classes": ["pixel"]}])
     done = im("distribute", *CONFIG, status=2, env={"PATH": "/nonexistent"})
     assert "none has 'local'" in done.stderr
+
+
+def test_with_no_phone_attached_the_other_targets_still_run(im, tmp_path):
+    adb = tmp_path / "sdk" / "platform-tools" / "adb"
+    adb.parent.mkdir(parents=True)
+    adb.write_text("#!/bin/sh\necho List of devices attached\n")
+    adb.chmod(0o755)
+    write_scripted(tmp_path, device=[{"kind": "android"}, {"kind": "local"}])
+    only_the_sdk = {"PATH": str(tmp_path), "ANDROID_HOME": str(tmp_path / "sdk")}
+    done = im("all", *CONFIG, env=only_the_sdk, status=1)
+    assert "no phone is attached" in done.stderr
+    assert sorted(query(tmp_path / STORE, "SELECT status FROM results")) == [
+        ("failed",),
+        ("ok",),
+    ]
+    assert len(records(tmp_path)) == 2
