@@ -49,6 +49,10 @@ void im_conditions_check_place(json_t *item, const struct im_result *baseline,
 
         check(item, "target_differs", facts[i][1], before, after);
     }
+    g_autofree char *before = im_identity_label(baseline, IM_IDENTITY_SETTINGS);
+    g_autofree char *after = im_identity_label(other, IM_IDENTITY_SETTINGS);
+
+    check(item, "settings_differ", "list of settings", before, after);
     if (!check(item, "runtime_differs", "runtime", baseline->runtime.name, other->runtime.name))
         check(item, "runtime_differs", "runtime's version", baseline->runtime.version,
               other->runtime.version);

@@ -2,7 +2,8 @@
 
 #include "results/identity.h"
 
-enum { MODEL_PATH = 1 << 16 };
+/* Beside those of im_identity_part. OVMobileBench's records state only its matrix's settings. */
+enum { MODEL_PATH = 1 << 16, ONLY_MATRIX = 1 << 17 };
 
 static void free_repeats(void *pointer) {
     struct im_repeats *repeats = pointer;
@@ -11,14 +12,32 @@ static void free_repeats(void *pointer) {
     g_free(repeats);
 }
 
+static json_t *matrix_of(const struct im_result *result) {
+    static const char *const keys[] = {"device",  "api",     "requests",
+                                       "streams", "threads", "precision"};
+    json_t *matrix = json_object();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        im_json_set(matrix, keys[i], json_incref(json_object_get(result->requested, keys[i])));
+    return matrix;
+}
+
+static bool states_only_matrix(const struct im_result *result) {
+    const char *tool = im_json_get_text(json_object_get(result->extra, "source"), "tool");
+
+    return g_strcmp0(tool, "OVMobileBench") == 0;
+}
+
 /* macOS writes an accented letter of a file's name as two characters. */
 static char *key_of(const struct im_result *result, unsigned parts) {
     g_autofree char *name =
         result->model.name ? g_utf8_normalize(result->model.name, -1, G_NORMALIZE_NFC) : NULL;
-    struct im_result renamed = *result;
+    g_autoptr(json_t) matrix = parts & ONLY_MATRIX ? matrix_of(result) : NULL;
+    struct im_result seen_as = *result;
 
-    renamed.model.name = name ? name : result->model.name;
-    g_autofree char *key = im_identity_key(&renamed, parts & IM_IDENTITY_EXACT);
+    seen_as.requested = matrix ? matrix : result->requested;
+    seen_as.model.name = name ? name : result->model.name;
+    g_autofree char *key = im_identity_key(&seen_as, parts & IM_IDENTITY_EXACT);
 
     return g_strconcat(key, parts & MODEL_PATH ? result->model.path : NULL, NULL);
 }
@@ -61,9 +80,10 @@ static void match_by(GPtrArray *baseline, GPtrArray *current, unsigned parts) {
     for (size_t i = 0; i < baseline->len; i++) {
         struct im_repeats *repeats = baseline->pdata[i];
         char *key = key_of(repeats->sample, parts);
-        bool taken = repeats->partner || g_hash_table_contains(offered, key);
+        bool withheld = repeats->partner || g_hash_table_contains(offered, key) ||
+                        (parts & ONLY_MATRIX && !states_only_matrix(repeats->sample));
 
-        g_hash_table_insert(offered, key, taken ? NULL : repeats);
+        g_hash_table_insert(offered, key, withheld ? NULL : repeats);
     }
     for (size_t i = 0; i < current->len; i++) {
         struct im_repeats *repeats = current->pdata[i];
@@ -79,8 +99,9 @@ static void match_by(GPtrArray *baseline, GPtrArray *current, unsigned parts) {
 }
 
 void im_repeats_match(GPtrArray *baseline, GPtrArray *current) {
-    static const unsigned places[] = {IM_IDENTITY_TARGET | IM_IDENTITY_RUNTIME, IM_IDENTITY_RUNTIME,
-                                      IM_IDENTITY_TARGET, 0};
+    static const unsigned places[] = {
+        IM_IDENTITY_TARGET | IM_IDENTITY_RUNTIME, IM_IDENTITY_RUNTIME, IM_IDENTITY_TARGET, 0,
+        ONLY_MATRIX | IM_IDENTITY_TARGET,         ONLY_MATRIX};
     static const unsigned builds[] = {IM_IDENTITY_CONTENT | IM_IDENTITY_VERSION,
                                       IM_IDENTITY_CONTENT,
                                       MODEL_PATH | IM_IDENTITY_VERSION,

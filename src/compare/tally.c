@@ -49,8 +49,8 @@ static double turn_ns(struct im_turns turns, size_t index, bool throughput) {
         return (double)MAX(turn->wall_ns, 1) / (double)turn->count / (double)MAX(turns.batch, 1);
     g_autoptr(GArray) values = durations_ns(turns, index, 1);
 
-    /* Outside load only ever adds time. Of a short turn, this is the fastest inference. */
-    return values_of(values)[(values->len - 1) / 4];
+    /* The faster half, as outside load only ever adds time. A mean sees below the clock's tick. */
+    return im_stats_mean(values_of(values), MAX(values->len / 2, 1));
 }
 
 static double tail_ns(struct im_turns turns, size_t count) {

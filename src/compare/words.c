@@ -128,7 +128,8 @@ static void append_best(GString *out, const json_t *document) {
             !(im_json_get_number(best, "ratio") <= im_json_get_number(item, "ratio")))
             best = item;
     }
-    if (!best)
+    if (!best || (!im_comparison_says(best, "verdict", "faster") &&
+                  im_comparison_count(items, "verdict", "inconclusive")))
         return;
     g_string_append_printf(out, "; at best, %s", im_json_get_text(best, "label"));
     append_ratio(out, document, best);

@@ -9,6 +9,9 @@
 /* Of the normal mixture over effect sizes. This value is tightest from 5 to 12 values. */
 static const double prior_precision = 0.25;
 
+/* Less is rounding. */
+static const double least_deviation = 1e-12;
+
 enum { FEWEST_VALUES = 5, VALUES_PER_TRIMMED = 8 };
 
 static struct im_interval around(double centre, double radius) {
@@ -16,11 +19,18 @@ static struct im_interval around(double centre, double radius) {
                             : (struct im_interval){centre, NAN, NAN};
 }
 
+/* Values that are all equal may only show a coarse clock. They count once so many equal signs would
+ * be too rare to be chance. */
+static double believed(double deviation, size_t count, double alpha) {
+    return deviation > least_deviation || pow(2, 1 - (double)count) <= alpha ? deviation : NAN;
+}
+
 struct im_interval im_stats_student(const double *values, size_t count, double alpha) {
     double n = (double)count;
 
-    return around(im_stats_mean(values, count), im_stats_t_quantile(1 - alpha / 2, n - 1) *
-                                                    im_stats_stddev(values, count) / sqrt(n));
+    return around(im_stats_mean(values, count),
+                  im_stats_t_quantile(1 - alpha / 2, n - 1) *
+                      believed(im_stats_stddev(values, count), count, alpha) / sqrt(n));
 }
 
 struct im_interval im_stats_welch(struct im_moments a, struct im_moments b, double alpha) {
@@ -70,7 +80,8 @@ struct im_interval im_stats_sequence_forecast(const double *values, size_t count
         im_stats_sequence_radius(future_count - 2 * trimmed_at_each_end(future_count), alpha);
 
     return around(im_stats_mean(sorted + trim, kept),
-                  future_count < FEWEST_VALUES ? NAN : deviation * radius);
+                  future_count < FEWEST_VALUES ? NAN
+                                               : believed(deviation, future_count, alpha) * radius);
 }
 
 struct im_interval im_stats_sequence(const double *values, size_t count, double alpha) {

@@ -95,7 +95,8 @@ def test_a_missing_model_costs_only_its_own_verdict(im, tmp_path):
 
 
 def test_when_the_budget_ends_first_it_says_how_long_an_answer_needs(race):
-    done = race(["", ""], "--budget", "1ms", "--confidence", "99.99%", "--fail-if-slower", "0%")
+    strict = ["--confidence", "99.99%", "--tolerance", "0.01%", "--fail-if-slower", "0%"]
+    done = race(["run sleep 500"] * 2, "--budget", "1ms", *strict)
     (candidate,) = done.candidates
     assert (candidate["verdict"], candidate["gate"]) == ("inconclusive", "undecided")
     assert candidate["pairs"] == 2 and candidate["time_needed_s"] > done.document["duration_s"]

@@ -152,6 +152,14 @@ def test_another_target_or_runtime_is_compared_with_a_warning(diff):
     assert warning_codes(case) == ["target_differs", "runtime_differs"]
 
 
+def test_an_old_baseline_matches_despite_settings_that_it_could_not_state(diff):
+    ours = {"runtime": "openvino", "cpus": "4-7"}
+    (case,) = diff(runs("a", STEADY), runs("a", STEADY, **ours)).document["cases"]
+    assert warning_codes(case) == ["settings_differ"]
+    unpinned = runs("a", STEADY, runtime="openvino")
+    assert "no case in common" in diff(unpinned, runs("a", STEADY, **ours), status=1).stderr
+
+
 def test_phones_of_a_fleet_are_not_mixed_up(diff):
     def fleet(**phones):
         return [r for name, f in phones.items() for r in runs("a", times(f), device_serial=name)]

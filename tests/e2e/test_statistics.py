@@ -94,6 +94,13 @@ def test_the_sequence_ends_where_the_mixture_of_likelihood_ratios_is_one_over_al
     assert mixture / stats.t.pdf(t, degrees) == pytest.approx(1 / alpha, rel=1e-4)
 
 
+def test_a_few_equal_values_give_no_interval(ours):
+    """A coarse clock gives them by chance."""
+    for interval in (ours.im_stats_student, ours.im_stats_sequence):
+        assert math.isnan(interval(np.full(5, 0.03), 5, 0.05).low)
+        assert interval(np.full(6, 0.03), 6, 0.05).low == pytest.approx(0.03)
+
+
 @given(values=VALUES.filter(lambda values: len(values) >= 8))
 def test_one_wild_pair_neither_moves_nor_widens_the_sequence(ours, values):
     mild, wild = (
