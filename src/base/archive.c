@@ -40,6 +40,10 @@ static int path_depth(const char *path, int climb) {
     return *path == '/' ? -1 : depth;
 }
 
+static bool fail_size(struct im_error *err) {
+    return im_fail(err, IM_ERR_FILE, "it holds more than the limit of %d GiB", MAX_GIB);
+}
+
 static bool copy_content(struct unpacking *job, struct im_error *err) {
     char block[BLOCK_BYTES];
 
@@ -47,7 +51,7 @@ static bool copy_content(struct unpacking *job, struct im_error *err) {
         if (size < 0)
             return fail_archive(job->reader, err);
         if ((job->left_bytes -= size) < 0)
-            return im_fail(err, IM_ERR_FILE, "it holds more than the limit of %d GiB", MAX_GIB);
+            return fail_size(err);
         if (archive_write_data(job->writer, block, (size_t)size) != size)
             return fail_archive(job->writer, err);
         if (!im_interrupt_check(err))
@@ -66,6 +70,8 @@ static bool unpack_entry(struct unpacking *job, struct archive_entry *entry, con
         return im_fail(err, IM_ERR_FILE, "its entry '%s' leads out of the folder", name);
     if (depth == 0 || (!hard && type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK))
         return true;
+    if (archive_entry_size(entry) > job->left_bytes)
+        return fail_size(err);
     g_autofree char *destination = g_build_filename(job->root, name, NULL);
     g_autofree char *original = hard ? g_build_filename(job->root, hard, NULL) : NULL;
 

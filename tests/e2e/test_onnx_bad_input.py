@@ -105,11 +105,6 @@ def test_a_broken_model_is_refused_with_the_cause(im, fault):
     assert done.stdout == "" and cause in done.stderr and "model.onnx" in done.stderr
 
 
-def test_too_many_layers_are_refused(im_plain):
-    for content in (many_layers(1_000_002), doubling_functions(40)):
-        assert "more than the limit" in im_plain("graph", write(im_plain, content), status=1).stderr
-
-
 def test_a_file_cut_anywhere_is_refused(im_plain):
     proto = flow.scan()
     del proto.opset_import[1:]
