@@ -1,11 +1,12 @@
 """What `bench` adds to a runtime's own time and memory, and how soon it answers.
 
 Latency: the bare loops (floor_*.c), the Python API and `bench` take turns in fresh processes, on
-one thread pinned to one core, in f32, with inputs of zeros. Each side's figure is the lower
-quartile of its processes' medians, since outside load only ever adds time.
+one thread pinned to one core, in f32, with inputs of zeros. A figure is the median ratio of
+neighbouring processes' medians.
 Throughput: `bench` and benchmark_app take turns with the throughput hint and f32 inputs.
 """
 
+import itertools
 import json
 import os
 import re
@@ -17,7 +18,7 @@ from pathlib import Path
 
 import models
 
-from common import BENCHMARK_APP, PROGRAM, Figure, Lab, Word
+from common import BENCHMARK_APP, PROGRAM, Figure, Lab, Ratio, Word
 
 RUNTIMES = ["onnxruntime", "openvino"]
 PYTHON_LOOP = """
@@ -41,8 +42,15 @@ def build_floor(lab: Lab, runtime: str) -> Path:
     return program
 
 
-def lower_quartile(values: list[float]) -> float:
-    return sorted(values)[len(values) // 4]
+def against_bare_loop(name: str, ours_ms: list[float], bare_ms: list[float]) -> Figure:
+    ratio, typical_ms = Ratio.of(ours_ms, bare_ms), statistics.median(bare_ms)
+    tiny = typical_ms < 0.1
+    return Figure(
+        f"{name}: latency over the bare loop's {typical_ms * 1e3:.1f} us",
+        str(ratio),
+        "within 3% or 50 ns" if tiny else "within 1%",
+        abs(ratio.median - 1) <= (max(0.03, 50e-6 / typical_ms) if tiny else 0.01),
+    )
 
 
 def latency(lab: Lab, runtime: str, model: Path, input_name: str, count: int) -> list[Figure]:
@@ -50,7 +58,7 @@ def latency(lab: Lab, runtime: str, model: Path, input_name: str, count: int) ->
     pinned: list[Word] = ["taskset", "-c", core]
     floor, library = build_floor(lab, runtime), lab.library(runtime)
     bare, ours, python = [], [], []
-    for turn in range(2 if lab.quick else 32):
+    for turn in range(2 if lab.quick else 80):
         bare.append(lab.run(*pinned, floor, library, model, 1, count))
         ours.append(
             lab.json(
@@ -59,24 +67,17 @@ def latency(lab: Lab, runtime: str, model: Path, input_name: str, count: int) ->
                 *("--fill", f"{input_name}=0"),
             )
         )
-        if runtime == "onnxruntime" and turn % 4 == 0:
+        if runtime == "onnxruntime" and turn % 8 == 0:
             loop = lab.run(*pinned, sys.executable, "-c", PYTHON_LOOP, model, count)
             python.append(float(loop.stdout))
-    bare_ms = lower_quartile([float(run.stdout) for run in bare])
-    ours_ms = lower_quartile([result["latency_ms"]["median"] for result in ours])
-    ratio, tiny = ours_ms / bare_ms, bare_ms < 0.1
+    ours_ms = [result["latency_ms"]["median"] for result in ours]
     extra_mb = (
         statistics.median(result["peak_rss_bytes"] for result in ours)
         - statistics.median(run.peak_rss_bytes for run in bare)
     ) / 1e6
     name = f"{runtime}, {model.stem}"
     figures = [
-        Figure(
-            f"{name}: latency over the bare loop's",
-            f"{ratio:.3f} ({ours_ms * 1e3:.2f} / {bare_ms * 1e3:.2f} us)",
-            "within 3% or 50 ns" if tiny else "within 1%",
-            abs(ratio - 1) <= (0.03 if tiny else 0.01) or abs(ours_ms - bare_ms) <= 50e-6,
-        ),
+        against_bare_loop(name, ours_ms, [float(run.stdout) for run in bare]),
         Figure(
             f"{name}: worker's memory beyond the loop's",
             f"{extra_mb:+.1f} MB",
@@ -86,51 +87,52 @@ def latency(lab: Lab, runtime: str, model: Path, input_name: str, count: int) ->
     ]
     if python:
         figures.append(
-            Figure(
-                f"{name}: latency over the Python API's", f"{ours_ms / lower_quartile(python):.3f}"
-            )
+            Figure(f"{name}: latency over the Python API's", str(Ratio.of(ours_ms[::8], python)))
         )
     return figures
 
 
 def default_run(lab: Lab, runtime: str) -> list[Figure]:
+    """Each long run stands between two default ones. Long runs also show any drift."""
     command: list[Word] = ["bench", "builtin:mobileone-s0", "--runtime", runtime]
     medians, seconds, long_medians = [], [], []
-    for turn in range(1 if lab.quick else 6):
+    for turn in range(3 if lab.quick else 4):
+        if turn > 0:
+            long_run = lab.json(*command, "--time", 0.1 if lab.quick else 10)
+            long_medians.append(long_run["latency_ms"]["median"])
         start = time.perf_counter()
         medians.append(lab.json(*command)["latency_ms"]["median"])
         seconds.append(time.perf_counter() - start)
-        if turn % 3 == 0:
-            long_run = lab.json(*command, "--time", 1 if lab.quick else 10)
-            long_medians.append(long_run["latency_ms"]["median"])
-    errors = [abs(median / statistics.mean(long_medians) - 1) for median in medians]
+    errors = [
+        abs(median / long_median - 1)
+        for i, long_median in enumerate(long_medians)
+        for median in medians[i : i + 2]
+    ]
+    own = [abs(a / b - 1) for a, b in itertools.pairwise(long_medians)]
+    name = f"{runtime}, MobileOne-S0"
     return [
+        Figure(f"{name}: slowest default run", f"{max(seconds):.1f} s", "5 s", max(seconds) <= 5),
         Figure(
-            f"{runtime}, MobileOne-S0: slowest default run",
-            f"{max(seconds):.1f} s",
-            "5 s",
-            max(seconds) <= 5,
-        ),
-        Figure(
-            f"{runtime}, MobileOne-S0: its median against 10 s runs",
+            f"{name}: its median against a 10 s run's",
             f"{statistics.median(errors):.1%} typical, {max(errors):.1%} worst",
-            "3%",
+            "3% on a quiet machine",
             max(errors) <= 0.03,
         ),
+        Figure(f"{name}: one 10 s run against the next", f"{max(own):.1%} worst"),
     ]
 
 
 def throughput(lab: Lab, model: Path) -> Figure:
     shared: list[Word] = ["-m", model, "-hint", "throughput", "-infer_precision", "f32"]
-    shared += ["-ip", "f32", "-t", 1 if lab.quick else 2]
+    shared += ["-ip", "f32", "-t", 1]
     ours, theirs = [], []
-    for _ in range(1 if lab.quick else 5):
+    for _ in range(1 if lab.quick else 9):
         ours.append(lab.json("bench", "--runtime", "openvino", *shared)["throughput_fps"])
         log = lab.run(BENCHMARK_APP, *shared).stdout
         theirs.append(float(re.findall(r"Throughput: +([\d.]+)", log)[0]))
-    ratio = statistics.median(ours) / statistics.median(theirs)
+    ratio = Ratio.of(ours, theirs)
     return Figure(
-        f"{model.stem}: async throughput over benchmark_app's", f"{ratio:.3f}", "1", ratio >= 1
+        f"{model.stem}: async throughput over benchmark_app's", str(ratio), "1", ratio.median >= 1
     )
 
 
@@ -139,14 +141,14 @@ def agreement(lab: Lab, model: Path) -> Figure:
     shared: list[Word] = ["-m", model, "-hint", "none", "-api", "sync", "-nthreads", 1]
     shared += ["-infer_precision", "f32", "-ip", "f32", "-niter", 200]
     ours, theirs = [], []
-    for _ in range(1 if lab.quick else 8):
+    for _ in range(1 if lab.quick else 15):
         lab.run(*pinned, PROGRAM, "bench", "--runtime", "openvino", *shared, "-o", "a.json")
         ours.append(json.loads((lab.folder / "a.json").read_text())["latency_ms"]["median"])
         done = lab.run(*pinned, BENCHMARK_APP, *shared)
         ((median, unit),) = re.findall(r"Median: +([\d.]+) (\S+)", done.stdout)
         theirs.append(float(median) / (1 if unit == "ms" else 1000))
-    ratio = lower_quartile(ours) / lower_quartile(theirs)
-    return Figure(f"{model.stem}: synchronous latency over benchmark_app's", f"{ratio:.3f}")
+    ratio = Ratio.of(ours, theirs)
+    return Figure(f"{model.stem}: synchronous latency over benchmark_app's", str(ratio))
 
 
 def host_memory(lab: Lab, model: str | Path) -> Figure:
@@ -170,8 +172,8 @@ def run(lab: Lab) -> list[Figure]:
     longer_chain = models.chain(lab.folder / "100-convolutions.onnx", 100)
     figures = []
     for runtime in RUNTIMES:
-        figures += latency(lab, runtime, one_operator, "x", 20000)
-        figures += latency(lab, runtime, chain, "x0", 600)
+        figures += latency(lab, runtime, one_operator, "x", 10000)
+        figures += latency(lab, runtime, chain, "x0", 200)
         figures += default_run(lab, runtime)
     figures += [throughput(lab, chain), throughput(lab, longer_chain), agreement(lab, longer_chain)]
     return [*figures, host_memory(lab, one_operator), host_memory(lab, "builtin:alexnet")]

@@ -1,7 +1,7 @@
 """What a phone or board adds, in the rigs of tests/rigs: real adbd and OpenSSH on loopback.
 
-Latency: local and remote runs take turns, on one thread pinned to one core. Each side's figure is
-the lower quartile of its runs' medians, since outside load only ever adds time.
+Latency: local and remote runs take turns, on one thread pinned to one core. The figure is the
+median ratio of neighbouring runs' medians.
 Repeat run: the median wall time of a one-inference `bench`, less that of a local one.
 First push: the time that `bench --verbose` gives for sending a model, against `adb push` and
 `ssh cat` of the same file, less their time for an empty one. Medians, in turns.
@@ -20,7 +20,7 @@ import models
 import numpy as np
 from rigs import Rig, UnavailableError
 
-from common import PROGRAM, Figure, Lab, Word
+from common import PROGRAM, Figure, Lab, Ratio, Word
 
 
 class Bench:
@@ -38,19 +38,20 @@ class Bench:
     def latency(self, model: Path, ons: list[str]) -> list[Figure]:
         pinned: list[Word] = ["--threads", 1, "--cpus", min(os.sched_getaffinity(0))]
         medians: dict[str, list[float]] = {on: [] for on in ["local", *ons]}
-        for _ in range(1 if self.lab.quick else 24):
+        for _ in range(1 if self.lab.quick else 60):
             for on, values in medians.items():
-                _, done = self.bench(model, on, *pinned, "--iterations", 200, "--warmup", 20)
+                _, done = self.bench(model, on, *pinned, "--iterations", 60, "--warmup", 20)
                 values.append(json.loads(done.stdout)["latency_ms"]["median"])
-        low = {on: sorted(values)[len(values) // 4] for on, values in medians.items()}
+        local = medians.pop("local")
+        ratios = {on: Ratio.of(values, local) for on, values in medians.items()}
         return [
             Figure(
-                f"Latency through {kind(on)}, against a local run of {low['local']:.2f} ms",
-                f"{low[on] / low['local'] - 1:+.2%}",
+                f"Latency through {kind(on)}, over a local run's {statistics.median(local):.1f} ms",
+                str(ratio),
                 "within 1%",
-                abs(low[on] / low["local"] - 1) <= 0.01,
+                abs(ratio.median - 1) <= 0.01,
             )
-            for on in ons
+            for on, ratio in ratios.items()
         ]
 
     def repeat(self, model: Path, on: str) -> Figure:

@@ -1,7 +1,9 @@
 """What the benchmarks share. Each is `bench_<topic>.py` with `run(lab) -> list[Figure]`."""
 
 import json
+import math
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -23,6 +25,24 @@ class Figure:
     measured: str
     target: str = ""
     met: bool | None = None
+
+
+@dataclass
+class Ratio:
+    """The median over pairs of neighbouring runs, in which a slow spell of the machine cancels."""
+
+    median: float
+    low: float  # with `high`, the sign test's 95% interval
+    high: float
+
+    @staticmethod
+    def of(ours: list[float], theirs: list[float]) -> "Ratio":
+        ratios = sorted(a / b for a, b in zip(ours, theirs, strict=True))
+        rank = max(round(len(ratios) / 2 - 0.98 * math.sqrt(len(ratios))) - 1, 0)
+        return Ratio(statistics.median(ratios), ratios[rank], ratios[-1 - rank])
+
+    def __str__(self) -> str:
+        return f"{self.median:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
 @dataclass

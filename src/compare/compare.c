@@ -162,6 +162,7 @@ static void plan_heats(struct contest *contest) {
     contest->budget_ns = MAX((int64_t)(budget_s * 1e9), 1);
     contest->heat.length = im_length_resolve(settings);
     contest->heat.cycles = settings->rounds > 0 ? (settings->rounds + 1) / 2 : 0;
+    contest->heat.tolerance = contest->options->criteria.tolerance;
     contest->heat.longest_ns = contest->budget_ns / HEATS_IN_BUDGET;
 }
 

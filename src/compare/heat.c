@@ -6,7 +6,7 @@
 #include "compare/evidence.h"
 
 /* Outside load comes in spells, so the closer two turns are in time, the more of it cancels. */
-#define TURN_NS (3 * IM_NS_PER_MS)
+#define TURN_NS IM_NS_PER_MS
 /* Several in flight need longer, or filling and draining the queue would dominate. */
 #define THROUGHPUT_TURN_NS (30 * IM_NS_PER_MS)
 #define LONGEST_TURN_NS (200 * IM_NS_PER_MS)
@@ -17,12 +17,13 @@
 #define SHORTEST_HEAT_NS (150 * IM_NS_PER_MS)
 
 enum {
-    FEWEST_TURN_SAMPLES = 3,
+    FEWEST_PACED_SAMPLES = 3,
     TURN_SAMPLES = 100,
     THROUGHPUT_TURN_SAMPLES = 1000,
     INFERENCES_PER_REQUEST = 8,
     ROUND_TRIPS_PER_TURN = 8,
-    MOST_CYCLES = 40,
+    MOST_CYCLES = 100,
+    NOISY_HEAT_FACTOR = 4,
 };
 
 /* The sides that have not failed. */
@@ -117,7 +118,6 @@ static struct im_burst plan_turn(const struct im_heat *heat, const struct im_sid
     int64_t shortest_ns = field->throughput ? THROUGHPUT_TURN_NS : TURN_NS;
     int64_t turn_ns = CLAMP(heat->link_ns * ROUND_TRIPS_PER_TURN, shortest_ns, LONGEST_TURN_NS);
     int64_t most = field->throughput ? THROUGHPUT_TURN_SAMPLES : TURN_SAMPLES;
-    bool quick = field->slowest_ns < CACHE_BOUND_NS;
     struct im_burst burst = {
         .warmup = pace_ns < CACHE_BOUND_NS ? side->requests + REFILL_NS / pace_ns : 0,
         .period_ns = im_length_resolve(side->variant->settings).period_ns};
@@ -128,9 +128,9 @@ static struct im_burst plan_turn(const struct im_heat *heat, const struct im_sid
         burst.limit = IM_MAX_ROUND_SAMPLES;
         return burst;
     }
-    int64_t fewest = side->requests > 1         ? side->requests * INFERENCES_PER_REQUEST
-                     : quick || burst.period_ns ? FEWEST_TURN_SAMPLES
-                                                : 1;
+    int64_t fewest = side->requests > 1 ? side->requests * INFERENCES_PER_REQUEST
+                     : burst.period_ns  ? FEWEST_PACED_SAMPLES
+                                        : 1;
     int64_t each_ns = MAX(field->throughput ? pace_ns : field->slowest_ns, burst.period_ns);
 
     burst.iterations = MAX(MIN(turn_ns / each_ns, most), fewest);
@@ -175,6 +175,27 @@ static struct field survey(const GPtrArray *sides) {
     return field;
 }
 
+/* Where single turns are noisy, further turns are cheaper evidence than further processes. */
+static bool is_long_enough(const struct im_heat *heat, const GPtrArray *sides,
+                           const struct field *field, int64_t spent_ns, int64_t wanted_ns) {
+    const struct im_side *previous = NULL;
+
+    if (spent_ns < wanted_ns || spent_ns >= MIN(NOISY_HEAT_FACTOR * wanted_ns, heat->longest_ns))
+        return spent_ns >= wanted_ns;
+    for (size_t i = 0; i < sides->len; i++) {
+        const struct im_side *side = sides->pdata[i];
+
+        if (side->result->error)
+            continue;
+        if (previous && !im_turns_agree((struct im_turns){previous->turns, previous->result->batch},
+                                        (struct im_turns){side->turns, side->result->batch},
+                                        field->throughput, heat->tolerance))
+            return false;
+        previous = side;
+    }
+    return true;
+}
+
 /* Each cycle goes through the sides in a random order and back (ABBA), which cancels drift. */
 static bool run_cycles(struct im_heat *heat, const GPtrArray *sides, int64_t wanted_ns,
                        struct im_error *err) {
@@ -185,7 +206,8 @@ static bool run_cycles(struct im_heat *heat, const GPtrArray *sides, int64_t wan
         struct field field = survey(sides);
 
         if (field.count < 2 ||
-            (cycle > 0 && !heat->cycles && im_clock_ns() - start_ns >= wanted_ns))
+            (cycle > 0 && !heat->cycles &&
+             is_long_enough(heat, sides, &field, im_clock_ns() - start_ns, wanted_ns)))
             break;
         im_heat_shuffle(heat, order);
         for (size_t i = 0; i < 2 * (size_t)order->len; i++) {
@@ -241,7 +263,7 @@ static bool measure(struct im_heat *heat, const GPtrArray *sides, struct im_erro
 
     if (!start_all(heat, sides, err))
         return false;
-    /* Turns get as long as the starts took: neither is then wasted by more than half. */
+    /* Turns get at least as long as the starts took: neither is then wasted by more than half. */
     int64_t wanted_ns = MIN(MAX(im_clock_ns() - start_ns, SHORTEST_HEAT_NS), heat->longest_ns);
     g_autoptr(json_t) before = im_target_sense(heat->target);
 

@@ -11,7 +11,8 @@ struct im_heat {
     int64_t cycles;     /* of two turns a side; 0: as many as suit the time */
     int64_t longest_ns; /* of the turns together, unless one cycle takes longer */
     GRand *random;
-    int64_t link_ns; /* the quickest round trip seen; 0 before the first */
+    int64_t link_ns;  /* the quickest round trip seen; 0 before the first */
+    double tolerance; /* the comparison's */
 };
 
 /* Starts the sides (struct im_side) in this order and fills their `turns`. A side that fails gets

@@ -60,16 +60,35 @@ static double tail_ns(struct im_turns turns, size_t count) {
     return im_stats_mean(values_of(values) + values->len - slowest, slowest);
 }
 
+static double *turn_changes(struct im_turns baseline, struct im_turns candidate, size_t count,
+                            bool throughput) {
+    double *changes = g_new(double, count);
+
+    for (size_t i = 0; i < count; i++)
+        changes[i] = log(turn_ns(candidate, i, throughput) / turn_ns(baseline, i, throughput));
+    return changes;
+}
+
+bool im_turns_agree(struct im_turns a, struct im_turns b, bool throughput, double tolerance) {
+    /* A normal sample's median has a standard error of this many interquartile ranges / sqrt(n). */
+    static const double error_per_range = 0.93;
+    size_t count = MIN(a.rounds->len, b.rounds->len);
+    g_autofree double *changes = turn_changes(a, b, count, throughput);
+
+    im_stats_sort(changes, count);
+    double range =
+        im_stats_quantile(changes, count, 0.75) - im_stats_quantile(changes, count, 0.25);
+
+    return !(error_per_range * range / sqrt((double)count) >
+             fmax(tolerance / 2, fabs(im_stats_quantile(changes, count, 0.5)) / 8));
+}
+
 void im_tally_add(struct im_tally *tally, struct im_turns baseline, struct im_turns candidate) {
     size_t count = MIN(baseline.rounds->len, candidate.rounds->len);
 
     if (count == 0)
         return;
-    g_autofree double *changes = g_new(double, count);
-
-    for (size_t i = 0; i < count; i++)
-        changes[i] =
-            log(turn_ns(candidate, i, tally->throughput) / turn_ns(baseline, i, tally->throughput));
+    g_autofree double *changes = turn_changes(baseline, candidate, count, tally->throughput);
     double typical = im_stats_median(changes, count);
     double tail = log(tail_ns(candidate, count) / tail_ns(baseline, count));
 

@@ -43,4 +43,8 @@ bool im_tally_is_clear(const struct im_tally *tally);
 /* About how many pairs in all would decide the verdict and the gate; NaN if there is no telling. */
 double im_tally_pairs_needed(const struct im_tally *tally);
 
+/* Whether more turns would add little: the pair's value is known to half the tolerance, or to an
+ * eighth of its size. It gives the same answer with the sides swapped, and so favours neither. */
+bool im_turns_agree(struct im_turns a, struct im_turns b, bool throughput, double tolerance);
+
 #endif

@@ -239,7 +239,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(im_plain, tmp_path):
         {program} run -c e.yaml 2>full.txt || echo status $? >>full.txt
         cat /dev/zero >artifacts/filler 2>/dev/null || :
         {program} report -c e.yaml && cp out/r.json partial.json
-        mount -o remount,size=20m artifacts
+        mount --options-mode ignore -o remount,size=20m artifacts
         {program} run -c e.yaml --resume && cp {STORE} kept.db"""
     subprocess.run([*private, "sh", "-ec", script], cwd=tmp_path, env=im_plain.env, check=True)
     said = (tmp_path / "full.txt").read_text()
