@@ -1,6 +1,6 @@
 """How often `compare` is right and how soon, beside the older recipes and hyperfine.
 
-The models are chains of 100, 101 and 102 blocks (about 1 ms), on one thread. A trial puts the first
+The models are chains of 100, 101 and 102 blocks (1 to 2 ms), on one thread. A trial puts the first
 against itself, with a budget of 3 s, and against a longer one, with 15 s. The 100 idle and 100
 loaded trials of the default settings come first. The other rows then take turns until the time is
 up, and each states its count. IM_VERDICT_MINUTES sets that time (default: 18).

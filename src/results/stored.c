@@ -48,7 +48,8 @@ bool im_stored_read(const char *path, const struct im_results_sink *sink, struct
     enum im_store_scope scope = sink->history ? IM_STORE_HISTORY : IM_STORE_LATEST;
     g_autoptr(im_store) documents = im_store_open(path, IM_STORE_READ, err);
     /* Its view of a growing store begins with the first load, and so is never the older one. */
-    g_autoptr(im_store) samples = documents ? im_store_open(path, IM_STORE_READ, err) : NULL;
+    g_autoptr(im_store) samples =
+        documents ? im_store_open(path, IM_STORE_READ_SAMPLES, err) : NULL;
     g_autoptr(im_store_reader) reader =
         samples ? im_store_read(documents, scope, IM_WITHOUT_SAMPLES, err) : NULL;
 

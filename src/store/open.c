@@ -115,7 +115,8 @@ static bool prepare(struct im_store *store, struct im_error *err) {
         !((writing || switch_to_copy(store, err)) && migrate(store, err)))
         return false;
     /* The indexes are visited in no order, so a large batch or report needs them in memory. */
-    if (!im_sql_run(store, "PRAGMA cache_size = -32768", err))
+    if (store->mode != IM_STORE_READ_SAMPLES &&
+        !im_sql_run(store, "PRAGMA cache_size = -32768", err))
         return false;
     /* The log lets people query a store while a run fills it. A reader holds one snapshot. */
     return im_sql_run(store,

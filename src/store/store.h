@@ -10,7 +10,8 @@ struct im_store;
 
 enum im_store_mode {
     IM_STORE_READ,
-    IM_STORE_WRITE, /* creates the file if it is missing */
+    IM_STORE_READ_SAMPLES, /* the same with a small cache, for what is read only once */
+    IM_STORE_WRITE,        /* creates the file if it is missing */
 };
 
 /* Whether a file that begins with these bytes (16 are enough) is an SQLite database. */
