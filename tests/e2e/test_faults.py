@@ -2,24 +2,17 @@
 
 import json
 import signal
-import time
 from pathlib import Path
 
 import pytest
 import scripted
 from harness import warning_codes
+from rigs import wait_until
 
 
 @pytest.fixture
 def runtime(tmp_path):
     return ["--runtime", scripted.runtime(tmp_path)]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 100
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def running(pid):
