@@ -24,6 +24,7 @@ struct contest {
     struct im_side *sides;
     size_t count;
     struct im_heat heat;
+    GRand *random;
     GPtrArray *lineup; /* of the latest heat */
     int64_t start_ns, budget_ns, heats;
 };
@@ -45,6 +46,16 @@ static bool is_open(const struct contest *contest, const struct im_side *side) {
     return pairs_of(side) < fewest || spent_ns + spent_ns / contest->heats <= contest->budget_ns;
 }
 
+static void shuffle(GRand *random, GPtrArray *sides) {
+    for (guint i = sides->len; i > 1; i--) {
+        gint32 chosen = g_rand_int_range(random, 0, (gint32)i);
+        void *side = sides->pdata[chosen];
+
+        sides->pdata[chosen] = sides->pdata[i - 1];
+        sides->pdata[i - 1] = side;
+    }
+}
+
 /* Which process starts first can decide its core and its memory. So every other heat reverses the
  * order, and that effect cancels. */
 static bool line_up(struct contest *contest) {
@@ -58,16 +69,12 @@ static bool line_up(struct contest *contest) {
     g_ptr_array_sort(lineup, fewest_pairs_first);
     g_ptr_array_set_size(lineup, (gint)MIN(lineup->len, MOST_SIDES_IN_HEAT - 1));
     g_ptr_array_add(lineup, &contest->sides[0]);
-    im_heat_shuffle(&contest->heat, lineup);
+    shuffle(contest->random, lineup);
     for (guint i = 0; contest->heats % 2 && i < previous->len; i++) {
         if (g_ptr_array_remove(lineup, previous->pdata[i]))
             g_ptr_array_insert(lineup, 0, previous->pdata[i]);
     }
     return lineup->len > 1 && !contest->sides[0].result->error;
-}
-
-static struct im_turns turns_of(const struct im_side *side) {
-    return (struct im_turns){side->turns, side->result->batch};
 }
 
 /* Whether a few more pairs could tell it from another candidate. */
@@ -99,7 +106,7 @@ static void count_heat(struct contest *contest) {
             continue;
         side->tally.throughput =
             im_result_is_concurrent(baseline->result) || im_result_is_concurrent(side->result);
-        im_tally_add(&side->tally, turns_of(baseline), turns_of(side));
+        im_tally_add(&side->tally, im_side_turns(baseline), im_side_turns(side));
     }
     for (struct im_side *side = contest->sides + 1; side < contest->sides + contest->count; side++)
         side->decided |= im_tally_is_clear(&side->tally) && !rank_is_open(contest, side);
@@ -161,7 +168,7 @@ static void plan_heats(struct contest *contest) {
 
     contest->budget_ns = MAX((int64_t)(budget_s * 1e9), 1);
     contest->heat.length = im_length_resolve(settings);
-    contest->heat.cycles = settings->rounds > 0 ? (settings->rounds + 1) / 2 : 0;
+    contest->heat.turns = MAX(settings->rounds, 0);
     contest->heat.tolerance = contest->options->criteria.tolerance;
     contest->heat.longest_ns = contest->budget_ns / HEATS_IN_BUDGET;
 }
@@ -192,7 +199,7 @@ json_t *im_compare(const GPtrArray *variants, const struct im_compare_options *o
                    GPtrArray *results) {
     g_autoptr(GRand) random = g_rand_new();
     g_autofree struct im_side *sides = g_new(struct im_side, variants->len);
-    struct contest contest = {options, sides, variants->len, .heat.random = random,
+    struct contest contest = {options, sides, variants->len, .random = random,
                               .lineup = g_ptr_array_new()};
 
     for (size_t i = 0; i < contest.count; i++) {

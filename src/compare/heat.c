@@ -10,7 +10,7 @@
 /* Several in flight need longer, or filling and draining the queue would dominate. */
 #define THROUGHPUT_TURN_NS (30 * IM_NS_PER_MS)
 #define LONGEST_TURN_NS (200 * IM_NS_PER_MS)
-#define WARMUP_NS (10 * IM_NS_PER_MS)
+#define WARMUP_NS (3 * IM_NS_PER_MS)
 /* A slower inference hardly notices that another process has had the caches. */
 #define CACHE_BOUND_NS (20 * IM_NS_PER_MS)
 #define REFILL_NS (200 * IM_NS_PER_US)
@@ -22,8 +22,8 @@ enum {
     THROUGHPUT_TURN_SAMPLES = 1000,
     INFERENCES_PER_REQUEST = 8,
     ROUND_TRIPS_PER_TURN = 8,
-    MOST_CYCLES = 100,
-    NOISY_HEAT_FACTOR = 4,
+    FEWEST_TURNS = 2,
+    MOST_TURNS = 200,
 };
 
 /* The sides that have not failed. */
@@ -35,16 +35,6 @@ struct field {
 
 /* Of the target's memory, what the sides of one heat may hold together. */
 static const double memory_share = 0.6;
-
-void im_heat_shuffle(struct im_heat *heat, GPtrArray *sides) {
-    for (guint i = sides->len; i > 1; i--) {
-        gint32 chosen = g_rand_int_range(heat->random, 0, (gint32)i);
-        void *side = sides->pdata[chosen];
-
-        sides->pdata[chosen] = sides->pdata[i - 1];
-        sides->pdata[i - 1] = side;
-    }
-}
 
 /* The thread pool of an idle runtime spins for a while. */
 static bool pause_side(struct im_heat *heat, struct im_side *side, struct im_error *err) {
@@ -175,48 +165,49 @@ static struct field survey(const GPtrArray *sides) {
     return field;
 }
 
-/* Where single turns are noisy, further turns are cheaper evidence than further processes. */
-static bool is_long_enough(const struct im_heat *heat, const GPtrArray *sides,
-                           const struct field *field, int64_t spent_ns, int64_t wanted_ns) {
+static bool all_agree(const struct im_heat *heat, const GPtrArray *sides) {
+    bool throughput = survey(sides).throughput;
     const struct im_side *previous = NULL;
 
-    if (spent_ns < wanted_ns || spent_ns >= MIN(NOISY_HEAT_FACTOR * wanted_ns, heat->longest_ns))
-        return spent_ns >= wanted_ns;
     for (size_t i = 0; i < sides->len; i++) {
         const struct im_side *side = sides->pdata[i];
 
         if (side->result->error)
             continue;
-        if (previous && !im_turns_agree((struct im_turns){previous->turns, previous->result->batch},
-                                        (struct im_turns){side->turns, side->result->batch},
-                                        field->throughput, heat->tolerance))
+        if (previous && !im_turns_agree(im_side_turns(previous), im_side_turns(side), throughput,
+                                        heat->tolerance))
             return false;
         previous = side;
     }
     return true;
 }
 
-/* Each cycle goes through the sides in a random order and back (ABBA), which cancels drift. */
-static bool run_cycles(struct im_heat *heat, const GPtrArray *sides, int64_t wanted_ns,
-                       struct im_error *err) {
-    g_autoptr(GPtrArray) order = g_ptr_array_copy((GPtrArray *)sides, NULL, NULL);
-    int64_t start_ns = im_clock_ns(), cycles = heat->cycles ? heat->cycles : MOST_CYCLES;
+/* Always in the same order, so that each turn lies close between two of every other side. */
+static bool take_turns(struct im_heat *heat, const GPtrArray *sides, int64_t until_ns,
+                       int64_t *turns, struct im_error *err) {
+    int64_t fewest = MAX(heat->turns, FEWEST_TURNS), most = heat->turns ? fewest : MOST_TURNS;
 
-    for (int64_t cycle = 0; cycle < cycles; cycle++) {
+    for (; *turns < fewest || (*turns < most && im_clock_ns() < until_ns); ++*turns) {
         struct field field = survey(sides);
 
-        if (field.count < 2 ||
-            (cycle > 0 && !heat->cycles &&
-             is_long_enough(heat, sides, &field, im_clock_ns() - start_ns, wanted_ns)))
+        if (field.count < 2)
             break;
-        im_heat_shuffle(heat, order);
-        for (size_t i = 0; i < 2 * (size_t)order->len; i++) {
-            if (!take_turn(heat, order->pdata[i < order->len ? i : 2 * order->len - 1 - i], &field,
-                           err))
+        for (size_t i = 0; i < sides->len; i++) {
+            if (!take_turn(heat, sides->pdata[i], &field, err))
                 return false;
         }
     }
     return true;
+}
+
+/* Where single turns are noisy, further turns are cheaper evidence than further processes. */
+static bool take_enough_turns(struct im_heat *heat, const GPtrArray *sides, int64_t wanted_ns,
+                              struct im_error *err) {
+    int64_t start_ns = im_clock_ns(), turns = 0;
+
+    return take_turns(heat, sides, start_ns + wanted_ns, &turns, err) &&
+           (all_agree(heat, sides) ||
+            take_turns(heat, sides, start_ns + MIN(2 * wanted_ns, heat->longest_ns), &turns, err));
 }
 
 /* A side that has not run yet counts like the largest that has. */
@@ -267,7 +258,7 @@ static bool measure(struct im_heat *heat, const GPtrArray *sides, struct im_erro
     int64_t wanted_ns = MIN(MAX(im_clock_ns() - start_ns, SHORTEST_HEAT_NS), heat->longest_ns);
     g_autoptr(json_t) before = im_target_sense(heat->target);
 
-    if (!run_cycles(heat, sides, wanted_ns, err))
+    if (!take_enough_turns(heat, sides, wanted_ns, err))
         return false;
     g_autoptr(json_t) after = im_target_sense(heat->target);
 

@@ -8,16 +8,15 @@
 struct im_heat {
     struct im_target *target;
     struct im_length length;
-    int64_t cycles;     /* of two turns a side; 0: as many as suit the time */
-    int64_t longest_ns; /* of the turns together, unless one cycle takes longer */
-    GRand *random;
-    int64_t link_ns;  /* the quickest round trip seen; 0 before the first */
-    double tolerance; /* the comparison's */
+    int64_t turns;      /* of each side; 0: as many as suit the time */
+    int64_t longest_ns; /* of the turns together, unless two for each side take longer */
+    int64_t link_ns;    /* the quickest round trip seen; 0 before the first */
+    double tolerance;   /* the comparison's */
 };
 
-/* Starts the sides (struct im_side) in this order and fills their `turns`. A side that fails gets
- * the error in its result, and the others go on. Fails only when the target does, or on Ctrl-C. */
+/* Starts and runs the sides (struct im_side) in this order and fills their `turns`. A side that
+ * fails gets the error in its result, and the others go on. Fails only when the target does, or on
+ * Ctrl-C. */
 bool im_heat_run(struct im_heat *heat, const GPtrArray *sides, struct im_error *err);
-void im_heat_shuffle(struct im_heat *heat, GPtrArray *sides);
 
 #endif

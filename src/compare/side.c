@@ -94,6 +94,10 @@ void im_side_share_inputs(struct im_side *candidate, const struct im_side *basel
     }
 }
 
+struct im_turns im_side_turns(const struct im_side *side) {
+    return (struct im_turns){side->turns, side->result->batch};
+}
+
 void im_side_keep_turns(struct im_side *side, json_t *before, json_t *after) {
     struct im_round all = {.process = side->result->rounds->len, .before = before, .after = after};
 

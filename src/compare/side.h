@@ -31,6 +31,7 @@ void im_side_clear(struct im_side *side);
 
 /* Has the candidate fed the baseline's values, if their inputs correspond. */
 void im_side_share_inputs(struct im_side *candidate, const struct im_side *baseline);
+struct im_turns im_side_turns(const struct im_side *side);
 /* Adds the latest heat's turns to the result, as one round. Takes the two readings. */
 void im_side_keep_turns(struct im_side *side, json_t *before, json_t *after);
 /* Summarizes the result. `target` may be NULL. */

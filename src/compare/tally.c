@@ -1,7 +1,5 @@
 #include "compare/tally.h"
 
-#include "stats/summary.h"
-
 enum { TAIL_PATIENCE_PAIRS = 20, FARTHEST_FORECAST_PAIRS = 1000000 };
 
 /* The chance of following up a tail that has not changed. */
@@ -23,75 +21,12 @@ static const double *values_of(const GArray *values) {
     return (const double *)(const void *)values->data;
 }
 
-static const struct im_round *turn_at(struct im_turns turns, size_t index) {
-    return &g_array_index(turns.rounds, struct im_round, index);
-}
-
-/* Sorted. A clock too coarse for the model must not give a time of zero. */
-static GArray *durations_ns(struct im_turns turns, size_t first, size_t count) {
-    GArray *values = g_array_new(FALSE, FALSE, sizeof(double));
-
-    for (size_t i = first; i < first + count; i++) {
-        for (size_t j = 0; j < turn_at(turns, i)->count; j++) {
-            double value = (double)MAX(turn_at(turns, i)->samples[j].duration_ns, 1);
-
-            g_array_append_val(values, value);
-        }
-    }
-    im_stats_sort((double *)(void *)values->data, values->len);
-    return values;
-}
-
-static double turn_ns(struct im_turns turns, size_t index, bool throughput) {
-    const struct im_round *turn = turn_at(turns, index);
-
-    if (throughput)
-        return (double)MAX(turn->wall_ns, 1) / (double)turn->count / (double)MAX(turns.batch, 1);
-    g_autoptr(GArray) values = durations_ns(turns, index, 1);
-
-    /* The faster half, as outside load only ever adds time. A mean sees below the clock's tick. */
-    return im_stats_mean(values_of(values), MAX(values->len / 2, 1));
-}
-
-static double tail_ns(struct im_turns turns, size_t count) {
-    g_autoptr(GArray) values = durations_ns(turns, 0, count);
-    size_t slowest = values->len / 10;
-
-    return im_stats_mean(values_of(values) + values->len - slowest, slowest);
-}
-
-static double *turn_changes(struct im_turns baseline, struct im_turns candidate, size_t count,
-                            bool throughput) {
-    double *changes = g_new(double, count);
-
-    for (size_t i = 0; i < count; i++)
-        changes[i] = log(turn_ns(candidate, i, throughput) / turn_ns(baseline, i, throughput));
-    return changes;
-}
-
-bool im_turns_agree(struct im_turns a, struct im_turns b, bool throughput, double tolerance) {
-    /* A normal sample's median has a standard error of this many interquartile ranges / sqrt(n). */
-    static const double error_per_range = 0.93;
-    size_t count = MIN(a.rounds->len, b.rounds->len);
-    g_autofree double *changes = turn_changes(a, b, count, throughput);
-
-    im_stats_sort(changes, count);
-    double range =
-        im_stats_quantile(changes, count, 0.75) - im_stats_quantile(changes, count, 0.25);
-
-    return !(error_per_range * range / sqrt((double)count) >
-             fmax(tolerance / 2, fabs(im_stats_quantile(changes, count, 0.5)) / 8));
-}
-
 void im_tally_add(struct im_tally *tally, struct im_turns baseline, struct im_turns candidate) {
-    size_t count = MIN(baseline.rounds->len, candidate.rounds->len);
+    double typical = im_turns_change(baseline, candidate, tally->throughput);
+    double tail = im_turns_tail_change(baseline, candidate);
 
-    if (count == 0)
+    if (isnan(typical))
         return;
-    g_autofree double *changes = turn_changes(baseline, candidate, count, tally->throughput);
-    double typical = im_stats_median(changes, count);
-    double tail = log(tail_ns(candidate, count) / tail_ns(baseline, count));
-
     g_array_append_val(tally->typical, typical);
     if (!tally->throughput && isfinite(tail))
         g_array_append_val(tally->tail, tail);

@@ -3,17 +3,11 @@
 #ifndef IM_COMPARE_TALLY_H
 #define IM_COMPARE_TALLY_H
 
+#include "compare/turns.h"
 #include "compare/verdict.h"
-#include "core/result.h"
 
 /* A smaller change in the tail is not reported. */
 #define IM_TAIL_TOLERANCE 0.1
-
-/* What one process gave: its turns as struct im_round, in time order. */
-struct im_turns {
-    const GArray *rounds;
-    int64_t batch;
-};
 
 struct im_tally {
     const struct im_criteria *criteria;
@@ -26,7 +20,6 @@ struct im_tally {
 void im_tally_init(struct im_tally *tally, const struct im_criteria *criteria, size_t candidates);
 void im_tally_clear(struct im_tally *tally);
 
-/* Turns with the same index were taken right after each other. */
 void im_tally_add(struct im_tally *tally, struct im_turns baseline, struct im_turns candidate);
 
 /* Valid whenever it is asked for, and without ends during the first few pairs. */
@@ -42,9 +35,5 @@ enum im_verdict im_tally_tail_verdict(const struct im_tally *tally);
 bool im_tally_is_clear(const struct im_tally *tally);
 /* About how many pairs in all would decide the verdict and the gate; NaN if there is no telling. */
 double im_tally_pairs_needed(const struct im_tally *tally);
-
-/* Whether more turns would add little: the pair's value is known to half the tolerance, or to an
- * eighth of its size. It gives the same answer with the sides swapped, and so favours neither. */
-bool im_turns_agree(struct im_turns a, struct im_turns b, bool throughput, double tolerance);
 
 #endif

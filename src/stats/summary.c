@@ -4,6 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* The value comes first, so that ascending() sorts these too. */
+struct weighed {
+    double value, weight;
+};
+
 static int ascending(const void *a, const void *b) {
     double x = *(const double *)a, y = *(const double *)b;
 
@@ -39,6 +44,25 @@ double im_stats_mean(const double *values, size_t count) {
     for (size_t i = 0; i < count; i++)
         sum += values[i];
     return count ? sum / (double)count : NAN;
+}
+
+double im_stats_middle_mean(const double *values, const double *weights, size_t count) {
+    if (count == 0)
+        return NAN;
+    g_autofree struct weighed *sorted = g_new(struct weighed, count);
+    double total = 0, below = 0, sum = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        sorted[i] = (struct weighed){values[i], weights[i]};
+        total += weights[i];
+    }
+    qsort(sorted, count, sizeof *sorted, ascending);
+    for (size_t i = 0; i < count; below += sorted[i++].weight) {
+        double inside = fmin(below + sorted[i].weight, 0.75 * total) - fmax(below, 0.25 * total);
+
+        sum += fmax(inside, 0) * sorted[i].value;
+    }
+    return sum / (total / 2);
 }
 
 double im_stats_stddev(const double *values, size_t count) {

@@ -51,14 +51,19 @@ def test_a_model_is_not_called_different_from_itself_but_twice_the_work_trips_th
     )
 
 
-def test_fresh_processes_take_mirrored_turns(race, tmp_path):
+def test_fresh_processes_take_turns_and_swap_who_goes_first(race, tmp_path):
     note = f"run note {tmp_path / 'notes'}"
-    race([note, note], "--budget", "1ms", "--rounds", 4, "--iterations", 3)
+    first = f"{note}; run note {tmp_path / 'first'}"
+    race([first, note], "--budget", "1ms", "--rounds", 4, "--iterations", 3)
     pids = [line.split()[0] for line in (tmp_path / "notes").read_text().splitlines()]
     spells = [pid for pid, _ in itertools.groupby(pids)]
-    assert len(set(spells)) == 4
-    # A warm-up, and then two cycles of ABBA or BAAB.
-    assert all(spells.count(pid) >= 3 for pid in set(spells))
+    # A warm-up and four turns each, in two pairs.
+    a, b, c, d = dict.fromkeys(spells)
+    assert spells == [a, b] * 5 + [c, d] * 5
+    assert [(tmp_path / "first").read_text().split().count(pid) > 0 for pid in (a, b, c, d)] in (
+        [True, False, False, True],
+        [False, True, True, False],
+    )
 
 
 def test_candidates_are_ranked_and_one_that_fails_is_left_out(race):

@@ -48,6 +48,7 @@ def ours(tmp_path_factory):
         ("t_cdf", real, [real, real]),
         ("t_quantile", real, [real, real]),
         ("sequence_radius", real, [size, real]),
+        ("middle_mean", real, [reals, reals, size]),
         ("student", Interval, [reals, size, real]),
         ("sequence", Interval, [reals, size, real]),
         ("welch", Interval, [Moments, Moments, real]),
@@ -67,6 +68,15 @@ def test_students_distribution(ours, t, degrees):
 def test_students_quantiles(ours, probability, degrees):
     expected = stats.t.ppf(probability, degrees)
     assert ours.im_stats_t_quantile(probability, degrees) == pytest.approx(expected, 1e-7, 1e-9)
+
+
+@given(st.lists(st.tuples(st.integers(-1000, 1000), st.integers(1, 9)), min_size=1, max_size=30))
+def test_the_middle_mean_is_that_of_values_repeated_by_their_weights(ours, weighed):
+    values, weights = (np.array(column, float) for column in zip(*weighed, strict=True))
+    expected = stats.trim_mean(np.repeat(values, 4 * weights.astype(int)), 0.25)
+    assert ours.im_stats_middle_mean(values, weights, len(values)) == pytest.approx(
+        expected, abs=1e-9
+    )
 
 
 @given(a=VALUES, b=VALUES, alpha=st.floats(1e-4, 0.5))

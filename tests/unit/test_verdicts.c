@@ -102,6 +102,7 @@ static void an_ordinary_interval_does_not(void **state) {
 struct machine {
     double (*offset)(void); /* of a process, in half percents */
     double speed;           /* a logarithm, which drifts */
+    int64_t now_ns;
 };
 
 struct model {
@@ -122,7 +123,10 @@ static void run_turn(struct machine *machine, struct model model, double offset,
         double stall = uniform() < 0.1 ? pow(uniform(), -1 / 1.5) : 1 + 0.01 * uniform();
         double ns = 1e6 * model.ratio * exp(machine->speed + offset) * stall;
 
-        turn.samples[i].duration_ns = llround(uniform() < model.stall_share ? 5 * ns : ns);
+        turn.samples[i] = (struct im_sample){machine->now_ns,
+                                             llround(uniform() < model.stall_share ? 5 * ns : ns)};
+        machine->now_ns += turn.samples[i].duration_ns;
+        turn.wall_ns += turn.samples[i].duration_ns;
     }
     g_array_append_val(turns, turn);
 }
@@ -139,15 +143,8 @@ static void run_pair(struct machine *machine, struct model candidate, size_t tur
         offset[side] = fmax(fmin(0.005 * machine->offset(), 2), -2);
         g_array_set_clear_func(turns[side], clear_turn);
     }
-    for (size_t cycle = 0; cycle < turn_count / 2; cycle++) {
-        size_t opener = g_rand_boolean(generator);
-
-        for (size_t step = 0; step < 4; step++) {
-            size_t side = step == 0 || step == 3 ? opener : !opener;
-
-            run_turn(machine, models[side], offset[side], turns[side]);
-        }
-    }
+    for (size_t opener = g_rand_boolean(generator), i = opener; i < opener + 2 * turn_count; i++)
+        run_turn(machine, models[i % 2], offset[i % 2], turns[i % 2]);
     im_tally_add(tally, (struct im_turns){first, 1}, (struct im_turns){second, 1});
 }
 
@@ -165,7 +162,7 @@ struct trial {
 };
 
 static struct outcome compare(struct trial trial) {
-    struct machine machine = {trial.offset, 0};
+    struct machine machine = {.offset = trial.offset};
     struct im_tally tally;
 
     im_tally_init(&tally, trial.criteria, trial.candidates);
@@ -252,7 +249,8 @@ static void a_budget_that_ends_early_still_gives_a_true_interval(void **state) {
         trial.most_pairs = 2 + run % 3;
         missed += misses(compare(trial), 1.1);
     }
-    assert_in_range(missed, 1, SEQUENCES * 5 / 100);
+    /* Student's interval has no rate to spare: 50 misses are expected, give or take 7. */
+    assert_in_range(missed, 30, 64);
 }
 
 static void a_gate_seldom_trips_at_its_limit_and_does_beyond_it(void **state) {
@@ -292,7 +290,7 @@ static void the_pairs_said_to_be_needed_mostly_suffice(void **state) {
 
     (void)state;
     for (size_t run = 0; run < 100; run++) {
-        struct machine machine = {skewed, 0};
+        struct machine machine = {.offset = skewed};
         struct im_tally tally;
 
         im_tally_init(&tally, &criteria, 1);
@@ -310,6 +308,49 @@ static void the_pairs_said_to_be_needed_mostly_suffice(void **state) {
     assert_true(asked > 80 && sufficed > asked / 2);
 }
 
+/* Single inferences 1 ms apart, in rounds of three sides of which the last is not in the pair. */
+static double change_of(double (*log_time)(size_t turn), size_t baseline_place, double ratio) {
+    g_autoptr(GArray) first = g_array_new(FALSE, FALSE, sizeof(struct im_round));
+    g_autoptr(GArray) second = g_array_new(FALSE, FALSE, sizeof(struct im_round));
+    struct im_sample samples[90];
+
+    for (size_t i = 0; i < G_N_ELEMENTS(samples); i++) {
+        bool baseline = i % 3 == baseline_place;
+        struct im_round turn = {&samples[i], .count = 1};
+
+        samples[i] = (struct im_sample){(int64_t)i * 1000000,
+                                        llround(1e9 * exp(log_time(i)) * (baseline ? 1 : ratio))};
+        if (i % 3 < 2)
+            g_array_append_val(baseline ? first : second, turn);
+    }
+    return im_turns_change((struct im_turns){first, 1}, (struct im_turns){second, 1}, false);
+}
+
+static double heating_up(size_t turn) {
+    return 0.05 * (double)turn;
+}
+
+static void steady_drift_cancels_whoever_goes_first(void **state) {
+    (void)state;
+    for (size_t place = 0; place < 2; place++)
+        assert_true(fabs(change_of(heating_up, place, 1.02) - log(1.02)) < 1e-6);
+}
+
+static double calm_only_at_first(size_t turn) {
+    return (turn < 30 ? 0.002 : 0.3) * normal();
+}
+
+/* With equal weights the error is above 0.01. */
+static void a_calm_spell_outweighs_a_longer_noisy_one(void **state) {
+    double squares = 0;
+
+    (void)state;
+    for (size_t run = 0; run < RUNS; run++)
+        squares += pow(change_of(calm_only_at_first, run % 2, 1.02) - log(1.02), 2);
+    print_message("%g\n", sqrt(squares / RUNS));
+    assert_true(sqrt(squares / RUNS) < 0.002);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(the_interval_holds_at_every_look, seed),
@@ -321,6 +362,8 @@ int main(void) {
         cmocka_unit_test_setup(a_gate_seldom_trips_at_its_limit_and_does_beyond_it, seed),
         cmocka_unit_test_setup(stalls_show_in_the_tail_and_not_in_the_verdict, seed),
         cmocka_unit_test_setup(the_pairs_said_to_be_needed_mostly_suffice, seed),
+        cmocka_unit_test_setup(steady_drift_cancels_whoever_goes_first, seed),
+        cmocka_unit_test_setup(a_calm_spell_outweighs_a_longer_noisy_one, seed),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

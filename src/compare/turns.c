@@ -1,0 +1,144 @@
+#include "compare/turns.h"
+
+#include <math.h>
+
+#include "stats/summary.h"
+
+/* How far before and after a turn the machine's unrest is judged, in turns. */
+enum { UNREST_REACH = 4 };
+
+/* Of the typical unrest, added to all so that a chance lull does not outweigh the rest. */
+static const double unrest_floor = 0.25;
+
+struct point {
+    double at_ns, log_time;
+};
+
+/* A value for each turn that lies between two of the other side. */
+struct contrasts {
+    size_t count;
+    double *changes;
+    double *unrest; /* how far those two differ, which does not depend on the change */
+};
+
+static void clear_contrasts(struct contrasts *contrasts) {
+    g_free(contrasts->changes);
+    g_free(contrasts->unrest);
+}
+
+static const struct im_round *turn_at(struct im_turns turns, size_t index) {
+    return &g_array_index(turns.rounds, struct im_round, index);
+}
+
+/* Sorted. A clock too coarse for the model must not give a time of zero. */
+static GArray *durations_ns(struct im_turns turns, size_t first, size_t count) {
+    GArray *values = g_array_new(FALSE, FALSE, sizeof(double));
+
+    for (size_t i = first; i < first + count; i++) {
+        for (size_t j = 0; j < turn_at(turns, i)->count; j++) {
+            double value = (double)MAX(turn_at(turns, i)->samples[j].duration_ns, 1);
+
+            g_array_append_val(values, value);
+        }
+    }
+    im_stats_sort((double *)(void *)values->data, values->len);
+    return values;
+}
+
+static double turn_ns(struct im_turns turns, size_t index, bool throughput) {
+    const struct im_round *turn = turn_at(turns, index);
+
+    if (throughput)
+        return (double)MAX(turn->wall_ns, 1) / (double)turn->count / (double)MAX(turns.batch, 1);
+    g_autoptr(GArray) values = durations_ns(turns, index, 1);
+
+    /* The faster half, as outside load only ever adds time. A mean sees below the clock's tick. */
+    return im_stats_mean(&g_array_index(values, double, 0), MAX(values->len / 2, 1));
+}
+
+static struct point point_of(struct im_turns turns, size_t index, bool throughput) {
+    const struct im_round *turn = turn_at(turns, index);
+
+    return (struct point){(double)turn->samples[0].start_ns + (double)turn->wall_ns / 2,
+                          log(turn_ns(turns, index, throughput))};
+}
+
+/* Each turn is held against the line between its two neighbours, which cancels drift. */
+static struct contrasts contrast(struct im_turns baseline, struct im_turns candidate,
+                                 bool throughput) {
+    size_t each = MIN(baseline.rounds->len, candidate.rounds->len);
+
+    if (each < 2)
+        return (struct contrasts){0};
+    size_t count = 2 * each - 2;
+    size_t candidate_place =
+        turn_at(candidate, 0)->samples[0].start_ns > turn_at(baseline, 0)->samples[0].start_ns;
+    g_autofree struct point *points = g_new(struct point, count + 2);
+    struct contrasts found = {count, g_new(double, count), g_new(double, count)};
+
+    for (size_t i = 0; i < count + 2; i++)
+        points[i] = point_of(i % 2 == candidate_place ? candidate : baseline, i / 2, throughput);
+    for (size_t i = 0; i < count; i++) {
+        struct point before = points[i], own = points[i + 1], after = points[i + 2];
+        double span_ns = after.at_ns - before.at_ns, step = after.log_time - before.log_time;
+        double along = span_ns > 0 ? (own.at_ns - before.at_ns) / span_ns : 0.5;
+        double excess = own.log_time - (before.log_time + along * step);
+
+        found.changes[i] = i % 2 == candidate_place ? -excess : excess;
+        found.unrest[i] = fabs(step);
+    }
+    return found;
+}
+
+/* Noise comes in spells, so a turn counts by the inverse of the variance around it. */
+static double *calm_weights(const struct contrasts *contrasts) {
+    double least = unrest_floor * im_stats_mean(contrasts->unrest, contrasts->count);
+    double *weights = g_new(double, contrasts->count);
+
+    for (size_t i = 0; i < contrasts->count; i++) {
+        size_t first = i > UNREST_REACH ? i - UNREST_REACH : 0;
+        size_t end = MIN(i + UNREST_REACH + 1, contrasts->count);
+        double unrest = least + im_stats_mean(contrasts->unrest + first, end - first);
+
+        weights[i] = least > 0 ? pow(least / unrest, 2) : 1;
+    }
+    return weights;
+}
+
+double im_turns_change(struct im_turns baseline, struct im_turns candidate, bool throughput) {
+    struct contrasts contrasts = contrast(baseline, candidate, throughput);
+    g_autofree double *weights = calm_weights(&contrasts);
+    double change = im_stats_middle_mean(contrasts.changes, weights, contrasts.count);
+
+    clear_contrasts(&contrasts);
+    return change;
+}
+
+static double tail_ns(struct im_turns turns, size_t count) {
+    g_autoptr(GArray) values = durations_ns(turns, 0, count);
+    size_t slowest = values->len / 10;
+
+    return slowest ? im_stats_mean(&g_array_index(values, double, values->len - slowest), slowest)
+                   : NAN;
+}
+
+double im_turns_tail_change(struct im_turns baseline, struct im_turns candidate) {
+    size_t count = MIN(baseline.rounds->len, candidate.rounds->len);
+
+    return log(tail_ns(candidate, count) / tail_ns(baseline, count));
+}
+
+bool im_turns_agree(struct im_turns a, struct im_turns b, bool throughput, double tolerance) {
+    /* The standard error in interquartile ranges / sqrt(n), for normal noise. It is above a
+     * median's 0.93 as neighbouring contrasts share their turns. */
+    static const double error_per_range = 1.2;
+    struct contrasts found = contrast(a, b, throughput);
+
+    im_stats_sort(found.changes, found.count);
+    double range = im_stats_quantile(found.changes, found.count, 0.75) -
+                   im_stats_quantile(found.changes, found.count, 0.25);
+    double size = fabs(im_stats_quantile(found.changes, found.count, 0.5));
+
+    clear_contrasts(&found);
+    return !(error_per_range * range / sqrt((double)found.count) > fmax(tolerance / 2, size / 8));
+}
