@@ -52,6 +52,17 @@ bool im_fields_valid(const struct im_buf *fields) {
     return field.next_offset == fields->size;
 }
 
+const char *im_fields_unknown_key(const struct im_buf *fields, const char *keys) {
+    for (struct im_field field = {0}; im_fields_next(fields, &field);) {
+        IM_AUTO_BUF word = {0};
+
+        im_buf_printf(&word, " %s ", field.key);
+        if (strchr(field.key, ' ') || !strstr(keys, im_buf_text(&word)))
+            return field.key;
+    }
+    return NULL;
+}
+
 const char *im_fields_get(const struct im_buf *fields, const char *key) {
     for (struct im_field field = {0}; im_fields_next(fields, &field);) {
         if (strcmp(field.key, key) == 0)

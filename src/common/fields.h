@@ -19,6 +19,8 @@ void im_fields_add_int(struct im_buf *fields, const char *key, int64_t value);
 bool im_fields_next(const struct im_buf *fields, struct im_field *field);
 /* Whether the buffer holds whole pairs and nothing else. */
 bool im_fields_valid(const struct im_buf *fields);
+/* `keys` has each valid key between blanks. Returns the first other key, or NULL. */
+const char *im_fields_unknown_key(const struct im_buf *fields, const char *keys);
 /* The first value under the key, or NULL. */
 const char *im_fields_get(const struct im_buf *fields, const char *key);
 /* `fallback` when the key is absent or its value is no integer. */

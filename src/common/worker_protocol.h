@@ -12,6 +12,7 @@
  *           "auto"), hint ("latency", "throughput", "cumulative_throughput", "none"), precision
  *           ("f32", "f16", "bf16", ...), pin ("yes", "no"), cache_dir, input_type, output_type,
  *           property ("KEY=VALUE", repeated), profile=1, finalize=1;
+ *           content (with cache_dir: a checksum that covers external weights too);
  *           api ("sync", "async"), requests (0: the runtime's optimum);
  *           records {input (name), shape} for each input whose shape is open or changed;
  *           dim ("NAME=N", repeated) for named dimensions; batch, if the host changed it;

@@ -51,3 +51,22 @@ def test_core_ml_compute_units_reach_the_provider(bench, tmp_path, units):
     result = bench(f"load note {log}", "--device", f"coreml:{units.lower()}", "--iterations", 1)
     assert log.read_text().split()[3:5] == ["CoreML", f"MLComputeUnits={units}"]
     assert result["settings"]["effective"]["device"] == f"CoreML:{units}"
+
+
+@pytest.mark.parametrize(
+    ("flags", "passed", "precision"),
+    [
+        ("OpenVINO:CPU --threads 3", "OpenVINO device_type=CPU num_of_threads=3", None),
+        ("QNN:htp --precision f32", "QNN backend_path=libQnnHtp.so", None),
+        (
+            "QNN:htp --precision f16 --set backend_path=my.so",
+            "QNN backend_path=my.so enable_htp_fp16_precision=1",
+            "f16",
+        ),
+    ],
+)
+def test_what_is_reported_has_reached_the_provider(bench, tmp_path, flags, passed, precision):
+    log = tmp_path / "log"
+    result = bench(f"load note {log}", "--device", *flags.split(), "--iterations", 1)
+    assert log.read_text().split()[3:] == passed.split()
+    assert result["settings"]["effective"].get("precision") == precision

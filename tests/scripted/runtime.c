@@ -39,10 +39,11 @@ static const char *get_message(const void *status) {
 }
 
 static void *get_providers(char ***names, int *count) {
-    static char *providers[] = {"CoreMLExecutionProvider", "CPUExecutionProvider"};
+    static char *providers[] = {"CoreMLExecutionProvider", "OpenVINOExecutionProvider",
+                                "QNNExecutionProvider", "CPUExecutionProvider"};
 
     *names = providers;
-    *count = 2;
+    *count = (int)(sizeof providers / sizeof *providers);
     return NULL;
 }
 

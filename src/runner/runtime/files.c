@@ -10,6 +10,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "runner/io.h"
 #include "runner/runtime/support.h"
 
 #ifdef __APPLE__
@@ -91,15 +92,11 @@ static ssize_t read_chunk(int descriptor, struct im_buf *out) {
 }
 
 bool im_slurp(int descriptor, struct im_buf *out) {
-    ssize_t got;
+    bool read = descriptor >= 0 && im_read_all(descriptor, SIZE_MAX, out);
 
-    if (descriptor < 0)
-        return false;
-    do
-        got = read_chunk(descriptor, out);
-    while (got > 0);
-    close(descriptor);
-    return got == 0;
+    if (descriptor >= 0)
+        close(descriptor);
+    return read;
 }
 
 /* Read in pieces: mapping a whole library would count as the runtime's memory. */
@@ -123,15 +120,7 @@ bool im_file_holds(const char *path, const void *bytes, size_t size) {
 }
 
 bool im_cache_prepare(const char *folder, struct im_error *err) {
-    IM_AUTO_BUF path = {0};
-
-    im_buf_printf(&path, "%s/", folder);
-    for (char *slash = (char *)path.data; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(im_buf_text(&path), 0777);
-        *slash = '/';
-    }
-    if (access(im_buf_text(&path), W_OK | X_OK) != 0)
+    if (!im_make_folders(folder) || access(folder, W_OK | X_OK) != 0)
         return im_fail(err, IM_ERR_FILE,
                        "cannot write to the cache folder %s: %s\nChoose another with --cache-dir.",
                        folder, strerror(errno));
@@ -160,6 +149,7 @@ void im_cache_entry(const struct im_library *library, const struct im_load_reque
     im_fields_add(&key, "host", machine.nodename);
     describe_file(library->path, &key);
     describe_file(request->model, &key);
+    im_fields_add(&key, "content", request->content);
     im_fields_add(&key, "device", request->device);
     im_fields_add(&key, "precision", request->precision);
     for (size_t i = 0; i < IM_COUNT(lists); i++)

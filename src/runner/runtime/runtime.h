@@ -22,6 +22,7 @@ struct im_library {
 struct im_load_request {
     const char *model, *device, *streams, *hint, *precision, *pin, *cache_dir;
     const char *input_type, *output_type;
+    const char *content; /* changes with the model or its weights */
     int64_t threads, requests, batch;
     int64_t open_dim; /* the size of a dimension that nothing else settles; 0: an error */
     bool async, profile, finalize;

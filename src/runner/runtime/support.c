@@ -98,18 +98,35 @@ static int64_t share(int64_t cores, int64_t takers) {
     return cores > takers ? cores / takers : 1;
 }
 
+/* A pool's size counts the thread that calls it, and each request is such a thread. */
+static int64_t beside(int64_t cores, int64_t takers) {
+    return cores > takers ? cores - takers + 1 : 1;
+}
+
+struct im_core_plan im_plan_cores(const struct im_load_request *request, enum im_pools pools,
+                                  int64_t cores) {
+    int64_t (*const fit)(int64_t, int64_t) = pools == IM_ONE_POOL ? beside : share;
+    struct im_core_plan plan = {request->async ? request->requests : 1, request->threads};
+
+    if (plan.slots == 0)
+        plan.slots = im_same_word(request->hint, "latency")
+                         ? 1
+                         : fit(cores, plan.threads ? plan.threads : 1);
+    if (plan.threads == 0 && plan.slots > 1)
+        plan.threads = fit(cores, plan.slots);
+    return plan;
+}
+
 bool im_model_plan_threads(struct im_model *model, const struct im_load_request *request,
-                           int64_t *threads, struct im_error *err) {
+                           enum im_pools pools, int64_t *threads, struct im_error *err) {
     bool latency = im_same_word(request->hint, "latency");
     bool throughput = request->hint && !latency && !im_same_word(request->hint, "none");
-    int64_t cores = im_process_core_count(), slots = request->async ? request->requests : 1;
+    struct im_core_plan plan = im_plan_cores(request, pools, im_process_core_count());
 
-    if (slots == 0)
-        slots = latency ? 1 : share(cores, request->threads ? request->threads : 1);
-    if (slots > IM_MAX_REQUESTS)
+    if (plan.slots > IM_MAX_REQUESTS)
         return im_fail(err, IM_ERR_USAGE, "at most %d requests can be in flight", IM_MAX_REQUESTS);
-    *threads = request->threads || slots == 1 ? request->threads : share(cores, slots);
-    model->slot_count = (size_t)slots;
+    *threads = plan.threads;
+    model->slot_count = (size_t)plan.slots;
     model->group = 1;
     model->async = request->async;
 

@@ -34,10 +34,20 @@ void im_model_warn(struct im_model *model, const char *code, const char *format,
 /* Warns that an option has no effect, and why. */
 void im_model_ignore(struct im_model *model, const char *flag, const char *reason);
 
-/* For the runtimes that get a thread for each slot: sets slot_count, group and async, and answers
- * the options that only OpenVINO has. `*threads` is for each inference; 0 leaves it open. */
+enum im_pools { IM_POOL_PER_SLOT, IM_ONE_POOL };
+
+struct im_core_plan {
+    int64_t slots;
+    int64_t threads; /* of a pool; 0 leaves it open */
+};
+
+/* Chooses whichever of the two the request leaves open, so that together they fill the cores. */
+struct im_core_plan im_plan_cores(const struct im_load_request *request, enum im_pools pools,
+                                  int64_t cores);
+/* For the runtimes that get a thread for each slot: sets slot_count, group, async and `*threads` by
+ * that plan, and answers the options that only OpenVINO has. */
 bool im_model_plan_threads(struct im_model *model, const struct im_load_request *request,
-                           int64_t *threads, struct im_error *err);
+                           enum im_pools pools, int64_t *threads, struct im_error *err);
 
 /* The input's shape in the fields `shapes`; false if they hold none. */
 bool im_shapes_find(const struct im_buf *shapes, const char *name, struct im_shape *shape);

@@ -11,6 +11,7 @@
 
 #include "common/checksum.h"
 #include "common/supervisor_protocol.h"
+#include "runner/io.h"
 #include "runner/supervisor/session.h"
 
 /* Lists the files that were put beside the folder, so that CLEAN removes those and no others. */
@@ -36,32 +37,12 @@ static struct im_buf parent_of(const char *path) {
     return parent;
 }
 
-bool im_files_read_all(int descriptor, size_t limit_bytes, struct im_buf *content) {
-    char block[8192];
-    ssize_t got = 0;
-
-    while (content->size < limit_bytes && (got = read(descriptor, block, sizeof block)) > 0)
-        im_buf_append(content, block, (size_t)got);
-    return got >= 0;
-}
-
 bool im_files_read(const char *path, size_t limit_bytes, struct im_buf *content) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    bool ok = descriptor >= 0 && im_files_read_all(descriptor, limit_bytes, content);
+    bool ok = descriptor >= 0 && im_read_all(descriptor, limit_bytes, content);
 
     im_descriptor_close(&descriptor);
     return ok;
-}
-
-bool im_files_write_all(int descriptor, const void *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(descriptor, (const char *)bytes + done, size - done);
-
-        if (written < 0 && errno != EINTR)
-            return false;
-        done += written > 0 ? (size_t)written : 0;
-    }
-    return true;
 }
 
 /* Follows no link. Returns the bytes freed. */
@@ -87,15 +68,6 @@ static int64_t remove_tree(const char *path) {
         closedir(folder);
     rmdir(path);
     return freed_bytes;
-}
-
-static bool make_folders(const char *path) {
-    if (!*path || mkdir(path, 0755) == 0 || errno == EEXIST)
-        return true;
-    if (errno != ENOENT)
-        return false;
-    IM_AUTO_BUF parent = parent_of(path);
-    return make_folders(im_buf_text(&parent)) && mkdir(path, 0755) == 0;
 }
 
 bool im_files_prepare(const struct im_session *session, struct im_error *err) {
@@ -206,7 +178,7 @@ static int receive_file(struct im_wire *wire, int descriptor, int failure, int64
             break;
         im_checksum_add(&checksum, frame.payload.data, frame.payload.size);
         size -= (int64_t)frame.payload.size;
-        if (!failure && !im_files_write_all(descriptor, frame.payload.data, frame.payload.size))
+        if (!failure && !im_write_all(descriptor, frame.payload.data, frame.payload.size))
             failure = errno;
     }
     const char *expected =
@@ -224,7 +196,7 @@ static bool add_to_manifest(const struct im_session *session, const char *name) 
     int descriptor = open(im_buf_text(&path), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
     im_fields_add(&entry, "path", name);
-    bool ok = descriptor >= 0 && im_files_write_all(descriptor, entry.data, entry.size);
+    bool ok = descriptor >= 0 && im_write_all(descriptor, entry.data, entry.size);
     im_descriptor_close(&descriptor);
     return ok;
 }
@@ -268,7 +240,7 @@ static int publish(const struct im_session *session, const struct im_frame *requ
         failure = errno;
     if (!failure && (utimes(im_buf_text(&partial), times) != 0 ||
                      (file->beside && !add_to_manifest(session, file->name)) ||
-                     !make_folders(im_buf_text(&parent)) ||
+                     !im_make_folders(im_buf_text(&parent)) ||
                      rename(im_buf_text(&partial), im_buf_text(&path)) != 0))
         failure = errno;
     if (failure)
@@ -316,7 +288,7 @@ static int copy_file(struct im_wire *wire, int source, int descriptor) {
 
         if (got == 0)
             return 0;
-        if (got < 0 || !im_files_write_all(descriptor, block.data, (size_t)got))
+        if (got < 0 || !im_write_all(descriptor, block.data, (size_t)got))
             return errno;
         im_wire_wait(wire, NULL, 0, im_clock_ns());
     }

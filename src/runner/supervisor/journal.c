@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runner/io.h"
 #include "runner/supervisor/session.h"
 
 #define UNDO_TIMEOUT_NS (15 * IM_NS_PER_S)
@@ -30,7 +31,7 @@ static void load(const struct im_session *session, struct im_buf *entries) {
     /* Anyone may write in a temporary folder, and these are commands that we run. */
     if (descriptor >= 0 && fstat(descriptor, &status) == 0 && status.st_uid == geteuid() &&
         status.st_nlink == 1 && !(status.st_mode & (S_IWGRP | S_IWOTH)))
-        im_files_read_all(descriptor, MAX_JOURNAL_BYTES, entries);
+        im_read_all(descriptor, MAX_JOURNAL_BYTES, entries);
     im_descriptor_close(&descriptor);
 }
 
@@ -44,7 +45,7 @@ static bool save(const struct im_session *session, const struct im_buf *entries)
         return unlinkat(folder, im_buf_text(&name), 0) == 0;
     int descriptor =
         openat(folder, im_buf_text(&partial), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool ok = descriptor >= 0 && im_files_write_all(descriptor, entries->data, entries->size) &&
+    bool ok = descriptor >= 0 && im_write_all(descriptor, entries->data, entries->size) &&
               fsync(descriptor) == 0 &&
               renameat(folder, im_buf_text(&partial), folder, im_buf_text(&name)) == 0;
     int failure = errno;

@@ -102,8 +102,6 @@ void im_series_record(struct im_series *series);
 struct im_buf im_files_path(const struct im_session *session, const char *name);
 /* Appends up to `limit_bytes` of a file. */
 bool im_files_read(const char *path, size_t limit_bytes, struct im_buf *content);
-bool im_files_read_all(int descriptor, size_t limit_bytes, struct im_buf *content);
-bool im_files_write_all(int descriptor, const void *bytes, size_t size);
 /* Makes FOLDER, which must be ours alone, with an empty scratch folder. */
 bool im_files_prepare(const struct im_session *session, struct im_error *err);
 /* Removes the scratch folder, and FOLDER if nothing else is in it. */

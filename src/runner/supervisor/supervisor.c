@@ -105,15 +105,10 @@ static bool check_keys(const struct service *service, const struct im_frame *req
                        struct im_error *err) {
     if (!im_fields_valid(&request->payload))
         return im_fail(err, IM_ERR_TARGET, "%s is garbled", im_frame_name(request->type));
-    for (struct im_field field = {0}; im_fields_next(&request->payload, &field);) {
-        IM_AUTO_BUF word = {0};
+    const char *unknown = im_fields_unknown_key(&request->payload, service->keys);
 
-        im_buf_printf(&word, " %s ", field.key);
-        if (!strstr(service->keys, im_buf_text(&word)))
-            return im_fail(err, IM_ERR_TARGET, "%s has no key '%.100s'",
-                           im_frame_name(request->type), field.key);
-    }
-    return true;
+    return !unknown || im_fail(err, IM_ERR_TARGET, "%s has no key '%.100s'",
+                               im_frame_name(request->type), unknown);
 }
 
 static bool serve(struct im_session *session, const struct im_frame *request, struct im_buf *answer,

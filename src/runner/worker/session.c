@@ -114,6 +114,7 @@ static bool parse_load(const struct im_buf *fields, struct im_load_request *requ
     request->precision = im_fields_get(fields, "precision");
     request->pin = im_fields_get(fields, "pin");
     request->cache_dir = im_fields_get(fields, "cache_dir");
+    request->content = im_fields_get(fields, "content");
     request->input_type = im_fields_get(fields, "input_type");
     request->output_type = im_fields_get(fields, "output_type");
     request->async = im_same_word(api, "async");
@@ -277,7 +278,7 @@ static const struct handler {
     {IM_MSG_DESCRIBE, false, describe, " runtime library cpus list_devices "},
     {IM_MSG_LOAD, false, load,
      " model device threads streams hint precision pin cache_dir input_type output_type property"
-     " profile finalize api requests input shape dim batch open_dim "},
+     " profile finalize api requests input shape dim batch open_dim content "},
     {IM_MSG_INPUT, true, input, " index set path "},
     {IM_MSG_RUN, true, run, " iterations time_ns limit warmup period_ns "},
     {IM_MSG_OUTPUTS, true, outputs, ""},
@@ -289,14 +290,10 @@ static const struct handler {
 static bool check_keys(const struct im_buf *request, const char *keys, struct im_error *err) {
     if (!im_fields_valid(request))
         return im_fail(err, IM_ERR_TARGET, "the worker got a damaged request");
-    for (struct im_field field = {0}; im_fields_next(request, &field);) {
-        IM_AUTO_BUF word = {0};
+    const char *unknown = im_fields_unknown_key(request, keys);
 
-        im_buf_printf(&word, " %s ", field.key);
-        if (strchr(field.key, ' ') || !strstr(keys, im_buf_text(&word)))
-            return im_fail(err, IM_ERR_TARGET, "the worker does not know the key '%s'", field.key);
-    }
-    return true;
+    return !unknown ||
+           im_fail(err, IM_ERR_TARGET, "the worker does not know the key '%s'", unknown);
 }
 
 bool im_session_handle(struct im_session *session, enum im_message type,

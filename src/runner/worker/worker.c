@@ -1,4 +1,5 @@
 #include "runner/worker/worker.h"
+#include "runner/io.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,22 +12,11 @@
 /* Small, because the pieces count as the worker's memory. */
 enum { PIECE_BYTES = 1 << 16, PIECE_SAMPLES = PIECE_BYTES / IM_SAMPLE_BYTES };
 
-static bool write_all(const struct im_buf *bytes) {
-    for (size_t done = 0; done < bytes->size;) {
-        ssize_t written = write(IM_WORKER_DESCRIPTOR, bytes->data + done, bytes->size - done);
-
-        if (written < 0 && errno != EINTR)
-            return false;
-        done += written > 0 ? (size_t)written : 0;
-    }
-    return true;
-}
-
 static bool send_frame(enum im_message type, uint16_t worker, const void *payload, size_t size) {
     IM_AUTO_BUF frame = {0};
 
     im_frame_encode(&frame, type, worker, payload, size);
-    return write_all(&frame);
+    return im_write_all(IM_WORKER_DESCRIPTOR, frame.data, frame.size);
 }
 
 static bool send_samples(uint16_t worker, const struct im_loop_round *round) {
@@ -69,7 +59,8 @@ static bool serve(struct im_session *session, const struct im_frame *request) {
     if (!ok)
         im_frame_encode_error(&refusal, request->worker, &err);
     fflush(NULL); /* what the runtime printed belongs before the answer */
-    bool sent = ok ? send_answer(request->worker, &answer) : write_all(&refusal);
+    bool sent = ok ? send_answer(request->worker, &answer)
+                   : im_write_all(IM_WORKER_DESCRIPTOR, refusal.data, refusal.size);
 
     im_session_answer_free(&answer);
     return sent;

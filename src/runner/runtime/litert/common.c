@@ -60,7 +60,7 @@ bool im_lite_plan(struct im_lite_model *model, const struct im_library *library,
                        IM_PROCESS_MAX_CPUS, threads);
     if (request->pin)
         im_model_ignore(&model->base, "--pin", "LiteRT does not pin its threads; use --cpus");
-    if (!im_model_plan_threads(&model->base, &planned, &model->threads, err))
+    if (!im_model_plan_threads(&model->base, &planned, IM_POOL_PER_SLOT, &model->threads, err))
         return false;
     model->threads = model->threads ? model->threads : 1; /* LiteRT's own default */
     return choose_kernel_mode(model, im_fields_get(&request->properties, "kernel_mode"), err);

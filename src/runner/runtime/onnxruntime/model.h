@@ -48,9 +48,10 @@ void im_ort_list_devices(const struct im_library *library, struct im_buf *answer
 bool im_ort_choose_provider(struct im_ort_model *model, const char *device, struct im_error *err);
 bool im_ort_append_provider(struct im_ort_model *model, const struct im_load_request *request,
                             struct im_error *err);
-/* Reports how much of the model the provider took; none of it is an error. */
-bool im_ort_check_placement(struct im_ort_model *model, struct im_error *err);
 bool im_ort_on_cpu(const struct im_ort_model *model);
+
+/* placement.c: reports how much of the model the provider took; none of it is an error. */
+bool im_ort_check_placement(struct im_ort_model *model, struct im_error *err);
 
 /* session.c: makes model->session, through the cache or with the files that were asked for. */
 bool im_ort_create_session(struct im_ort_model *model, const struct im_load_request *request,

@@ -244,7 +244,7 @@ static struct im_model *load(const struct im_library *library,
     model->library = library;
     model->ort = library->api;
     model->trace = -1;
-    if (!im_model_plan_threads(&model->base, request, &model->threads, err) ||
+    if (!im_model_plan_threads(&model->base, request, IM_ONE_POOL, &model->threads, err) ||
         !im_ort_choose_provider(model, request->device, err) ||
         !im_ort_configure(model, request, err) || !im_ort_append_provider(model, request, err))
         return NULL;

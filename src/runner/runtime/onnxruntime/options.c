@@ -12,11 +12,9 @@ struct choice {
 };
 
 static const struct choice levels[] = {
-    {"disable", "ORT_DISABLE_ALL", 0},
-    {"basic", "ORT_ENABLE_BASIC", 1},
-    {"extended", "ORT_ENABLE_EXTENDED", 2},
-    {"all", "ORT_ENABLE_ALL", 99},
-    {NULL, NULL, 0},
+    {"disable", "ORT_DISABLE_ALL", 0},      {"basic", "ORT_ENABLE_BASIC", 1},
+    {"extended", "ORT_ENABLE_EXTENDED", 2}, {"layout", "ORT_ENABLE_LAYOUT", 3},
+    {"all", "ORT_ENABLE_ALL", 99},          {NULL, NULL, 0},
 };
 static const struct choice modes[] = {
     {"sequential", "ORT_SEQUENTIAL", 0},

@@ -46,8 +46,8 @@ static const struct flag arena_flags[] = {{"use_arena", NULL, 1}, {NULL, NULL, 0
 static const struct dialect {
     const char *name;       /* as we show it */
     const char *short_name; /* as SessionOptionsAppendExecutionProvider takes it */
-    const char *variant_key, *cache_key, *cache_switch;
-    const char *f16_key, *f16_value, *f32_value;
+    const char *variant_key, *threads_key, *cache_key, *cache_switch;
+    const char *f16_key, *f16_value, *f32_value; /* no f32_value: it cannot be held to f32 */
     const char *keys; /* between blanks, if it would skip any other in silence */
     bool checks_keys;
 } dialects[] = {
@@ -76,6 +76,7 @@ static const struct dialect {
      .checks_keys = true},
     {.name = "OpenVINO",
      .variant_key = "device_type",
+     .threads_key = "num_of_threads",
      .cache_key = "cache_dir",
      .f16_key = "precision",
      .f16_value = "FP16",
@@ -83,8 +84,8 @@ static const struct dialect {
     {.name = "QNN",
      .variant_key = "backend_type",
      .f16_key = "enable_htp_fp16_precision",
-     .f16_value = "1",
-     .f32_value = "0"},
+     .f16_value = "1"},
+    {.name = "VSINPU", .keys = ""},
     {.name = "ACL", .checks_keys = true},
     {.name = "ArmNN", .checks_keys = true},
     {.name = "WebGPU"},
@@ -194,9 +195,14 @@ static void set_precision(struct im_ort_model *model, const struct dialect *dial
     model->precision = on_cpu ? "f32" : NULL;
     if (!precision || (on_cpu && type == IM_DTYPE_FLOAT32))
         return;
-    if (dialect->f16_key && (type == IM_DTYPE_FLOAT16 || type == IM_DTYPE_FLOAT32)) {
+    if (dialect->f16_key && !dialect->f32_value && type == IM_DTYPE_FLOAT32) {
+        im_model_ignore(&model->base, "--precision", "this provider may compute in f16 regardless");
+    } else if (dialect->f16_key && (type == IM_DTYPE_FLOAT16 || type == IM_DTYPE_FLOAT32)) {
         bool half = type == IM_DTYPE_FLOAT16;
 
+        /* TensorRT rounds to TF32 by default, and has no option against that. */
+        if (!half && im_same_word(model->provider, "TensorRT"))
+            setenv("NVIDIA_TF32_OVERRIDE", "0", 1);
         model->precision = half ? "f16" : "f32";
         im_fields_put(&model->provider_options, dialect->f16_key,
                       half ? dialect->f16_value : dialect->f32_value);
@@ -208,6 +214,30 @@ static void set_precision(struct im_ort_model *model, const struct dialect *dial
                         "this ONNX Runtime provider computes in the model's own types; convert "
                         "the model");
     }
+}
+
+/* Before 1.22, QNN takes only a library's name, and without one leaves all to the CPU. */
+static void set_variant(struct im_ort_model *model, const struct dialect *dialect) {
+    static const char *const qnn_libraries[][2] = {
+        {"htp", "libQnnHtp.so"}, {"gpu", "libQnnGpu.so"}, {"cpu", "libQnnCpu.so"}};
+    bool qnn = im_same_word(model->provider, "QNN");
+
+    if (!*model->variant || (qnn && im_fields_get(&model->provider_options, "backend_path")))
+        return;
+    for (size_t i = 0; qnn && model->ort->level < 22 && i < IM_COUNT(qnn_libraries); i++) {
+        if (im_same_word(model->variant, qnn_libraries[i][0])) {
+            im_fields_put(&model->provider_options, "backend_path", qnn_libraries[i][1]);
+            return;
+        }
+    }
+    im_fields_put(&model->provider_options, dialect->variant_key, model->variant);
+}
+
+static void pass_threads(struct im_ort_model *model, const char *key) {
+    char number[24];
+
+    snprintf(number, sizeof number, "%d", (int)model->threads);
+    im_fields_put(&model->provider_options, key, number);
 }
 
 static bool set_cache(struct im_ort_model *model, const struct dialect *dialect,
@@ -229,21 +259,17 @@ static bool set_cache(struct im_ort_model *model, const struct dialect *dialect,
 
 static bool check_keys(struct im_ort_model *model, const struct dialect *dialect,
                        struct im_error *err) {
-    for (struct im_field option = {0};
-         !dialect->checks_keys && im_fields_next(&model->provider_options, &option);) {
-        IM_AUTO_BUF word = {0};
+    const char *unknown =
+        dialect->keys ? im_fields_unknown_key(&model->provider_options, dialect->keys) : NULL;
 
-        im_buf_printf(&word, " %s ", option.key);
-        if (dialect->keys && !strstr(dialect->keys, im_buf_text(&word)))
-            return im_fail(err, IM_ERR_RUNTIME, "the %s provider has no property '%s'",
-                           model->provider, option.key);
-        if (!dialect->keys)
-            im_model_warn(&model->base, "property_unchecked",
-                          "the %s provider does not say whether it knows the property '%s'; check "
-                          "its spelling",
-                          model->provider, option.key);
-    }
-    return true;
+    for (struct im_field option = {0}; !dialect->checks_keys && !dialect->keys &&
+                                       im_fields_next(&model->provider_options, &option);)
+        im_model_warn(&model->base, "property_unchecked",
+                      "the %s provider does not say whether it knows the property '%s'; check its "
+                      "spelling",
+                      model->provider, option.key);
+    return !unknown || im_fail(err, IM_ERR_RUNTIME, "the %s provider has no property '%s'",
+                               model->provider, unknown);
 }
 
 static bool append_with_flags(struct im_ort_model *model, const char *function,
@@ -267,6 +293,14 @@ static bool append_with_flags(struct im_ort_model *model, const char *function,
         bits = on ? bits | flag->bit : bits & ~flag->bit;
     }
     return im_ort_check(model->ort, append(model->options, bits), err);
+}
+
+static bool append_plainly(struct im_ort_model *model, const char *function, struct im_error *err) {
+    void *(*append)(void *options);
+
+    if (!im_library_find(model->library, function, (void *)&append))
+        return im_fail(err, IM_ERR_RUNTIME, "this build of ONNX Runtime lacks %s", function);
+    return im_ort_check(model->ort, append(model->options), err);
 }
 
 /* The provider describes its options as "key=value;key=value". */
@@ -342,11 +376,8 @@ static bool append_with_options(struct im_ort_model *model, const char *name,
 
 /* XNNPACK has a pool of its own, with which ONNX Runtime's would fight for the cores. */
 static bool hand_threads_to_xnnpack(struct im_ort_model *model, struct im_error *err) {
-    char number[24];
-
     model->threads = model->threads ? model->threads : im_process_core_count();
-    snprintf(number, sizeof number, "%d", (int)model->threads);
-    im_fields_put(&model->provider_options, "intra_op_num_threads", number);
+    pass_threads(model, "intra_op_num_threads");
     return im_fields_get(&model->session_settings, "session.intra_op.allow_spinning") ||
            im_ort_add_config(model, "session.intra_op.allow_spinning", "0", err);
 }
@@ -368,6 +399,8 @@ static bool append(struct im_ort_model *model, const struct dialect *dialect, st
     if (im_same_word(name, "ArmNN"))
         return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_ArmNN",
                                  arena_flags, 1, err);
+    if (im_same_word(name, "VSINPU"))
+        return append_plainly(model, "OrtSessionOptionsAppendExecutionProvider_VSINPU", err);
     if (im_same_word(name, "XNNPACK") && !hand_threads_to_xnnpack(model, err))
         return false;
     if (!append_with_options(model, dialect->short_name ? dialect->short_name : name,
@@ -394,8 +427,10 @@ bool im_ort_append_provider(struct im_ort_model *model, const struct im_load_req
     if (!check_keys(model, dialect, err) || !set_cache(model, dialect, request, err))
         return false;
     set_precision(model, dialect, request->precision);
-    if (*model->variant)
-        im_fields_put(&model->provider_options, dialect->variant_key, model->variant);
+    set_variant(model, dialect);
+    if (dialect->threads_key && model->threads &&
+        !im_fields_get(&model->provider_options, dialect->threads_key))
+        pass_threads(model, dialect->threads_key);
     if (!im_ort_on_cpu(model)) {
         im_list_add(&order, model->provider);
         if (!append(model, dialect, &order, err))
@@ -410,52 +445,5 @@ bool im_ort_append_provider(struct im_ort_model *model, const struct im_load_req
     im_fields_put(&model->session_settings, "available_providers", im_buf_text(&available));
     im_buf_printf(&device, "%s%s%s", model->provider, *model->variant ? ":" : "", model->variant);
     im_model_effective(&model->base, "device", im_buf_text(&device));
-    return true;
-}
-
-static bool count_nodes(const struct im_ort_model *model, size_t *on_cpu, size_t *total,
-                        struct im_error *err) {
-    const struct im_ort_api *ort = model->ort;
-    const void *const *parts, *const *nodes;
-    size_t part_count, count;
-    const char *name;
-
-    if (!im_ort_check(
-            ort, ort->Session_GetEpGraphAssignmentInfo(model->session, &parts, &part_count), err))
-        return false;
-    for (size_t i = 0; i < part_count; i++) {
-        if (!im_ort_check(ort, ort->EpAssignedSubgraph_GetEpName(parts[i], &name), err) ||
-            !im_ort_check(ort, ort->EpAssignedSubgraph_GetNodes(parts[i], &nodes, &count), err))
-            return false;
-        *total += count;
-        *on_cpu += strcmp(name, "CPUExecutionProvider") == 0 ? count : 0;
-    }
-    return true;
-}
-
-bool im_ort_check_placement(struct im_ort_model *model, struct im_error *err) {
-    size_t on_cpu = 0, total = 0;
-    struct im_error unknown;
-
-    if (im_ort_on_cpu(model))
-        return true;
-    if (!model->ort->Session_GetEpGraphAssignmentInfo ||
-        !count_nodes(model, &on_cpu, &total, &unknown)) {
-        im_model_warn(&model->base, "placement_unknown",
-                      "ONNX Runtime %s does not say which nodes %s took and which stay on the CPU; "
-                      "'infermeter profile' shows it",
-                      model->library->version, model->provider);
-        return true;
-    }
-    if (total && on_cpu == total)
-        return im_fail(err, IM_ERR_RUNTIME,
-                       "the %s provider takes no node of this model, so all of it would run on the "
-                       "CPU\nUse --device CPU to measure that.",
-                       model->provider);
-    if (on_cpu)
-        im_model_warn(&model->base, "device_fallback",
-                      "%zu of %zu nodes run on the CPU and not on %s; 'infermeter profile' shows "
-                      "which",
-                      on_cpu, total, model->provider);
     return true;
 }
