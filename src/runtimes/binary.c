@@ -2,38 +2,17 @@
 
 #include <string.h>
 
+#include "base/elf.h"
 #include "base/file.h"
-#include "common/buf.h"
 
-enum { MAX_NEEDED = 256, MAX_NAME_BYTES = 1024 };
-enum { ELF_LOAD = 1, ELF_DYNAMIC = 2, ELF_NOTE = 4, ELF_NEEDED = 1, ELF_STRING_TABLE = 5 };
+enum { MAX_NEEDED = 256 };
+enum { ELF_NEEDED = 1, ELF_STRING_TABLE = 5 };
 enum { MACH_LOAD_DYLIB = 0xc, MACH_X86_64 = 0x01000007, MACH_ARM64 = 0x0100000c };
 
-struct image {
-    const uint8_t *bytes;
-    size_t size;
-};
-
-static bool holds(struct image image, uint64_t offset, uint64_t size) {
-    return offset <= image.size && size <= image.size - offset;
-}
-
-/* 0 outside the image. */
-static uint64_t number_at(struct image image, uint64_t offset, size_t width) {
-    return holds(image, offset, width) ? im_read_le(image.bytes + offset, width) : 0;
-}
-
-static uint32_t big_number_at(struct image image, uint64_t offset) {
-    uint32_t swapped = (uint32_t)number_at(image, offset, 4);
+static uint32_t big_number_at(struct im_object object, uint64_t offset) {
+    uint32_t swapped = (uint32_t)im_object_number(object, offset, 4);
 
     return GUINT32_SWAP_LE_BE(swapped);
-}
-
-static const char *text_at(struct image image, uint64_t offset) {
-    if (offset >= image.size ||
-        !memchr(image.bytes + offset, 0, MIN(image.size - offset, MAX_NAME_BYTES)))
-        return "";
-    return (const char *)image.bytes + offset;
 }
 
 static void add_needed(GPtrArray *needed, const char *path) {
@@ -41,50 +20,33 @@ static void add_needed(GPtrArray *needed, const char *path) {
         g_ptr_array_add(needed, g_path_get_basename(path));
 }
 
-struct elf {
-    struct image image;
-    size_t word; /* 4 or 8 bytes */
-    uint64_t table, entry_bytes, segments;
-};
-
-struct segment {
-    uint64_t type, offset, address, size;
-};
-
-static struct segment elf_segment(const struct elf *elf, uint64_t index) {
-    uint64_t at = elf->table + index * elf->entry_bytes;
-
-    return (struct segment){number_at(elf->image, at, 4),
-                            number_at(elf->image, at + elf->word, elf->word),
-                            number_at(elf->image, at + 2 * elf->word, elf->word),
-                            number_at(elf->image, at + 4 * elf->word, elf->word)};
-}
-
-static uint64_t elf_offset(const struct elf *elf, uint64_t address) {
+static uint64_t elf_offset(const struct im_elf *elf, uint64_t address) {
     for (uint64_t i = 0; i < elf->segments; i++) {
-        struct segment load = elf_segment(elf, i);
+        struct im_elf_segment load = im_elf_segment(elf, i);
 
-        if (load.type == ELF_LOAD && address >= load.address && address - load.address < load.size)
+        if (load.type == IM_ELF_LOAD && address >= load.address &&
+            address - load.address < load.size)
             return load.offset + (address - load.address);
     }
-    return elf->image.size;
+    return elf->object.size;
 }
 
 /* Returns whether it links Android's log library, which no Linux has. */
-static bool read_elf_needs(const struct elf *elf, struct segment dynamic, GPtrArray *needed) {
+static bool read_elf_needs(const struct im_elf *elf, struct im_elf_segment dynamic,
+                           GPtrArray *needed) {
     uint64_t end = dynamic.offset + dynamic.size, address = 0;
     bool android = false;
 
     for (uint64_t at = dynamic.offset; at < end; at += 2 * elf->word)
-        if (number_at(elf->image, at, elf->word) == ELF_STRING_TABLE)
-            address = number_at(elf->image, at + elf->word, elf->word);
+        if (im_object_number(elf->object, at, elf->word) == ELF_STRING_TABLE)
+            address = im_object_number(elf->object, at + elf->word, elf->word);
     uint64_t strings = elf_offset(elf, address);
 
     for (uint64_t at = dynamic.offset; at < end; at += 2 * elf->word) {
-        if (number_at(elf->image, at, elf->word) != ELF_NEEDED)
+        if (im_object_number(elf->object, at, elf->word) != ELF_NEEDED)
             continue;
-        const char *name =
-            text_at(elf->image, strings + number_at(elf->image, at + elf->word, elf->word));
+        const char *name = im_object_text(
+            elf->object, strings + im_object_number(elf->object, at + elf->word, elf->word));
 
         android |= strcmp(name, "liblog.so") == 0;
         add_needed(needed, name);
@@ -108,68 +70,65 @@ static const char *elf_arch(uint64_t machine, size_t word) {
     return NULL;
 }
 
-static char *parse_elf(struct image image, GPtrArray *needed) {
-    size_t word = number_at(image, 4, 1) == 2 ? 8 : 4;
-    struct elf elf = {image, word, number_at(image, 24 + word, word),
-                      number_at(image, 30 + 3 * word, 2), number_at(image, 32 + 3 * word, 2)};
-    const char *arch = elf_arch(number_at(image, 18, 2), word);
-    struct segment dynamic = {0};
+static char *parse_elf(struct im_elf elf, GPtrArray *needed) {
+    const char *arch = elf_arch(im_object_number(elf.object, 18, 2), elf.word);
+    struct im_elf_segment dynamic = {0};
     bool android = false;
 
-    if (!arch || !holds(image, 0, 40 + 3 * word) ||
-        !holds(image, elf.table, elf.entry_bytes * elf.segments))
+    if (!arch)
         return NULL;
     for (uint64_t i = 0; i < elf.segments; i++) {
-        struct segment segment = elf_segment(&elf, i);
+        struct im_elf_segment segment = im_elf_segment(&elf, i);
 
-        if (segment.size > 0 && !holds(image, segment.offset, segment.size))
+        if (segment.size > 0 && !im_object_holds(elf.object, segment.offset, segment.size))
             return NULL;
-        if (segment.type == ELF_DYNAMIC)
+        if (segment.type == IM_ELF_DYNAMIC)
             dynamic = segment;
         /* The NDK's note comes first; its name follows three 32-bit numbers. */
-        if (segment.type == ELF_NOTE)
-            android |= strcmp(text_at(image, segment.offset + 12), "Android") == 0;
+        if (segment.type == IM_ELF_NOTE)
+            android |= strcmp(im_object_text(elf.object, segment.offset + 12), "Android") == 0;
     }
     android |= read_elf_needs(&elf, dynamic, needed);
     return g_strconcat(android ? "android-" : "linux-", arch, NULL);
 }
 
-static char *parse_mach(struct image image, GPtrArray *needed) {
-    uint64_t cpu = number_at(image, 4, 4), at = 32;
+static char *parse_mach(struct im_object object, GPtrArray *needed) {
+    uint64_t cpu = im_object_number(object, 4, 4), at = 32;
 
-    if (number_at(image, 0, 4) != 0xfeedfacf || (cpu != MACH_ARM64 && cpu != MACH_X86_64))
+    if (im_object_number(object, 0, 4) != 0xfeedfacf || (cpu != MACH_ARM64 && cpu != MACH_X86_64))
         return NULL;
-    for (uint64_t left = number_at(image, 16, 4); left > 0; left--) {
-        uint64_t size = number_at(image, at + 4, 4);
+    for (uint64_t left = im_object_number(object, 16, 4); left > 0; left--) {
+        uint64_t size = im_object_number(object, at + 4, 4);
 
-        if (size < 8 || !holds(image, at, size))
+        if (size < 8 || !im_object_holds(object, at, size))
             return NULL;
-        if (number_at(image, at, 4) == MACH_LOAD_DYLIB)
-            add_needed(needed, text_at(image, at + number_at(image, at + 8, 4)));
+        if (im_object_number(object, at, 4) == MACH_LOAD_DYLIB)
+            add_needed(needed, im_object_text(object, at + im_object_number(object, at + 8, 4)));
         at += size;
     }
     return g_strdup(cpu == MACH_ARM64 ? "macos-aarch64" : "macos-x86_64");
 }
 
 /* A universal library counts as arm64, the only Mac that has a runner. */
-static char *parse_universal(struct image image, GPtrArray *needed) {
-    for (uint64_t i = 0, at = 8; i < MIN(big_number_at(image, 4), 16); i++, at += 20) {
-        uint32_t offset = big_number_at(image, at + 8), size = big_number_at(image, at + 12);
+static char *parse_universal(struct im_object object, GPtrArray *needed) {
+    for (uint64_t i = 0, at = 8; i < MIN(big_number_at(object, 4), 16); i++, at += 20) {
+        uint32_t offset = big_number_at(object, at + 8), size = big_number_at(object, at + 12);
 
-        if (big_number_at(image, at) == MACH_ARM64 && holds(image, offset, size))
-            return parse_mach((struct image){image.bytes + offset, size}, needed);
+        if (big_number_at(object, at) == MACH_ARM64 && im_object_holds(object, offset, size))
+            return parse_mach((struct im_object){object.bytes + offset, size}, needed);
     }
     return NULL;
 }
 
 char *im_binary_parse(const uint8_t *bytes, size_t size, GPtrArray *needed) {
-    struct image image = {bytes, size};
+    struct im_object object = {bytes, size};
+    struct im_elf elf;
 
-    if (size >= 4 && memcmp(bytes, "\177ELF", 4) == 0)
-        return parse_elf(image, needed);
-    if (big_number_at(image, 0) == 0xcafebabe)
-        return parse_universal(image, needed);
-    return parse_mach(image, needed);
+    if (im_elf_open(object, &elf))
+        return parse_elf(elf, needed);
+    if (big_number_at(object, 0) == 0xcafebabe)
+        return parse_universal(object, needed);
+    return parse_mach(object, needed);
 }
 
 char *im_binary_read(const char *path, GPtrArray *needed) {

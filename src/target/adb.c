@@ -60,6 +60,20 @@ static void advise_choices(const GPtrArray *phones, struct im_error *err) {
     }
 }
 
+/* adb takes HOST for HOST:PORT. Its index, or -1. */
+static gint only_phone_on_host(const GPtrArray *phones, const char *host) {
+    g_autofree char *prefix = g_strconcat(host, ":", NULL);
+    gint found = -1, count = 0;
+
+    for (guint i = 0; i < phones->len; i++) {
+        if (g_str_has_prefix(((const struct im_target_entry *)phones->pdata[i])->address, prefix)) {
+            found = (gint)i;
+            count++;
+        }
+    }
+    return count == 1 ? found : -1;
+}
+
 /* The phone that adb itself would take, in whatever state. */
 static struct im_target_entry *find_phone(const char *address, struct im_error *err) {
     g_autoptr(GPtrArray) phones = im_target_entries_new();
@@ -74,6 +88,10 @@ static struct im_target_entry *find_phone(const char *address, struct im_error *
         if (named ? g_str_equal(phone->address, serial) : phones->len == 1)
             return g_ptr_array_steal_index(phones, i);
     }
+    gint on_host = named ? only_phone_on_host(phones, serial) : -1;
+
+    if (on_host >= 0)
+        return g_ptr_array_steal_index(phones, (guint)on_host);
     if (named)
         im_error_set(err, IM_ERR_TARGET, "no phone with the serial '%s' is attached", serial);
     else if (phones->len)

@@ -6,6 +6,8 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "common/clock.h"
+#include "target/assess.h"
+#include "target/power.h"
 #include "target/readings.h"
 #include "target/session.h"
 
@@ -81,7 +83,7 @@ static void check_heat(const json_t *reading, json_t *checks) {
 }
 
 static void check_battery(struct im_target *target, const struct im_buf *files, json_t *checks) {
-    g_autofree char *battery = im_readings_battery(files);
+    g_autofree char *battery = im_power_battery(files);
     int64_t percent = battery ? im_files_number(files, battery, "capacity") : IM_UNKNOWN;
 
     /* Most phones keep the shell out of the battery's files. */

@@ -3,37 +3,26 @@
 #include <glib.h>
 #include <string.h>
 
-#include "common/buf.h"
+#include "base/elf.h"
 
-enum { LOAD_SEGMENT = 1, NEEDED_VERSIONS = 0x6ffffffe, WEAK_VERSION = 2, MAX_VERSIONS = 4096 };
+enum { NEEDED_VERSIONS = 0x6ffffffe, WEAK_VERSION = 2, MAX_VERSIONS = 4096 };
 
-struct elf {
-    const uint8_t *bytes;
-    size_t size;
-    size_t word; /* 4 or 8 bytes */
-};
-
-/* 0 outside the file. */
-static uint64_t field(const struct elf *elf, uint64_t offset, size_t width) {
-    return offset < elf->size && width <= elf->size - offset
-               ? im_read_le(elf->bytes + offset, width)
-               : 0;
+static uint64_t field(const struct im_elf *elf, uint64_t offset, size_t width) {
+    return im_object_number(elf->object, offset, width);
 }
 
 int64_t im_needs_glibc_minor(const char *version) {
     return version && g_str_has_prefix(version, "2.") ? g_ascii_strtoll(version + 2, NULL, 10) : 0;
 }
 
-static int64_t minor_named_at(const struct elf *elf, uint64_t offset) {
-    char name[16] = "";
+static int64_t minor_named_at(const struct im_elf *elf, uint64_t offset) {
+    const char *name = im_object_text(elf->object, offset);
 
-    for (size_t i = 0; i < sizeof name - 1; i++)
-        name[i] = (char)field(elf, offset + i, 1);
     return g_str_has_prefix(name, "GLIBC_") ? im_needs_glibc_minor(name + strlen("GLIBC_")) : 0;
 }
 
 /* A chain of libraries, each with a chain of the versions that it must define. */
-static int64_t newest_minor(const struct elf *elf, uint64_t library, uint64_t names) {
+static int64_t newest_minor(const struct im_elf *elf, uint64_t library, uint64_t names) {
     uint64_t version = library + field(elf, library + 8, 4);
     int64_t newest = 0;
 
@@ -54,7 +43,7 @@ static int64_t newest_minor(const struct elf *elf, uint64_t library, uint64_t na
     return newest;
 }
 
-static int64_t glibc_minor(const struct elf *elf) {
+static int64_t glibc_minor(const struct im_elf *elf) {
     size_t word = elf->word;
     uint64_t table = field(elf, 24 + 2 * word, word), entry_bytes = field(elf, 34 + 3 * word, 2);
 
@@ -69,23 +58,18 @@ static int64_t glibc_minor(const struct elf *elf) {
     return 0;
 }
 
-static int64_t largest_page_bytes(const struct elf *elf) {
-    size_t word = elf->word;
-    uint64_t table = field(elf, 24 + word, word), entry_bytes = field(elf, 30 + 3 * word, 2);
-
-    for (uint64_t i = 0; i < field(elf, 32 + 3 * word, 2); i++) {
-        uint64_t segment = table + i * entry_bytes;
-
-        if (field(elf, segment, 4) == LOAD_SEGMENT)
-            return (int64_t)field(elf, segment + (word == 8 ? 48 : 28), 4);
+static int64_t largest_page_bytes(const struct im_elf *elf) {
+    for (uint64_t i = 0; i < elf->segments; i++) {
+        if (im_elf_segment(elf, i).type == IM_ELF_LOAD)
+            return (int64_t)im_elf_segment(elf, i).alignment;
     }
     return 0;
 }
 
 struct im_needs im_needs_parse(const uint8_t *bytes, size_t size) {
-    if (size < 5 || memcmp(bytes, "\177ELF", 4) != 0)
-        return (struct im_needs){0};
-    struct elf elf = {bytes, size, bytes[4] == 2 ? 8 : 4};
+    struct im_elf elf;
 
+    if (!im_elf_open((struct im_object){bytes, size}, &elf))
+        return (struct im_needs){0};
     return (struct im_needs){glibc_minor(&elf), largest_page_bytes(&elf)};
 }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "target/readings.h"
 
 /* A RAPL counter moves about once a millisecond. */
 #define MIN_COUNTER_SPAN_NS (50 * IM_NS_PER_MS)
@@ -13,7 +12,7 @@
 
 enum { MIN_GAUGE_READINGS = 2, INA3221_CHANNELS = 3, MAX_MILLIAMPS = 10000 };
 
-char *im_readings_battery(const struct im_buf *files) {
+char *im_power_battery(const struct im_buf *files) {
     g_auto(GStrv) supplies = im_files_folders(files, "/sys/class/power_supply/*/type");
 
     for (char **supply = supplies; *supply; supply++) {
@@ -57,7 +56,7 @@ static double battery_w(const struct im_buf *files, const char *folder) {
 }
 
 /* An INA3221's rails overlap, so only one that is labelled as the board's input counts. */
-static double monitor_w(const struct im_buf *files, const char *folder) {
+static double input_rail_w(const struct im_buf *files, const char *folder) {
     for (int channel = 1; channel <= INA3221_CHANNELS; channel++) {
         g_autofree char *label_name = g_strdup_printf("in%d_label", channel);
         g_autofree char *voltage_name = g_strdup_printf("in%d_input", channel);
@@ -68,7 +67,33 @@ static double monitor_w(const struct im_buf *files, const char *folder) {
             return magnitude(files, folder, voltage_name) * magnitude(files, folder, current_name) /
                    1e6;
     }
-    return magnitude(files, folder, "power1_input") / 1e6;
+    return NAN;
+}
+
+static double monitor_w(const struct im_buf *files, const char *folder) {
+    double labelled_w = input_rail_w(files, folder);
+
+    return isnan(labelled_w) ? magnitude(files, folder, "power1_input") / 1e6 : labelled_w;
+}
+
+/* Only the INA family: other monitors with a power figure are graphics cards and the like. One
+ * without a label counts only if it is alone, as each of several watches some inner rail. */
+static char *find_monitor(const struct im_buf *files) {
+    g_auto(GStrv) monitors = im_files_folders(files, "/sys/class/hwmon/*/name");
+    const char *last = NULL;
+    size_t count = 0;
+
+    for (char **monitor = monitors; *monitor; monitor++) {
+        const char *name = im_files_text(files, *monitor, "name");
+
+        if (!name || !g_str_has_prefix(name, "ina"))
+            continue;
+        if (input_rail_w(files, *monitor) > 0)
+            return g_strdup(*monitor);
+        last = *monitor;
+        count++;
+    }
+    return count == 1 && monitor_w(files, last) > 0 ? g_strdup(last) : NULL;
 }
 
 struct source {
@@ -85,7 +110,7 @@ static void clear_source(struct source *source) {
 static struct source find_source(const struct im_buf *files) {
     struct source source = {SOURCE_RAPL, g_ptr_array_new_with_free_func(g_free)};
     g_auto(GStrv) zones = im_files_folders(files, "/sys/class/powercap/*/energy_uj");
-    g_auto(GStrv) monitors = im_files_folders(files, "/sys/class/hwmon/*/name");
+    g_autofree char *monitor = find_monitor(files);
 
     /* Packages only: the other zones are parts of them. */
     for (char **zone = zones; *zone; zone++) {
@@ -94,17 +119,13 @@ static struct source find_source(const struct im_buf *files) {
         if (name && g_str_has_prefix(name, "package"))
             g_ptr_array_add(source.folders, g_strdup(*zone));
     }
-    /* Only the INA family: other monitors with a power figure are graphics cards and the like. */
-    for (char **monitor = monitors; *monitor && !source.folders->len; monitor++) {
-        const char *name = im_files_text(files, *monitor, "name");
-
+    if (!source.folders->len && monitor) {
         source.kind = SOURCE_MONITOR;
-        if (name && g_str_has_prefix(name, "ina") && monitor_w(files, *monitor) > 0)
-            g_ptr_array_add(source.folders, g_strdup(*monitor));
+        g_ptr_array_add(source.folders, g_steal_pointer(&monitor));
     }
     if (source.folders->len)
         return source;
-    g_autofree char *battery = im_readings_battery(files);
+    g_autofree char *battery = im_power_battery(files);
     bool usable = battery && !on_charger(files) && battery_w(files, battery) > 0;
 
     source.kind = usable ? SOURCE_BATTERY : SOURCE_NONE;

@@ -17,4 +17,7 @@ void im_power_watch(const struct im_buf *files, struct im_buf *request);
 void im_power_measure(const struct im_buf *files, const struct im_snapshot *series, size_t count,
                       json_t *reading);
 
+/* The folder of the battery that powers the machine, or NULL. Free it with g_free(). */
+char *im_power_battery(const struct im_buf *files);
+
 #endif

@@ -2,11 +2,7 @@
 #ifndef IM_TARGET_READINGS_H
 #define IM_TARGET_READINGS_H
 
-#include "core/result.h"
 #include "target/machine.h"
-
-#define IM_WARM_C 70.0
-#define IM_HOT_C 85.0
 
 /* The paths that are read at each round's two ends; ends with NULL. */
 extern const char *const im_readings_paths[];
@@ -19,12 +15,5 @@ void im_readings_request(const struct im_buf *files, struct im_buf *request);
  * {temperature_c, clocks_mhz, clock_limits_mhz, thermal_status, throttled_by, throttle_events,
  * power_w, power_source}. NULL if nothing is known. */
 json_t *im_readings_parse(const struct im_buf *data, const struct im_topology *topology);
-
-/* The folder of the battery that powers the machine, or NULL. Free it with g_free(). */
-char *im_readings_battery(const struct im_buf *files);
-
-/* Sets the energy per inference, and warns of throttling. With `fixed_clocks`, a clock that falls
- * is throttling; without, it may be the governor at work. */
-void im_readings_assess(struct im_result *result, bool fixed_clocks);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "common/clock.h"
+#include "target/assess.h"
 #include "target/readings.h"
 #include "target/session.h"
 

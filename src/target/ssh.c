@@ -9,6 +9,7 @@
 #include "target/askpass.h"
 #include "target/listings.h"
 #include "target/remote.h"
+#include "target/ssh_options.h"
 #include "target/transport.h"
 
 /* A user may hold '@', and an IPv6 host with a port stands in brackets. Neither starts with '-'. */
@@ -69,14 +70,13 @@ static bool prepare_login(const char *address, const struct im_settings *setting
     if (!parse_address(address, login, err))
         return false;
     login->has_password = im_askpass_prepare(settings->ssh_password, env);
-    g_strv_builder_add_many(argv, "ssh", "-T", "-o", timeout, "-o", "LogLevel=ERROR", "-o",
-                            "RemoteCommand=none", "-o", "ClearAllForwardings=yes", "-o",
-                            login->has_password ? "BatchMode=no" : "BatchMode=yes", "-o",
+    g_strv_builder_add_many(argv, "ssh", IM_SSH_UNATTENDED, "-o", timeout, "-o", "LogLevel=ERROR",
+                            "-o", login->has_password ? "BatchMode=no" : "BatchMode=yes", "-o",
                             "NumberOfPasswordPrompts=1", NULL);
     if (settings->ssh_key) {
         if (settings->ssh_key[0] != '~' && access(settings->ssh_key, R_OK) != 0)
             return im_fail(err, IM_ERR_FILE, "cannot read the ssh key %s", settings->ssh_key);
-        g_strv_builder_add_many(argv, "-i", settings->ssh_key, "-o", "IdentitiesOnly=yes", NULL);
+        g_strv_builder_add_many(argv, "-i", settings->ssh_key, IM_SSH_ONLY_THIS_KEY, NULL);
     }
     /* An experiment's password stands in place of the agent and the default keys. */
     if (settings->ssh_password && *settings->ssh_password)

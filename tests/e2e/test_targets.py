@@ -250,6 +250,13 @@ def test_targets_lists_states_and_contacts_only_what_is_named(there, rig, tmp_pa
     assert re.search(r"adb:127.0.0.1:7001 +device", there("targets", env=env).stdout)
 
 
+def test_a_host_without_its_port_names_a_phone_if_it_has_only_one(there, rig):
+    there("targets", "adb:127.0.0.1", status=1)
+    rig.run("adb", "disconnect", rig.phone2.address)
+    (found,) = there.json("targets", "adb:127.0.0.1")["targets"]
+    assert found["name"] == rig.phone1.on
+
+
 def test_doctor_names_each_problem_with_its_remedy(there, im_new, rig):
     def checks(program, status):
         report = program.json("doctor", "--on", rig.phone1.on, status=status)

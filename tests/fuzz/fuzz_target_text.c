@@ -1,4 +1,5 @@
 /* All that a target, adb or an ssh configuration can say. */
+#include "target/assess.h"
 #include "target/listings.h"
 #include "target/readings.h"
 #include "target/survey.h"

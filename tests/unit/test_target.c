@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "../fuzz/target_files.h"
+#include "target/assess.h"
 #include "target/listings.h"
 #include "target/readings.h"
 #include "target/survey.h"
@@ -67,6 +68,15 @@ static void only_a_boards_input_rail_counts(void **state) {
     assert_number(board, "power_w", 6);
     assert_string_equal(im_json_get_text(board, "soc"), "maker,chip");
     assert_string_equal(im_json_get_text(board, "throttled_by"), "the kernel, for heat");
+}
+
+static void unlabelled_rails_give_no_power_and_the_firmware_is_found_on_any_bus(void **state) {
+    g_autoptr(json_t) board = describe("inner_rails.txt");
+
+    (void)state;
+    assert_null(json_object_get(board, "power_w"));
+    assert_string_equal(im_json_get_text(board, "throttled_by"),
+                        "the firmware, for a weak power supply");
 }
 
 static bool throttled(const char *before, const char *after, bool fixed_clocks) {
@@ -162,6 +172,7 @@ int main(void) {
         cmocka_unit_test(a_phone_is_read_past_its_quirks),
         cmocka_unit_test(an_energy_counter_may_wrap),
         cmocka_unit_test(only_a_boards_input_rail_counts),
+        cmocka_unit_test(unlabelled_rails_give_no_power_and_the_firmware_is_found_on_any_bus),
         cmocka_unit_test(a_falling_clock_is_throttling_unless_the_governor_explains_it),
         cmocka_unit_test(listings_name_their_targets),
         cmocka_unit_test(the_runner_follows_the_system_not_the_kernel),
