@@ -45,8 +45,12 @@ static const struct im_reader *choose_reader(const uint8_t *bytes, size_t size, 
         if (im_readers[i]->recognise(bytes, size))
             return im_readers[i];
     }
-    im_error_set(err, IM_ERR_FILE, "%s %s", name,
-                 mistake ? mistake : "is not an ONNX, OpenVINO IR, TFLite or Core ML model");
+    g_autoptr(GString) titles = g_string_new("is not a model in a known format (");
+
+    for (size_t i = 0; im_readers[i]; i++)
+        g_string_append_printf(titles, "%s%s", im_readers[i]->title,
+                               im_readers[i + 1] ? ", " : ")");
+    im_error_set(err, IM_ERR_FILE, "%s %s", name, mistake ? mistake : titles->str);
     return NULL;
 }
 
@@ -112,46 +116,4 @@ bool im_graph_infer(struct im_graph *graph, struct im_error *err) {
 void im_graph_free(struct im_graph *graph) {
     if (graph)
         im_arena_free(graph->arena);
-}
-
-const struct im_attribute *im_layer_attribute(const struct im_layer *layer, const char *name) {
-    for (size_t i = 0; i < layer->attribute_count; i++) {
-        if (strcmp(layer->attributes[i].name, name) == 0)
-            return &layer->attributes[i];
-    }
-    return NULL;
-}
-
-static bool holds(const struct im_attribute *attribute, enum im_attribute_kind kind) {
-    return attribute && attribute->kind == kind && attribute->count > 0;
-}
-
-int64_t im_layer_integer(const struct im_layer *layer, const char *name, int64_t fallback) {
-    const struct im_attribute *attribute = im_layer_attribute(layer, name);
-
-    return holds(attribute, IM_ATTRIBUTE_INTEGER) || holds(attribute, IM_ATTRIBUTE_BOOL)
-               ? attribute->integers[0]
-               : fallback;
-}
-
-double im_layer_real(const struct im_layer *layer, const char *name, double fallback) {
-    const struct im_attribute *attribute = im_layer_attribute(layer, name);
-
-    if (holds(attribute, IM_ATTRIBUTE_INTEGER))
-        return (double)attribute->integers[0];
-    return holds(attribute, IM_ATTRIBUTE_REAL) ? attribute->reals[0] : fallback;
-}
-
-const char *im_layer_text(const struct im_layer *layer, const char *name, const char *fallback) {
-    const struct im_attribute *attribute = im_layer_attribute(layer, name);
-
-    return holds(attribute, IM_ATTRIBUTE_TEXT) ? attribute->texts[0] : fallback;
-}
-
-struct im_tensor *im_layer_input(const struct im_layer *layer, size_t index) {
-    return index < layer->input_count ? layer->inputs[index] : NULL;
-}
-
-struct im_tensor *im_layer_output(const struct im_layer *layer, size_t index) {
-    return index < layer->output_count ? layer->outputs[index] : NULL;
 }

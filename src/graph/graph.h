@@ -156,6 +156,8 @@ bool im_graph_infer(struct im_graph *graph, struct im_error *err);
 void im_graph_free(struct im_graph *graph);
 IM_DEFINE_AUTOPTR(im_graph, im_graph_free)
 
+/* Without its domain. */
+const char *im_op_bare(const char *op);
 const struct im_attribute *im_layer_attribute(const struct im_layer *layer, const char *name);
 /* These give `fallback` if the attribute is absent, empty or of another kind. */
 int64_t im_layer_integer(const struct im_layer *layer, const char *name, int64_t fallback);

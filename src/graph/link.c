@@ -5,9 +5,7 @@
 #include "graph/builder.h"
 
 static void name_layer(struct im_layer *layer, GHashTable *taken, struct im_arena *arena) {
-    const char *domain_end = g_strrstr(layer->op, "::");
-    char *name =
-        im_arena_printf(arena, "%s_%zu", domain_end ? domain_end + 2 : layer->op, layer->index);
+    char *name = im_arena_printf(arena, "%s_%zu", im_op_bare(layer->op), layer->index);
     size_t clashes = GPOINTER_TO_SIZE(g_hash_table_lookup(taken, name));
 
     layer->name = name;

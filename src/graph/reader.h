@@ -5,7 +5,7 @@
 #include "graph/graph.h"
 
 struct im_reader {
-    const char *format;
+    const char *format, *title;
     /* By content, and cheaply. A cut file of this format should still be recognised. */
     bool (*recognise)(const uint8_t *bytes, size_t size);
     /* Fills `graph`, whose arena and format are set. `path` is NULL when there is no file. */

@@ -1,7 +1,5 @@
 /* The parts of builder.h that concern one tensor. */
-#include <math.h>
-#include <string.h>
-
+#include "base/real.h"
 #include "graph/builder.h"
 
 /* Low enough that a size in bits fits in 63. */
@@ -36,29 +34,6 @@ bool im_tensor_check_size(const struct im_tensor *tensor, struct im_error *err) 
     return true;
 }
 
-static double decode_half(uint64_t bits) {
-    int exponent = (int)(bits >> 10 & 31);
-    double fraction = (double)(bits & 1023);
-    double magnitude = exponent == 0   ? ldexp(fraction, -24)
-                       : exponent < 31 ? ldexp(fraction + 1024, exponent - 25)
-                       : fraction > 0  ? NAN
-                                       : INFINITY;
-
-    return bits & 0x8000 ? -magnitude : magnitude;
-}
-
-static double decode_real(enum im_dtype type, uint64_t bits) {
-    uint32_t single_bits = (uint32_t)(type == IM_DTYPE_BFLOAT16 ? bits << 16 : bits);
-    float single;
-    double real;
-
-    if (type == IM_DTYPE_FLOAT16)
-        return decode_half(bits);
-    memcpy(&single, &single_bits, sizeof single);
-    memcpy(&real, &bits, sizeof real);
-    return type == IM_DTYPE_FLOAT64 ? real : single;
-}
-
 static int64_t decode_integer(enum im_dtype type, uint64_t bits) {
     uint64_t sign = im_dtype_is_signed(type) ? UINT64_C(1) << (im_dtype_bits(type) - 1) : 0;
 
@@ -77,7 +52,7 @@ void im_tensor_load_values(struct im_tensor *tensor, struct im_arena *arena, con
         double *reals = im_arena_array(arena, count, sizeof *reals);
 
         for (size_t i = 0; i < count; i++)
-            reals[i] = decode_real(type, im_read_le(bytes + i * width, width));
+            reals[i] = im_real_decode(type, im_read_le(bytes + i * width, width));
         tensor->reals = reals;
     } else if (im_dtype_is_integer(type) || type == IM_DTYPE_BOOL) {
         int64_t *integers = im_arena_array(arena, count, sizeof *integers);

@@ -63,7 +63,7 @@ static void fill_role(struct im_inputs *inputs, const struct sizes *sizes, enum 
         struct im_shape *shape = &inputs->items[i].tensor->shape;
 
         for (int a = 0; a < shape->rank; a++) {
-            const struct im_axis *axis = &inputs->items[i].feed->axes[a];
+            const struct im_input_axis *axis = &inputs->items[i].feed->axes[a];
 
             if (shape->dims[a] >= 0 || axis->role != role)
                 continue;
@@ -93,8 +93,11 @@ static void fill_open(struct im_inputs *inputs, const struct sizes *sizes) {
         fill_role(inputs, sizes, order[i]);
 }
 
-/* The first axis of a fixed vector or matrix is as likely to be rows as items. */
+/* The first axis of a fixed vector or matrix is as likely to be rows as items. That of a later
+ * input, such as a cache or a list of edges, is a batch only if the first input agrees. */
 static int64_t find_batch(const struct im_inputs *inputs) {
+    int64_t leading = 0;
+
     if (inputs->settings->batch > 0)
         return inputs->settings->batch;
     for (size_t i = 0; i < inputs->count; i++) {
@@ -102,12 +105,15 @@ static int64_t find_batch(const struct im_inputs *inputs) {
         const struct im_shape *shape = &input->tensor->shape;
         int axis = im_input_axis(input, IM_AXIS_BATCH);
 
+        if (axis >= 0 && shape->rank >= 2 && !leading)
+            leading = shape->dims[axis];
         if (axis < 0 || shape->dims[axis] <= 0)
             continue;
         bool changed = input->feed->stated.dims[axis] != shape->dims[axis];
         bool tokens = shape->rank == 2 && im_dtype_is_integer(input->tensor->type);
+        bool likely = (shape->rank >= 4 || tokens) && shape->dims[axis] == leading;
 
-        if (input->feed->layout || shape->rank >= 4 || tokens || (changed && shape->rank >= 2) ||
+        if (input->feed->layout || likely || (changed && shape->rank >= 2) ||
             im_name_has(input->feed->axes[axis].name, "batch"))
             return shape->dims[axis];
     }
@@ -182,6 +188,14 @@ static bool check_size(const struct im_inputs *inputs, const struct im_input *in
     if (elements == 0 && changed && im_input_axis(input, IM_AXIS_CACHE) < 0)
         return im_fail(err, IM_ERR_USAGE, "input '%s' %s is empty; give each dimension at least 1",
                        tensor->name, shape);
+    return true;
+}
+
+static bool check_sizes(const struct im_inputs *inputs, struct im_error *err) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (!check_size(inputs, &inputs->items[i], err))
+            return false;
+    }
     return true;
 }
 
@@ -265,12 +279,12 @@ bool im_inputs_settle_shapes(struct im_inputs *inputs, enum im_open_dims open_di
 
     if (open)
         fill_open(inputs, &candidates[0]);
-    for (size_t i = 0; open_dims == IM_DIMS_FILL && i < inputs->count; i++) {
-        if (!check_size(inputs, &inputs->items[i], err))
-            return false;
-    }
+    if (open_dims == IM_DIMS_FILL && !check_sizes(inputs, err))
+        return false;
     if (!(open ? fill_and_infer(inputs, err) : im_graph_infer(inputs->graph, err)))
         return blame_shapes(inputs, err);
+    if (open && !check_sizes(inputs, err))
+        return false;
     for (size_t i = 0; i < inputs->count; i++) {
         struct im_input *input = &inputs->items[i];
 

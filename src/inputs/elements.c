@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/real.h"
 #include "common/buf.h"
 
 bool im_element_supported(enum im_dtype type) {
@@ -31,16 +32,6 @@ void im_element_range(enum im_dtype type, double *low, double *high) {
     *low = im_dtype_is_signed(type) ? -*high - 1 : 0;
 }
 
-static double from_half(uint64_t bits) {
-    int exponent = (int)(bits >> 10 & 31);
-    double fraction = (double)(bits & 1023);
-    double size = exponent == 31  ? (fraction > 0 ? NAN : INFINITY)
-                  : exponent == 0 ? ldexp(fraction, -24)
-                                  : ldexp(fraction + 1024, exponent - 25);
-
-    return bits & 0x8000 ? -size : size;
-}
-
 static uint64_t to_half(double value) {
     uint64_t sign = signbit(value) ? 0x8000 : 0;
     int exponent = 0;
@@ -60,25 +51,12 @@ double im_element_read(const uint8_t *bytes, enum im_dtype type, size_t index) {
     uint64_t raw = bits < 8
                        ? (uint64_t)(bytes[index * bits / 8] >> (index * bits % 8)) % (1U << bits)
                        : im_read_le(bytes + index * (bits / 8), bits / 8);
-    uint32_t word = (uint32_t)(type == IM_DTYPE_BFLOAT16 ? raw << 16 : raw);
-    double wide;
-    float single;
 
-    switch (type) {
-    case IM_DTYPE_FLOAT16:
-        return from_half(raw);
-    case IM_DTYPE_BFLOAT16:
-    case IM_DTYPE_FLOAT32:
-        memcpy(&single, &word, sizeof single);
-        return single;
-    case IM_DTYPE_FLOAT64:
-        memcpy(&wide, &raw, sizeof wide);
-        return wide;
-    default:
-        if (im_dtype_is_signed(type) && raw >> (bits - 1))
-            return (double)(int64_t)(raw | UINT64_MAX << (bits - 1));
-        return (double)raw;
-    }
+    if (im_dtype_is_float(type) && bits >= 16)
+        return im_real_decode(type, raw);
+    if (im_dtype_is_signed(type) && raw >> (bits - 1))
+        return (double)(int64_t)(raw | UINT64_MAX << (bits - 1));
+    return (double)raw;
 }
 
 static uint64_t encode(enum im_dtype type, double value) {

@@ -19,7 +19,7 @@ enum im_axis_role {
     IM_AXIS_ROLE_COUNT,
 };
 
-struct im_axis {
+struct im_input_axis {
     enum im_axis_role role;
     const char *name;  /* or NULL */
     int64_t low, high; /* from a range in --shape or in the file; 0 if there is none */
@@ -62,7 +62,7 @@ struct im_uses {
 
 struct im_feed {
     struct im_shape stated; /* as the file has it */
-    struct im_axis axes[IM_MAX_RANK];
+    struct im_input_axis axes[IM_MAX_RANK];
     const char *layout; /* the user's, or NULL */
     bool filled;        /* by --fill */
     struct im_strings files;
@@ -92,7 +92,7 @@ const char *im_inputs_shape_text(const struct im_inputs *inputs, const struct im
 void im_inputs_note(struct im_inputs *inputs, const char *format, ...) IM_PRINTF(2, 3);
 
 /* roles.c */
-void im_inputs_assign_roles(struct im_inputs *inputs);
+void im_input_assign_roles(const struct im_inputs *inputs, struct im_input *input);
 /* The first axis with that role, or -1. */
 int im_input_axis(const struct im_input *input, enum im_axis_role role);
 /* The size of the first known axis with that role in any input, or IM_UNKNOWN. */

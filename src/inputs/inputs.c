@@ -56,8 +56,12 @@ static bool plan(struct im_inputs *inputs, enum im_open_dims open_dims, struct i
     if (!im_inputs_apply_shapes(inputs, err) || !im_inputs_assign_files(inputs, err))
         return false;
     for (size_t i = 0; i < inputs->count; i++) {
+        bool had_rank = inputs->items[i].tensor->shape.rank >= 0;
+
         if (!im_input_shape_from_array(&inputs->items[i], err))
             return false;
+        if (!had_rank)
+            im_input_assign_roles(inputs, &inputs->items[i]);
     }
     if (!im_inputs_settle_shapes(inputs, open_dims, err) || !im_inputs_apply_fills(inputs, err))
         return false;
@@ -100,8 +104,7 @@ GBytes *im_inputs_bytes(const struct im_inputs *inputs, const struct im_input *i
                                     : im_input_generate(inputs, input, type, err);
 }
 
-const char *im_inputs_describe(const struct im_inputs *inputs, const struct im_input *input) {
-    (void)inputs;
+const char *im_input_describe(const struct im_input *input) {
     return input->feed->description;
 }
 

@@ -45,7 +45,7 @@ GBytes *im_inputs_bytes(const struct im_inputs *inputs, const struct im_input *i
                         enum im_dtype type, struct im_error *err);
 /* Where the values come from, such as "random 0..30521 (indexes 'embeddings')" or a file's name.
  * Lives as long as `inputs`. */
-const char *im_inputs_describe(const struct im_inputs *inputs, const struct im_input *input);
+const char *im_input_describe(const struct im_input *input);
 /* After a runtime failed on these inputs: adds to the error the inputs that we had to guess, each
  * with the flag that sets it. */
 void im_inputs_advise(const struct im_inputs *inputs, struct im_error *err);

@@ -126,7 +126,9 @@ static bool copy_array(const struct destination *to, const struct im_npy *array,
 
     im_element_range(to->type, &low, &high);
     for (size_t i = 0; i < to->count; i++) {
-        double value = im_dtype_bits(array->type) < 8 ? 0 : im_npy_element(array, i % held);
+        double value = im_dtype_bits(array->type) < 8
+                           ? im_element_read(array->data, array->type, i % held)
+                           : im_npy_element(array, i % held);
 
         if (to_quantize)
             value = quantize(to, value);

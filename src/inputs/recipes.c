@@ -134,7 +134,17 @@ static bool check_fill(const struct im_input *input, struct im_error *err) {
     return valid || im_context(err, "--fill");
 }
 
-static int64_t longest_length(const struct im_inputs *inputs) {
+/* In [1,80,300], either of two axes may be the time. */
+static bool has_rival(const struct im_input *input, int axis) {
+    for (int a = axis + 1; input->feed->stated.dims[axis] >= 0 && a < input->tensor->shape.rank;
+         a++) {
+        if (input->feed->axes[a].role == input->feed->axes[axis].role)
+            return true;
+    }
+    return false;
+}
+
+static struct im_recipe whole_length(const struct im_inputs *inputs) {
     static const enum im_axis_role roles[] = {IM_AXIS_SAMPLES, IM_AXIS_SEQUENCE, IM_AXIS_OTHER};
 
     for (size_t r = 0; r < G_N_ELEMENTS(roles); r++) {
@@ -143,14 +153,18 @@ static int64_t longest_length(const struct im_inputs *inputs) {
                 const struct im_input *input = &inputs->items[i];
 
                 for (int a = 0; a < input->tensor->shape.rank; a++) {
-                    if (input->feed->axes[a].role == roles[r] &&
-                        (!open_only || input->feed->stated.dims[a] < 0))
-                        return input->tensor->shape.dims[a];
+                    if (input->feed->axes[a].role != roles[r] ||
+                        (open_only && input->feed->stated.dims[a] >= 0))
+                        continue;
+                    struct im_recipe recipe = constant((double)input->tensor->shape.dims[a]);
+
+                    recipe.guessed = has_rival(input, a);
+                    return recipe;
                 }
             }
         }
     }
-    return 1;
+    return constant(1);
 }
 
 /* Names that exporters agree on. Returns what the input is taken for, or NULL. */
@@ -162,11 +176,13 @@ static const char *recipe_by_name(const struct im_inputs *inputs, const struct i
     int64_t last = tensor->shape.rank ? tensor->shape.dims[tensor->shape.rank - 1] : 1;
     int64_t height = im_inputs_role_size(inputs, IM_AXIS_HEIGHT);
 
-    if (im_name_has(name, "mask") && (whole || tensor->shape.rank <= 2)) {
+    if (im_name_has(name, "mask") && !im_name_has(name, "masked") &&
+        (whole || tensor->shape.rank <= 2)) {
         *recipe = constant(im_name_has(name, "padding") ? 0 : 1);
         return "a mask";
     }
-    if (whole && im_name_has(name, "token_type|segment|type_ids|beam_idx")) {
+    if (whole && tensor->shape.rank <= 2 &&
+        im_name_has(name, "token_type|segment|type_ids|beam_idx")) {
         *recipe = constant(0);
         return "the first segment or beam";
     }
@@ -182,7 +198,7 @@ static const char *recipe_by_name(const struct im_inputs *inputs, const struct i
         return "a sample rate";
     }
     if (few && whole && im_name_has(name, "length|_len|^len|seqlen")) {
-        *recipe = constant((double)longest_length(inputs));
+        *recipe = whole_length(inputs);
         return "the whole length";
     }
     if (height > 0 && last >= 2 && last <= 6 && tensor->shape.rank <= 2 &&

@@ -121,13 +121,13 @@ static enum im_axis_role role_of_name(const char *name, enum im_axis_role by_pla
     return im_name_has(name, "channel") ? IM_AXIS_CHANNELS : by_place;
 }
 
-static void assign_roles(const struct im_inputs *inputs, struct im_input *input) {
+void im_input_assign_roles(const struct im_inputs *inputs, struct im_input *input) {
     struct im_feed *feed = input->feed;
     const char *layout = feed->layout ? feed->layout : guess_layout(inputs, input);
     int rank = input->tensor->shape.rank, named_batch = -1;
 
     for (int i = 0; i < rank; i++) {
-        struct im_axis *axis = &feed->axes[i];
+        struct im_input_axis *axis = &feed->axes[i];
 
         axis->role = (size_t)i < strlen(layout) ? role_of_letter(layout[i]) : IM_AXIS_OTHER;
         if (feed->layout) {
@@ -146,11 +146,6 @@ static void assign_roles(const struct im_inputs *inputs, struct im_input *input)
         if (i != named_batch && feed->axes[i].role == IM_AXIS_BATCH)
             feed->axes[i].role = IM_AXIS_SEQUENCE;
     }
-}
-
-void im_inputs_assign_roles(struct im_inputs *inputs) {
-    for (size_t i = 0; i < inputs->count; i++)
-        assign_roles(inputs, &inputs->items[i]);
 }
 
 int im_input_axis(const struct im_input *input, enum im_axis_role role) {

@@ -6,7 +6,7 @@
 #include "inputs/feed.h"
 
 /* "8", or an open dimension: "?", "-1", "1..10", "..10", "1..". */
-static bool parse_axis(char *text, int64_t *size, struct im_axis *axis) {
+static bool parse_axis(char *text, int64_t *size, struct im_input_axis *axis) {
     char *dots = strstr(text, "..");
 
     *size = IM_UNKNOWN;
@@ -29,7 +29,7 @@ static void take_stated_bounds(struct im_input *input) {
     int64_t size;
 
     for (int i = 0; i < input->tensor->shape.rank && parts[i]; i++) {
-        struct im_axis axis = input->feed->axes[i];
+        struct im_input_axis axis = input->feed->axes[i];
 
         if (parse_axis(g_strstrip(g_strdelimit(parts[i], "[]", ' ')), &size, &axis))
             input->feed->axes[i] = axis;
@@ -243,7 +243,8 @@ bool im_inputs_apply_shapes(struct im_inputs *inputs, struct im_error *err) {
                   : apply_layout(inputs, NULL, text, err)))
             return false;
     }
-    im_inputs_assign_roles(inputs);
+    for (size_t i = 0; i < inputs->count; i++)
+        im_input_assign_roles(inputs, &inputs->items[i]);
     return apply_dims(inputs, err) &&
            (settings->batch <= 0 || apply_batch(inputs, settings->batch, err));
 }

@@ -2,6 +2,7 @@
  * of them. Operators go by one lower-case spelling for all formats: GATHER_ND is "gathernd". */
 #include <string.h>
 
+#include "graph/shapes.h"
 #include "inputs/feed.h"
 
 enum { DEFAULT_STEPS = 16 };
@@ -28,11 +29,10 @@ struct use {
 };
 
 static void spell_op(const char *op, char *out, size_t size) {
-    const char *colon = strrchr(op, ':');
     size_t length = 0;
 
     out[length++] = ' ';
-    for (const char *at = colon ? colon + 1 : op; *at && length < size - 2; at++) {
+    for (const char *at = im_op_bare(op); *at && length < size - 2; at++) {
         if (*at != '_')
             out[length++] = g_ascii_tolower(*at);
     }
@@ -43,12 +43,8 @@ static bool is(const struct use *use, const char *ops) {
     return strstr(ops, use->op) != NULL;
 }
 
-static const struct im_tensor *operand(const struct im_layer *layer, size_t port) {
-    return port < layer->input_count ? layer->inputs[port] : NULL;
-}
-
 static bool scalar_operand(const struct im_layer *layer, size_t port, int64_t *value) {
-    const struct im_tensor *tensor = operand(layer, port);
+    const struct im_tensor *tensor = im_layer_input(layer, port);
 
     if (!tensor || im_shape_elements(&tensor->shape) != 1 || !tensor->integers)
         return false;
@@ -56,18 +52,8 @@ static bool scalar_operand(const struct im_layer *layer, size_t port, int64_t *v
     return *value > INT32_MIN && *value < INT32_MAX;
 }
 
-static int64_t integer_attribute(const struct im_layer *layer, const char *name, int64_t fallback) {
-    const struct im_attribute *attribute = im_layer_attribute(layer, name);
-
-    return attribute && attribute->kind == IM_ATTRIBUTE_INTEGER && attribute->count
-               ? attribute->integers[0]
-               : fallback;
-}
-
 static int64_t dimension(const struct im_tensor *tensor, int64_t axis) {
-    if (!tensor || axis < -tensor->shape.rank || axis >= tensor->shape.rank)
-        return IM_UNKNOWN;
-    return tensor->shape.dims[axis < 0 ? axis + tensor->shape.rank : axis];
+    return tensor ? im_shape_dim(&tensor->shape, axis) : IM_UNKNOWN;
 }
 
 static void follow(struct walk *walk, const struct im_tensor *tensor, struct trail trail) {
@@ -96,8 +82,8 @@ static void limit_to_rows(struct im_uses *uses, const struct use *use,
 
 /* Each index is a tuple over the table's leading axes; the shortest of them bounds all. */
 static int64_t shortest_indexed_axis(const struct use *use) {
-    const struct im_tensor *table = operand(use->layer, 0);
-    int64_t first = integer_attribute(use->layer, "batch_dims", 0);
+    const struct im_tensor *table = im_layer_input(use->layer, 0);
+    int64_t first = im_layer_integer(use->layer, "batch_dims", 0);
     int64_t depth = CLAMP(dimension(use->trail.tensor, -1), 1, IM_MAX_RANK), rows = INT64_MAX;
 
     for (int64_t i = 0; i < depth; i++)
@@ -107,8 +93,8 @@ static int64_t shortest_indexed_axis(const struct use *use) {
 
 static bool note_index(struct im_uses *uses, struct use *use) {
     const struct im_layer *layer = use->layer;
-    const struct im_tensor *table = operand(layer, 0);
-    int64_t axis = integer_attribute(layer, "axis", integer_attribute(layer, "gather_axis", 0));
+    const struct im_tensor *table = im_layer_input(layer, 0);
+    int64_t axis = im_layer_integer(layer, "axis", im_layer_integer(layer, "gather_axis", 0));
     int64_t rows = IM_UNKNOWN;
 
     if (use->port == 1 && is(use, " gather gatherelements gatherblockquantized ")) {
@@ -125,9 +111,9 @@ static bool note_index(struct im_uses *uses, struct use *use) {
                !is(use, " embeddinglookup ")) {
         rows = dimension(table, 0);
     } else if (use->port == 0 && is(use, " embeddinglookup ")) {
-        rows = dimension(table = operand(layer, 1), 0);
+        rows = dimension(table = im_layer_input(layer, 1), 0);
     } else if (use->port < 2 && is(use, " embedlayernormalization ")) {
-        rows = dimension(table = operand(layer, use->port ? 4 : 2), 0);
+        rows = dimension(table = im_layer_input(layer, use->port ? 4 : 2), 0);
     } else if (use->port == 0 && is(use, " onehot ")) {
         scalar_operand(layer, 1, &rows);
         table = NULL;
@@ -142,7 +128,7 @@ static bool note_index(struct im_uses *uses, struct use *use) {
 /* The value that suits a port which steers its layer, or IM_UNKNOWN. */
 static int64_t steering_value(const struct use *use) {
     const struct im_layer *layer = use->layer;
-    const struct im_tensor *data = operand(layer, 0);
+    const struct im_tensor *data = im_layer_input(layer, 0);
     size_t port = use->port;
     int64_t other = 0;
 
@@ -153,7 +139,7 @@ static int64_t steering_value(const struct use *use) {
     if (port == 0 && is(use, " loop "))
         return DEFAULT_STEPS;
     if (port == 4 && is(use, " lstm gru rnn "))
-        return MAX(dimension(data, integer_attribute(layer, "layout", 0)), 1);
+        return MAX(dimension(data, im_layer_integer(layer, "layout", 0)), 1);
     if ((port == 3 && is(use, " lstmsequence ")) ||
         (port == 2 && is(use, " grusequence rnnsequence ")))
         return MAX(dimension(data, 1), 1);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/config.h"
+#include "runtimes/kinds.h"
 #include "zoo/zoo.h"
 
 static char *model_name(const char *model) {
@@ -167,7 +168,7 @@ const char *im_case_api(const struct im_case *subject, const char *runtime) {
         return settings->api;
     if (settings->requests > 0)
         return settings->requests > 1 ? "async" : "sync";
-    bool has_streams = settings->streams && strcmp(runtime, "openvino") == 0;
+    bool has_streams = settings->streams && im_runtime_kind_named(runtime)->has_streams;
     bool parallel = (has_streams && strcmp(settings->streams, "1") != 0) ||
                     (settings->hint && strstr(settings->hint, "throughput"));
 

@@ -105,6 +105,7 @@ static void add_settings(struct im_buf *fields, const struct im_case *subject,
     im_fields_add(fields, "hint", settings->hint);
     im_fields_add(fields, "precision", settings->precision);
     im_fields_add(fields, "cache_dir", settings->cache_dir);
+    im_fields_add(fields, "content", settings->cache_dir ? subject->content_sha256 : NULL);
     im_fields_add(fields, "input_type", settings->input_type);
     im_fields_add(fields, "output_type", settings->output_type);
     im_fields_add(fields, "pin", settings->pin);
@@ -179,14 +180,13 @@ static bool send_input(struct im_worker *worker, size_t index, const struct im_i
     return true;
 }
 
-static json_t *input_json(const struct im_inputs *inputs, const struct im_input *input,
-                          enum im_dtype type) {
+static json_t *input_json(const struct im_input *input, enum im_dtype type) {
     json_t *object = json_object();
 
     im_json_set_text(object, "name", input->tensor->name);
     im_json_set_text(object, "type", im_dtype_name(type));
     im_json_set(object, "shape", im_json_shape(&input->tensor->shape));
-    im_json_set_text(object, "source", im_inputs_describe(inputs, input));
+    im_json_set_text(object, "source", im_input_describe(input));
     return object;
 }
 
@@ -211,7 +211,7 @@ static bool send_inputs(struct im_worker *worker, const struct im_buf *answer,
         if (!send_input(worker, i, input, port->type, err))
             return false;
         if (worker->records)
-            json_array_append_new(worker->result->inputs, input_json(inputs, input, port->type));
+            json_array_append_new(worker->result->inputs, input_json(input, port->type));
     }
     return true;
 }

@@ -10,6 +10,7 @@
 #include "measure/load.h"
 #include "profile/capture.h"
 #include "profile/summary.h"
+#include "runtimes/kinds.h"
 #include "stats/summary.h"
 
 #define WARMUP_NS (150 * IM_NS_PER_MS)
@@ -67,8 +68,8 @@ static bool start_pass(struct pass *pass, struct im_target *target, const struct
     return pass->worker != NULL;
 }
 
-static bool runs_on(const struct pass *pass, const char *runtime) {
-    return g_strcmp0(pass->result->runtime.name, runtime) == 0;
+static const struct im_runtime_kind *kind_of(const struct pass *pass) {
+    return im_runtime_kind_named(pass->result->runtime.name);
 }
 
 static bool run(struct pass *pass, const struct im_burst *burst, int64_t *count,
@@ -155,7 +156,7 @@ static bool find_limit(const struct pass *pass, struct im_target *target, int64_
     double events = 2;
 
     *limit = MOST_INFERENCES;
-    if (runs_on(pass, "openvino"))
+    if (kind_of(pass)->profile_is_bounded)
         return true;
     if (has_subgraphs(graph)) {
         g_autoptr(im_result) ignored = im_case_start_result(&pass->subject);
@@ -187,8 +188,7 @@ static bool warm_up(struct pass *pass, const struct im_length *length, int64_t p
     if (!run(pass, &(struct im_burst){.iterations = 1}, &pass->warmup, err) ||
         (burst.iterations > 0 && !run(pass, &burst, &pass->warmup, err)))
         return false;
-    /* Reading ONNX Runtime's profile ends it. */
-    return runs_on(pass, "onnxruntime") ||
+    return kind_of(pass)->profile_ends_when_read ||
            im_worker_ask(pass->worker, IM_MSG_PROFILE, &pass->warmup_times, err);
 }
 

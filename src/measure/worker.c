@@ -9,6 +9,7 @@
 #include "common/worker_protocol.h"
 #include "measure/effective.h"
 #include "measure/load.h"
+#include "runtimes/kinds.h"
 
 enum { LOG_LIMIT_BYTES = 64 * 1024, PATIENCE_FACTOR = 10 };
 
@@ -28,16 +29,17 @@ static void keep_log(struct im_result *result, const struct im_buf *log) {
         result->log = im_arena_printf(result->arena, "%s%s", earlier, im_buf_text(log));
 }
 
-/* LiteRT returns a bare status, and prints the cause. */
-static void quote_logged_errors(const struct im_buf *log, struct im_error *err) {
+static void quote_logged_errors(const char *runtime, const struct im_buf *log,
+                                struct im_error *err) {
+    const char *prefix = runtime ? im_runtime_kind_named(runtime)->log_error_prefix : NULL;
     g_autofree char *text = im_text_decode(im_buf_text(log), log->size);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     int room = 3;
 
-    for (char **line = lines; *line && room > 0; line++) {
-        if (!g_str_has_prefix(*line, "ERROR: "))
+    for (char **line = lines; prefix && *line && room > 0; line++) {
+        if (!g_str_has_prefix(*line, prefix))
             continue;
-        const char *said = *line + strlen("ERROR: "), *place_end = strchr(said, ']');
+        const char *said = *line + strlen(prefix), *place_end = strchr(said, ']');
 
         said = *said == '[' && place_end ? g_strchug(strchr(*line, ']') + 1) : said;
         if (*said && !strstr(err->message, said) && room--)
@@ -55,7 +57,7 @@ bool im_worker_request(struct im_worker *worker, enum im_message type, const str
 
     keep_log(worker->result, &reply->log);
     if (!answered && err->kind == IM_ERR_RUNTIME)
-        quote_logged_errors(&reply->log, err);
+        quote_logged_errors(worker->result->runtime.name, &reply->log, err);
     if (answered || err->kind != IM_ERR_RUNTIME || im_clock_ns() - start_ns < limit_ns)
         return answered;
     if (worker->deadline_ns)

@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "graph/graph.h"
+
 /* Each word has a blank on both sides. */
 static const char *const words[] = {
     [IM_KIND_PRODUCT] =
@@ -44,10 +46,9 @@ static const char *const words[] = {
 };
 
 char *im_kind_word(const char *op) {
-    const char *domain_end = g_strrstr(op, "::");
     GString *word = g_string_new(NULL);
 
-    for (const char *at = domain_end ? domain_end + 2 : op; *at && *at != '('; at++) {
+    for (const char *at = im_op_bare(op); *at && *at != '('; at++) {
         if (*at != '_' && *at != ' ')
             g_string_append_c(word, g_ascii_tolower(*at));
     }

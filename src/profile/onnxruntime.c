@@ -8,12 +8,6 @@
 
 #define NCHWC_DOMAIN "com.microsoft.nchwc::"
 
-static const char *bare_op(const struct im_layer *layer) {
-    const char *domain_end = g_strrstr(layer->op, "::");
-
-    return domain_end ? domain_end + 2 : layer->op;
-}
-
 /* The profiler and our own reader both make up "<op>_<index>" for a node without a name. */
 static bool is_numbered(const char *name, const char *op, int64_t index) {
     g_autofree char *numbered = g_strdup_printf("%s_%jd", op, (intmax_t)index);
@@ -22,7 +16,7 @@ static bool is_numbered(const char *name, const char *op, int64_t index) {
 }
 
 static bool may_be(const struct im_trace_node *timed, const struct im_layer *node) {
-    return node && strcmp(timed->op, bare_op(node)) == 0 &&
+    return node && strcmp(timed->op, im_op_bare(node->op)) == 0 &&
            (strcmp(timed->name, node->name) == 0 || strcmp(timed->unquoted, node->name) == 0 ||
             (is_numbered(timed->name, timed->op, timed->index) &&
              is_numbered(node->name, timed->op, (int64_t)node->index)));

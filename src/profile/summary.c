@@ -215,8 +215,9 @@ void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
     im_result_set_extra(result, "folded_layers", folded);
     im_result_set_extra(result, "findings", im_profile_findings(stages, totals.total_ms, result));
     if (stages->count && !stages->items[0]->samples_ms)
-        im_profile_note(result, "OpenVINO gives running means in whole microseconds: rows have no "
-                                "spread, and a layer under 1 us shows as 0.");
+        im_profile_note(result,
+                        "The runtime gives running means in whole microseconds: rows have no "
+                        "spread, and a layer under 1 us shows as 0.");
     if (totals.total_ms > 2 * result->latency.median_ms && stages->items[0]->samples_ms)
         im_profile_note(result, "The layer sum is over twice the latency: the profiler's own cost "
                                 "swells each row, and the short ones most.");

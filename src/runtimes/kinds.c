@@ -13,8 +13,10 @@ const struct im_runtime_kind im_runtime_kinds[] = {
         .wheel_folder = "onnxruntime/capi",
         .first_wheel = "1.19",
         .formats = LIST("onnx"),
+        .format_title = "ONNX",
         .libraries = LIST("libonnxruntime.so*", "libonnxruntime.*dylib"),
         .companions = LIST("libonnxruntime_providers_*", "libQnn*.so"),
+        .profile_ends_when_read = true,
     },
     {
         .name = "openvino",
@@ -22,11 +24,14 @@ const struct im_runtime_kind im_runtime_kinds[] = {
         .wheel_folder = "openvino/libs",
         .first_wheel = "2024.3",
         .formats = LIST("ir", "onnx", "tflite"),
+        .format_title = "OpenVINO IR",
         .libraries = LIST("libopenvino_c.so*", "libopenvino_c.*dylib"),
         .companions =
             LIST("libopenvino_*_plugin.*", "libopenvino_intel_npu_*", "libopenvino_ir_frontend.*",
                  "libopenvino_onnx_frontend.*", "libopenvino_tensorflow_lite_frontend.*",
                  "libtbbmalloc.*", "libtbbbind_2_5.*", "plugins.xml", "cache.json"),
+        .has_streams = true,
+        .profile_is_bounded = true,
     },
     {
         .name = "litert",
@@ -34,9 +39,11 @@ const struct im_runtime_kind im_runtime_kinds[] = {
         .wheel_folder = "ai_edge_litert",
         .first_wheel = "2.1.4",
         .formats = LIST("tflite"),
+        .format_title = "TFLite",
         .libraries = LIST("libLiteRt.so*", "libLiteRt.*dylib", "libLiteRtRuntimeCApi.*",
                           "libtensorflowlite_c.*", "libtensorflowlite_jni.so"),
         .companions = LIST("libLiteRt*Accelerator.*", "libtensorflowlite_gpu_*"),
+        .log_error_prefix = "ERROR: ",
     },
     {0},
 };
@@ -59,6 +66,18 @@ const struct im_runtime_kind *im_runtime_kind_named(const char *name) {
     return NULL;
 }
 
+char *im_runtime_kind_names(void) {
+    GString *names = g_string_new(NULL);
+
+    for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++)
+        g_string_append_printf(names, "%s%s",
+                               !names->len    ? ""
+                               : kind[1].name ? ", "
+                                              : " and ",
+                               kind->name);
+    return g_string_free(names, FALSE);
+}
+
 const struct im_runtime_kind *im_runtime_kind_of_library(const char *file_name, size_t *rank) {
     for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++)
         for (*rank = 0; kind->libraries[*rank]; ++*rank)
@@ -76,7 +95,9 @@ const struct im_runtime_kind *im_runtime_kind_parse(const char *wanted, const ch
     *version = at && strcmp(at + 1, "latest") != 0 ? at + 1 : NULL;
     if (!kind) {
         im_fail(err, IM_ERR_USAGE, "unknown runtime '%s'", name);
-        im_advise(err, "The runtimes are onnxruntime, openvino and litert.");
+        g_autofree char *names = im_runtime_kind_names();
+
+        im_advise(err, "The runtimes are %s.", names);
     } else if (*version && !im_version_valid(*version)) {
         im_fail(err, IM_ERR_USAGE, "'%s' is no version; write it like %s@%s", *version, kind->name,
                 kind->first_wheel);

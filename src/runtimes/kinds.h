@@ -13,14 +13,21 @@ struct im_runtime_kind {
     const char *wheel_folder;      /* of its libraries */
     const char *first_wheel;       /* the oldest that holds a C library which we can use */
     const char *const *formats;    /* that it reads; the first is its own */
+    const char *format_title;      /* of its own format */
     const char *const *libraries;  /* the C library, best first */
     const char *const *companions; /* opened at run time, so that no header names them */
+    const char *log_error_prefix;  /* where it returns a bare status and prints the cause */
+    bool has_streams;
+    bool profile_is_bounded; /* it keeps means, not an event for each layer and inference */
+    bool profile_ends_when_read;
 };
 
 /* In the order of preference; ends with a NULL name. */
 extern const struct im_runtime_kind im_runtime_kinds[];
 
 const struct im_runtime_kind *im_runtime_kind_named(const char *name);
+/* "a, b and c". Free it with g_free(). */
+char *im_runtime_kind_names(void);
 /* By the base name of its C library; NULL if it is none. `rank` gets the place in `libraries`. */
 const struct im_runtime_kind *im_runtime_kind_of_library(const char *file_name, size_t *rank);
 /* Reads NAME[@VERSION]. `version` points into `wanted`, or is NULL. */

@@ -14,6 +14,8 @@ struct im_runtime_copy {
     const char *source; /* "installed", "python", "conda", "INTEL_OPENVINO_DIR", "system", "path" */
 };
 
+/* Fails if no runtime, installed or not, reads this format. */
+bool im_runtimes_can_run(const char *format, struct im_error *err);
 /* `wanted` is NAME[@VERSION], a path, or NULL for the format's own runtime, else any that reads
  * it. `format` is a graph's, or NULL for any. With none found, the error gives the command that
  * installs one. Some of `files` may be links. */

@@ -17,17 +17,22 @@ static const struct im_runtime_kind *own_kind(const char *format) {
     return NULL;
 }
 
-static const char *format_title(const char *format) {
-    if (strcmp(format, "ir") == 0)
-        return "OpenVINO IR";
-    return strcmp(format, "onnx") == 0 ? "ONNX" : "TFLite";
+bool im_runtimes_can_run(const char *format, struct im_error *err) {
+    if (own_kind(format))
+        return true;
+    if (strcmp(format, "coreml") != 0)
+        return im_fail(err, IM_ERR_RUNTIME, "%s models can be inspected, but not run", format);
+    im_fail(err, IM_ERR_RUNTIME, "Core ML models can be inspected, but not run");
+    return im_advise(err, "'infermeter graph' shows the layers. To time the network on a Mac, give "
+                          "its ONNX file with --runtime onnxruntime --device CoreML.");
 }
 
 static bool check_format(const struct im_runtime_kind *kind, const char *format,
                          struct im_error *err) {
     if (reads(kind, format))
         return true;
-    im_fail(err, IM_ERR_RUNTIME, "%s cannot read %s models", kind->name, format_title(format));
+    im_fail(err, IM_ERR_RUNTIME, "%s cannot read %s models", kind->name,
+            own_kind(format)->format_title);
     return im_advise(err, "Use --runtime %s.", own_kind(format)->name);
 }
 
@@ -121,12 +126,8 @@ struct im_runtime_copy *im_runtimes_select(const char *wanted, const char *forma
     const struct im_runtime_kind *kind = own_kind(format);
     const char *version = NULL;
 
-    if (!kind) {
-        im_fail(err, IM_ERR_RUNTIME, "Core ML models can be inspected, but not run");
-        im_advise(err, "'infermeter graph' shows the layers. To time the network on a Mac, give "
-                       "its ONNX file with --runtime onnxruntime --device CoreML.");
+    if (!im_runtimes_can_run(format, err))
         return NULL;
-    }
     if (wanted && is_path(wanted))
         return from_tree(wanted, NULL, format, platform, err);
     if (wanted && !(kind = im_runtime_kind_parse(wanted, &version, err)))

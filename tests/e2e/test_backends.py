@@ -173,6 +173,18 @@ def test_the_second_load_comes_from_the_cache(release, tmp_path):
     assert_same(seen[3], seen[1])
 
 
+def test_new_weights_beside_an_unchanged_model_are_not_taken_from_the_cache(im_plain, tmp_path):
+    multiply = [models.node("Mul", ["x", "w"], ["y"])]
+    ports = [models.port("x", [1, 512])], [models.port("y", [1, 512])]
+    outside = {"save_as_external_data": True, "location": "w.bin"}
+    models.save(tmp_path / "m.onnx", multiply, *ports, {"w": np.ones(512, "f")}, **outside)
+    for weight in (1, 2):
+        np.full(512, weight, "f").tofile(tmp_path / "w.bin")
+        words = ["--vary", "cache-dir=kept,fresh" + str(weight), "--budget", "1ms", "--rounds", 2]
+        (candidate,) = im_plain.json("compare", "m.onnx", *words)["candidates"]
+        assert candidate["outputs"]["status"] == "identical"
+
+
 @every_openvino
 def test_each_element_type_keeps_its_meaning(release, tmp_path):
     kinds = [

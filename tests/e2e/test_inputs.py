@@ -185,6 +185,43 @@ def test_the_steps_of_a_recurrent_layer_are_no_batch(im, tmp_path):
     assert "at batch 2)" in im("bench", model, *ONCE, "--shape", "[50,2,4]").stdout
 
 
+def identities(path, *ports):
+    nodes = [node("Identity", [p.name], [f"{p.name}_out"]) for p in ports]
+    outputs = [port(f"{p.name}_out", None, p.type.tensor_type.elem_type) for p in ports]
+    return models.save(path, nodes, list(ports), outputs)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kind", "batch"),
+    [
+        ([1, 67, 80], [12, 4, 16, 8], TensorProto.FLOAT, 1),
+        ([None, 67, 80], [12, 4, 16, 8], TensorProto.FLOAT, 1),
+        ([50, 16], [2, 100], INT64, 1),
+        ([4, 16], [4, 3, 8, 8], TensorProto.FLOAT, 4),
+    ],
+)
+def test_a_side_input_gives_the_batch_only_if_the_first_agrees(
+    im, tmp_path, first, second, kind, batch
+):
+    model = identities(tmp_path / "m.onnx", port("a", first), port("b", second, kind))
+    result = im.json("bench", model, *ONCE)
+    assert (result["batch"], result["inputs"][0]["shape"][0]) == (batch, first[0] or 1)
+
+
+def test_an_array_gives_an_input_without_a_rank_its_batch(im, tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros((8, 3, 8, 8), "f"))
+    model = models.relu(tmp_path / "m.onnx", None)
+    assert im.json("bench", model, *ONCE, "--input", "a.npy")["batch"] == 8
+
+
+def test_names_do_not_blank_pictures_and_a_doubtful_length_is_noted(im, tmp_path):
+    pictures = [port(n, [1, 8, 8, 3], TensorProto.UINT8) for n in ("segmentation", "masked_image")]
+    speech = port("features", [1, 80, 300]), port("lengths", [1], INT64)
+    result = im.json("bench", identities(tmp_path / "m.onnx", *pictures, *speech), *ONCE)
+    assert not [given for given in result["inputs"][:2] if "constant" in given["source"]]
+    assert "--fill lengths=VALUE" in " ".join(result["notes"])
+
+
 def test_image_options_without_an_image_are_pointed_out(im, tmp_path):
     flags = ["--mean-values", "[1,2,3]", "--channel-order", "bgr"]
     notes = im.json("bench", models.relu(tmp_path / "m.onnx", [1, 3, 6, 5]), *ONCE, *flags)["notes"]

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/experiment.h"
 #include "measure/case.h"
+#include "runtimes/runtimes.h"
 
 /* With the options of its first case, as a shape or an input file may be what is wrong. */
 static struct im_case *open_model(const struct im_plan *plan, const struct im_plan_case *first,
@@ -13,9 +14,9 @@ static struct im_case *open_model(const struct im_plan *plan, const struct im_pl
             ? im_case_new(im_plan_model(plan, first->model)->path, settings, err)
             : NULL;
 
-    if (!subject || !g_str_equal(subject->graph->format, "coreml"))
+    if (!subject || im_runtimes_can_run(subject->graph->format, err))
         return g_steal_pointer(&subject);
-    im_fail(err, IM_ERR_FILE, "%s: Core ML models can be inspected, but not run", subject->model);
+    im_error_prepend(err, "%s", subject->model);
     return NULL;
 }
 

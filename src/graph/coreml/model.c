@@ -368,6 +368,7 @@ static char *find_in_folder(const char *folder) {
 
 const struct im_reader im_reader_coreml = {
     .format = "coreml",
+    .title = "Core ML",
     .recognise = recognise,
     .parse = parse,
     .infer = im_coreml_infer,

@@ -437,6 +437,7 @@ static bool recognise(const uint8_t *bytes, size_t size) {
 
 const struct im_reader im_reader_ir = {
     .format = "ir",
+    .title = "OpenVINO IR",
     .recognise = recognise,
     .parse = parse,
     .infer = im_ir_infer,

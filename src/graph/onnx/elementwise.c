@@ -305,7 +305,7 @@ const struct im_onnx_operator im_onnx_elementwise_operators[] = {
     ACTIVATION("Relu", "RELU"),
     ACTIVATION("Selu", "SELU"),
     ACTIVATION("Sigmoid", "LOGISTIC"),
-    ACTIVATION("Softplus", "SOFTPLUS"),
+    ACTIVATION("Softplus", "SOFT_RELU"),
     ACTIVATION("Softsign", "SOFTSIGN"),
     ACTIVATION("Swish", "SWISH"),
     ACTIVATION("Tanh", "TANH"),

@@ -332,6 +332,7 @@ static bool recognise(const uint8_t *bytes, size_t size) {
 
 const struct im_reader im_reader_onnx = {
     .format = "onnx",
+    .title = "ONNX",
     .recognise = recognise,
     .parse = parse,
     .infer = im_onnx_infer,

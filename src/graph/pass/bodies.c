@@ -40,7 +40,8 @@ int64_t im_body_macs(const struct im_graph *body) {
     return macs;
 }
 
-bool im_step_run(struct im_step *step, struct im_graph *body) {
+/* The body's inputs are bound. */
+static bool run_body(struct im_step *step, struct im_graph *body) {
     step->ran_bodies = true;
     return im_pass_run(step->pass, step->dialect, body, step->stated_holds);
 }
@@ -65,20 +66,20 @@ bool im_step_run_loop(struct im_step *step, struct im_graph *body, const struct 
     for (size_t i = 0; i < count; i++)
         set_shape(carried[i].inner, carried[i].inner->shape);
     for (int round = 0; round < MAX_WIDENINGS && step->pass->work < MAX_PATIENT_WORK; round++) {
-        if (!im_step_run(step, body))
+        if (!run_body(step, body))
             return false;
         if (!widen(carried, count))
             return true;
     }
     for (size_t i = 0; i < count; i++)
         im_tensor_forget(carried[i].inner);
-    return im_step_run(step, body);
+    return run_body(step, body);
 }
 
 static bool run_unbound(struct im_step *step, struct im_graph *body) {
     for (size_t i = 0; i < body->input_count; i++)
         im_tensor_forget(body->inputs[i]);
-    return im_step_run(step, body);
+    return run_body(step, body);
 }
 
 bool im_step_run_unbound(struct im_step *step) {
@@ -107,7 +108,7 @@ bool im_step_run_branches(struct im_step *step, struct im_graph *const branches[
 
     *taken = condition.known ? condition.real == 0 : IM_UNKNOWN;
     for (int i = 0; i < 2; i++) {
-        if (im_step_run(step, branches[i]))
+        if (run_body(step, branches[i]))
             continue;
         /* A branch may be there for just the shapes that the other cannot take. */
         if (*taken == i)
@@ -153,7 +154,7 @@ bool im_op_call(struct im_step *step) {
     if (!body || im_step_body(step, 1))
         return true;
     im_step_bind(step, body, 0);
-    if (!im_step_run(step, body))
+    if (!run_body(step, body))
         return false;
     for (size_t i = 0; i < body->output_count; i++) {
         if (im_step_output(step, i))
@@ -178,13 +179,13 @@ static bool trace_loop(struct im_step *step, struct im_graph *condition, struct 
         state[i] = *im_step_input(step, i);
     while ((step->pass->work += count + 1) < MAX_TRACED_WORK) {
         hand_on(state, count, condition);
-        if (!im_step_run(step, condition) || !im_value_at(condition->outputs[0], 0).known)
+        if (!run_body(step, condition) || !im_value_at(condition->outputs[0], 0).known)
             return false;
         macs = im_dim_add(macs, im_body_macs(condition));
         if (im_value_at(condition->outputs[0], 0).real == 0)
             break;
         hand_on(state, count, body);
-        if (!im_step_run(step, body))
+        if (!run_body(step, body))
             return false;
         macs = im_dim_add(macs, im_body_macs(body));
         for (size_t i = 0; i < count; i++)
@@ -221,7 +222,7 @@ bool im_op_while(struct im_step *step) {
         if (!traced && im_step_output(step, i))
             step->layer->outputs[i]->shape = body->inputs[i]->shape;
     }
-    if (!im_step_run(step, condition))
+    if (!run_body(step, condition))
         return false;
     if (!traced && (im_body_macs(body) != 0 || im_body_macs(condition) != 0))
         step->layer->macs = IM_UNKNOWN;

@@ -19,8 +19,6 @@ void im_step_bind(const struct im_step *step, struct im_graph *body, size_t firs
 /* Of one run; IM_UNKNOWN unless every layer's are known. */
 int64_t im_body_macs(const struct im_graph *body);
 
-/* The body's inputs are bound. */
-bool im_step_run(struct im_step *step, struct im_graph *body);
 /* The same, widening what is carried until it holds for every turn. */
 bool im_step_run_loop(struct im_step *step, struct im_graph *body, const struct im_carried *carried,
                       size_t count);

@@ -458,6 +458,7 @@ static bool recognise(const uint8_t *bytes, size_t size) {
 
 const struct im_reader im_reader_tflite = {
     .format = "tflite",
+    .title = "TFLite",
     .recognise = recognise,
     .parse = parse,
     .infer = im_tflite_infer,
