@@ -1,9 +1,10 @@
 """How often `compare` is right and how soon, beside the older recipes and hyperfine.
 
 The models are chains of 100, 101 and 102 blocks (1 to 2 ms), on one thread. A trial puts the first
-against itself, with a budget of 3 s, and against a longer one, with 15 s. The 100 idle and 100
-loaded trials of the default settings come first. The other rows then take turns until the time is
-up, and each states its count. IM_VERDICT_MINUTES sets that time (default: 18).
+against itself, with a budget of 5 s, and against a longer one, with the default of 30 s. Idle and
+loaded spells alternate, and the other rows' trials are spread between the 100 of the default
+settings on ONNX Runtime. Each row states its count. A few trials of the model against itself get
+the default budget, and those for +1% get 60 s.
 
 The older recipes judge the same three runs in a row, each 3 fresh processes of 200 inferences:
 OVMobileBench flags 5% in throughput; Welch's t takes the raw samples at 5%; ModelBench's averages,
@@ -19,7 +20,6 @@ import shlex
 import statistics
 import subprocess
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -31,8 +31,10 @@ from scipy import stats
 from common import PROGRAM, Figure, Lab, Word
 
 TRIALS = 100
+TRIALS_PER_SPELL = 20
 DEFAULT = "compare"
-STRICT = "compare --confidence 99% --tolerance 0.5%"
+PATIENT = "compare --budget 30"
+STRICT = "compare --confidence 99% --tolerance 0.5% --budget 60"
 # A third of the time on each core, in bursts of computing and of sweeping through memory.
 BURSTS = """
 import os, random, sys, time
@@ -48,14 +50,11 @@ while os.getppid() == parent:
 
 @dataclass
 class Record:
-    """Verdicts on a model against itself and against a longer one, and the latter's seconds."""
-
-    itself: list[str] = field(default_factory=list)
-    longer: list[str] = field(default_factory=list)
+    verdicts: list[str] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
 
 
-# By method, runtime, extra work in percent, and whether there is a load.
+# By method, runtime, extra work in percent (0: against itself), and whether there is a load.
 Key = tuple[str, str, int, bool]
 
 
@@ -102,32 +101,32 @@ class Trials:
         self.lab = lab
         self.chains = [models.chain(lab.folder / f"{n}.onnx", 100 + n) for n in range(3)]
         self.records: dict[Key, Record] = defaultdict(Record)
-        self.start = time.monotonic()
 
-    def elapsed_s(self) -> float:
-        return time.monotonic() - self.start
+    def note(self, key: Key, verdict: str, seconds: float) -> None:
+        self.records[key].verdicts.append(verdict)
+        self.records[key].seconds.append(seconds)
 
-    def compare(self, method: str, runtime: str, percent: int, loaded: bool) -> None:
-        record = self.records[method, runtime, percent, loaded]
-        for verdicts, extra, budget_s in [(record.itself, 0, 3), (record.longer, percent, 15)]:
-            done = self.lab.run(
-                PROGRAM,
-                *method.split(),
-                *(self.chains[0], self.chains[extra]),
-                *("--runtime", runtime, "--threads", 1, "--precision", "f32", "--format", "json"),
-                *("--budget", 0.1 if self.lab.quick else budget_s),
-            )
-            verdicts.append(json.loads(done.stdout)["candidates"][0]["verdict"])
-        record.seconds.append(done.wall_s)
+    def compare(self, key: Key, *flags: Word) -> None:
+        method, runtime, percent, _ = key
+        done = self.lab.run(
+            PROGRAM,
+            *method.split(),
+            *(self.chains[0], self.chains[percent]),
+            *("--runtime", runtime, "--threads", 1, "--precision", "f32", "--format", "json"),
+            *(("--budget", 0.1) if self.lab.quick else flags),
+        )
+        self.note(key, json.loads(done.stdout)["candidates"][0]["verdict"], done.wall_s)
+
+    def default_trial(self, runtime: str, loaded: bool) -> None:
+        self.compare((DEFAULT, runtime, 0, loaded), "--budget", 5)
+        self.compare((DEFAULT, runtime, 2, loaded))
 
     def judge(
         self, name: str, rule: Callable[[Any, Any], str], runs: Any, seconds: float, loaded: bool
     ) -> None:
         """Of three runs: the model again, the model, and the longer one."""
-        record = self.records[name, "onnxruntime", 2, loaded]
-        record.itself.append(rule(runs[0], runs[1]))
-        record.longer.append(rule(runs[1], runs[2]))
-        record.seconds.append(seconds * 2 / 3)
+        self.note((name, "onnxruntime", 0, loaded), rule(runs[0], runs[1]), seconds * 2 / 3)
+        self.note((name, "onnxruntime", 2, loaded), rule(runs[1], runs[2]), seconds * 2 / 3)
 
     def older_recipes(self, loaded: bool) -> None:
         chains = [self.chains[0], self.chains[0], self.chains[2]]
@@ -146,58 +145,46 @@ class Trials:
         runs = json.loads(saved.read_text())["results"]
         self.judge("hyperfine", by_hyperfine, runs, done.wall_s, loaded)
 
-    def show_progress(self) -> None:
-        print(f"after {self.elapsed_s():.0f} s:", file=sys.stderr)
-        for key, record in self.records.items():
-            shown = "; ".join(figure.measured for figure in figures_of(key, record))
-            print(f"  {title_of(key)}: {shown}", file=sys.stderr, flush=True)
+    def spell(self, loaded: bool) -> None:
+        for trial in range(1 if self.lab.quick else TRIALS_PER_SPELL):
+            self.default_trial("onnxruntime", loaded)
+            if trial % 5 == 0:
+                self.older_recipes(loaded)
+            if trial % 10 == 0:
+                self.default_trial("openvino", loaded)
+        self.compare((PATIENT, "onnxruntime", 0, loaded))
+        self.compare((STRICT, "onnxruntime", 1, loaded))
+
+    def figures(self) -> list[Figure]:
+        return [figure_of(key, record) for key, record in self.records.items()]
 
 
-def title_of(key: Key) -> str:
-    method, runtime, _, loaded = key
-    return f"{method}, {runtime}, {'bursty load' if loaded else 'idle'}"
-
-
-def figures_of(key: Key, record: Record) -> list[Figure]:
-    count, title = len(record.longer), title_of(key)
-    alarms = record.itself.count("faster") + record.itself.count("slower")
-    found, wrong = record.longer.count("slower"), record.longer.count("faster")
-    median_s = statistics.median(record.seconds)
-    itself = Figure(
-        f"{title}: called different from itself",
-        f"{alarms} of {count} ({record.itself.count('inconclusive')} inconclusive)",
-    )
-    longer = Figure(
-        f"{title}: +{key[2]}% found",
-        f"{found} of {count}, {wrong} with the wrong sign, median {median_s:.1f} s",
-    )
-    if key[:2] == (DEFAULT, "onnxruntime"):
-        itself.target, itself.met = "at most 5%", count >= TRIALS and alarms <= 0.05 * count
-        longer.target = "at least 90%, none wrong, 5 s"
-        longer.met = count >= TRIALS and found >= 0.9 * count and not wrong and median_s <= 5
-    return [itself, longer]
+def figure_of(key: Key, record: Record) -> Figure:
+    method, runtime, percent, loaded = key
+    title = f"{method}, {runtime}, {'bursty load' if loaded else 'idle'}"
+    count, median_s = len(record.verdicts), statistics.median(record.seconds)
+    slower, faster, same = map(record.verdicts.count, ("slower", "faster", "same"))
+    if percent:
+        what = f"+{percent}% found"
+        measured = f"{slower} of {count}, {faster} with the wrong sign"
+        target = "at least 90%, none wrong, 5 s"
+        met = slower >= 0.9 * count and not faster and median_s <= 5
+    else:
+        what = "called different from itself"
+        measured = f"{slower + faster} of {count}, {same} same"
+        target, met = "at most 5%", slower + faster <= 0.05 * count
+    figure = Figure(f"{title}: {what}", f"{measured}, median {median_s:.1f} s")
+    if (method, runtime) == (DEFAULT, "onnxruntime"):
+        figure.target, figure.met = target, met and count >= TRIALS
+    return figure
 
 
 def run(lab: Lab) -> list[Figure]:
     trials = Trials(lab)
-    limit_s = 0 if lab.quick else 60 * float(os.environ.get("IM_VERDICT_MINUTES", "18"))
-    batch = 1 if lab.quick else 5
-    for _ in range(TRIALS // batch):
+    for _ in range(1 if lab.quick else TRIALS // TRIALS_PER_SPELL):
         for loaded in (False, True):
             with background(loaded):
-                for _ in range(batch):
-                    trials.compare(DEFAULT, "onnxruntime", 2, loaded)
-        trials.show_progress()
-        if trials.elapsed_s() > 0.9 * limit_s:
-            break
-    while True:
-        lap_start_s = trials.elapsed_s()
-        for loaded in (False, True):
-            with background(loaded):
-                trials.compare(DEFAULT, "openvino", 2, loaded)
-                for _ in range(1 if lab.quick else 2):
-                    trials.older_recipes(loaded)
-                    trials.compare(STRICT, "onnxruntime", 1, loaded)
-        trials.show_progress()
-        if 2 * trials.elapsed_s() - lap_start_s > limit_s:
-            return [f for key, record in trials.records.items() for f in figures_of(key, record)]
+                trials.spell(loaded)
+        for figure in trials.figures():
+            print(f"so far, {figure.what}: {figure.measured}", file=sys.stderr, flush=True)
+    return trials.figures()
