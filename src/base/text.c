@@ -195,3 +195,7 @@ struct im_figure im_format_count(double count) {
     *out = '\0';
     return figure;
 }
+
+struct im_figure im_format_rate(double value) {
+    return value >= 1000 ? im_format_count(value) : im_format_number(value);
+}

@@ -29,6 +29,7 @@ struct im_figure im_format_ms(double milliseconds); /* "812 ns", "5.81 us", "12.
 struct im_figure im_format_bytes(double bytes);     /* "64.0 MB", in powers of 1000 */
 struct im_figure im_format_si(double amount);       /* "2.08 M" */
 struct im_figure im_format_count(double count);     /* "2,078,504" */
+struct im_figure im_format_rate(double value);      /* as a count from 1,000 on, else as a number */
 struct im_figure im_format_number(double value);    /* at least three significant digits */
 
 #endif

@@ -128,9 +128,7 @@ static bool parse_flag(struct im_call *call, int argc, char **argv, int *index,
     const char *next = *index + 1 < argc ? argv[*index + 1] : NULL;
 
     if (option->type == IM_OPTION_FLAG) {
-        /* The Python benchmark_app writes "-inference_only false". */
-        bool spelled =
-            next && (!g_ascii_strcasecmp(next, "true") || !g_ascii_strcasecmp(next, "false"));
+        bool spelled = im_option_spells_flag(next);
 
         *index += spelled;
         return store(call, option, flag, spelled ? next : "true", err);

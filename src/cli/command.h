@@ -4,6 +4,7 @@
 #define IM_CLI_COMMAND_H
 
 #include "core/format.h"
+#include "core/result.h"
 #include "core/settings.h"
 
 enum im_exit {
@@ -67,8 +68,12 @@ const struct im_command *im_command_find(const char *name, struct im_error *err)
 /* Writes each -o file, and stdout. --format is for stdout and for a file whose extension names no
  * format; then stdout gets the default format. */
 bool im_call_write(const struct im_call *call, const void *subject, struct im_error *err);
+/* Fails if an -o names this file. The operands are checked before the command runs. */
+bool im_call_spares(const struct im_call *call, const char *input, struct im_error *err);
 /* Prints the error and returns its exit status. */
 int im_cli_fail(const struct im_error *err);
+/* The same for a failed result. */
+int im_cli_fail_result(const struct im_result *result);
 /* What suits this descriptor: colour and a width only on a terminal. */
 struct im_style im_cli_style(int descriptor);
 

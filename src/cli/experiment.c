@@ -72,7 +72,8 @@ int im_loaded_read(struct im_loaded *loaded, const struct im_experiment_flags *f
     loaded->experiment =
         im_experiment_parse(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), problems);
     if (loaded->experiment && mode) {
-        const struct im_stage stage = {.experiment = loaded->experiment, .store = flags->store};
+        const struct im_stage_call stage = {.experiment = loaded->experiment,
+                                            .store = flags->store};
         g_autoptr(json_t) earlier =
             flags->resume && *mode == IM_PLAN_ATTACHED ? im_stage_earlier_phones(&stage) : NULL;
 
@@ -117,7 +118,7 @@ int im_cli_conclude(const char *step, enum im_stage_outcome outcome, const char 
     return outcome == IM_STAGE_REGRESSED ? IM_EXIT_REGRESSION : status;
 }
 
-static void print_results(const struct im_stage *stage) {
+static void print_results(const struct im_stage_call *stage) {
     g_autofree char *path = im_stage_store_path(stage);
     g_autoptr(im_report) report = im_report_new(&(struct im_report_options){0});
     g_autoptr(GString) text = g_string_new("\n");
@@ -132,13 +133,13 @@ static void print_results(const struct im_stage *stage) {
 
 static const struct step {
     const char *name;
-    enum im_stage_outcome (*run)(struct im_stage *stage, struct im_error *err);
+    enum im_stage_outcome (*run)(struct im_stage_call *stage, struct im_error *err);
 } all_steps[] = {
     {"build", im_stage_build}, {"package", im_stage_package}, {"deploy", im_stage_deploy},
     {"run", im_stage_run},     {"distribute", NULL},          {"report", im_stage_report},
 };
 
-static int run_in_order(struct im_stage *stage, const struct im_experiment_flags *flags,
+static int run_in_order(struct im_stage_call *stage, const struct im_experiment_flags *flags,
                         unsigned steps, bool announce) {
     const struct im_lab_options lab = {flags->config, flags->program, flags->retries};
     int status = IM_EXIT_OK;
@@ -206,9 +207,9 @@ int im_cli_run_steps(const struct im_call *call, const struct im_experiment_flag
     if (flags->dry_run)
         return list_cases(loaded.plan);
     g_autoptr(GString) summary = g_string_new(NULL), details = g_string_new(NULL);
-    struct im_stage stage = {loaded.experiment, loaded.plan,  flags->store,
-                             flags->resume,     flags->shard, flags->series,
-                             summary,           details,      im_cli_style(STDOUT_FILENO)};
+    struct im_stage_call stage = {loaded.experiment, loaded.plan,  flags->store,
+                                  flags->resume,     flags->shard, flags->series,
+                                  summary,           details,      im_cli_style(STDOUT_FILENO)};
 
     if (plain)
         im_terminal_hide_progress();

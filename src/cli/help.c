@@ -9,7 +9,7 @@ enum { TEXT_COLUMN = 30, PAGE_WIDTH = 100, NARROWEST_PAGE = 60 };
 
 const char im_help_tagline[] =
     "how fast a neural network runs, where the time goes, and whether a change helped";
-const char *const im_help_sections[] = {"Measure", "Experiments", "Saved results", "Set up"};
+static const char *const section_titles[] = {"Measure", "Experiments", "Saved results", "Set up"};
 
 /* Continues the present line, which is `column` wide so far. */
 static void wrap(const char *text, size_t column, size_t indent, const struct im_style *style,
@@ -47,7 +47,7 @@ void im_help_overview(const struct im_style *style, GString *out) {
             break;
         if ((*command)->section != section) {
             section = (*command)->section;
-            im_style_print(style, out, IM_INK_BOLD, "\n%s\n", im_help_sections[section]);
+            im_style_print(style, out, IM_INK_BOLD, "\n%s\n", section_titles[section]);
         }
         write_entry((*command)->name, (*command)->summary, 20, style, out);
     }

@@ -6,7 +6,6 @@
 
 extern const char im_help_tagline[];
 /* By enum im_command_section, without the hidden one. */
-extern const char *const im_help_sections[];
 
 void im_help_overview(const struct im_style *style, GString *out);
 /* The command's details, which must be set, with paragraphs refilled. Indented lines are kept. */

@@ -1,6 +1,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "base/log.h"
 #include "cli/arguments.h"
@@ -72,9 +75,17 @@ static int run(int argc, char **argv) {
     return run_command(argv[1], argc - 1, argv + 1);
 }
 
+/* By default the heap grows by pages, and shrinks again after each result's samples. */
+static void grow_heap_in_large_steps(void) {
+#ifdef __GLIBC__
+    mallopt(M_TOP_PAD, 4 << 20);
+#endif
+}
+
 int main(int argc, char **argv) {
     if (im_askpass_is_asked(argc))
         return im_askpass_answer(argv);
+    grow_heap_in_large_steps();
     im_terminal_start(false, false);
     int status = argc > 0 ? run(argc, argv) : IM_EXIT_USAGE;
 

@@ -70,6 +70,15 @@ char *im_command_format_names(const struct im_command *command) {
     return g_string_free(names, FALSE);
 }
 
+bool im_call_spares(const struct im_call *call, const char *input, struct im_error *err) {
+    for (size_t i = 0; i < call->outputs.count; i++) {
+        if (im_file_same(call->outputs.items[i], input))
+            return im_fail(err, IM_ERR_USAGE, "-o %s would overwrite an input; rename it",
+                           call->outputs.items[i]);
+    }
+    return true;
+}
+
 bool im_call_check_outputs(const struct im_call *call, struct im_error *err) {
     if (!call->command->formats)
         return true;
@@ -78,14 +87,13 @@ bool im_call_check_outputs(const struct im_call *call, struct im_error *err) {
     if (call->format && !format_named(call->command, call->format))
         return im_fail(err, IM_ERR_USAGE, "--format: '%.200s' is not one of: %s", call->format,
                        names);
+    for (size_t i = 0; i < call->operands.count; i++) {
+        if (!im_call_spares(call, call->operands.items[i], err))
+            return false;
+    }
     for (size_t i = 0; i < call->outputs.count; i++) {
         const char *path = call->outputs.items[i];
 
-        for (size_t j = 0; j < call->operands.count; j++) {
-            if (im_file_same(path, call->operands.items[j]))
-                return im_fail(err, IM_ERR_USAGE, "-o %s would overwrite an input; rename it",
-                               path);
-        }
         if (!im_file_check_writable(path, err))
             return false;
         if (!format_of_file(call, path))

@@ -130,3 +130,10 @@ int im_cli_fail(const struct im_error *err) {
         return IM_EXIT_INTERRUPTED;
     return err->kind == IM_ERR_USAGE ? IM_EXIT_USAGE : IM_EXIT_FAILED;
 }
+
+int im_cli_fail_result(const struct im_result *result) {
+    struct im_error err = {0};
+
+    im_error_set(&err, result->error_kind, "%s", result->error);
+    return im_cli_fail(&err);
+}

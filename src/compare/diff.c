@@ -15,7 +15,7 @@ struct diff {
 /* A current case that has a baseline. */
 struct pair {
     const struct im_repeats *repeats;
-    enum im_metric metric;
+    enum im_basis metric;
     struct im_moments before, after;
 };
 
@@ -98,7 +98,7 @@ static json_t *judge(const struct diff *diff, const struct pair *pair, double al
     json_t *item = describe(diff, pair->repeats->sample);
     struct im_interval change = im_stats_welch(pair->before, pair->after, alpha);
 
-    im_json_set_text(item, "metric", im_metric_name(pair->metric));
+    im_json_set_text(item, "metric", im_basis_name(pair->metric));
     im_json_set_number(item, "baseline_ms", exp(pair->before.mean));
     im_json_set_number(item, "current_ms", exp(pair->after.mean));
     im_json_set_count(item, "baseline_processes", (int64_t)fmin(pair->before.count, 1e15));

@@ -8,7 +8,7 @@ struct sums {
     double count, mean, squares;
 };
 
-const char *im_metric_name(enum im_metric metric) {
+const char *im_basis_name(enum im_basis metric) {
     static const char *const names[] = {"latency", "throughput", "mean_latency"};
 
     return names[metric];
@@ -34,10 +34,10 @@ static void add_sample(struct sums *sums, double count, double mean, double stdd
     sums->count = total;
 }
 
-static double summary_ms(const struct im_result *result, enum im_metric metric) {
-    return metric == IM_METRIC_THROUGHPUT ? 1e3 / result->throughput_fps
-           : metric == IM_METRIC_LATENCY  ? result->latency.median_ms
-                                          : result->latency.mean_ms;
+static double summary_ms(const struct im_result *result, enum im_basis metric) {
+    return metric == IM_BASIS_THROUGHPUT ? 1e3 / result->throughput_fps
+           : metric == IM_BASIS_LATENCY  ? result->latency.median_ms
+                                         : result->latency.mean_ms;
 }
 
 /* How many repeats stand behind an aggregated record's throughput; 1 for any other result. */
@@ -84,8 +84,7 @@ static bool has_processes(const struct im_result *result) {
            round_at(result, 0)->process != round_at(result, count - 1)->process;
 }
 
-static void add_processes(struct sums *sums, const struct im_result *result,
-                          enum im_metric metric) {
+static void add_processes(struct sums *sums, const struct im_result *result, enum im_basis metric) {
     size_t total, first = 0, count = 0;
     g_autofree double *samples = im_result_samples_ms(result, &total);
     double wall_ms = 0;
@@ -98,9 +97,9 @@ static void add_processes(struct sums *sums, const struct im_result *result,
         if (i + 1 < result->rounds->len && round_at(result, i + 1)->process == round->process)
             continue;
         double items = (double)count * (double)MAX(result->batch, 1);
-        double ms = metric == IM_METRIC_THROUGHPUT ? wall_ms / items
-                    : metric == IM_METRIC_LATENCY  ? im_stats_median(samples + first, count)
-                                                   : im_stats_mean(samples + first, count);
+        double ms = metric == IM_BASIS_THROUGHPUT ? wall_ms / items
+                    : metric == IM_BASIS_LATENCY  ? im_stats_median(samples + first, count)
+                                                  : im_stats_mean(samples + first, count);
 
         add_sample(sums, 1, log(ms), 0);
         first += count;
@@ -109,7 +108,7 @@ static void add_processes(struct sums *sums, const struct im_result *result,
     }
 }
 
-struct im_moments im_evidence_of(const struct im_repeats *repeats, enum im_metric metric) {
+struct im_moments im_evidence_of(const struct im_repeats *repeats, enum im_basis metric) {
     struct sums sums = {0};
 
     for (size_t i = 0; i < repeats->results->len; i++) {
@@ -119,7 +118,7 @@ struct im_moments im_evidence_of(const struct im_repeats *repeats, enum im_metri
             continue;
         if (has_processes(result))
             add_processes(&sums, result, metric);
-        else if (metric == IM_METRIC_THROUGHPUT && repeats_behind(result) > 1)
+        else if (metric == IM_BASIS_THROUGHPUT && repeats_behind(result) > 1)
             add_aggregate(&sums, result);
         else
             add_sample(&sums, 1, log(summary_ms(result, metric)), 0);
@@ -135,12 +134,12 @@ static bool wants_throughput(const struct im_repeats *repeats) {
     return im_result_is_concurrent(result) || im_json_get_number(result->extra, "repeats") > 1;
 }
 
-enum im_metric im_evidence_metric(const struct im_repeats *baseline,
-                                  const struct im_repeats *current) {
+enum im_basis im_evidence_metric(const struct im_repeats *baseline,
+                                 const struct im_repeats *current) {
     bool rate = wants_throughput(baseline) || wants_throughput(current);
-    const enum im_metric order[] = {rate ? IM_METRIC_THROUGHPUT : IM_METRIC_LATENCY,
-                                    rate ? IM_METRIC_LATENCY : IM_METRIC_THROUGHPUT,
-                                    IM_METRIC_MEAN_LATENCY};
+    const enum im_basis order[] = {rate ? IM_BASIS_THROUGHPUT : IM_BASIS_LATENCY,
+                                   rate ? IM_BASIS_LATENCY : IM_BASIS_THROUGHPUT,
+                                   IM_BASIS_MEAN_LATENCY};
 
     for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
         if (im_evidence_of(baseline, order[i]).count > 0 &&

@@ -6,16 +6,16 @@
 #include "compare/match.h"
 #include "stats/interval.h"
 
-enum im_metric { IM_METRIC_LATENCY, IM_METRIC_THROUGHPUT, IM_METRIC_MEAN_LATENCY };
+enum im_basis { IM_BASIS_LATENCY, IM_BASIS_THROUGHPUT, IM_BASIS_MEAN_LATENCY };
 
-const char *im_metric_name(enum im_metric metric);
+const char *im_basis_name(enum im_basis metric);
 /* Whether the result had several inferences in flight, so that its latency includes queueing. */
 bool im_result_is_concurrent(const struct im_result *result);
 /* Of the logarithm of the milliseconds per inference, or per item for throughput. The count is 0
  * if no repeat has that figure. */
-struct im_moments im_evidence_of(const struct im_repeats *repeats, enum im_metric metric);
+struct im_moments im_evidence_of(const struct im_repeats *repeats, enum im_basis metric);
 /* The metric that suits these two, and that both have if any does. */
-enum im_metric im_evidence_metric(const struct im_repeats *baseline,
-                                  const struct im_repeats *current);
+enum im_basis im_evidence_metric(const struct im_repeats *baseline,
+                                 const struct im_repeats *current);
 
 #endif

@@ -68,7 +68,7 @@ static json_t *candidate_json(const struct im_side *side, const struct im_side *
     im_json_set_text(item, "error", result->error);
     im_verdict_record(item, change, &options->criteria);
     im_json_set_text(item, "metric",
-                     im_metric_name(throughput ? IM_METRIC_THROUGHPUT : IM_METRIC_LATENCY));
+                     im_basis_name(throughput ? IM_BASIS_THROUGHPUT : IM_BASIS_LATENCY));
     im_json_set_number(item, "baseline_ms", time_ms(baseline->result, throughput));
     im_json_set_number(item, "candidate_ms", time_ms(result, throughput));
     im_json_set(item, "rank", NULL);

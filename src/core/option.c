@@ -198,3 +198,7 @@ const struct im_option *im_option_find(const struct im_option *table, const char
     }
     return NULL;
 }
+
+bool im_option_spells_flag(const char *word) {
+    return word && (!g_ascii_strcasecmp(word, "true") || !g_ascii_strcasecmp(word, "false"));
+}

@@ -55,8 +55,10 @@ struct im_option {
     const char *const *examples; /* for completion, where other values are valid too; likewise */
     /* Optional, for text and lists: returns the value to keep (g_free() it), or NULL. */
     char *(*check)(const char *text, struct im_error *err);
-    bool incidental; /* cannot change what is measured, so it is no part of a case's identity */
-    bool hidden;     /* left out of help */
+    bool incidental;  /* cannot change what is measured, so it is no part of a case's identity */
+    bool bracketed;   /* its value is written in brackets, so YAML may give it as a list */
+    bool names_files; /* on this machine, whose content is then part of a case */
+    bool hidden;      /* left out of help */
 };
 
 /* Checks `text` and stores it in `object`, with strings in `arena`. Returns the value in its
@@ -65,6 +67,8 @@ const char *im_option_parse(const struct im_option *option, const char *text, vo
                             struct im_arena *arena, struct im_error *err);
 /* The field's present value. */
 json_t *im_option_json(const struct im_option *option, const void *object);
+/* Whether the word after a flag is its value: the Python benchmark_app writes "-flag false". */
+bool im_option_spells_flag(const char *word);
 /* By name or alias, with any number of dashes before it and with '_' for '-'. NULL if unknown. */
 const struct im_option *im_option_find(const struct im_option *table, const char *spelling);
 

@@ -187,3 +187,7 @@ double im_result_gmacs_per_s(const struct im_result *result) {
 
     return result->model.macs > 0 ? (double)result->model.macs * per_s / 1e9 : NAN;
 }
+
+bool im_result_is_of_run(const struct im_result *result, const char *run_id) {
+    return g_strcmp0(im_json_get_text(result->extra, "run_id"), run_id) == 0;
+}

@@ -92,6 +92,8 @@ void im_result_fail(struct im_result *result, const struct im_error *err);
 /* Takes `value` into `extra`. */
 void im_result_set_extra(struct im_result *result, const char *key, json_t *value);
 void im_result_summarize(struct im_result *result);
+/* Whether it is from the experiment with this `run_id`. */
+bool im_result_is_of_run(const struct im_result *result, const char *run_id);
 /* How many are dropped at each end of a round of `count`: at least one sample stays. */
 size_t im_result_round_trim(const struct im_result *result, size_t count);
 double im_result_inferences_per_s(const struct im_result *result);

@@ -3,6 +3,7 @@
 #define IM_CORE_TABLE_H
 
 #include "base/arena.h"
+#include "base/json.h"
 #include "core/format.h"
 
 /* Says how people see a number; CSV always has it plain. */
@@ -55,6 +56,8 @@ char *im_table_cell_text(const struct im_table *table, size_t row, size_t column
 void im_table_write_text(const struct im_table *table, const struct im_style *style, GString *out);
 void im_table_write_csv(const struct im_table *table, GString *out);
 void im_table_write_markdown(const struct im_table *table, GString *out);
+/* An object for each row, by the keys of the columns. */
+json_t *im_table_json(const struct im_table *table);
 
 /* One CSV field, quoted if needed. Text that a spreadsheet would run gets a leading apostrophe. */
 void im_csv_append_text(GString *out, const char *text, char separator);

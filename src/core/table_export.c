@@ -89,3 +89,27 @@ void im_table_write_markdown(const struct im_table *table, GString *out) {
         g_string_append(out, "|\n");
     }
 }
+
+json_t *im_table_json(const struct im_table *table) {
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < im_table_rows(table); i++) {
+        json_t *row = json_object();
+
+        for (size_t j = 0; j < table->columns->len; j++) {
+            const struct im_column *column = &g_array_index(table->columns, struct im_column, j);
+            const struct im_cell *cell = im_table_cell(table, i, j);
+            bool whole = column->type == IM_COLUMN_COUNT || column->type == IM_COLUMN_BYTES ||
+                         column->type == IM_COLUMN_TEXT;
+
+            if (cell->text)
+                im_json_set_text(row, column->key, cell->text);
+            else if (whole && fabs(cell->number) < 1e18)
+                im_json_set_count(row, column->key, llround(cell->number));
+            else
+                im_json_set_number(row, column->key, cell->number);
+        }
+        json_array_append_new(rows, row);
+    }
+    return rows;
+}

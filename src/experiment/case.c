@@ -47,7 +47,20 @@ static bool default_applies(const char *option, const GPtrArray *choices, bool o
     return openvino || strcmp(option, "streams") != 0;
 }
 
+static bool is_unnamed_input(const struct im_choice *choice) {
+    return strcmp(choice->option->name, "input") == 0 && !strchr(choice->text, '=');
+}
+
+/* Files without a name add up within one place, so those of a place that wins must replace them. */
 static void add_all(GPtrArray *choices, const struct im_choices *more) {
+    bool replaces = false;
+
+    for (size_t i = 0; i < more->count; i++)
+        replaces |= is_unnamed_input(&more->items[i]);
+    for (guint i = choices->len; replaces && i-- > 0;) {
+        if (is_unnamed_input(choices->pdata[i]))
+            g_ptr_array_remove_index(choices, i);
+    }
     for (size_t i = 0; i < more->count; i++)
         g_ptr_array_add(choices, &more->items[i]);
 }
@@ -62,7 +75,8 @@ GPtrArray *im_plan_choices(const struct im_plan *plan, const struct im_plan_case
     add_all(choices, &im_plan_model(plan, subject->model)->options);
     for (size_t i = 0; i < experiment->run.axis_count; i++) {
         if (!experiment->run.axes[i].defaulted)
-            g_ptr_array_add(choices, (void *)im_plan_value(plan, subject, i));
+            add_all(choices,
+                    &(struct im_choices){(struct im_choice *)im_plan_value(plan, subject, i), 1});
     }
     bool openvino = runs_on_openvino(plan, subject, choices);
 
@@ -90,6 +104,33 @@ static bool is_dropped(const struct im_choice *choice, const GPtrArray *choices,
 
     return openvino && (strcmp(name, "threads") == 0 || strcmp(name, "streams") == 0) &&
            g_ascii_strcasecmp(im_choices_find(choices, "device")->text, "CPU") != 0;
+}
+
+static bool is_default(const struct im_experiment *experiment, const struct im_choice *choice) {
+    for (size_t i = 0; i < experiment->run.axis_count; i++) {
+        if (experiment->run.axes[i].defaulted && experiment->run.axes[i].values.items == choice)
+            return true;
+    }
+    return false;
+}
+
+void im_plan_warn_of_dropped(const struct im_plan *plan, const struct im_plan_case *subject,
+                             const GPtrArray *choices, struct im_result *result) {
+    bool openvino = runs_on_openvino(plan, subject, choices);
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (guint i = 0; i < choices->len; i++) {
+        const struct im_choice *choice = choices->pdata[i];
+
+        if (is_dropped(choice, choices, openvino) && !is_default(plan->experiment, choice))
+            g_string_append_printf(names, " %s=%s", choice->option->name, choice->text);
+    }
+    if (names->len)
+        im_result_warn(result, "setting_ignored",
+                       "Not in force:%s. As in OVMobileBench, only OpenVINO's device CPU gets "
+                       "threads and streams; "
+                       "give another its INFERENCE_NUM_THREADS or NUM_STREAMS with 'set'.",
+                       names->str);
 }
 
 /* As benchmark_app does, so that each request runs equally often. */

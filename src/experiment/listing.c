@@ -74,30 +74,14 @@ static bool write_text(const void *subject, const struct im_style *style, GStrin
     return true;
 }
 
-static json_t *row_json(const struct im_table *table, size_t row) {
-    json_t *object = json_object();
-
-    for (guint i = 0; i < table->columns->len; i++) {
-        const struct im_column *column = &g_array_index(table->columns, struct im_column, i);
-        const struct im_cell *cell = im_table_cell(table, row, i);
-
-        im_json_set(object, column->key,
-                    column->type == IM_COLUMN_COUNT ? im_json_count((int64_t)cell->number)
-                                                    : im_json_text(cell->text));
-    }
-    return object;
-}
-
 static bool write_json(const void *subject, const struct im_style *style, GString *out,
                        struct im_error *err) {
     const struct im_plan *plan = subject;
     g_autoptr(im_table) table = table_of(plan);
     g_autoptr(json_t) document = im_json_document();
-    json_t *rows = json_array();
+    json_t *rows = im_table_json(table);
 
     (void)style, (void)err;
-    for (size_t i = 0; i < im_table_rows(table); i++)
-        json_array_append_new(rows, row_json(table, i));
     im_json_set_text(document, "run_id", plan->experiment->run_id);
     im_json_set_count(document, "repeats", plan->experiment->run.repeats);
     im_json_set(document, plan->mode == IM_PLAN_CLASSES ? "shards" : "cases", rows);

@@ -3,6 +3,7 @@
 #define IM_EXPERIMENT_PLAN_H
 
 #include "base/hash.h"
+#include "core/result.h"
 #include "experiment/experiment.h"
 
 struct im_plan_target {
@@ -55,6 +56,10 @@ const struct im_choice *im_plan_value(const struct im_plan *plan,
 /* Adds the machines that adb lists now to `targets`, as copies of `placeholder`. */
 bool im_plan_attached(struct im_arena *arena, const struct im_plan_target *placeholder,
                       GArray *targets, struct im_error *err);
+/* For plan.c: `machines`, and then `targets` by its mode. */
+void im_plan_find_machines(struct im_plan *plan, struct im_problems *problems);
+bool im_plan_choose_targets(struct im_plan *plan, const json_t *earlier_phones,
+                            struct im_error *err);
 /* For plan.c: the listed models, then those found in the folders. */
 void im_plan_find_models(struct im_plan *plan, struct im_problems *problems);
 
@@ -74,6 +79,9 @@ bool im_plan_uses_own_runtime(const struct im_plan *plan, const GPtrArray *choic
 /* Adds the case's options to `settings`. */
 bool im_plan_apply(const struct im_plan *plan, const struct im_plan_case *subject,
                    const GPtrArray *choices, struct im_settings *settings, struct im_error *err);
+/* Names what the file asks for and im_plan_apply() leaves out. */
+void im_plan_warn_of_dropped(const struct im_plan *plan, const struct im_plan_case *subject,
+                             const GPtrArray *choices, struct im_result *result);
 /* "device=CPU api=sync niter=200 ...": the axes that apply. Free it with g_free(). */
 char *im_plan_describe(const struct im_plan *plan, const GPtrArray *choices, bool only_swept);
 

@@ -90,7 +90,7 @@ struct reader {
     char *command; /* echoed by a shell before the run starts */
     size_t commands_seen;
 
-    struct im_run *run; /* NULL between runs */
+    struct im_logged_run *run; /* NULL between runs */
     int64_t step;
     enum { OUTSIDE, DEVICE_INFO, MODEL_INPUTS, OVERALL_LATENCY, SHAPE_GROUPS, ERROR_TEXT } block;
     GString *error;
@@ -134,17 +134,18 @@ static double group_ms(struct reader *reader, int index) {
 
 static void end_run(struct reader *reader) {
     if (reader->run) {
-        g_ptr_array_add(reader->results,
-                        im_run_finish(reader->run, reader->error->len ? reader->error->str : NULL));
+        g_ptr_array_add(
+            reader->results,
+            im_logged_run_finish(reader->run, reader->error->len ? reader->error->str : NULL));
     }
-    g_clear_pointer(&reader->run, im_run_free);
+    g_clear_pointer(&reader->run, im_logged_run_free);
     g_string_truncate(reader->error, 0);
     reader->error_lines = 0;
     reader->step = 0;
     reader->block = OUTSIDE;
 }
 
-static void read_flags(struct im_run *run, const char *arguments) {
+static void read_flags(struct im_logged_run *run, const char *arguments) {
     g_autoptr(GString) text = g_string_new(arguments);
     g_auto(GStrv) words = NULL;
 
@@ -159,13 +160,13 @@ static void read_flags(struct im_run *run, const char *arguments) {
         if (equals)
             *equals = '\0';
         if (equals || (word[1] && word[1][0] != '-'))
-            im_run_set_flag(run, *word, equals ? equals + 1 : word[1]);
+            im_logged_run_set_flag(run, *word, equals ? equals + 1 : word[1]);
     }
 }
 
 static struct im_result *current(struct reader *reader) {
     if (!reader->run) {
-        reader->run = im_run_new(reader->name, reader->line);
+        reader->run = im_logged_run_new(reader->name, reader->line);
         /* After a script that was echoed whole, nothing says which command this is. */
         if (reader->commands_seen == 1)
             read_flags(reader->run, reader->command);
@@ -210,11 +211,11 @@ static bool read_step(struct reader *reader, const char *text) {
     reader->step = step;
     reader->block = OUTSIDE;
     if (strstr(text, "Start inference"))
-        im_run_set_effective(reader->run, "api", strstr(text, " async") ? "async" : "sync");
+        im_logged_run_set_effective(reader->run, "api", strstr(text, " async") ? "async" : "sync");
     if (matches(reader, REQUESTS, text))
-        im_run_set_effective(reader->run, "requests", group(reader, 1));
+        im_logged_run_set_effective(reader->run, "requests", group(reader, 1));
     if (matches(reader, STREAMS, text))
-        im_run_set_effective(reader->run, "streams", group(reader, 1));
+        im_logged_run_set_effective(reader->run, "streams", group(reader, 1));
     return true;
 }
 
@@ -234,7 +235,7 @@ static double counter_ms(struct reader *reader, enum pattern pattern, const char
 
 static bool read_counter(struct reader *reader, const char *text) {
     if (reader->run && (strstr(text, "Total time:") || strstr(text, "erformance counts")))
-        im_run_end_table(reader->run);
+        im_logged_run_end_table(reader->run);
     if (!strstr(text, "layerType:") || !matches(reader, COUNTER, text))
         return false;
     struct im_counter counter = {group(reader, 1), group(reader, 2), group(reader, 3), NULL, 0, 0};
@@ -245,10 +246,10 @@ static bool read_counter(struct reader *reader, const char *text) {
         counter.kernel = group(reader, 1);
     if (isnan(counter.time_ms))
         return true;
-    if (reader->run && !reader->run->counters && im_run_has_counters(reader->run))
+    if (reader->run && !reader->run->counters && im_logged_run_has_counters(reader->run))
         unfinished(reader);
     current(reader);
-    im_run_add_counter(reader->run, &counter);
+    im_logged_run_add_counter(reader->run, &counter);
     return true;
 }
 
@@ -258,7 +259,7 @@ static void read_latency_part(struct reader *reader) {
     double value_ms = group_ms(reader, 3);
 
     if (*group(reader, 2))
-        im_run_set_percentile(reader->run, (int64_t)group_number(reader, 2), value_ms);
+        im_logged_run_set_percentile(reader->run, (int64_t)group_number(reader, 2), value_ms);
     else if (strcmp(label, "median") == 0)
         latency->median_ms = value_ms;
     else if (strcmp(label, "min") == 0)
@@ -277,7 +278,8 @@ static void read_devices(struct reader *reader) {
     g_string_replace(devices, "'", "", 0);
     g_string_replace(devices, ", ", " ", 0);
     unfinished(reader);
-    im_run_set_effective(reader->run, "device", g_strdelimit(g_strstrip(devices->str), " ", ','));
+    im_logged_run_set_effective(reader->run, "device",
+                                g_strdelimit(g_strstrip(devices->str), " ", ','));
 }
 
 static bool read_figure(struct reader *reader, const char *text) {
@@ -292,15 +294,15 @@ static bool read_figure(struct reader *reader, const char *text) {
     } else if (reader->run && strstr(text, "Latency for each")) {
         reader->block = SHAPE_GROUPS;
     } else if (reader->block == SHAPE_GROUPS && matches(reader, LATENCY_PART, text)) {
-        im_run_set_group_latency(reader->run, group(reader, 1), group_ms(reader, 3));
+        im_logged_run_set_group_latency(reader->run, group(reader, 1), group_ms(reader, 3));
     } else if (reader->block == SHAPE_GROUPS && matches(reader, SHAPE_GROUP, text)) {
-        im_run_add_shape_group(reader->run, group(reader, 1));
+        im_logged_run_add_shape_group(reader->run, group(reader, 1));
     } else if (strstr(text, "Latency") && matches(reader, LATENCY, text)) {
         int64_t percent = *group(reader, 1) ? (int64_t)group_number(reader, 1) : 50;
 
         unfinished(reader);
         if (*group(reader, 2))
-            im_run_set_percentile(reader->run, percent, group_ms(reader, 2));
+            im_logged_run_set_percentile(reader->run, percent, group_ms(reader, 2));
         else
             reader->block = OVERALL_LATENCY;
     } else if (strstr(text, "Throughput:") && matches(reader, THROUGHPUT, text)) {
@@ -353,7 +355,7 @@ static void read_setup(struct reader *reader, const char *text) {
     struct im_result *result = reader->run->result;
 
     if (reader->block == DEVICE_INFO && *text) {
-        im_run_set_effective(reader->run, "device", text);
+        im_logged_run_set_effective(reader->run, "device", text);
         reader->block = OUTSIDE;
     } else if (g_str_has_prefix(text, "Device info")) {
         reader->block = DEVICE_INFO;
@@ -370,9 +372,9 @@ static void read_setup(struct reader *reader, const char *text) {
         result->runtime.version =
             im_arena_printf(result->arena, "%s%s", group(reader, 1), group(reader, 2));
     } else if (strstr(text, "batch size") && matches(reader, BATCH, text)) {
-        im_run_set_effective(reader->run, "batch", group(reader, 1));
+        im_logged_run_set_effective(reader->run, "batch", group(reader, 1));
     } else if (reader->step == 8 && matches(reader, PROPERTY, text) && *group(reader, 2)) {
-        im_run_add_property(reader->run, group(reader, 1), group(reader, 2));
+        im_logged_run_add_property(reader->run, group(reader, 1), group(reader, 2));
     }
 }
 

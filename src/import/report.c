@@ -94,7 +94,7 @@ static bool read_figures(json_t *section, const struct im_decimals *decimals,
     return true;
 }
 
-static void set_figures(struct im_run *run, const double figures[FIGURE_COUNT]) {
+static void set_figures(struct im_logged_run *run, const double figures[FIGURE_COUNT]) {
     struct im_result *result = run->result;
 
     run->read_ms = figures[READ];
@@ -107,18 +107,18 @@ static void set_figures(struct im_run *run, const double figures[FIGURE_COUNT]) 
     result->latency.min_ms = figures[MIN];
     result->latency.max_ms = figures[MAX];
     result->throughput_fps = figures[THROUGHPUT];
-    im_run_set_percentile(run, figures[PERCENT] >= 1 ? (int64_t)figures[PERCENT] : 50,
-                          figures[MIDDLE]);
+    im_logged_run_set_percentile(run, figures[PERCENT] >= 1 ? (int64_t)figures[PERCENT] : 50,
+                                 figures[MIDDLE]);
 }
 
-static void read_setup(struct im_run *run, json_t *document) {
+static void read_setup(struct im_logged_run *run, json_t *document) {
     const char *label;
     json_t *value;
 
     json_object_foreach (json_object_get(document, "cmd_options"), label, value) {
         g_autofree char *text = im_json_plain(value);
 
-        im_run_set_flag(run, label, text ? text : "");
+        im_logged_run_set_flag(run, label, text ? text : "");
     }
     json_object_foreach (json_object_get(document, "configuration_setup"), label, value) {
         g_autofree char *key = im_csv_key(label);
@@ -129,16 +129,16 @@ static void read_setup(struct im_run *run, json_t *document) {
         if (strcmp(key, "topology") == 0 && !run->result->model.name)
             run->result->model.name = im_arena_strdup(run->result->arena, text);
         if (g_str_has_suffix(key, "_streams") || g_str_has_suffix(key, "_streams_num"))
-            im_run_set_effective(run, "streams", text);
+            im_logged_run_set_effective(run, "streams", text);
         for (size_t i = 0; i < G_N_ELEMENTS(setup_labels); i++) {
             if (strcmp(key, setup_labels[i][0]) == 0)
-                im_run_set_effective(run, setup_labels[i][1], text);
+                im_logged_run_set_effective(run, setup_labels[i][1], text);
         }
     }
 }
 
-static bool read_table(struct im_run *run, const json_t *table, const struct im_decimals *decimals,
-                       struct im_error *err) {
+static bool read_table(struct im_logged_run *run, const json_t *table,
+                       const struct im_decimals *decimals, struct im_error *err) {
     size_t index;
     json_t *node;
 
@@ -156,15 +156,15 @@ static bool read_table(struct im_run *run, const json_t *table, const struct im_
             !read_number(json_object_get(node, "cpu_time"), decimals, &counter.cpu_ms, err))
             return im_context(err, "layer %.80s", counter.name);
         if (!isnan(counter.time_ms))
-            im_run_add_counter(run, &counter);
+            im_logged_run_add_counter(run, &counter);
     }
-    im_run_end_table(run);
+    im_logged_run_end_table(run);
     return true;
 }
 
 static bool read_report(json_t *document, const struct im_decimals *decimals, const char *name,
                         GPtrArray *results, struct im_error *err) {
-    g_autoptr(im_run) run = im_run_new(name, 0);
+    g_autoptr(im_logged_run) run = im_logged_run_new(name, 0);
     json_t *execution = json_object_get(document, "execution_results"), *table;
     double figures[FIGURE_COUNT];
     size_t index;
@@ -188,8 +188,8 @@ static bool read_report(json_t *document, const struct im_decimals *decimals, co
                        "-report_type detailed_counters, or CSV");
     set_figures(run, figures);
     read_setup(run, document);
-    if (execution || run->has_flags || im_run_has_counters(run))
-        g_ptr_array_add(results, im_run_finish(run, im_json_get_text(execution, "error")));
+    if (execution || run->has_flags || im_logged_run_has_counters(run))
+        g_ptr_array_add(results, im_logged_run_finish(run, im_json_get_text(execution, "error")));
     return true;
 }
 

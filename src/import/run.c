@@ -53,8 +53,8 @@ struct im_result *im_import_result_new(const char *tool, const char *name, size_
     return result;
 }
 
-struct im_run *im_run_new(const char *name, size_t line) {
-    struct im_run *run = g_new0(struct im_run, 1);
+struct im_logged_run *im_logged_run_new(const char *name, size_t line) {
+    struct im_logged_run *run = g_new0(struct im_logged_run, 1);
 
     run->result = im_import_result_new("benchmark_app", name, line);
     run->result->runtime.name = "openvino";
@@ -63,7 +63,7 @@ struct im_run *im_run_new(const char *name, size_t line) {
     return run;
 }
 
-void im_run_free(struct im_run *run) {
+void im_logged_run_free(struct im_logged_run *run) {
     if (!run)
         return;
     im_result_free(run->result);
@@ -92,7 +92,7 @@ static void set_model_path(struct im_result *result, const char *path) {
         im_arena_strndup(result->arena, base, dot > base ? (size_t)(dot - base) : strlen(base));
 }
 
-void im_run_set_flag(struct im_run *run, const char *flag, const char *value) {
+void im_logged_run_set_flag(struct im_logged_run *run, const char *flag, const char *value) {
     flag += strspn(flag, "-");
     if (*value && (strcmp(flag, "m") == 0 || strcmp(flag, "path_to_model") == 0)) {
         set_model_path(run->result, value);
@@ -104,7 +104,7 @@ void im_run_set_flag(struct im_run *run, const char *flag, const char *value) {
     }
 }
 
-void im_run_set_effective(struct im_run *run, const char *key, const char *value) {
+void im_logged_run_set_effective(struct im_logged_run *run, const char *key, const char *value) {
     /* 0 threads or requests means that the runtime chose, and did not say what. */
     if (strcmp(value, "0") != 0)
         set_setting(run->result->effective, key, value);
@@ -125,7 +125,7 @@ static char *plain_value(const char *value) {
     return g_ascii_strdown(dot ? dot + 1 : value, -1);
 }
 
-void im_run_add_property(struct im_run *run, const char *name, const char *value) {
+void im_logged_run_add_property(struct im_logged_run *run, const char *name, const char *value) {
     struct im_result *result = run->result;
     json_t *property = json_object();
 
@@ -143,12 +143,12 @@ void im_run_add_property(struct im_run *run, const char *name, const char *value
             !json_object_get(result->effective, properties[i].setting)) {
             g_autofree char *plain = plain_value(value);
 
-            im_run_set_effective(run, properties[i].setting, plain);
+            im_logged_run_set_effective(run, properties[i].setting, plain);
         }
     }
 }
 
-void im_run_set_percentile(struct im_run *run, int64_t percent, double latency_ms) {
+void im_logged_run_set_percentile(struct im_logged_run *run, int64_t percent, double latency_ms) {
     struct im_latency *latency = &run->result->latency;
 
     if (percent == 50) {
@@ -166,7 +166,7 @@ void im_run_set_percentile(struct im_run *run, int64_t percent, double latency_m
     im_result_set_extra(run->result, "percentile", percentile);
 }
 
-void im_run_add_shape_group(struct im_run *run, const char *shapes) {
+void im_logged_run_add_shape_group(struct im_logged_run *run, const char *shapes) {
     json_t *group = json_object();
 
     im_json_set_text(group, "shapes", shapes);
@@ -176,7 +176,8 @@ void im_run_add_shape_group(struct im_run *run, const char *shapes) {
     json_array_append_new(json_object_get(run->result->extra, "shape_groups"), group);
 }
 
-void im_run_set_group_latency(struct im_run *run, const char *label, double latency_ms) {
+void im_logged_run_set_group_latency(struct im_logged_run *run, const char *label,
+                                     double latency_ms) {
     json_t *groups = json_object_get(run->result->extra, "shape_groups");
     json_t *group = json_array_get(groups, json_array_size(groups) - 1);
     g_autofree char *key = g_ascii_isdigit(*label)
@@ -188,7 +189,7 @@ void im_run_set_group_latency(struct im_run *run, const char *label, double late
                            g_str_has_prefix(key, "av") ? "mean" : key, latency_ms);
 }
 
-void im_run_add_counter(struct im_run *run, const struct im_counter *counter) {
+void im_logged_run_add_counter(struct im_logged_run *run, const struct im_counter *counter) {
     struct im_arena *arena = run->result->arena;
     struct im_counter copy = *counter;
 
@@ -205,15 +206,15 @@ void im_run_add_counter(struct im_run *run, const struct im_counter *counter) {
     g_array_append_val(run->counters, copy);
 }
 
-void im_run_end_table(struct im_run *run) {
+void im_logged_run_end_table(struct im_logged_run *run) {
     run->counters = NULL;
 }
 
-bool im_run_has_counters(const struct im_run *run) {
+bool im_logged_run_has_counters(const struct im_logged_run *run) {
     return run->tables->len > 0;
 }
 
-static bool has_figures(const struct im_run *run) {
+static bool has_figures(const struct im_logged_run *run) {
     const struct im_result *result = run->result;
 
     return !isnan(result->throughput_fps) || !isnan(result->latency.median_ms) ||
@@ -335,7 +336,7 @@ static void set_command(struct im_result *result) {
     result->command = im_arena_strdup(result->arena, command->str);
 }
 
-static void set_times(struct im_run *run) {
+static void set_times(struct im_logged_run *run) {
     struct im_result *result = run->result;
     double load_ms = run->compile_ms + (isnan(run->read_ms) ? 0 : run->read_ms) +
                      (isnan(run->reshape_ms) ? 0 : run->reshape_ms);
@@ -359,7 +360,7 @@ static void warn_if_coarse(struct im_result *result) {
                        latency->median_ms);
 }
 
-struct im_result *im_run_finish(struct im_run *run, const char *error) {
+struct im_result *im_logged_run_finish(struct im_logged_run *run, const char *error) {
     struct im_result *result = run->result;
 
     set_times(run);
@@ -368,7 +369,7 @@ struct im_result *im_run_finish(struct im_run *run, const char *error) {
         complete_request(result);
         set_command(result);
     }
-    if (im_run_has_counters(run))
+    if (im_logged_run_has_counters(run))
         set_stages(result, average_tables(run->tables));
 
     if (has_figures(run)) {
@@ -377,7 +378,7 @@ struct im_result *im_run_finish(struct im_run *run, const char *error) {
         if (isnan(result->throughput_fps))
             im_result_warn(result, "incomplete_log", "the file ends before the throughput");
         warn_if_coarse(result);
-    } else if (im_run_has_counters(run) && !error) {
+    } else if (im_logged_run_has_counters(run) && !error) {
         im_result_warn(result, "counters_only", "the file has layer times, but no overall figures");
     } else {
         result->error_kind = IM_ERR_RUNTIME;

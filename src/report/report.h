@@ -14,6 +14,7 @@ extern const struct im_format im_format_xlsx;
 /* Start from {0}. The report borrows the strings. */
 struct im_report_options {
     const char *title;
+    const char *run_id;        /* NULL, or the only experiment to take */
     struct im_strings filters; /* "threads=2,4", "model!=yolo*", "median_ms<5" */
     const char *group_by;      /* fields parted by commas; cases compete within a group */
     const char *sort;          /* the same; '-' before a field turns its order round */

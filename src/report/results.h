@@ -33,7 +33,5 @@ void im_result_write_listing(const struct im_result *result, const struct im_sty
                              GString *out);
 void im_result_write_histogram(const struct im_result *result, const struct im_style *style,
                                GString *out);
-/* With its samples, each line after `indent`, and no final newline. */
-void im_result_write_json(const struct im_result *result, const char *indent, GString *out);
 
 #endif

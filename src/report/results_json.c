@@ -13,7 +13,8 @@ static void append_samples(const struct im_round *round, GString *out) {
     g_string_append_c(out, ']');
 }
 
-void im_result_write_json(const struct im_result *result, const char *indent, GString *out) {
+/* With its samples, each line after `indent`, and no final newline. */
+static void write_result(const struct im_result *result, const char *indent, GString *out) {
     /* No string can hold this, as its quotes would be escaped there. */
     static const char placeholder[] = "      \"samples_ms\": \"\"";
     g_autoptr(json_t) document = im_result_to_json(result, IM_WITHOUT_SAMPLES);
@@ -50,7 +51,7 @@ static bool write_json(const void *subject, const struct im_style *style, GStrin
     (void)style, (void)err;
     g_string_append(out, listed ? "[\n" : "");
     for (size_t i = 0; i < results->len; i++) {
-        im_result_write_json(results->pdata[i], listed ? "  " : "", out);
+        write_result(results->pdata[i], listed ? "  " : "", out);
         g_string_append(out, i + 1 < results->len ? ",\n" : "\n");
     }
     g_string_append(out, listed ? "]\n" : "");

@@ -118,19 +118,15 @@ static void write_latency(const struct im_result *result, const struct im_style 
     im_result_write_histogram(result, style, out);
 }
 
-static struct im_figure format_rate(double per_s) {
-    return per_s >= 1000 ? im_format_count(per_s) : im_format_number(per_s);
-}
-
 static void write_throughput(const struct im_result *result, const struct im_style *style,
                              GString *out) {
     int64_t missed = im_json_get_count(result->extra, "missed_deadlines");
 
     write_label("Throughput", out);
-    im_style_print(style, out, IM_INK_GREEN, "%s", format_rate(result->throughput_fps).text);
+    im_style_print(style, out, IM_INK_GREEN, "%s", im_format_rate(result->throughput_fps).text);
     if (result->batch > 1)
         g_string_append_printf(out, " items/s (%s inferences/s at batch %jd)",
-                               format_rate(im_result_inferences_per_s(result)).text,
+                               im_format_rate(im_result_inferences_per_s(result)).text,
                                (intmax_t)result->batch);
     else
         g_string_append(out, " inferences/s");

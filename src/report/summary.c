@@ -159,30 +159,6 @@ static bool write_csv(const void *report, const struct im_style *style, GString 
     return true;
 }
 
-static json_t *table_json(const struct im_table *table) {
-    json_t *rows = json_array();
-
-    for (size_t i = 0; i < im_table_rows(table); i++) {
-        json_t *row = json_object();
-
-        for (size_t j = 0; j < table->columns->len; j++) {
-            const struct im_column *column = &g_array_index(table->columns, struct im_column, j);
-            const struct im_cell *cell = im_table_cell(table, i, j);
-            bool whole = column->type == IM_COLUMN_COUNT || column->type == IM_COLUMN_BYTES ||
-                         column->type == IM_COLUMN_TEXT;
-
-            if (cell->text)
-                im_json_set_text(row, column->key, cell->text);
-            else if (whole && fabs(cell->number) < 1e18)
-                im_json_set_count(row, column->key, llround(cell->number));
-            else
-                im_json_set_number(row, column->key, cell->number);
-        }
-        json_array_append_new(rows, row);
-    }
-    return rows;
-}
-
 static bool write_json(const void *subject, const struct im_style *style, GString *out,
                        struct im_error *err) {
     const struct im_report *report = subject;
@@ -194,8 +170,8 @@ static bool write_json(const void *subject, const struct im_style *style, GStrin
     (void)err;
     im_json_set_text(document, "title", im_report_title(report));
     im_json_set_text(document, "metric", report->metric == IM_LATENCY ? "latency" : "throughput");
-    im_json_set(document, "best", table_json(best));
-    im_json_set(document, "rows", table_json(table));
+    im_json_set(document, "best", im_table_json(best));
+    im_json_set(document, "rows", im_table_json(table));
     im_json_print(document, out);
     return true;
 }

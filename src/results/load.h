@@ -19,6 +19,7 @@ struct im_results_sink {
     void (*comparison)(json_t *document, void *context);
     void *context;
     bool history; /* of a store, every attempt and not only the newest of each experiment */
+    bool without_properties; /* they may be left out, which is quicker */
 };
 
 /* `path` is a file, "-" for stdin, or a folder with results.db in it or in its subfolders. A file

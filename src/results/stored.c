@@ -4,24 +4,36 @@
 
 #include "store/store.h"
 
-enum { RESULTS_AHEAD = 32 };
+/* Results change hands in batches, as waking a thread costs about as much as parsing one. */
+enum { BATCH_RESULTS = 16, BATCHES_AHEAD = 3 };
 
 struct parser {
     struct im_store_reader *reader;
-    GAsyncQueue *permits; /* any pointer, for one more result */
-    GAsyncQueue *results; /* the parser itself marks their end */
+    GAsyncQueue *permits; /* any pointer, for one more batch */
+    GAsyncQueue *batches; /* each a GPtrArray of results; a short one is the last */
     int stopped;
     struct im_error failure;
 };
 
-static void *parse_ahead(void *context) {
-    struct parser *parser = context;
+static GPtrArray *parse_batch(struct parser *parser) {
+    GPtrArray *batch = g_ptr_array_new();
     struct im_result *result;
 
-    while (g_async_queue_pop(parser->permits) && !g_atomic_int_get(&parser->stopped) &&
+    while (batch->len < BATCH_RESULTS && !g_atomic_int_get(&parser->stopped) &&
            im_store_next(parser->reader, &result, &parser->failure) && result)
-        g_async_queue_push(parser->results, result);
-    g_async_queue_push(parser->results, parser);
+        g_ptr_array_add(batch, result);
+    return batch;
+}
+
+static void *parse_ahead(void *context) {
+    struct parser *parser = context;
+
+    for (bool more = true; more && g_async_queue_pop(parser->permits);) {
+        GPtrArray *batch = parse_batch(parser);
+
+        more = batch->len == BATCH_RESULTS;
+        g_async_queue_push(parser->batches, batch);
+    }
     return NULL;
 }
 
@@ -29,13 +41,18 @@ static bool take_parsed(struct parser *parser, struct im_store *samples,
                         const struct im_results_sink *sink, struct im_error *err) {
     bool taken = true;
 
-    for (size_t i = 0; i < RESULTS_AHEAD; i++)
+    for (size_t i = 0; i < BATCHES_AHEAD; i++)
         g_async_queue_push(parser->permits, parser);
-    for (void *next; (next = g_async_queue_pop(parser->results)) != parser;) {
-        g_autoptr(im_result) result = next;
+    for (bool more = true; more;) {
+        g_autoptr(GPtrArray) batch = g_async_queue_pop(parser->batches);
 
-        taken = taken && im_store_load_samples(samples, result, err) &&
-                sink->result(g_steal_pointer(&result), sink->context, err);
+        for (guint i = 0; i < batch->len; i++) {
+            g_autoptr(im_result) result = batch->pdata[i];
+
+            taken = taken && im_store_load_samples(samples, result, err) &&
+                    sink->result(g_steal_pointer(&result), sink->context, err);
+        }
+        more = batch->len == BATCH_RESULTS;
         g_atomic_int_set(&parser->stopped, !taken);
         g_async_queue_push(parser->permits, parser);
     }
@@ -55,9 +72,11 @@ bool im_stored_read(const char *path, const struct im_results_sink *sink, struct
 
     if (!reader)
         return false;
+    if (sink->without_properties)
+        im_store_skip_properties(reader);
     g_autoptr(GAsyncQueue) permits = g_async_queue_new();
-    g_autoptr(GAsyncQueue) results = g_async_queue_new();
-    struct parser parser = {.reader = reader, .permits = permits, .results = results};
+    g_autoptr(GAsyncQueue) batches = g_async_queue_new();
+    struct parser parser = {reader, .permits = permits, .batches = batches};
     GThread *thread = g_thread_new("parse", parse_ahead, &parser);
     bool taken = take_parsed(&parser, samples, sink, err);
 

@@ -115,18 +115,19 @@ static void tally_absent_shards(const char *document_text, const char *present_t
     }
 }
 
-bool im_store_tally(struct im_store *store, struct im_store_tally *tally, GPtrArray *missing,
-                    struct im_error *err) {
+bool im_store_tally(struct im_store *store, const char *run_id, struct im_store_tally *tally,
+                    GPtrArray *missing, struct im_error *err) {
     g_autoptr(sqlite3_stmt) shards =
         im_sql_query(store, err,
                      "SELECT document, group_concat(shard, char(10)) FROM latest_attempts "
-                     "WHERE shard IS NOT NULL GROUP BY run_id",
-                     "");
+                     "WHERE shard IS NOT NULL AND run_id = coalesce(?, run_id) GROUP BY run_id",
+                     "t", run_id);
     g_autoptr(sqlite3_stmt) slots =
         im_sql_query(store, err,
                      "SELECT r.status, s.label FROM latest_slots s "
-                     "LEFT JOIN results r ON r.number = s.result ORDER BY s.run_id, s.position",
-                     "");
+                     "LEFT JOIN results r ON r.number = s.result "
+                     "WHERE s.run_id = coalesce(?, s.run_id) ORDER BY s.run_id, s.position",
+                     "t", run_id);
     int step;
 
     *tally = (struct im_store_tally){0};

@@ -38,9 +38,10 @@ struct im_store_tally {
     int64_t ok, failed, missing; /* slots of the newest attempts */
 };
 
-/* Also adds to `missing`, if not NULL, a line of text for each slot and each whole shard that has
- * no result. The array frees its items with g_free(). */
-bool im_store_tally(struct im_store *store, struct im_store_tally *tally, GPtrArray *missing,
-                    struct im_error *err);
+/* Of one experiment, or with `run_id` NULL of all. Also adds to `missing`, if not NULL, a line of
+ * text for each slot and each whole shard that has no result. The array frees its items with
+ * g_free(). */
+bool im_store_tally(struct im_store *store, const char *run_id, struct im_store_tally *tally,
+                    GPtrArray *missing, struct im_error *err);
 
 #endif

@@ -32,9 +32,16 @@ struct im_store_reader *im_store_read(struct im_store *store, enum im_store_scop
     reader->samples = samples;
     reader->numbers = im_sql_query(store, err, orders[scope], "");
     if (reader->numbers)
-        reader->result =
-            im_sql_query(store, err, "SELECT id, document, log FROM results WHERE number = ?", "");
+        reader->result = im_sql_query(store, err,
+                                      "SELECT id, iif(?2 IS 1 AND json_valid(document), "
+                                      "json_remove(document, '$.properties'), "
+                                      "document), log FROM results WHERE number = ?1",
+                                      "");
     return reader->result ? g_steal_pointer(&reader) : NULL;
+}
+
+void im_store_skip_properties(struct im_store_reader *reader) {
+    sqlite3_bind_int(reader->result, 2, 1);
 }
 
 void im_store_reader_free(struct im_store_reader *reader) {
@@ -69,21 +76,24 @@ static bool unpack_round(sqlite3_stmt *row, struct im_result *result) {
 }
 
 bool im_store_load_samples(struct im_store *store, struct im_result *result, struct im_error *err) {
-    g_autoptr(sqlite3_stmt) rows = im_sql_query(store, err,
-                                                "SELECT round, samples FROM rounds WHERE result = "
-                                                "(SELECT number FROM results WHERE id = ?)",
-                                                "t", result->id);
+    sqlite3_stmt *rows = im_sql_kept(store,
+                                     "SELECT round, samples FROM rounds WHERE result = "
+                                     "(SELECT number FROM results WHERE id = ?)",
+                                     err);
     int step;
 
     if (!rows)
         return false;
-    while ((step = sqlite3_step(rows)) == SQLITE_ROW) {
-        if (!unpack_round(rows, result))
-            return im_fail(err, IM_ERR_FILE,
-                           "%s is damaged: the samples of result %s do not fit it", store->path,
-                           result->id);
-    }
-    return step == SQLITE_DONE || im_sql_fail(store, err);
+    sqlite3_bind_text(rows, 1, result->id, -1, SQLITE_TRANSIENT);
+    while ((step = sqlite3_step(rows)) == SQLITE_ROW && unpack_round(rows, result))
+        continue;
+    if (step == SQLITE_ROW)
+        im_error_set(err, IM_ERR_FILE, "%s is damaged: the samples of result %s do not fit it",
+                     store->path, result->id);
+    else if (step != SQLITE_DONE)
+        im_sql_fail(store, err);
+    sqlite3_reset(rows);
+    return step == SQLITE_DONE;
 }
 
 static struct im_result *parse_result(sqlite3_stmt *row, struct im_error *err) {

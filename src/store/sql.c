@@ -57,16 +57,21 @@ sqlite3_stmt *im_sql_query(struct im_store *store, struct im_error *err, const c
     return g_steal_pointer(&statement);
 }
 
+sqlite3_stmt *im_sql_kept(struct im_store *store, const char *sql, struct im_error *err) {
+    sqlite3_stmt *statement = g_hash_table_lookup(store->statements, sql);
+
+    if (!statement && (statement = im_sql_query(store, err, sql, "")))
+        g_hash_table_insert(store->statements, (void *)sql, statement);
+    return statement;
+}
+
 bool im_sql_change(struct im_store *store, struct im_error *err, const char *sql, const char *types,
                    ...) {
-    sqlite3_stmt *statement = g_hash_table_lookup(store->statements, sql);
+    sqlite3_stmt *statement = im_sql_kept(store, sql, err);
     va_list values;
 
-    if (!statement) {
-        if (!(statement = im_sql_query(store, err, sql, "")))
-            return false;
-        g_hash_table_insert(store->statements, (void *)sql, statement);
-    }
+    if (!statement)
+        return false;
     va_start(values, types);
     bool done = (bind(statement, types, values) && sqlite3_step(statement) == SQLITE_DONE) ||
                 im_sql_fail(store, err);

@@ -28,7 +28,9 @@ bool im_sql_run(struct im_store *store, const char *sql, struct im_error *err);
  * values are copied. The caller finalizes the statement. */
 sqlite3_stmt *im_sql_query(struct im_store *store, struct im_error *err, const char *sql,
                            const char *types, ...);
-/* The same for a statement without rows. `sql` is a literal: its compiled form is kept. */
+/* `sql` is a literal: its compiled form is kept, and belongs to the store. Reset it after use. */
+sqlite3_stmt *im_sql_kept(struct im_store *store, const char *sql, struct im_error *err);
+/* Runs a statement without rows, which is kept likewise. `types` is as for a query. */
 bool im_sql_change(struct im_store *store, struct im_error *err, const char *sql, const char *types,
                    ...);
 /* Never NULL. */

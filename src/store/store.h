@@ -43,6 +43,8 @@ struct im_store_reader *im_store_read(struct im_store *store, enum im_store_scop
 bool im_store_next(struct im_store_reader *reader, struct im_result **result, struct im_error *err);
 void im_store_reader_free(struct im_store_reader *reader);
 IM_DEFINE_AUTOPTR(im_store_reader, im_store_reader_free)
+/* Leaves out the largest part of a result, which reports do not show. */
+void im_store_skip_properties(struct im_store_reader *reader);
 
 /* Loads the samples of a result that was read from this store without them. */
 bool im_store_load_samples(struct im_store *store, struct im_result *result, struct im_error *err);

@@ -10,6 +10,7 @@ import subprocess
 import time
 
 import models
+import numpy as np
 import pytest
 import scripted
 from experiments import CONFIG, STORE, files_below, query, records, rows, write, write_scripted
@@ -219,7 +220,8 @@ def test_twenty_kills_lose_and_repeat_nothing(im_plain, tmp_path):
             time.sleep(dice.uniform(0, 0.05))
             process.kill()
         if (tmp_path / STORE).exists():
-            im_plain("report", *CONFIG)
+            done = im_plain("report", *CONFIG, status=None)
+            assert done.returncode == 0 or (before == 0 and "has no results" in done.stderr)
     im_plain("all", *CONFIG, "--resume")
     assert [(r["threads"], r["repeats"]) for r in records(tmp_path)] == [
         (t, 3) for t in range(1, 41)
@@ -419,3 +421,64 @@ def test_validating_models_names_each_fault(im, tmp_path):
     done = im("validate-models", *CONFIG, status=1)
     assert re.findall(r"\[(\w+)\]", done.stdout) == ["FAIL", "FAIL", "FAIL", "OK"]
     assert "w.data" in done.stderr and not (tmp_path / "artifacts").exists()
+
+
+def test_resuming_notices_new_content_in_an_input_folder(im, tmp_path):
+    (tmp_path / "in").mkdir()
+    np.save(tmp_path / "in/a.npy", np.zeros((1, 8), "f"))
+    write_scripted(tmp_path, f"load note {tmp_path / 'notes'}", run={"options": {"input": "x=in"}})
+    for changed, expected_loads in [(None, 1), (None, 1), ("a.npy", 2), ("b.npy", 3), (None, 3)]:
+        if changed:
+            np.save(tmp_path / "in" / changed, np.ones((1, 8), "f"))
+        im("run", *CONFIG, "--resume")
+        assert loads(tmp_path / "notes") == expected_loads
+
+
+def test_an_input_on_an_axis_replaces_the_models_own(im, tmp_path):
+    for name in "ab":
+        np.save(tmp_path / f"{name}.npy", np.zeros((1, 8), "f"))
+    model = {"path": "m.onnx", "options": {"input": "a.npy"}}
+    write_scripted(tmp_path, models=[model], run={"matrix": {"niter": [3], "input": ["b.npy"]}})
+    im("run", *CONFIG)
+    sources = "SELECT json_extract(document, '$.inputs[0].source') FROM results"
+    assert query(tmp_path / STORE, sources) == [("b.npy",)]
+
+
+def test_custom_flags_take_a_spelled_value_and_strict_refuses_unknown_ones(im, tmp_path):
+    write_scripted(tmp_path, run={"custom_args": "-reload false -no_warmup True"})
+    im("run", *CONFIG, "--strict")
+    ((requested,),) = query(tmp_path / STORE, "SELECT requested FROM measurements")
+    assert not json.loads(requested).get("reload") and json.loads(requested)["no_warmup"]
+    write_scripted(tmp_path, run={"custom_args": "-nthread 8"})
+    assert "-nthread" in im("run", *CONFIG, "--strict", status=2).stderr
+
+
+def test_threads_that_a_device_does_not_get_are_named(im_plain, tmp_path):
+    models.relu(tmp_path / "m.onnx")
+    matrix = {"niter": [3], "threads": [1], "device": ["CPU", "HETERO:CPU"]}
+    write(tmp_path, runtimes=["openvino"], run={"matrix": matrix})
+    measure(im_plain)
+    told = ["Not in force: threads=1." in json.dumps(r["warnings"]) for r in records(tmp_path)]
+    assert told == [False, True]
+
+
+def test_experiments_that_share_a_store_are_reported_apart(im, tmp_path):
+    def choose(name):
+        report = {"sinks": ["out/r.json", "out/r.html"], "artifacts": {"save_logs": True}}
+        model = {"name": f"net-of-{name}", "path": "m.onnx"}
+        write_scripted(tmp_path, project={"run_id": name}, models=[model], report=report)
+
+    shared = [*CONFIG, "--store", "shared.db"]
+    for name in "ab":
+        choose(name)
+        im("run", *shared)
+    assert "1 run;" in im("report", *shared).stdout
+    page = (tmp_path / "out/r.html").read_text()
+    assert "net-of-b" in page and "net-of-a" not in page
+    assert not [name for name in files_below(tmp_path / "artifacts") if "net-of-a" in name]
+    choose("c")
+    assert "no results with the run_id 'c'" in im("report", *shared, status=1).stderr
+    assert [r["model_name"] for r in records(tmp_path)] == ["net-of-b"]
+    before = (tmp_path / "shared.db").read_bytes()
+    im("report", "--store", "shared.db", "-o", "shared.db", "--format", "csv", status=2)
+    assert (tmp_path / "shared.db").read_bytes() == before

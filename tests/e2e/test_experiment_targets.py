@@ -150,6 +150,22 @@ def test_shards_merge_into_the_whole_and_name_what_is_missing(im, tmp_path):
     assert "6 runs, 4 missing" in im("merge", *CONFIG, status=1).stdout
 
 
+def test_a_gate_does_not_pass_with_a_shard_missing_or_run_with_other_options(im, tmp_path):
+    sections = {"models": [{"name": n, "path": "m.onnx"} for n in "ab"]}
+    write_scripted(tmp_path, **sections)
+    im("all", *CONFIG, "--store", "old.db")
+    sections["report"] = {"comparison": {"baseline_path": "old.db"}}
+    write_scripted(tmp_path, **sections, run={"options": {"seed": 5}})
+    im("run", *CONFIG, "--shard", "2")
+    write_scripted(tmp_path, **sections)
+    im("run", *CONFIG, "--shard", "1")
+    assert "missing: shard b-on-local" in im("merge", *CONFIG, status=1).stderr
+    assert "the gate cannot pass" in im("report", *CONFIG, status=1).stderr
+    im("run", *CONFIG, "--shard", "2")
+    im("merge", *CONFIG)
+    im("report", *CONFIG)
+
+
 def test_a_shard_takes_a_free_device_of_its_class(im, rig, tmp_path):
     serials = ["absent", rig.phone1.address, rig.phone2.address]
     scripted.model(tmp_path / "slow.onnx", "run note /data/local/tmp/busy; run hang")

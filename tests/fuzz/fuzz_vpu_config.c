@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "profile/vpu.h"
+#include "cli/vpu_settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

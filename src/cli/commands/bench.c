@@ -37,13 +37,6 @@ static struct im_result *measure(struct shared_target *shared, const char *model
     return im_bench_run(shared->target, subject, progress);
 }
 
-static int report_failure(const struct im_result *result) {
-    struct im_error err = {0};
-
-    im_fail(&err, result->error_kind, "%s", result->error);
-    return im_cli_fail(&err);
-}
-
 static int run(struct im_call *call) {
     g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
     struct shared_target shared = {.settings = call->settings};
@@ -54,7 +47,7 @@ static int run(struct im_call *call) {
     im_interrupt_catch();
     for (size_t i = 0; i < call->operands.count && (i == 0 || !im_interrupted()); i++) {
         struct im_result *result = measure(&shared, call->operands.items[i]);
-        int case_status = result->error ? report_failure(result) : IM_EXIT_OK;
+        int case_status = result->error ? im_cli_fail_result(result) : IM_EXIT_OK;
 
         g_ptr_array_add(results, result);
         status = MAX(status, case_status);

@@ -40,12 +40,7 @@ static int report_failures(const GPtrArray *results) {
 
     for (size_t i = 0; i < results->len; i++) {
         const struct im_result *result = results->pdata[i];
-        struct im_error err = {0};
-
-        if (!result->error)
-            continue;
-        im_error_set(&err, result->error_kind, "%s", result->error);
-        int own_status = im_cli_fail(&err);
+        int own_status = result->error ? im_cli_fail_result(result) : IM_EXIT_OK;
 
         status = MAX(status, own_status);
     }

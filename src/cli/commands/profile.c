@@ -68,9 +68,7 @@ static int report_failure(const struct im_call *call, const struct im_profile_vi
     const struct im_result *result = im_profile_view_result(view);
     g_autoptr(GString) text = g_string_new(NULL);
     struct im_error err = {0};
-
-    im_fail(&err, result->error_kind, "%s", result->error);
-    int status = im_cli_fail(&err);
+    int status = im_cli_fail_result(result);
 
     if (status == IM_EXIT_FAILED && call->format && g_ascii_strcasecmp(call->format, "json") == 0 &&
         im_format_results_json.write(view, &(struct im_style){0}, text, &err))

@@ -63,7 +63,8 @@ static const struct im_option options[] = {
 static int write_report(const struct im_call *call, const char *store) {
     g_autoptr(im_report) report = im_report_new(&((const struct own *)call->own)->report);
     struct im_error err = {0};
-    bool read = !store || im_report_read(report, store, &err);
+    bool read =
+        !store || (im_call_spares(call, store, &err) && im_report_read(report, store, &err));
 
     for (size_t i = 0; read && i < call->operands.count; i++)
         read = im_report_read(report, call->operands.items[i], &err);
@@ -89,7 +90,7 @@ static int report_experiment(const struct im_call *call, const struct im_experim
     if (status != IM_EXIT_OK)
         return status;
     g_autofree char *store = im_stage_store_path(
-        &(struct im_stage){.experiment = loaded.experiment, .store = flags->store});
+        &(struct im_stage_call){.experiment = loaded.experiment, .store = flags->store});
 
     return write_report(call, store);
 }

@@ -71,18 +71,9 @@ static bool write_json(const void *subject, const struct im_style *style, GStrin
                        struct im_error *err) {
     g_autoptr(im_table) table = make_table(subject);
     g_autoptr(json_t) document = im_json_document();
-    json_t *list = json_array();
 
     (void)style, (void)err;
-    for (size_t row = 0; row < im_table_rows(table); row++) {
-        json_t *entry = json_object();
-
-        for (guint i = 0; i < table->columns->len; i++)
-            im_json_set_text(entry, g_array_index(table->columns, struct im_column, i).key,
-                             im_table_cell(table, row, i)->text);
-        json_array_append_new(list, entry);
-    }
-    im_json_set(document, "runtimes", list);
+    im_json_set(document, "runtimes", im_table_json(table));
     im_json_print(document, out);
     return true;
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "experiment/file/keys.h"
 #include "experiment/sinks/records.h"
+#include "experiment/sinks/types.h"
 
 enum { LONGEST_NAME_BYTES = 100 };
 
@@ -174,17 +175,10 @@ static void check_models(const struct im_reading *reading) {
 }
 
 static void check_sink(const struct im_reading *reading, struct im_sink_entry *sink) {
-    static const char *const types[][2] = {
-        {".json", "json"}, {".csv", "csv"},  {".db", "sqlite"}, {".sqlite", "sqlite"},
-        {".html", "html"}, {".htm", "html"}, {".xlsx", "xlsx"},
-    };
     const struct im_yaml *options = im_yaml_get(sink->node, "options");
-    g_autofree char *path = g_ascii_strdown(sink->path ? sink->path : "", -1);
 
-    for (size_t i = 0; !sink->type && i < G_N_ELEMENTS(types); i++) {
-        if (g_str_has_suffix(path, types[i][0]))
-            sink->type = types[i][1];
-    }
+    if (!sink->type && sink->path)
+        sink->type = im_sink_type_of(sink->path);
     if (!sink->type && sink->path && !im_yaml_get(sink->node, "type"))
         im_problems_error(reading->problems, sink->node->place,
                           "report.sinks.type is required: json, csv, sqlite, html or xlsx");

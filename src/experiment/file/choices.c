@@ -81,10 +81,7 @@ static bool check_text(const struct im_reading *reading, const struct im_option 
 /* A list of numbers is written as on the command line: "[1,3,224,224]". */
 static const char *value_text(const struct im_reading *reading, const struct im_option *option,
                               const struct im_yaml *node, const char *what) {
-    bool takes_numbers = strchr(option->value ? option->value : "", '[') &&
-                         strcmp(option->name, "runtime") != 0 && strcmp(option->name, "input") != 0;
-
-    if (node->kind != IM_YAML_LIST || !takes_numbers) {
+    if (node->kind != IM_YAML_LIST || !option->bracketed) {
         const char *text = im_yaml_text(node, what, reading->arena, reading->problems);
         bool truth;
 
@@ -128,7 +125,7 @@ static bool is_number(const struct im_yaml *node) {
 /* A map gives NAME=VALUE or NAME[VALUE], whichever the option takes. */
 static void add_pairs(const struct im_reading *reading, const struct im_option *option,
                       const struct im_yaml *map, const char *what, GArray *choices) {
-    bool brackets = strchr(option->value, '[') && strcmp(option->name, "input") != 0;
+    bool brackets = option->bracketed;
 
     for (size_t i = 0; i < map->count; i++) {
         const struct im_yaml *node = map->items[i];
@@ -209,12 +206,16 @@ static void add_arguments(const struct im_reading *reading, const struct im_yaml
             *value++ = '\0';
         const struct im_option *option = flag[0] == '-' ? im_option_find(im_options, flag) : NULL;
 
-        if (!value && next && (option ? option->type != IM_OPTION_FLAG : next[0] != '-'))
+        if (!value && next &&
+            (option ? option->type != IM_OPTION_FLAG || im_option_spells_flag(next)
+                    : next[0] != '-'))
             value = words->pdata[++i];
         g_autofree char *what = g_strdup_printf("run.custom_args: %.80s", flag);
 
         if (strcmp(flag, "-pc") == 0)
             reading->experiment->run.profile = true;
+        else if (!option && reading->problems->strict)
+            im_problems_error(reading->problems, node->place, "%s is no measuring option", what);
         else if (!option || !im_choice_allowed(option))
             im_problems_warn(reading->problems, node->place,
                              "%s is no measuring option, and is ignored", what);

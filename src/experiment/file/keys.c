@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "experiment/sinks/types.h"
+
 /* OWNER is the struct that the rows below it fill. */
 #define ROW(key, field, value_type, text)                                                          \
     .option.name = (key), .option.offset = offsetof(OWNER, field), .option.type = (value_type),    \
@@ -24,7 +26,6 @@
 static const char *const modes[] = {"build", "install", "link", NULL};
 static const char *const build_types[] = {"Release", "RelWithDebInfo", "Debug", "MinSizeRel", NULL};
 static const char *const target_kinds[] = {"android", "linux_ssh", "local", "ios", NULL};
-static const char *const sink_types[] = {"json", "csv", "sqlite", "html", "xlsx", NULL};
 static const char *const compressions[] = {"gzip", "gz",   "bzip2", "bz2",   "xz",
                                            "zstd", "none", "true",  "false", NULL};
 
@@ -79,7 +80,7 @@ static const struct im_key sink_option_keys[] = {
 };
 static const struct im_key sink_keys[] = {
     {PATH("path", path, "The file to write."), .required = true},
-    {CHOICE("type", type, sink_types, "Default: from the extension.")},
+    {CHOICE("type", type, im_sink_types, "Default: from the extension.")},
     {SECTION("options", sink_option_keys, "Details of the format.")},
     {END},
 };

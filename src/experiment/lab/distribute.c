@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "experiment/lab/hosts.h"
+#include "experiment/model_files.h"
 
 static bool has_host(const struct im_lab *lab, const char *class_name, bool only_answered) {
     const struct im_host_entry *hosts = lab->plan->experiment->hosts.items;
@@ -29,7 +30,20 @@ static bool check_hosts(const struct im_lab *lab, const GArray *shards, struct i
     return true;
 }
 
-/* A series is one pass over the lab. It is continued only for the same plan. */
+static void hash_plan_and_files(struct im_lab *lab, char hex[IM_SHA256_TEXT_BYTES]) {
+    g_autoptr(GString) files = g_string_new(im_lab_files_name(lab));
+    struct im_error ignored;
+
+    for (guint i = 0; i < lab->plan->models->len; i++) {
+        struct im_model_files model;
+
+        im_model_files_find(im_plan_model(lab->plan, i)->path, lab->arena, &model, &ignored);
+        g_string_append(files, model.sha256);
+    }
+    im_plan_hash(lab->plan, files->str, hex);
+}
+
+/* A series is one pass over the lab. It is continued only for the same plan and files. */
 static bool begin_series(struct im_lab *lab, bool resume, struct im_error *err) {
     g_autofree char *shards = im_experiment_path(lab->plan->experiment, "shards");
     g_autofree char *note = g_build_filename(shards, "series.txt", NULL);
@@ -37,7 +51,7 @@ static bool begin_series(struct im_lab *lab, bool resume, struct im_error *err) 
     char plan_sha256[IM_SHA256_TEXT_BYTES];
     struct im_error ignored;
 
-    im_plan_hash(lab->plan, NULL, plan_sha256);
+    hash_plan_and_files(lab, plan_sha256);
     g_autofree char *last = resume ? im_file_read_text(note, 100, &ignored) : NULL;
     bool continued = last && strncmp(last, plan_sha256, 8) == 0 &&
                      last[strspn(last, "0123456789abcdef")] == '\0';
@@ -60,7 +74,7 @@ static bool came_back(const struct im_lab *lab, const struct im_shard *shard,
     g_autoptr(im_store) store = im_store_open(path, IM_STORE_READ, &ignored);
     struct im_store_tally tally;
 
-    return store && im_store_tally(store, &tally, NULL, &ignored) &&
+    return store && im_store_tally(store, NULL, &tally, NULL, &ignored) &&
            tally.ok + (only_without_failures ? 0 : tally.failed) ==
                (int64_t)shard->case_count * lab->plan->experiment->run.repeats;
 }
@@ -99,7 +113,7 @@ static bool give_out(struct im_lab *lab, const GArray *shards, struct im_error *
     return true;
 }
 
-enum im_stage_outcome im_lab_distribute(struct im_stage *stage,
+enum im_stage_outcome im_lab_distribute(struct im_stage_call *stage,
                                         const struct im_lab_options *options,
                                         struct im_error *err) {
     g_autoptr(im_arena) arena = im_arena_new();

@@ -7,33 +7,25 @@
 #include "base/text.h"
 #include "experiment/lab/hosts.h"
 #include "experiment/model_files.h"
+#include "experiment/option_files.h"
 
 #define CONFIG ".infermeter-experiment.yaml"
 
+/* rsync deletes nothing, so other files need another folder. */
 const char *im_lab_files_name(struct im_lab *lab) {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autoptr(GPtrArray) choices = im_option_files_choices(lab->plan);
 
     for (guint i = 0; i < lab->plan->models->len; i++)
         g_checksum_update(checksum, (const guchar *)im_plan_model(lab->plan, i)->path, -1);
+    for (guint i = 0; i < choices->len; i++)
+        im_option_files_hash(choices->pdata[i], checksum);
     return im_arena_printf(lab->arena, "files-%.8s", g_checksum_get_string(checksum));
-}
-
-static void add_option_files(struct im_lab *lab, const struct im_choices *choices,
-                             struct im_strings *paths) {
-    for (size_t i = 0; i < choices->count; i++) {
-        const char *name = choices->items[i].option->name, *text = choices->items[i].text;
-
-        if (strcmp(name, "config") != 0 && strcmp(name, "input") != 0)
-            continue;
-        im_strings_add(paths, lab->arena, text);
-        if (strchr(text, '='))
-            im_strings_add(paths, lab->arena, strchr(text, '=') + 1);
-    }
 }
 
 /* Every host gets every model, so that searching a folder gives the same plan there. */
 static struct im_strings list_paths(struct im_lab *lab) {
-    const struct im_experiment *experiment = lab->plan->experiment;
+    g_autoptr(GPtrArray) choices = im_option_files_choices(lab->plan);
     struct im_strings paths = {0};
     struct im_model_files files;
     struct im_error ignored;
@@ -41,7 +33,6 @@ static struct im_strings list_paths(struct im_lab *lab) {
     for (guint i = 0; i < lab->plan->models->len; i++) {
         const struct im_model_entry *model = im_plan_model(lab->plan, i);
 
-        add_option_files(lab, &model->options, &paths);
         if (g_str_has_prefix(model->path, "builtin:"))
             continue;
         im_model_files_find(model->path, lab->arena, &files, &ignored);
@@ -52,9 +43,8 @@ static struct im_strings list_paths(struct im_lab *lab) {
             im_strings_add(&paths, lab->arena, path);
         }
     }
-    add_option_files(lab, &experiment->run.options, &paths);
-    for (size_t i = 0; i < experiment->run.axis_count; i++)
-        add_option_files(lab, &experiment->run.axes[i].values, &paths);
+    for (guint i = 0; i < choices->len; i++)
+        im_option_files_list(choices->pdata[i], lab->arena, &paths);
     return paths;
 }
 

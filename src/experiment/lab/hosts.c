@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "common/clock.h"
+#include "target/ssh_options.h"
 
 #define CALL_PATIENCE_NS (60 * IM_NS_PER_S)
 
@@ -32,8 +33,12 @@ static const char *in_folder(struct im_lab *lab, const char *name) {
 
 /* A silent link must end too, or its shard would never be given out again. */
 static struct im_strings ssh_command(struct im_lab *lab, const struct im_host_entry *host) {
-    static const char *const start[] = {"ssh", "-oBatchMode=yes", "-oConnectTimeout=15",
-                                        "-oServerAliveInterval=10", "-oServerAliveCountMax=3"};
+    static const char *const start[] = {"ssh",
+                                        IM_SSH_UNATTENDED,
+                                        "-oBatchMode=yes",
+                                        "-oConnectTimeout=15",
+                                        "-oServerAliveInterval=10",
+                                        "-oServerAliveCountMax=3"};
     struct im_strings words = {0};
 
     for (size_t i = 0; i < G_N_ELEMENTS(start); i++)
@@ -44,6 +49,7 @@ static struct im_strings ssh_command(struct im_lab *lab, const struct im_host_en
         g_autofree char *key = g_canonicalize_filename(host->key_filename, NULL);
 
         im_strings_add(&words, lab->arena, im_arena_printf(lab->arena, "-i%s", key));
+        im_strings_add(&words, lab->arena, IM_SSH_ONLY_THIS_KEY);
     }
     return words;
 }

@@ -19,7 +19,7 @@ struct im_lab_options {
 
 /* Runs the shards on the file's hosts with GNU parallel, and merges what comes back. The stage's
  * plan is of IM_PLAN_CLASSES. */
-enum im_stage_outcome im_lab_distribute(struct im_stage *stage,
+enum im_stage_outcome im_lab_distribute(struct im_stage_call *stage,
                                         const struct im_lab_options *options, struct im_error *err);
 
 #endif

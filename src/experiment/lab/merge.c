@@ -24,7 +24,7 @@ static bool name_missing(struct im_store *store, struct im_store_tally *tally,
                          struct im_error *err) {
     g_autoptr(GPtrArray) missing = g_ptr_array_new_with_free_func(g_free);
 
-    if (!im_store_tally(store, tally, missing, err))
+    if (!im_store_tally(store, NULL, tally, missing, err))
         return false;
     for (guint i = 0; i < MIN(missing->len, MOST_MISSING_SHOWN); i++)
         im_log(IM_LOG_WARNING, "missing: %s", (const char *)missing->pdata[i]);

@@ -31,7 +31,11 @@ struct im_lane_case im_lane_case_get(const struct im_lane *lane, size_t case_ind
             continue;
         add_text(checksum, choice->option->name);
         add_text(checksum, choice->standard);
+        if (choice->option->names_files)
+            add_text(checksum, g_hash_table_lookup(run->file_hashes, choice));
     }
+    if (run->plan->experiment->run.numa_node >= 0)
+        add_text(checksum, im_format_count((double)run->plan->experiment->run.numa_node).text);
     g_strlcpy(view.key, g_checksum_get_string(checksum), sizeof view.key);
     return view;
 }
@@ -128,6 +132,7 @@ void im_lane_case_mark(const struct im_lane_case *view, uint32_t repeat, struct 
     if (!result->target)
         result->target = json_object();
     im_json_set_text(result->target, "name", target->name);
+    im_plan_warn_of_dropped(view->lane->run->plan, view->subject, view->choices, result);
     mark_origin(view->lane->run, result);
     im_result_set_extra(result, "repeat", im_json_count(repeat));
     im_result_set_extra(result, "device_serial", im_json_text(target->name));

@@ -27,6 +27,7 @@ struct im_run {
     const struct im_plan *plan;
     struct im_attempt attempt;
     struct im_model_files *models; /* as in the plan */
+    GHashTable *file_hashes;       /* by the struct im_choice that names the files */
     const char *runtime_tree;      /* of the file's own OpenVINO, if a case uses it */
     char runtime_sha256[IM_SHA256_TEXT_BYTES];
     struct im_lane *lanes;

@@ -58,7 +58,8 @@ bool im_artifacts_write(struct im_store *store, const struct im_experiment *expe
 
         if (!result)
             return true;
-        if (!write_result(experiment, result, err))
+        if (im_result_is_of_run(result, experiment->run_id) &&
+            !write_result(experiment, result, err))
             return false;
     }
     return false;

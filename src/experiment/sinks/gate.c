@@ -64,7 +64,7 @@ static void tell_undecided(const json_t *comparison, double percent, GString *su
            single ? remedy : "Raise run.repeats, for the baseline too.");
 }
 
-enum im_stage_outcome im_baseline_check(struct im_stage *stage, const char *store_path,
+enum im_stage_outcome im_baseline_check(struct im_stage_call *stage, const char *store_path,
                                         json_t **comparison, struct im_error *err) {
     const char *baseline_path = stage->experiment->report.baseline_path;
     double percent = fabs(stage->experiment->report.regression_threshold);
@@ -77,6 +77,10 @@ enum im_stage_outcome im_baseline_check(struct im_stage *stage, const char *stor
     g_autoptr(GPtrArray) baseline = im_results_load(baseline_path, err);
     g_autoptr(GPtrArray) current = baseline ? im_results_load(store_path, err) : NULL;
 
+    for (guint i = current ? current->len : 0; i-- > 0;) {
+        if (!im_result_is_of_run(current->pdata[i], stage->experiment->run_id))
+            g_ptr_array_remove_index(current, i);
+    }
     *comparison = current ? im_diff(baseline, current, &criteria, err) : NULL;
     if (!*comparison ||
         !im_format_comparison_text.write(&(struct im_collection){.comparison = *comparison},

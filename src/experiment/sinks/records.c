@@ -300,7 +300,7 @@ bool im_records_each(struct im_store *store, const struct im_experiment *experim
     for (size_t i = 0; i < FIGURE_COUNT; i++)
         group.figures[i] = g_array_new(FALSE, FALSE, sizeof(double));
     while (readable && (readable = im_store_next(reader, &result, err)) && result) {
-        if (g_strcmp0(im_json_get_text(result->extra, "run_id"), experiment->run_id) == 0)
+        if (im_result_is_of_run(result, experiment->run_id))
             add_result(&group, result);
         im_result_free(result);
     }

@@ -82,7 +82,7 @@ static bool obtain(const struct im_experiment *experiment, GString *summary, str
                                        : im_obtain_by_download(experiment, summary, err));
 }
 
-enum im_stage_outcome im_stage_build(struct im_stage *stage, struct im_error *err) {
+enum im_stage_outcome im_stage_build(struct im_stage_call *stage, struct im_error *err) {
     const struct im_experiment *experiment = stage->experiment;
 
     if (!experiment->openvino.mode) {

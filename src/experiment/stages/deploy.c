@@ -43,7 +43,7 @@ static json_t *check_bundle(const char *folder, struct im_error *err) {
     return manifest;
 }
 
-enum im_stage_outcome im_stage_deploy(struct im_stage *stage, struct im_error *err) {
+enum im_stage_outcome im_stage_deploy(struct im_stage_call *stage, struct im_error *err) {
     g_autofree char *folder = im_stage_bundle_folder(stage->experiment);
     g_autoptr(json_t) manifest = check_bundle(folder, err);
     guint count = stage->plan->targets->len, failed = 0, delivered = 0;

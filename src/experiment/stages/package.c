@@ -180,7 +180,7 @@ static bool check_replaceable(const struct im_experiment *experiment, const char
                    folder);
 }
 
-enum im_stage_outcome im_stage_package(struct im_stage *stage, struct im_error *err) {
+enum im_stage_outcome im_stage_package(struct im_stage_call *stage, struct im_error *err) {
     const struct im_experiment *experiment = stage->experiment;
     guint model_count = stage->plan->models->len;
     g_autoptr(im_bundle) bundle = im_bundle_new();

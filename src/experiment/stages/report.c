@@ -9,6 +9,7 @@
 #include "experiment/sinks/files.h"
 #include "experiment/sinks/gate.h"
 #include "experiment/sinks/records.h"
+#include "experiment/sinks/types.h"
 #include "experiment/stages/stages.h"
 
 struct reporting {
@@ -22,8 +23,8 @@ struct reporting {
 static bool write_page(struct reporting *reporting, const struct im_format *format, GString *out,
                        struct im_error *err) {
     if (!reporting->report) {
-        g_autoptr(im_report) report =
-            im_report_new(&(struct im_report_options){.title = reporting->experiment->name});
+        g_autoptr(im_report) report = im_report_new(&(struct im_report_options){
+            .title = reporting->experiment->name, .run_id = reporting->experiment->run_id});
 
         if (!im_report_read(report, reporting->store_path, err))
             return false;
@@ -64,10 +65,7 @@ static bool write_sink(struct reporting *reporting, const struct im_sink_entry *
     else if (strcmp(sink->type, "csv") == 0)
         made = im_records_write_csv(reporting->store, reporting->experiment, sink, text, err);
     else
-        made = write_page(reporting,
-                          strcmp(sink->type, "html") == 0 ? &im_format_report_html
-                                                          : &im_format_report_xlsx,
-                          text, err);
+        made = write_page(reporting, im_sink_page_format(sink->type), text, err);
     /* No records make no file, but an earlier one must not pass for this run's. */
     if (made && text->len == 0 && !g_file_test(sink->path, G_FILE_TEST_EXISTS))
         return true;
@@ -98,7 +96,7 @@ static size_t write_sinks(struct reporting *reporting, GString *summary) {
     return failed;
 }
 
-enum im_stage_outcome im_stage_report(struct im_stage *stage, struct im_error *err) {
+enum im_stage_outcome im_stage_report(struct im_stage_call *stage, struct im_error *err) {
     const struct im_experiment *experiment = stage->experiment;
     g_autofree char *path = im_stage_store_path(stage);
     bool stored = g_file_test(path, G_FILE_TEST_EXISTS);
@@ -115,8 +113,13 @@ enum im_stage_outcome im_stage_report(struct im_stage *stage, struct im_error *e
     }
     g_autoptr(im_store) store = im_store_open(path, IM_STORE_READ, err);
 
-    if (!store || !im_store_tally(store, &tally, NULL, err))
+    if (!store || !im_store_tally(store, experiment->run_id, &tally, NULL, err))
         return IM_STAGE_FAILED;
+    if (tally.ok + tally.failed + tally.missing == 0) {
+        im_fail(err, IM_ERR_FILE, "%s has no results with the run_id '%s'", path,
+                experiment->run_id);
+        return IM_STAGE_FAILED;
+    }
     if (tally.missing)
         im_log(IM_LOG_WARNING, "%" PRId64 " runs have no result yet; --resume measures them",
                tally.missing);
@@ -126,6 +129,10 @@ enum im_stage_outcome im_stage_report(struct im_stage *stage, struct im_error *e
     enum im_stage_outcome outcome = im_baseline_check(stage, path, &reporting.comparison, err);
     size_t failed = write_sinks(&reporting, stage->summary);
 
+    if (outcome == IM_STAGE_DONE && tally.missing && experiment->report.baseline_path) {
+        im_fail(err, IM_ERR_RUNTIME, "some runs are missing, so the gate cannot pass");
+        outcome = IM_STAGE_PARTLY;
+    }
     im_report_free(reporting.report);
     json_decref(reporting.comparison);
     if (failed == 0 || outcome != IM_STAGE_DONE)

@@ -4,44 +4,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "common/fields.h"
+#include "experiment/option_files.h"
 #include "experiment/stages/stages.h"
 #include "runtimes/runtimes.h"
-
-char *im_stage_store_path(const struct im_stage *stage) {
-    return stage->store ? g_strdup(stage->store)
-                        : im_experiment_path(stage->experiment, "results.db");
-}
-
-struct im_store *im_stage_open_store(const char *path, struct im_error *err) {
-    g_autofree char *folder = g_path_get_dirname(path);
-
-    return im_folder_make(folder, err) ? im_store_open(path, IM_STORE_WRITE, err) : NULL;
-}
-
-/* A store that cannot be read is left for the run to report. */
-json_t *im_stage_earlier_phones(const struct im_stage *stage) {
-    g_autofree char *path = im_stage_store_path(stage);
-    struct im_error ignored;
-    g_autoptr(im_store) store = im_store_open(path, IM_STORE_READ, &ignored);
-    g_autoptr(json_t) document =
-        store ? im_store_attempt_document(store, stage->experiment->run_id, &ignored) : NULL;
-
-    return json_incref(json_object_get(document, "phones"));
-}
-
-void im_stage_print_tally(const struct im_store_tally *tally, GString *out) {
-    int64_t total = tally->ok + tally->failed + tally->missing;
-
-    g_string_append_printf(out, "%" PRId64 " run%s", total, total == 1 ? "" : "s");
-    if (tally->failed)
-        g_string_append_printf(out, ", %" PRId64 " failed", tally->failed);
-    if (tally->missing)
-        g_string_append_printf(out, ", %" PRId64 " missing", tally->missing);
-}
 
 static const struct im_shard *find_shard(const GArray *shards, const char *wanted,
                                          struct im_error *err) {
@@ -116,6 +84,20 @@ static bool find_files(struct im_run *run, const struct im_lane *lane, struct im
             return false;
     }
     return im_interrupt_check(err);
+}
+
+/* Once, so that a case keeps its name in the store if a file changes meanwhile. */
+static GHashTable *hash_option_files(const struct im_plan *plan) {
+    g_autoptr(GPtrArray) choices = im_option_files_choices(plan);
+    GHashTable *hashes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+
+    for (guint i = 0; i < choices->len; i++) {
+        g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+
+        im_option_files_hash(choices->pdata[i], checksum);
+        g_hash_table_insert(hashes, choices->pdata[i], g_strdup(g_checksum_get_string(checksum)));
+    }
+    return hashes;
 }
 
 static json_t *describe_attempt(const struct im_plan *plan, const GArray *shards) {
@@ -197,7 +179,7 @@ static bool plan_lane(struct im_lane *lane, GHashTable *finished, struct im_erro
     return true;
 }
 
-static bool begin(struct im_run *run, const struct im_stage *stage, const char *path,
+static bool begin(struct im_run *run, const struct im_stage_call *stage, const char *path,
                   struct im_error *err) {
     for (size_t i = 0; i < run->lane_count; i++) {
         if (!find_files(run, &run->lanes[i], err))
@@ -216,7 +198,7 @@ static bool begin(struct im_run *run, const struct im_stage *stage, const char *
     return im_store_commit(run->store, err);
 }
 
-static enum im_stage_outcome conclude(const struct im_run *run, struct im_stage *stage,
+static enum im_stage_outcome conclude(const struct im_run *run, struct im_stage_call *stage,
                                       const char *path, struct im_error *err) {
     struct im_store_tally tally = {0};
     int64_t earlier = 0;
@@ -246,14 +228,14 @@ static enum im_stage_outcome conclude(const struct im_run *run, struct im_stage 
     return IM_STAGE_PARTLY;
 }
 
-static char *store_path(const struct im_stage *stage, const struct im_shard *shard) {
+static char *store_path(const struct im_stage_call *stage, const struct im_shard *shard) {
     g_autofree char *relative = shard ? g_strconcat("shards/", shard->id, ".db", NULL) : NULL;
 
     return shard && !stage->store ? im_experiment_path(stage->experiment, relative)
                                   : im_stage_store_path(stage);
 }
 
-static enum im_stage_outcome run_lanes(struct im_run *run, struct im_stage *stage,
+static enum im_stage_outcome run_lanes(struct im_run *run, struct im_stage_call *stage,
                                        const GArray *shards, const struct im_shard *shard,
                                        struct im_error *err) {
     g_autofree char *path = store_path(stage, shard);
@@ -280,7 +262,7 @@ static enum im_stage_outcome run_lanes(struct im_run *run, struct im_stage *stag
     return outcome;
 }
 
-enum im_stage_outcome im_stage_run(struct im_stage *stage, struct im_error *err) {
+enum im_stage_outcome im_stage_run(struct im_stage_call *stage, struct im_error *err) {
     const struct im_plan *plan = stage->plan;
 
     if (!stage->experiment->run.enabled) {
@@ -300,8 +282,10 @@ enum im_stage_outcome im_stage_run(struct im_stage *stage, struct im_error *err)
     if (lock < 0 ||
         (shard && !im_run_pick_machine(plan, shard->class_name, &machine, &machine_lock, err)))
         return IM_STAGE_FAILED;
+    g_autoptr(GHashTable) file_hashes = hash_option_files(plan);
     struct im_run run = {
         .plan = plan,
+        .file_hashes = file_hashes,
         .models = im_arena_array(plan->arena, plan->models->len, sizeof *run.models),
         .lanes = im_arena_array(plan->arena, plan->targets->len, sizeof *run.lanes),
     };

@@ -13,7 +13,7 @@ enum im_stage_outcome {
     IM_STAGE_FAILED,
 };
 
-struct im_stage {
+struct im_stage_call {
     const struct im_experiment *experiment;
     const struct im_plan *plan; /* build and report need none, so they work where no model is */
     const char *store;          /* NULL: the usual place */
@@ -26,21 +26,21 @@ struct im_stage {
 };
 
 /* Each sets `err` unless it is done. */
-enum im_stage_outcome im_stage_build(struct im_stage *stage, struct im_error *err);
-enum im_stage_outcome im_stage_package(struct im_stage *stage, struct im_error *err);
-enum im_stage_outcome im_stage_deploy(struct im_stage *stage, struct im_error *err);
-enum im_stage_outcome im_stage_run(struct im_stage *stage, struct im_error *err);
-enum im_stage_outcome im_stage_report(struct im_stage *stage, struct im_error *err);
+enum im_stage_outcome im_stage_build(struct im_stage_call *stage, struct im_error *err);
+enum im_stage_outcome im_stage_package(struct im_stage_call *stage, struct im_error *err);
+enum im_stage_outcome im_stage_deploy(struct im_stage_call *stage, struct im_error *err);
+enum im_stage_outcome im_stage_run(struct im_stage_call *stage, struct im_error *err);
+enum im_stage_outcome im_stage_report(struct im_stage_call *stage, struct im_error *err);
 
 /* Free each path with g_free(). */
 /* The tree that holds the OpenVINO of the file's own section, once build has run. */
 char *im_stage_runtime_tree(const struct im_experiment *experiment, struct im_error *err);
 char *im_stage_bundle_folder(const struct im_experiment *experiment);
 /* The store of the whole experiment. */
-char *im_stage_store_path(const struct im_stage *stage);
+char *im_stage_store_path(const struct im_stage_call *stage);
 
 /* The `phones` of the plan that --resume would continue, or NULL. The caller owns them. */
-json_t *im_stage_earlier_phones(const struct im_stage *stage);
+json_t *im_stage_earlier_phones(const struct im_stage_call *stage);
 /* Opens a store for writing, and makes its folder. */
 struct im_store *im_stage_open_store(const char *path, struct im_error *err);
 /* "12 runs, 1 failed" */

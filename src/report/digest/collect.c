@@ -216,9 +216,7 @@ static const char *model_of(const struct im_result *result, struct im_arena *are
 
     if (!file || !stock || result->model.path)
         return im_arena_strdup(arena, name);
-    g_autofree char *base = g_path_get_basename(file);
-
-    return name ? im_arena_printf(arena, "%s (%s)", name, base) : im_arena_strdup(arena, base);
+    return name ? im_arena_printf(arena, "%s (%s)", name, file) : im_arena_strdup(arena, file);
 }
 
 static struct im_row *new_row(struct im_report *report, const struct im_result *result,
@@ -270,8 +268,9 @@ static bool was_added(struct im_report *report, const struct im_result *result) 
     return !g_hash_table_add(report->result_ids, g_strdup(result->id));
 }
 
-void im_report_add(struct im_report *report, const struct im_result *result, const char *file,
-                   bool apart) {
+/* Results of one `file` that are of the same case are repeats, unless they are to stay `apart`. */
+static void add_result(struct im_report *report, const struct im_result *result, const char *file,
+                       bool apart) {
     if (!apart && was_added(report, result))
         return;
     const char *attempt = im_json_get_text(result->extra, "attempt");
@@ -314,10 +313,12 @@ struct reading {
 
 static bool take_result(struct im_result *result, void *context, struct im_error *err) {
     const struct reading *reading = context;
+    const char *run_id = reading->report->options.run_id;
 
     (void)err;
     reading->report->has_uncompared |= !reading->comparison;
-    im_report_add(reading->report, result, reading->path, reading->comparison);
+    if (!run_id || im_result_is_of_run(result, run_id))
+        add_result(reading->report, result, reading->path, reading->comparison);
     im_result_free(result);
     return true;
 }
@@ -331,7 +332,8 @@ static void take_comparison(json_t *document, void *context) {
 
 bool im_report_read(struct im_report *report, const char *path, struct im_error *err) {
     struct reading reading = {report, path, false};
-    const struct im_results_sink sink = {take_result, take_comparison, &reading, .history = true};
+    const struct im_results_sink sink = {take_result, take_comparison, &reading, .history = true,
+                                         .without_properties = true};
 
     return im_results_read(path, &sink, err);
 }
@@ -344,8 +346,8 @@ struct im_report *im_report_of(const struct im_collection *collection) {
     if (collection->comparison)
         im_report_add_comparison(report, collection->comparison);
     for (size_t i = 0; collection->results && i < collection->results->len; i++)
-        im_report_add(report, collection->results->pdata[i], "",
-                      json_object_get(collection->comparison, "candidates") != NULL);
+        add_result(report, collection->results->pdata[i], "",
+                   json_object_get(collection->comparison, "candidates") != NULL);
     im_report_finish(report, &cannot_fail);
     return report;
 }

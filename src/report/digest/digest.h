@@ -113,9 +113,6 @@ struct im_report {
 
 /* collect.c */
 
-/* Results of one `file` that are of the same case are repeats, unless they are to stay `apart`. */
-void im_report_add(struct im_report *report, const struct im_result *result, const char *file,
-                   bool apart);
 /* Whether all results came with a comparison, whose verdicts are stricter than a ranking. */
 bool im_report_is_comparison(const struct im_report *report);
 

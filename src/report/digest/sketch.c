@@ -155,7 +155,7 @@ static void fill_blocks(const struct im_result *result, struct im_sketch *sketch
 
 static void add_reading(struct im_sketch *sketch, const json_t *sensors, double at_s) {
     const json_t *clocks = json_object_get(sensors, "clocks_mhz");
-    struct im_reading *reading = &sketch->readings[sketch->reading_count];
+    struct im_sketch_reading *reading = &sketch->readings[sketch->reading_count];
 
     if (!sensors)
         return;

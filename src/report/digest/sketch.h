@@ -17,7 +17,7 @@ struct im_slice {
     double at_s, min_ms, mean_ms, max_ms;
 };
 
-struct im_reading {
+struct im_sketch_reading {
     double at_s, temperature_c, clocks_mhz[IM_SKETCH_CLUSTERS]; /* NaN if not read */
 };
 
@@ -30,7 +30,7 @@ struct im_sketch {
 
     struct im_slice slices[IM_SKETCH_SLICES];
     size_t slice_count;
-    struct im_reading readings[IM_SKETCH_READINGS];
+    struct im_sketch_reading readings[IM_SKETCH_READINGS];
     size_t reading_count;
 
     /* Stretches of the run, whose differences show how steady it was: whole rounds if there are

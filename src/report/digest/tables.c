@@ -155,8 +155,7 @@ const char *im_metric_title(enum im_metric metric) {
 char *im_metric_text(enum im_metric metric, double value) {
     if (metric == IM_LATENCY)
         return g_strdup(im_format_ms(value).text);
-    return g_strconcat((value >= 1000 ? im_format_count(value) : im_format_number(value)).text,
-                       " items/s", NULL);
+    return g_strconcat(im_format_rate(value).text, " items/s", NULL);
 }
 
 char *im_group_row_label(const struct im_report *report, const struct im_group *group,

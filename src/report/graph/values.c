@@ -155,7 +155,8 @@ void im_json_append_line(json_t *value, GString *out) {
     json_decref(value);
 }
 
-void im_shape_append(const struct im_shape *shape, GString *out) {
+/* "[1,3,?,?]" */
+static void append_dims(const struct im_shape *shape, GString *out) {
     IM_AUTO_BUF text = {0};
 
     im_shape_print(shape, &text);
@@ -164,7 +165,7 @@ void im_shape_append(const struct im_shape *shape, GString *out) {
 
 void im_named_shape_append(const struct im_tensor *tensor, GString *out) {
     if (!has_dim_names(tensor)) {
-        im_shape_append(&tensor->shape, out);
+        append_dims(&tensor->shape, out);
         return;
     }
     for (int i = 0; i < tensor->shape.rank; i++) {
@@ -188,14 +189,14 @@ void im_output_shapes_append(struct im_tensor *const *outputs, size_t count, GSt
             return;
         }
         g_string_append(out, listed++ > 0 ? " " : "");
-        im_shape_append(&outputs[i]->shape, out);
+        append_dims(&outputs[i]->shape, out);
     }
 }
 
 void im_stage_shapes_append(const struct im_stage *stage, GString *out) {
     for (size_t i = 0; i < MIN(stage->output_count, MAX_LISTED_SHAPES); i++) {
         g_string_append(out, i > 0 ? " " : "");
-        im_shape_append(&stage->outputs[i].shape, out);
+        append_dims(&stage->outputs[i].shape, out);
     }
     if (stage->output_count > MAX_LISTED_SHAPES)
         g_string_append_printf(out, " +%zu", stage->output_count - MAX_LISTED_SHAPES);

@@ -15,8 +15,6 @@ void im_json_append_line(json_t *value, GString *out);
 /* Appends the shortest decimal that gives the same float32, always with a point. */
 void im_float_append(double value, GString *out);
 
-/* "[1,3,?,?]" */
-void im_shape_append(const struct im_shape *shape, GString *out);
 /* "[batch,3,?,?]" */
 void im_named_shape_append(const struct im_tensor *tensor, GString *out);
 /* The first few of a layer's output shapes. */

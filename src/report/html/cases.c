@@ -28,14 +28,14 @@ static void write_figures(const struct im_figures *figures, GString *out) {
     write_figure("p99", im_html_ms(figures->p99_ms), out);
     write_figure("Min", im_html_ms(figures->min_ms), out);
     write_figure("Max", im_html_ms(figures->max_ms), out);
-    write_figure("Items/s", im_html_number(figures->throughput_fps), out);
+    write_figure("Items/s", im_format_rate(figures->throughput_fps), out);
     write_figure("Inferences", im_format_count(figures->iterations), out);
     write_figure("Load", im_html_ms(figures->load_ms), out);
     write_figure("First call", im_html_ms(figures->first_inference_ms), out);
     write_figure("Peak memory", im_format_bytes(figures->peak_rss_bytes), out);
     write_figure("Cores busy", im_format_number(figures->cpu_utilization), out);
-    write_figure("GMAC/s", im_html_number(figures->gmacs_per_s), out);
-    write_figure("mJ per call", im_html_number(figures->energy_mj), out);
+    write_figure("GMAC/s", im_format_rate(figures->gmacs_per_s), out);
+    write_figure("mJ per call", im_format_rate(figures->energy_mj), out);
     im_html(out, "</dl>");
 }
 
@@ -115,7 +115,7 @@ static void write_repeats(const struct im_row *row, GString *out) {
                 : repeat == row->typical && repeat->sketch ? " (in the charts)"
                                                            : "",
                 im_html_ms(repeat->figures.median_ms).text,
-                im_html_number(repeat->figures.throughput_fps).text);
+                im_format_rate(repeat->figures.throughput_fps).text);
     }
     if (row->repeats->len > MOST_REPEATS)
         im_html(out, "<tr><td colspan=\"3\">and %zu more",

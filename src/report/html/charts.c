@@ -143,7 +143,7 @@ static void draw_series(struct im_plot *plot, const struct lines *lines, int ind
     }
 }
 
-static struct im_axis metric_axis(enum im_metric metric) {
+static struct im_plot_axis metric_axis(enum im_metric metric) {
     return metric == IM_LATENCY ? im_axis_ms("Median latency", IM_AXIS_WIDE)
                                 : im_axis("Throughput (items/s)", IM_AXIS_WIDE);
 }

@@ -96,10 +96,6 @@ struct im_figure im_html_ms(double milliseconds) {
     return figure;
 }
 
-struct im_figure im_html_number(double value) {
-    return value >= 1000 ? im_format_count(value) : im_format_number(value);
-}
-
 struct im_figure im_html_percent(double fraction) {
     struct im_figure figure = {"-"};
 
@@ -112,7 +108,7 @@ struct im_figure im_html_percent(double fraction) {
 struct im_figure im_html_metric(enum im_metric metric, double value) {
     if (metric == IM_LATENCY)
         return im_html_ms(value);
-    struct im_figure figure = im_html_number(value);
+    struct im_figure figure = im_format_rate(value);
 
     g_strlcat(figure.text, " items/s", sizeof figure.text);
     return figure;

@@ -13,7 +13,6 @@ void im_html(GString *out, const char *format, ...) IM_PRINTF(2, 3);
 
 /* As on the terminal, but with a micro sign, and with digit groups in large numbers. */
 struct im_figure im_html_ms(double milliseconds);
-struct im_figure im_html_number(double value);
 struct im_figure im_html_percent(double fraction);
 struct im_figure im_html_metric(enum im_metric metric, double value);
 

@@ -59,11 +59,11 @@ static struct im_figure cell_figure(const struct im_column *column, double numbe
     case IM_COLUMN_SHARE:
         return im_html_percent(number);
     case IM_COLUMN_BYTES:
-        return im_html_number(number / 1e6);
+        return im_format_rate(number / 1e6);
     case IM_COLUMN_COUNT:
         return im_format_count(number);
     default:
-        return im_html_number(number);
+        return im_format_rate(number);
     }
 }
 

@@ -16,18 +16,18 @@ static const char *const markers[IM_PLOT_SERIES] = {
     "m-2-5h4v3h3v4h-3v3h-4v-3h-3v-4h3z",
 };
 
-struct im_axis im_axis(const char *title, enum im_axis_kind kind) {
-    return (struct im_axis){.title = title, .kind = kind, .low = NAN, .high = NAN, .unit = 1};
+struct im_plot_axis im_axis(const char *title, enum im_axis_kind kind) {
+    return (struct im_plot_axis){.title = title, .kind = kind, .low = NAN, .high = NAN, .unit = 1};
 }
 
-struct im_axis im_axis_ms(const char *title, enum im_axis_kind kind) {
-    struct im_axis axis = im_axis(title, kind);
+struct im_plot_axis im_axis_ms(const char *title, enum im_axis_kind kind) {
+    struct im_plot_axis axis = im_axis(title, kind);
 
     axis.milliseconds = true;
     return axis;
 }
 
-void im_axis_cover(struct im_axis *axis, double value) {
+void im_axis_cover(struct im_plot_axis *axis, double value) {
     if (fabs(value) < 1e18) {
         axis->low = fmin(axis->low, value);
         axis->high = fmax(axis->high, value);
@@ -40,7 +40,7 @@ static double round_step(double rough) {
     return power * (size <= 1 ? 1 : size <= 2 ? 2 : size <= 5 ? 5 : 10);
 }
 
-static void settle(struct im_axis *axis, double intervals) {
+static void settle(struct im_plot_axis *axis, double intervals) {
     if (axis->names) {
         axis->low = -0.5;
         axis->high = fmax(axis->names->len, 1) - 0.5;
@@ -72,7 +72,7 @@ static void settle(struct im_axis *axis, double intervals) {
     }
 }
 
-static double along(const struct im_axis *axis, double value) {
+static double along(const struct im_plot_axis *axis, double value) {
     double fraction = axis->logarithmic ? log(value / axis->low) / log(axis->high / axis->low)
                                         : (value - axis->low) / (axis->high - axis->low);
 
@@ -87,7 +87,7 @@ int im_plot_y(const struct im_plot *plot, double value) {
     return plot->bottom - (int)lround(along(&plot->y, value) * (plot->bottom - TOP));
 }
 
-static size_t logarithmic_ticks(const struct im_axis *axis, double ticks[MOST_TICKS]) {
+static size_t logarithmic_ticks(const struct im_plot_axis *axis, double ticks[MOST_TICKS]) {
     static const double multiples[] = {1, 2, 5};
     double decades = log10(axis->high / axis->low);
     int stride = (int)ceil(decades / 6);
@@ -104,7 +104,7 @@ static size_t logarithmic_ticks(const struct im_axis *axis, double ticks[MOST_TI
     return count;
 }
 
-static size_t ticks_of(const struct im_axis *axis, double ticks[MOST_TICKS]) {
+static size_t ticks_of(const struct im_plot_axis *axis, double ticks[MOST_TICKS]) {
     size_t count = 0;
 
     if (axis->logarithmic)
@@ -152,7 +152,7 @@ static void write_names(const struct im_plot *plot) {
     }
 }
 
-static void write_title(GString *out, const struct im_axis *axis) {
+static void write_title(GString *out, const struct im_plot_axis *axis) {
     const char *unit = axis->unit < 1 ? " (µs)" : axis->unit > 1 ? " (s)" : " (ms)";
 
     im_html(out, "%s%s%s</text>", axis->title, axis->milliseconds ? unit : "",

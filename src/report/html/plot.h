@@ -15,7 +15,7 @@ enum im_axis_kind {
 };
 
 /* Start from im_axis(), and widen it over the data. */
-struct im_axis {
+struct im_plot_axis {
     const char *title;
     enum im_axis_kind kind;
     bool milliseconds; /* shown in the unit that suits, which is added to the title */
@@ -27,14 +27,14 @@ struct im_axis {
     double step, unit;
 };
 
-struct im_axis im_axis(const char *title, enum im_axis_kind kind);
-struct im_axis im_axis_ms(const char *title, enum im_axis_kind kind);
+struct im_plot_axis im_axis(const char *title, enum im_axis_kind kind);
+struct im_plot_axis im_axis_ms(const char *title, enum im_axis_kind kind);
 /* NaN is ignored. */
-void im_axis_cover(struct im_axis *axis, double value);
+void im_axis_cover(struct im_plot_axis *axis, double value);
 
 struct im_plot {
     GString *out;
-    struct im_axis x, y;
+    struct im_plot_axis x, y;
     bool low; /* half the height */
     int bottom, last_x, last_y;
 };

@@ -41,8 +41,8 @@ static void draw_histogram(const struct im_repeat *repeat, GString *out) {
 }
 
 /* The same for the samples and the sensors, so that they can be read against each other. */
-static struct im_axis time_axis(const struct im_sketch *sketch) {
-    struct im_axis axis = im_axis_ms("Time since the first inference", IM_AXIS_EXACT);
+static struct im_plot_axis time_axis(const struct im_sketch *sketch) {
+    struct im_plot_axis axis = im_axis_ms("Time since the first inference", IM_AXIS_EXACT);
 
     im_axis_cover(&axis, 0);
     im_axis_cover(&axis, sketch->slices[sketch->slice_count - 1].at_s * 1000);

@@ -1,6 +1,6 @@
 /* vpu_profile's config file and input folder, as settings. */
-#ifndef IM_PROFILE_VPU_H
-#define IM_PROFILE_VPU_H
+#ifndef IM_CLI_VPU_SETTINGS_H
+#define IM_CLI_VPU_SETTINGS_H
 
 #include "core/settings.h"
 #include "graph/graph.h"

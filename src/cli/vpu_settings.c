@@ -1,4 +1,4 @@
-#include "profile/vpu.h"
+#include "cli/vpu_settings.h"
 
 #include <string.h>
 #include <sys/stat.h>
