@@ -37,7 +37,7 @@ static void write_all(const struct im_collection *collection) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
     struct im_collection collection = {.results = results};
-    const struct im_results_sink sink = {keep_result, keep_comparison, &collection, false};
+    const struct im_results_sink sink = {keep_result, keep_comparison, .context = &collection};
     struct im_error err = {0};
 
     if (im_results_parse(bytes, size, "file", &sink, &err))
