@@ -199,3 +199,14 @@ struct im_figure im_format_count(double count) {
 struct im_figure im_format_rate(double value) {
     return value >= 1000 ? im_format_count(value) : im_format_number(value);
 }
+
+char *im_text_one_line(const char *text) {
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    for (const char *at = text; *at; at++) {
+        if (*at == '\n' && at > text && g_ascii_isalnum(at[-1]) && g_ascii_isupper(at[1]))
+            g_string_append_c(line, '.');
+        g_string_append_c(line, *at == '\n' ? ' ' : *at);
+    }
+    return im_text_printable(line->str);
+}

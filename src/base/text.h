@@ -10,6 +10,8 @@
 char *im_text_decode(const void *bytes, size_t size);
 /* Safe on a terminal and on one line: control characters and bad bytes are written as \xNN. */
 char *im_text_printable(const char *text);
+/* The same for a message and its advice: a sentence for each line. */
+char *im_text_one_line(const char *text);
 /* Terminal columns that valid UTF-8 takes. */
 size_t im_text_width(const char *text);
 /* Quoted for a POSIX shell, if it needs to be. */

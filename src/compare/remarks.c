@@ -60,10 +60,14 @@ static void add_time_needed(struct remarks *remarks, const json_t *items) {
     if (isnan(most_s) ||
         (json_array_size(items) == 1 && im_comparison_count(items, "verdict", "inconclusive")))
         return;
-    g_autofree char *range = least_s < most_s ? g_strdup_printf("%.0f to ", least_s) : g_strdup("");
+    /* A candidate right at the tolerance could take days. */
+    g_autofree char *rest =
+        most_s > 10 * least_s ? g_strdup(" for the nearest answer, and far more for all")
+        : most_s > least_s ? g_strdup_printf(" for the nearest answer, and %.0f s for all", most_s)
+                           : g_strdup("");
 
     add(remarks, "Note", IM_INK_GREY, NULL,
-        g_strdup_printf("What is still open needs a --budget of about %s%.0f s.", range, most_s));
+        g_strdup_printf("What is still open needs a --budget of about %.0f s%s.", least_s, rest));
 }
 
 static void add_tail(struct remarks *remarks, const json_t *item) {
@@ -156,7 +160,9 @@ static void add_unmatched(struct remarks *remarks, const char *key, const char *
 }
 
 static int gravity(const struct im_remark *remark) {
-    return remark->ink == IM_INK_RED ? 2 : remark->ink == IM_INK_YELLOW;
+    if (remark->ink == IM_INK_RED || remark->ink == IM_INK_YELLOW)
+        return remark->ink == IM_INK_RED ? 3 : 2;
+    return !g_str_equal(remark->title, "Note");
 }
 
 static int gravest_first(const void *a, const void *b) {

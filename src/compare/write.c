@@ -32,8 +32,7 @@ static char *heading_of(const struct im_remark *remark) {
 /* Breaks lines between words, on a terminal. */
 static void write_words(const char *text, enum im_ink ink, size_t *column,
                         const struct im_style *style, GString *out) {
-    g_autofree char *one_line = g_strdelimit(g_strdup(text), "\n", ' ');
-    g_autofree char *printable = im_text_printable(one_line);
+    g_autofree char *printable = im_text_one_line(text);
     g_auto(GStrv) words = g_strsplit(printable, " ", -1);
     g_autoptr(GString) lines = g_string_new(NULL);
 

@@ -280,9 +280,8 @@ static void summarize(struct pass *pass, struct im_stages *stages, struct im_res
                        captured, (intmax_t)pass->inferences);
     if (is_noisy(pass, stages))
         im_result_warn(result, "profile_noisy",
-                       "The %zu profiled inferences vary too much to trust the order of close "
-                       "rows. Stop other work, pin cores with --cpus, or run longer with --time.",
-                       stages->inferences);
+                       "The profiled inferences vary too much to trust the order of close rows. "
+                       "Stop other work, pin cores with --cpus, or run longer with --time.");
 }
 
 struct im_stages *im_profile_measure(struct im_target *target, const struct im_case *subject,

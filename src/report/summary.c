@@ -14,8 +14,7 @@ struct writer {
 };
 
 static void write_text(const struct writer *writer, enum im_ink ink, const char *text) {
-    g_autofree char *one_line = g_strdelimit(g_strdup(text), "\n", ' ');
-    g_autofree char *printable = im_text_printable(one_line);
+    g_autofree char *printable = im_text_one_line(text);
 
     if (writer->style)
         im_style_print(writer->style, writer->out, ink, "%s", printable);

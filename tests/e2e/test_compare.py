@@ -87,6 +87,12 @@ def test_without_a_baseline_there_is_no_verdict(race):
     assert done.candidates[0]["verdict"] is None and "The baseline, a.onnx, failed" in done.stdout
 
 
+def test_a_cause_and_its_advice_stay_two_sentences(im_new, tmp_path):
+    model = models.relu(tmp_path / "m.onnx")
+    done = im_new("compare", model, model, "--runtime", "openvino@1999", status=1)
+    assert "is not installed. Install it with" in done.stdout
+
+
 def test_a_missing_model_costs_only_its_own_verdict(im, tmp_path):
     model = models.relu(tmp_path / "m.onnx")
     missing, present = im.json("compare", model, "absent.onnx", model, *BRIEF, status=1)[
