@@ -43,7 +43,8 @@ static bool is_open(const struct contest *contest, const struct im_side *side) {
 
     if (side->result->error || side->decided || pairs_of(side) >= MOST_PAIRS)
         return false;
-    return pairs_of(side) < fewest || spent_ns + spent_ns / contest->heats <= contest->budget_ns;
+    return pairs_of(side) < fewest ||
+           spent_ns + spent_ns / MAX(contest->heats, 1) <= contest->budget_ns;
 }
 
 static void shuffle(GRand *random, GPtrArray *sides) {

@@ -73,7 +73,7 @@ static struct contrasts contrast(struct im_turns baseline, struct im_turns candi
     size_t count = 2 * each - 2;
     size_t candidate_place =
         turn_at(candidate, 0)->samples[0].start_ns > turn_at(baseline, 0)->samples[0].start_ns;
-    g_autofree struct point *points = g_new(struct point, count + 2);
+    g_autofree struct point *points = g_new0(struct point, count + 2);
     struct contrasts found = {count, g_new(double, count), g_new(double, count)};
 
     for (size_t i = 0; i < count + 2; i++)
