@@ -4,7 +4,7 @@ The models are chains of 100, 101 and 102 blocks (1 to 2 ms), on one thread. A t
 against itself, with a budget of 5 s, and against a longer one, with the default of 30 s. Idle and
 loaded spells alternate, and the other rows' trials are spread between the 100 of the default
 settings on ONNX Runtime. Each row states its count. A few trials of the model against itself get
-the default budget, and those for +1% get 60 s.
+the default budget. The strict settings, for +1% at 1% false alarms, get 60 s.
 
 The older recipes judge the same three runs in a row, each 3 fresh processes of 200 inferences:
 OVMobileBench flags 5% in throughput; Welch's t takes the raw samples at 5%; ModelBench's averages,
@@ -150,10 +150,11 @@ class Trials:
             self.default_trial("onnxruntime", loaded)
             if trial % 5 == 0:
                 self.older_recipes(loaded)
+                self.compare((STRICT, "onnxruntime", 1, loaded))
             if trial % 10 == 0:
                 self.default_trial("openvino", loaded)
         self.compare((PATIENT, "onnxruntime", 0, loaded))
-        self.compare((STRICT, "onnxruntime", 1, loaded))
+        self.compare((STRICT, "onnxruntime", 0, loaded))
 
     def figures(self) -> list[Figure]:
         return [figure_of(key, record) for key, record in self.records.items()]
