@@ -2,12 +2,11 @@
 
 import statistics
 import sys
-from collections.abc import Callable
 
 import models
 import onnx_wire
 
-from common import PROGRAM, Figure, Finished, Lab
+from common import PROGRAM, Figure, Lab, Word
 
 # Timed inside the process, so that Python's start and its imports are not held against onnx.load.
 ONNX_LOAD = """import sys, time, onnx
@@ -17,10 +16,13 @@ print(time.perf_counter() - start)"""
 MB = 1_000_000
 
 
-def typical(lab: Lab, run_once: Callable[[], Finished]) -> tuple[float, int]:
-    """The median time and the highest peak memory."""
-    runs = [run_once() for _ in range(1 if lab.quick else 7)]
-    return statistics.median(r.wall_s for r in runs), max(r.peak_rss_bytes for r in runs)
+def typical(lab: Lab, *commands: list[Word]) -> list[tuple[float, int]]:
+    """Each command's median time and highest peak memory. They take turns."""
+    turns = [[lab.run(*command) for command in commands] for _ in range(1 if lab.quick else 7)]
+    return [
+        (statistics.median(r.wall_s for r in runs), max(r.peak_rss_bytes for r in runs))
+        for runs in zip(*turns, strict=True)
+    ]
 
 
 def large_file(lab: Lab) -> list[Figure]:
@@ -29,7 +31,7 @@ def large_file(lab: Lab) -> list[Figure]:
     size = f"{path.stat().st_size / 1e9:.1f} GB"
     loads = [lab.run(sys.executable, "-c", ONNX_LOAD, path) for _ in range(1 if lab.quick else 3)]
     load_s = min(float(load.stdout) for load in loads)
-    graph_s, peak = typical(lab, lambda: lab.run(PROGRAM, "graph", path, "--format", "json"))
+    [(graph_s, peak)] = typical(lab, [PROGRAM, "graph", path, "--format", "json"])
     path.unlink()
     return [
         Figure(
@@ -48,10 +50,10 @@ def large_file(lab: Lab) -> list[Figure]:
 
 
 def growth(lab: Lab, form: str, layers: int) -> Figure:
-    def measure(count: int) -> tuple[float, int]:
-        return typical(lab, lambda: lab.run(PROGRAM, "graph", f"{count}.onnx", "--format", form))
+    def graph(count: int) -> list[Word]:
+        return [PROGRAM, "graph", f"{count}.onnx", "--format", form]
 
-    (few_s, few_bytes), (many_s, many_bytes) = measure(layers), measure(10 * layers)
+    (few_s, few_bytes), (many_s, many_bytes) = typical(lab, graph(layers), graph(10 * layers))
     return Figure(
         f"From {layers:,} to {10 * layers:,} layers, as `{form}`",
         f"{few_s:.2f} to {many_s:.2f} s ({many_s / few_s:.1f} times), "
