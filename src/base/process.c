@@ -1,6 +1,8 @@
+#define _GNU_SOURCE
 #include "base/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib-unix.h>
 #include <poll.h>
 #include <signal.h>
@@ -14,6 +16,8 @@
 
 #include "base/interrupt.h"
 #include "common/clock.h"
+
+enum { WIDE_PIPE_BYTES = 1 << 18 };
 
 static void prepare_child(void *unused) {
     (void)unused;
@@ -54,6 +58,14 @@ bool im_child_start(const struct im_command_line *command, struct im_child *chil
     g_unix_set_fd_nonblocking(child->output, TRUE, NULL);
     g_unix_set_fd_nonblocking(child->errors, TRUE, NULL);
     return true;
+}
+
+void im_child_widen_input(const struct im_child *child) {
+#ifdef F_SETPIPE_SZ
+    fcntl(child->input, F_SETPIPE_SZ, WIDE_PIPE_BYTES);
+#else
+    (void)child;
+#endif
 }
 
 static void close_pipe(int *descriptor) {

@@ -21,6 +21,8 @@ struct im_child {
 
 bool im_child_start(const struct im_command_line *command, struct im_child *child,
                     struct im_error *err);
+/* For a child that is sent files: a larger pipe wakes both sides less often. Best effort. */
+void im_child_widen_input(const struct im_child *child);
 /* Closes the child's input, gives it `grace_ns` to exit, then kills its group. Closes the pipes.
  * Returns the exit status, or 128 plus the signal. */
 int im_child_finish(struct im_child *child, int64_t grace_ns);

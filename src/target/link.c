@@ -61,6 +61,7 @@ struct im_link *im_link_start(const struct im_command_line *command,
     link->silence_ns = options->silence_ns;
     link->trace = options->trace;
     link->child = child;
+    im_child_widen_input(&child);
     link->interruptible = true;
     g_mutex_init(&link->mutex);
     g_cond_init(&link->closing_changed);

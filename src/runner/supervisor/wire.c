@@ -1,4 +1,6 @@
+#define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,6 +34,10 @@ bool im_wire_open(struct im_wire *wire, int64_t silence_ns) {
     im_descriptor_prepare(signal_pipe[1]);
     im_descriptor_prepare(STDIN_FILENO);
     im_descriptor_prepare(STDOUT_FILENO);
+#ifdef F_SETPIPE_SZ
+    /* Where sshd gives us a pipe, a larger one wakes both sides less often during a push. */
+    fcntl(STDIN_FILENO, F_SETPIPE_SZ, READ_BYTES);
+#endif
     for (size_t i = 0; i < sizeof caught / sizeof *caught; i++)
         sigaction(caught[i], &action, NULL);
     signal(SIGPIPE, SIG_IGN);
