@@ -1,10 +1,14 @@
 """How often `compare` is right and how soon, beside the older recipes and hyperfine.
 
-The models are chains of 100, 101 and 102 blocks (1 to 2 ms), on one thread. A trial puts the first
+The models are chains of 100, 101 and 102 blocks (1 to 4 ms, by machine), on one thread. A trial puts the first
 against itself, with a budget of 5 s, and against a longer one, with the default of 30 s. Idle and
 loaded spells alternate, and the other rows' trials are spread between the 100 of the default
 settings on ONNX Runtime. Each row states its count. A few trials of the model against itself get
-the default budget. The strict settings, for +1% at 1% false alarms, get 60 s.
+the default budget, as do all on OpenVINO, which loads too slowly to reach a verdict in 5 s. The
+strict settings, for +1% at 1% false alarms, get 60 s.
+
+The candidate of `compare` is always a copy, under a name whose length changes from trial to trial,
+because that length moves a runtime's buffers in memory.
 
 The older recipes judge the same three runs in a row, each 3 fresh processes of 200 inferences:
 OVMobileBench flags 5% in throughput; Welch's t takes the raw samples at 5%; ModelBench's averages,
@@ -17,6 +21,7 @@ import json
 import math
 import os
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -108,18 +113,16 @@ class Trials:
 
     def compare(self, key: Key, *flags: Word) -> None:
         method, runtime, percent, _ = key
+        name = "c" * (1 + 7 * len(self.records[key].verdicts) % 64)
+        candidate = shutil.copy(self.chains[percent], self.lab.folder / f"{name}.onnx")
         done = self.lab.run(
             PROGRAM,
             *method.split(),
-            *(self.chains[0], self.chains[percent]),
+            *(self.chains[0], candidate),
             *("--runtime", runtime, "--threads", 1, "--precision", "f32", "--format", "json"),
             *(("--budget", 0.1) if self.lab.quick else flags),
         )
         self.note(key, json.loads(done.stdout)["candidates"][0]["verdict"], done.wall_s)
-
-    def default_trial(self, runtime: str, loaded: bool) -> None:
-        self.compare((DEFAULT, runtime, 0, loaded), "--budget", 5)
-        self.compare((DEFAULT, runtime, 2, loaded))
 
     def judge(
         self, name: str, rule: Callable[[Any, Any], str], runs: Any, seconds: float, loaded: bool
@@ -147,12 +150,14 @@ class Trials:
 
     def spell(self, loaded: bool) -> None:
         for trial in range(1 if self.lab.quick else TRIALS_PER_SPELL):
-            self.default_trial("onnxruntime", loaded)
+            self.compare((DEFAULT, "onnxruntime", 0, loaded), "--budget", 5)
+            self.compare((DEFAULT, "onnxruntime", 2, loaded))
             if trial % 5 == 0:
                 self.older_recipes(loaded)
                 self.compare((STRICT, "onnxruntime", 1, loaded))
             if trial % 10 == 0:
-                self.default_trial("openvino", loaded)
+                self.compare((DEFAULT, "openvino", 0, loaded))
+                self.compare((DEFAULT, "openvino", 2, loaded))
         self.compare((PATIENT, "onnxruntime", 0, loaded))
         self.compare((STRICT, "onnxruntime", 0, loaded))
 

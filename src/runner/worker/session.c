@@ -155,6 +155,7 @@ static bool load_model(struct im_session *session, const struct im_load_request 
         return im_fail(err, IM_ERR_FILE, "cannot read %s: %s", request->model, strerror(errno));
     if (request->cache_dir && !im_cache_prepare(request->cache_dir, err))
         return false;
+    im_scatter_heap(&session->scatter, (uint64_t)im_clock_ns() ^ (uint64_t)getpid() << 32);
     session->model = runtime->load(&session->library, request, err);
     if (!session->model || !check_inputs(session->model, err))
         return false;

@@ -4,10 +4,12 @@
 
 #include "common/frame.h"
 #include "runner/worker/loop.h"
+#include "runner/worker/scatter.h"
 
 /* Start from {0}. It lasts as long as the process. */
 struct im_session {
     struct im_library library;
+    struct im_scatter scatter;
     struct im_model *model;
     struct im_feed *feed;
     struct im_loop *loop;
