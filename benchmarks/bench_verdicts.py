@@ -1,11 +1,11 @@
 """How often `compare` is right and how soon, beside the older recipes and hyperfine.
 
-The models are chains of 100, 101 and 102 blocks (1 to 4 ms, by machine), on one thread. A trial puts the first
-against itself, with a budget of 5 s, and against a longer one, with the default of 30 s. Idle and
-loaded spells alternate, and the other rows' trials are spread between the 100 of the default
-settings on ONNX Runtime. Each row states its count. A few trials of the model against itself get
-the default budget, as do all on OpenVINO, which loads too slowly to reach a verdict in 5 s. The
-strict settings, for +1% at 1% false alarms, get 60 s.
+The models are chains of 100, 101 and 102 blocks (1 to 4 ms, by machine), on one thread. A trial
+puts the first against itself, with a budget of 5 s, and against a longer one, with the default of
+30 s. Idle and loaded spells alternate, and the other rows' trials are spread between the 100 of the
+default settings on ONNX Runtime. Each row states its count. A few trials of the model against
+itself get the default budget, as do all on OpenVINO, which loads too slowly to reach a verdict in 5
+s. The strict settings, for +1% at 1% false alarms, get 60 s.
 
 The candidate of `compare` is always a copy, under a name whose length changes from trial to trial,
 because that length moves a runtime's buffers in memory.
