@@ -31,7 +31,7 @@ include_directories(src ${PROJECT_BINARY_DIR}/generated)
 find_package(Threads REQUIRED)
 
 include(cmake/folder.cmake)
-im_add_folder(common)
+im_add_folder(protocol)
 include(cmake/runner.cmake)
 if(NOT IM_RUNNER_ONLY)
     include(cmake/host.cmake)

@@ -13,7 +13,7 @@ target_compile_definitions(im_host_libraries INTERFACE IM_VERSION="${PROJECT_VER
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/layers.txt)
 file(STRINGS src/layers.txt layers REGEX "^[1-9]")
-set(lower im_common)
+set(lower im_protocol)
 foreach(line ${layers})
     string(REGEX REPLACE "^[0-9]+ " "" name ${line})
     im_add_folder(${name})

@@ -1,6 +1,6 @@
 # A script: writes OUTPUT with a hash of the runner's sources. The host talks only to a runner with
 # the same hash.
-file(GLOB_RECURSE sources ${SOURCE_DIR}/src/common/*.[ch] ${SOURCE_DIR}/src/runner/*.[ch])
+file(GLOB_RECURSE sources ${SOURCE_DIR}/src/protocol/*.[ch] ${SOURCE_DIR}/src/runner/*.[ch])
 set(hashes "")
 foreach(source ${sources})
     file(SHA256 ${source} hash)

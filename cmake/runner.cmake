@@ -1,4 +1,4 @@
-file(GLOB_RECURSE runner_sources CONFIGURE_DEPENDS src/common/*.[ch] src/runner/*.[ch])
+file(GLOB_RECURSE runner_sources CONFIGURE_DEPENDS src/protocol/*.[ch] src/runner/*.[ch])
 set(revision_header ${PROJECT_BINARY_DIR}/generated/runner_revision.h)
 add_custom_command(OUTPUT ${revision_header}
     COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DOUTPUT=${revision_header}
@@ -8,7 +8,7 @@ add_custom_target(im_runner_revision DEPENDS ${revision_header})
 
 im_add_folder(runner)
 add_dependencies(im_runner im_runner_revision)
-target_link_libraries(im_runner PUBLIC im_common Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(im_runner PUBLIC im_protocol Threads::Threads ${CMAKE_DL_LIBS} m)
 add_executable(infermeter-runner src/runner/main.c)
 target_compile_options(infermeter-runner PRIVATE ${IM_STRICT_WARNINGS})
 target_link_libraries(infermeter-runner PRIVATE im_runner)

@@ -6,12 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/hash.h"
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "base/process.h"
 #include "bundle/tar.h"
+#include "util/file.h"
+#include "util/hash.h"
+#include "util/interrupt.h"
+#include "util/log.h"
+#include "util/process.h"
 
 #define MANIFEST "manifest.json"
 enum { MANIFEST_LIMIT_BYTES = 64 << 20 };

@@ -2,8 +2,8 @@
 #ifndef IM_BUNDLE_BUNDLE_H
 #define IM_BUNDLE_BUNDLE_H
 
-#include "base/arena.h"
-#include "base/json.h"
+#include "util/arena.h"
+#include "util/json.h"
 
 struct im_bundle_file {
     const char *path;     /* inside the bundle */

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "base/interrupt.h"
+#include "util/file.h"
+#include "util/interrupt.h"
 
 /* 2000-01-01: GNU tar warns of a time of 0. */
 enum { FIXED_TIME_S = 946684800 };

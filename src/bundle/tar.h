@@ -1,7 +1,7 @@
 #ifndef IM_BUNDLE_TAR_H
 #define IM_BUNDLE_TAR_H
 
-#include "common/error.h"
+#include "protocol/error.h"
 
 /* ".tar.gz" and so on. */
 const char *im_tar_extension(const char *compression);

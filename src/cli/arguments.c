@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "util/text.h"
 
 #define FIELD(member) .offset = offsetof(struct im_call, member)
 

@@ -3,11 +3,11 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "base/text.h"
 #include "cli/command.h"
-#include "common/clock.h"
+#include "protocol/clock.h"
 #include "report/results.h"
+#include "util/log.h"
+#include "util/text.h"
 
 #define TICK_NS (250 * IM_NS_PER_MS)
 

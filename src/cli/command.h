@@ -3,9 +3,9 @@
 #ifndef IM_CLI_COMMAND_H
 #define IM_CLI_COMMAND_H
 
-#include "core/format.h"
-#include "core/result.h"
-#include "core/settings.h"
+#include "options/settings.h"
+#include "result/result.h"
+#include "table/format.h"
 
 enum im_exit {
     IM_EXIT_OK = 0,

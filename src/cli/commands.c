@@ -1,8 +1,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "cli/command.h"
+#include "util/text.h"
 
 #define IM_COMMAND(name) extern const struct im_command im_command_##name;
 #include "command_list.inc"

@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 #include "compare/verdict.h"
-#include "core/result.h"
+#include "result/result.h"
 
 /* Option rows for the struct im_criteria at offset `at`. */
 /* clang-format off */

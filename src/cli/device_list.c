@@ -1,9 +1,9 @@
 #include "cli/device_list.h"
 
-#include "base/log.h"
-#include "base/text.h"
 #include "cli/output.h"
 #include "target/target.h"
+#include "util/log.h"
+#include "util/text.h"
 
 int im_cli_print_devices(const GPtrArray *entries, const char *none) {
     g_autoptr(GString) text = g_string_new(NULL);

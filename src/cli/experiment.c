@@ -2,15 +2,15 @@
 
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "base/text.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
 #include "experiment/listing.h"
 #include "experiment/sinks/gate.h"
 #include "report/report.h"
+#include "util/file.h"
+#include "util/interrupt.h"
+#include "util/log.h"
+#include "util/text.h"
 
 enum { WEEK_S = 7 * 24 * 3600, MOST_CASES_PRINTED = 100 };
 

@@ -5,12 +5,12 @@
 #include <malloc.h>
 #endif
 
-#include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
 #include "target/askpass.h"
+#include "util/log.h"
 
 /* NULL: the overview. */
 static int print_help(const struct im_command *command) {

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/log.h"
+#include "util/file.h"
+#include "util/log.h"
 
 static const struct im_format *format_named(const struct im_command *command, const char *name) {
     for (const struct im_format *const *format = command->formats; name && *format; format++) {

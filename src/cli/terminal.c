@@ -7,9 +7,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "base/text.h"
 #include "cli/command.h"
+#include "util/log.h"
+#include "util/text.h"
 
 enum { BAR_WIDTH = 20, USUAL_WIDTH = 80 };
 

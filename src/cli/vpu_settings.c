@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "core/config.h"
+#include "options/config.h"
+#include "util/file.h"
+#include "util/log.h"
 
 static size_t line_of_key(const char *text, const char *key) {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);

@@ -2,8 +2,8 @@
 #ifndef IM_CLI_VPU_SETTINGS_H
 #define IM_CLI_VPU_SETTINGS_H
 
-#include "core/settings.h"
 #include "graph/graph.h"
+#include "options/settings.h"
 
 /* Sets the properties of a config file, whose `text` is decoded. Those for the VPU alone are
  * consumed; `per_stage` changes only if the file gives a report mode. */

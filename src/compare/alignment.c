@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/arena.h"
 #include "compare/verdict.h"
-#include "core/option.h"
+#include "options/option.h"
 #include "stats/summary.h"
+#include "util/arena.h"
 
 enum { BASELINE, CANDIDATE, SIDES };
 

@@ -2,9 +2,9 @@
 #ifndef IM_COMPARE_ALIGNMENT_H
 #define IM_COMPARE_ALIGNMENT_H
 
-#include "base/json.h"
 #include "graph/graph.h"
 #include "stats/interval.h"
+#include "util/json.h"
 
 struct im_profiled {
     const struct im_graph *graph;

@@ -1,12 +1,12 @@
 #include "compare/compare.h"
 
-#include "base/log.h"
-#include "common/clock.h"
 #include "compare/evidence.h"
 #include "compare/findings.h"
 #include "compare/heat.h"
 #include "compare/layers.h"
 #include "compare/words.h"
+#include "protocol/clock.h"
+#include "util/log.h"
 
 enum {
     DEFAULT_BUDGET_S = 30, /* for each candidate */

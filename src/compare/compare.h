@@ -5,7 +5,7 @@
 #include "compare/outputs.h"
 #include "compare/variants.h"
 #include "compare/verdict.h"
-#include "core/result.h"
+#include "result/result.h"
 
 struct im_compare_options {
     struct im_criteria criteria;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "compare/verdict.h"
-#include "results/identity.h"
+#include "saved/identity.h"
 
 static bool check(json_t *item, const char *code, const char *what, const char *before,
                   const char *after) {

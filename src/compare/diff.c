@@ -3,7 +3,7 @@
 #include "compare/conditions.h"
 #include "compare/evidence.h"
 #include "compare/words.h"
-#include "results/identity.h"
+#include "saved/identity.h"
 
 struct diff {
     const struct im_criteria *criteria;

@@ -3,7 +3,7 @@
 #define IM_COMPARE_DIFF_H
 
 #include "compare/verdict.h"
-#include "core/result.h"
+#include "result/result.h"
 
 /* Both arrays hold struct im_result, as from im_results_load(); repeats of a case are found by
  * their identity. Returns the document of `diff`, which im_comparison_tripped() judges and the

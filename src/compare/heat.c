@@ -1,9 +1,9 @@
 #include "compare/heat.h"
 
-#include "base/interrupt.h"
-#include "common/clock.h"
-#include "common/worker_protocol.h"
 #include "compare/evidence.h"
+#include "protocol/clock.h"
+#include "protocol/worker_protocol.h"
+#include "util/interrupt.h"
 
 /* Outside load comes in spells, so the closer two turns are in time, the more of it cancels. */
 #define TURN_NS IM_NS_PER_MS

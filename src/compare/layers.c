@@ -1,8 +1,8 @@
 #include "compare/layers.h"
 
-#include "base/log.h"
 #include "compare/alignment.h"
 #include "measure/profile.h"
+#include "util/log.h"
 
 enum { PASSES = 5 };
 

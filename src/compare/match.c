@@ -1,6 +1,6 @@
 #include "compare/match.h"
 
-#include "results/identity.h"
+#include "saved/identity.h"
 
 /* Beside those of im_identity_part. OVMobileBench's records state only its matrix's settings. */
 enum { MODEL_PATH = 1 << 16, ONLY_MATRIX = 1 << 17 };

@@ -2,7 +2,7 @@
 #ifndef IM_COMPARE_MATCH_H
 #define IM_COMPARE_MATCH_H
 
-#include "core/result.h"
+#include "result/result.h"
 
 /* The repeats of one measurement. Borrows them. */
 struct im_repeats {

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/fields.h"
 #include "compare/verdict.h"
 #include "inputs/elements.h"
+#include "protocol/fields.h"
 
 /* Rounding in float16 or bfloat16 stays within both; a wrong result seldom does. */
 static const double agreeing_cosine = 0.99, agreeing_error = 0.1;

@@ -2,8 +2,8 @@
 #ifndef IM_COMPARE_OUTPUTS_H
 #define IM_COMPARE_OUTPUTS_H
 
-#include "base/json.h"
-#include "common/buf.h"
+#include "protocol/buf.h"
+#include "util/json.h"
 
 struct im_outputs;
 

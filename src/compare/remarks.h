@@ -2,8 +2,8 @@
 #ifndef IM_COMPARE_REMARKS_H
 #define IM_COMPARE_REMARKS_H
 
-#include "base/json.h"
-#include "core/format.h"
+#include "table/format.h"
+#include "util/json.h"
 
 struct im_remark {
     const char *title; /* "Regression", "Warning", ... */

@@ -2,8 +2,8 @@
 #ifndef IM_COMPARE_TABLES_H
 #define IM_COMPARE_TABLES_H
 
-#include "base/json.h"
-#include "core/table.h"
+#include "table/table.h"
+#include "util/json.h"
 
 /* For people: the sides of `compare` by rank, or up to `most_rows` cases of `diff`, worst first. */
 struct im_table *im_comparison_table(const json_t *document, size_t most_rows);

@@ -3,7 +3,7 @@
 #ifndef IM_COMPARE_TURNS_H
 #define IM_COMPARE_TURNS_H
 
-#include "core/result.h"
+#include "result/result.h"
 
 /* What one process gave: its turns as struct im_round, in time order. The two sides of a pair
  * alternate, and share the target's clock. */

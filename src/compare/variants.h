@@ -2,7 +2,7 @@
 #ifndef IM_COMPARE_VARIANTS_H
 #define IM_COMPARE_VARIANTS_H
 
-#include "core/settings.h"
+#include "options/settings.h"
 
 struct im_variant {
     const char *model; /* borrowed */

@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-#include "base/json.h"
 #include "stats/interval.h"
+#include "util/json.h"
 
 /* All are fractions. */
 struct im_criteria {

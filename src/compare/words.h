@@ -2,8 +2,8 @@
 #ifndef IM_COMPARE_WORDS_H
 #define IM_COMPARE_WORDS_H
 
-#include "base/json.h"
-#include "base/text.h"
+#include "util/json.h"
+#include "util/text.h"
 
 /* A ratio as a change: "+2.1%". */
 struct im_figure im_words_change(double ratio);

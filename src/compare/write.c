@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "compare/alignment.h"
 #include "compare/remarks.h"
 #include "compare/tables.h"
 #include "compare/verdict.h"
-#include "core/result.h"
+#include "result/result.h"
+#include "util/text.h"
 
 /* A comment on a pull request holds 65,536 characters. */
 enum {

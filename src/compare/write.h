@@ -3,7 +3,7 @@
 #ifndef IM_COMPARE_WRITE_H
 #define IM_COMPARE_WRITE_H
 
-#include "core/format.h"
+#include "table/format.h"
 
 extern const struct im_format im_format_comparison_text;
 extern const struct im_format im_format_comparison_markdown;

@@ -2,8 +2,8 @@
 #ifndef IM_EXPERIMENT_EXPERIMENT_H
 #define IM_EXPERIMENT_EXPERIMENT_H
 
-#include "core/settings.h"
 #include "experiment/file/yaml.h"
+#include "options/settings.h"
 
 enum { IM_RUN_LIMIT = 1000000, IM_EXCLUSION_LIMIT = 200, IM_TARGET_LIMIT = 256 };
 

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "core/table.h"
 #include "experiment/plan.h"
+#include "table/table.h"
 
 static struct im_table *case_table(const struct im_plan *plan) {
     static const struct im_column columns[] = {{"target", "Target", IM_COLUMN_TEXT},

@@ -3,7 +3,7 @@
 #ifndef IM_EXPERIMENT_LISTING_H
 #define IM_EXPERIMENT_LISTING_H
 
-#include "core/format.h"
+#include "table/format.h"
 
 /* Of shards, only the ids, one to a line. */
 extern const struct im_format im_format_plan_text;

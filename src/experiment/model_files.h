@@ -2,8 +2,8 @@
 #ifndef IM_EXPERIMENT_MODEL_FILES_H
 #define IM_EXPERIMENT_MODEL_FILES_H
 
-#include "base/hash.h"
-#include "core/option.h"
+#include "options/option.h"
+#include "util/hash.h"
 
 struct im_model_files {
     const char *path;                  /* a built-in model's too */

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "experiment/plan.h"
+#include "util/file.h"
 
 enum { SCAN_ENTRY_LIMIT = 1000000 };
 

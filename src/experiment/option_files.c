@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/file.h"
+#include "util/file.h"
 
 static void add_choices(const struct im_choices *choices, GPtrArray *found) {
     for (size_t i = 0; i < choices->count; i++) {

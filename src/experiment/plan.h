@@ -2,9 +2,9 @@
 #ifndef IM_EXPERIMENT_PLAN_H
 #define IM_EXPERIMENT_PLAN_H
 
-#include "base/hash.h"
-#include "core/result.h"
 #include "experiment/experiment.h"
+#include "result/result.h"
+#include "util/hash.h"
 
 struct im_plan_target {
     const struct im_device_entry *entry;

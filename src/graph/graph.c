@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "graph/reader.h"
 #include "graph/totals.h"
+#include "util/file.h"
 
 static bool starts_with(const uint8_t *bytes, size_t size, const char *prefix) {
     return size >= strlen(prefix) &&

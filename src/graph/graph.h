@@ -2,9 +2,9 @@
 #ifndef IM_GRAPH_GRAPH_H
 #define IM_GRAPH_GRAPH_H
 
-#include "base/arena.h"
-#include "common/dtype.h"
-#include "common/shape.h"
+#include "protocol/dtype.h"
+#include "protocol/shape.h"
+#include "util/arena.h"
 
 struct im_graph;
 struct im_layer;

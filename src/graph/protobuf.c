@@ -3,7 +3,7 @@
 #include <pb_decode.h>
 #include <string.h>
 
-#include "common/buf.h"
+#include "protocol/buf.h"
 
 enum { LONGEST_VARINT_BYTES = 10 };
 

@@ -10,7 +10,7 @@
 
 #include <stdint.h>
 
-#include "base/arena.h"
+#include "util/arena.h"
 
 struct im_pb_bytes {
     const uint8_t *data;

@@ -1,6 +1,6 @@
 /* The parts of builder.h that concern one tensor. */
-#include "base/real.h"
 #include "graph/builder.h"
+#include "util/real.h"
 
 /* Low enough that a size in bits fits in 63. */
 static const int64_t MAX_ELEMENTS = INT64_C(1) << 56;

@@ -5,7 +5,7 @@
 #ifndef IM_IMPORT_BENCHMARK_APP_H
 #define IM_IMPORT_BENCHMARK_APP_H
 
-#include "core/result.h"
+#include "result/result.h"
 
 void im_import_log(const char *text, const char *name, GPtrArray *results);
 bool im_import_report_csv(const char *text, const char *name, GPtrArray *results,

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "util/text.h"
 
 /* Also no-break spaces, which come with cells pasted from a page. */
 static char *trim(const GString *field) {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/arena.h"
+#include "util/arena.h"
 
 /* The separators to try, most likely first. */
 #define IM_CSV_SEPARATORS ",;\t|"

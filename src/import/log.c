@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/dtype.h"
 #include "import/run.h"
+#include "protocol/dtype.h"
 
 enum { LONGEST_LINE_BYTES = 16384, LONGEST_ROW_BYTES = 600, LONGEST_ERROR_LINES = 12 };
 

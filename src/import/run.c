@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "common/fields.h"
+#include "protocol/fields.h"
+#include "util/text.h"
 
 static const struct {
     const char *cpp, *python, *setting;

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "inputs/feed.h"
 #include "inputs/image.h"
+#include "util/text.h"
 
 enum { CACHED_TOKENS = 32, SOUND_SAMPLES = 16000, VOLUME_DEPTH = 16, NOTED_INPUTS = 4 };
 

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/real.h"
-#include "common/buf.h"
+#include "protocol/buf.h"
+#include "util/real.h"
 
 bool im_element_supported(enum im_dtype type) {
     unsigned bits = im_dtype_bits(type);

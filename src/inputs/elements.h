@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "common/dtype.h"
+#include "protocol/dtype.h"
 
 /* Booleans, integers, and floats of 16 bits or more. The functions below need such a type. */
 bool im_element_supported(enum im_dtype type);

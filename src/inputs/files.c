@@ -1,11 +1,11 @@
 /* --input, --mean-values and --scale-values: which files feed which input, and in how many sets. */
 #include <string.h>
 
-#include "base/file.h"
-#include "base/text.h"
 #include "inputs/elements.h"
 #include "inputs/feed.h"
 #include "inputs/image.h"
+#include "util/file.h"
+#include "util/text.h"
 
 /* Every set stays in the worker's memory, where it would swell the memory figures. */
 enum { MAX_SETS = 64, MAX_SET_BYTES = 64 << 20 };

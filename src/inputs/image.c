@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "common/buf.h"
+#include "protocol/buf.h"
+#include "util/file.h"
 
 enum { MAX_PIXELS = 1 << 27, BMP_HEADER_BYTES = 34 };
 

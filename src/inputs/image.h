@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/arena.h"
+#include "util/arena.h"
 
 struct im_image {
     int64_t width, height, channels;

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "graph/values.h"
 #include "inputs/feed.h"
+#include "util/text.h"
 
 enum { ADVISED_INPUTS = 4 };
 

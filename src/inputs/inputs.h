@@ -2,8 +2,8 @@
 #ifndef IM_INPUTS_INPUTS_H
 #define IM_INPUTS_INPUTS_H
 
-#include "core/settings.h"
 #include "graph/graph.h"
+#include "options/settings.h"
 
 struct im_feed;
 

@@ -2,11 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "inputs/elements.h"
 #include "inputs/feed.h"
 #include "inputs/image.h"
 #include "inputs/npy.h"
+#include "util/file.h"
 
 struct destination {
     const struct im_inputs *inputs;

@@ -1,8 +1,8 @@
 /* Input names may hold any character, so options are split by looking for the names themselves. */
 #include <string.h>
 
-#include "base/text.h"
 #include "inputs/feed.h"
+#include "util/text.h"
 
 enum { LISTED_NAMES = 12 };
 

@@ -2,8 +2,8 @@
 #ifndef IM_INPUTS_NPY_H
 #define IM_INPUTS_NPY_H
 
-#include "common/dtype.h"
-#include "common/shape.h"
+#include "protocol/dtype.h"
+#include "protocol/shape.h"
 
 struct im_npy {
     enum im_dtype type;

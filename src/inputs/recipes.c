@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "inputs/elements.h"
 #include "inputs/feed.h"
+#include "util/text.h"
 
 enum { SAMPLE_RATE_HZ = 16000 };
 

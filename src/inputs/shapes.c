@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/fields.h"
 #include "inputs/feed.h"
+#include "protocol/fields.h"
 
 /* "8", or an open dimension: "?", "-1", "1..10", "..10", "1..". */
 static bool parse_axis(char *text, int64_t *size, struct im_input_axis *axis) {

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-#include "base/interrupt.h"
-#include "common/clock.h"
-#include "common/worker_protocol.h"
 #include "measure/length.h"
 #include "measure/quality.h"
 #include "measure/warmup.h"
+#include "protocol/clock.h"
+#include "protocol/worker_protocol.h"
+#include "util/interrupt.h"
 
 /* The default length: see docs/method.md. */
 #define STEADY_ROUND_NS (150 * IM_NS_PER_MS)

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "core/config.h"
+#include "options/config.h"
 #include "runtimes/kinds.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/text.h"
 #include "zoo/zoo.h"
 
 static char *model_name(const char *model) {

@@ -2,9 +2,9 @@
 #ifndef IM_MEASURE_CASE_H
 #define IM_MEASURE_CASE_H
 
-#include "base/hash.h"
-#include "core/result.h"
 #include "inputs/inputs.h"
+#include "result/result.h"
+#include "util/hash.h"
 
 struct im_case {
     char *model; /* as the user wrote it */

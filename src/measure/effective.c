@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/dtype.h"
-#include "common/fields.h"
+#include "protocol/dtype.h"
+#include "protocol/fields.h"
 
 static json_t *typed_value(const char *key, const char *text) {
     int64_t number;

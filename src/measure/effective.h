@@ -2,8 +2,8 @@
 #ifndef IM_MEASURE_EFFECTIVE_H
 #define IM_MEASURE_EFFECTIVE_H
 
-#include "core/option.h"
-#include "core/result.h"
+#include "options/option.h"
+#include "result/result.h"
 
 /* From LOAD's answer: sets `effective`, passes the runtime's warnings on, and warns of each
  * setting that is not what was requested. */

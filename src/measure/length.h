@@ -2,7 +2,7 @@
 #ifndef IM_MEASURE_LENGTH_H
 #define IM_MEASURE_LENGTH_H
 
-#include "core/settings.h"
+#include "options/settings.h"
 
 struct im_length {
     int64_t rounds;              /* 0: until the median is steady */

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/fields.h"
 #include "measure/effective.h"
+#include "protocol/clock.h"
+#include "protocol/fields.h"
 #include "runtimes/runtimes.h"
 
 #define LOAD_PATIENCE_NS (600 * IM_NS_PER_S)

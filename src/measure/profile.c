@@ -3,15 +3,15 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "common/clock.h"
-#include "common/fields.h"
 #include "measure/length.h"
 #include "measure/load.h"
 #include "profile/capture.h"
 #include "profile/summary.h"
+#include "protocol/clock.h"
+#include "protocol/fields.h"
 #include "runtimes/kinds.h"
 #include "stats/summary.h"
+#include "util/log.h"
 
 #define WARMUP_NS (150 * IM_NS_PER_MS)
 /* Slow loads shorten the pass, so that both passes together end by then. */

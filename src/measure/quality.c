@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-#include "base/text.h"
 #include "measure/effective.h"
 #include "stats/steady.h"
 #include "stats/summary.h"
+#include "util/text.h"
 
 enum { ENOUGH_SAMPLES = 20, ENOUGH_BEYOND_PERCENTILE = 5 };
 

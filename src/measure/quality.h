@@ -2,8 +2,8 @@
 #ifndef IM_MEASURE_QUALITY_H
 #define IM_MEASURE_QUALITY_H
 
-#include "core/result.h"
-#include "core/settings.h"
+#include "options/settings.h"
+#include "result/result.h"
 
 /* Whether more samples would hardly move the median. */
 bool im_quality_is_steady(const struct im_result *result);

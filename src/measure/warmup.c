@@ -1,6 +1,6 @@
 #include "measure/warmup.h"
 
-#include "common/clock.h"
+#include "protocol/clock.h"
 #include "stats/summary.h"
 
 #define BLOCK_NS (40 * IM_NS_PER_MS)

@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-#include "base/log.h"
-#include "base/text.h"
-#include "common/clock.h"
-#include "common/fields.h"
-#include "common/worker_protocol.h"
 #include "measure/effective.h"
 #include "measure/load.h"
+#include "protocol/clock.h"
+#include "protocol/fields.h"
+#include "protocol/worker_protocol.h"
 #include "runtimes/kinds.h"
+#include "util/log.h"
+#include "util/text.h"
 
 enum { LOG_LIMIT_BYTES = 64 * 1024, PATIENCE_FACTOR = 10 };
 

@@ -24,7 +24,7 @@ struct im_worker *im_worker_start(struct im_target *target, const struct im_case
 void im_worker_stop(struct im_worker *worker);
 IM_DEFINE_AUTOPTR(im_worker, im_worker_stop)
 
-/* As RUN in common/worker_protocol.h; 0 leaves a field out. */
+/* As RUN in protocol/worker_protocol.h; 0 leaves a field out. */
 struct im_burst {
     int64_t iterations, time_ns, limit, warmup, period_ns;
 };

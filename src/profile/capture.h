@@ -4,7 +4,7 @@
 
 #include "profile/stages.h"
 
-/* The answers to FINALIZED and PROFILE; see common/worker_protocol.h. Borrows everything. */
+/* The answers to FINALIZED and PROFILE; see protocol/worker_protocol.h. Borrows everything. */
 struct im_capture {
     const char *graph_kind; /* NULL or "none" if there is no graph */
     const struct im_buf *graph;

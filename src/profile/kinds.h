@@ -2,7 +2,7 @@
 #ifndef IM_PROFILE_KINDS_H
 #define IM_PROFILE_KINDS_H
 
-#include "common/dtype.h"
+#include "protocol/dtype.h"
 
 enum im_kind {
     IM_KIND_OTHER,

@@ -2,9 +2,9 @@
  * come in partitions, and carry only their kind. */
 #include <string.h>
 
-#include "common/fields.h"
 #include "profile/records.h"
 #include "profile/tracer.h"
+#include "protocol/fields.h"
 #include "stats/summary.h"
 
 enum { MOST_SAMPLES = 1 << 24 };

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/json.h"
+#include "util/json.h"
 
 #define EVENT_START "\n{\"cat\" : \""
 #define NAME_START "\"name\" :\""

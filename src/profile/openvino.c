@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/fields.h"
 #include "profile/records.h"
 #include "profile/tracer.h"
+#include "protocol/fields.h"
 
 struct counter {
     const char *name, *op, *kernel, *status, *mean_us;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/fields.h"
+#include "protocol/fields.h"
 
 GArray *im_records_parse(const struct im_buf *fields, const char *const *keys,
                          struct im_error *err) {

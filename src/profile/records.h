@@ -1,10 +1,10 @@
-/* A worker's lists of records; see common/worker_protocol.h. */
+/* A worker's lists of records; see protocol/worker_protocol.h. */
 #ifndef IM_PROFILE_RECORDS_H
 #define IM_PROFILE_RECORDS_H
 
 #include <glib.h>
 
-#include "common/buf.h"
+#include "protocol/buf.h"
 
 /* `keys` ends with NULL, and its first starts a record. The array has an element per record: one
  * `const char *` per key, which points into `fields`, or is NULL where the record lacks the key. */

@@ -1,6 +1,6 @@
 /* From a capture to finished stages: the runtime's reader, then what is the same for all. */
-#include "base/log.h"
 #include "profile/tracer.h"
+#include "util/log.h"
 
 static int weight_in(const struct im_step *step, const struct im_site *site) {
     return 8 * !site->settled + 4 * (site->kind == step->kind && site->kind != IM_KIND_OTHER) +

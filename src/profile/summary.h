@@ -2,8 +2,8 @@
 #ifndef IM_PROFILE_SUMMARY_H
 #define IM_PROFILE_SUMMARY_H
 
-#include "core/result.h"
 #include "profile/stages.h"
+#include "result/result.h"
 
 /* Adds them to the `extra` of `result`, which is from an unprofiled pass. `profiled_ms` is the mean
  * latency of the inferences that the stages' times are from. */

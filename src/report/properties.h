@@ -2,7 +2,7 @@
 #ifndef IM_REPORT_PROPERTIES_H
 #define IM_REPORT_PROPERTIES_H
 
-#include "core/format.h"
+#include "table/format.h"
 
 /* Ends with NULL. */
 extern const struct im_format *const im_properties_formats[];

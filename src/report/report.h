@@ -3,9 +3,9 @@
 #ifndef IM_REPORT_REPORT_H
 #define IM_REPORT_REPORT_H
 
-#include "core/format.h"
-#include "core/option.h"
-#include "core/result.h"
+#include "options/option.h"
+#include "result/result.h"
+#include "table/format.h"
 
 /* Formats whose subject is a struct im_collection. */
 extern const struct im_format im_format_html;

@@ -2,8 +2,8 @@
 #ifndef IM_REPORT_RESULTS_H
 #define IM_REPORT_RESULTS_H
 
-#include "core/result.h"
-#include "core/table.h"
+#include "result/result.h"
+#include "table/table.h"
 
 /* A row per result. */
 struct im_table *im_results_table(const GPtrArray *results);

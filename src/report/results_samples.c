@@ -1,9 +1,9 @@
 /* A result's samples on the terminal: the histogram, and ModelBench's figures and listing. */
 #include <math.h>
 
-#include "base/text.h"
 #include "report/results.h"
 #include "stats/summary.h"
+#include "util/text.h"
 
 enum { BINS = 32, LEVELS = 8, FEWEST_FOR_HISTOGRAM = 10 };
 

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "report/results.h"
+#include "util/text.h"
 
 enum { LABEL_WIDTH = 12, MOST_INPUTS_SHOWN = 6, MOST_SAMPLES_LISTED = 100000 };
 

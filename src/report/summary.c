@@ -1,8 +1,8 @@
 /* A report on the terminal, and as Markdown, CSV and JSON. */
 #include <math.h>
 
-#include "base/text.h"
 #include "report/digest/changes.h"
+#include "util/text.h"
 
 enum { TIES_NAMED = 4, CASES_NAMED = 3, NOTICES_SHOWN = 20 };
 

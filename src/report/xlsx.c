@@ -5,9 +5,9 @@
 #include <string.h>
 #include <xlsxwriter.h>
 
-#include "base/file.h"
-#include "base/text.h"
 #include "report/digest/changes.h"
+#include "util/file.h"
+#include "util/text.h"
 
 enum { LONGEST_CELL = 32000, WIDEST_COLUMN = 48, MOST_BARS = 40 };
 

@@ -2,7 +2,7 @@
 #ifndef IM_RUNNER_IO_H
 #define IM_RUNNER_IO_H
 
-#include "common/buf.h"
+#include "protocol/buf.h"
 
 /* Appends to the end of the file, or until `content` holds at least `limit_bytes`. */
 bool im_read_all(int descriptor, size_t limit_bytes, struct im_buf *content);

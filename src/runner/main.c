@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/fields.h"
+#include "protocol/fields.h"
 #include "runner/supervisor/supervisor.h"
 #include "runner/worker/worker.h"
 

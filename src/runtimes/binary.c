@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/elf.h"
-#include "base/file.h"
+#include "util/elf.h"
+#include "util/file.h"
 
 enum { MAX_NEEDED = 256 };
 enum { ELF_NEEDED = 1, ELF_STRING_TABLE = 5 };

@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-#include "common/error.h"
+#include "protocol/error.h"
 
 /* The platform of an ELF or Mach-O library, such as "android-aarch64", or NULL if it is neither or
  * is cut short. Adds the base names of the libraries that it links to `needed`, unless that is

@@ -7,15 +7,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/archive.h"
-#include "base/file.h"
-#include "base/hash.h"
-#include "base/interrupt.h"
-#include "base/log.h"
 #include "runtimes/binary.h"
 #include "runtimes/kinds.h"
 #include "runtimes/tree.h"
 #include "runtimes/wheel.h"
+#include "util/archive.h"
+#include "util/file.h"
+#include "util/hash.h"
+#include "util/interrupt.h"
+#include "util/log.h"
 
 struct workshop {
     char *folder;

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "common/error.h"
+#include "protocol/error.h"
 
 /* Lists end with NULL; names of files are shell patterns. */
 struct im_runtime_kind {

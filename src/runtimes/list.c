@@ -2,10 +2,10 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "runtimes/binary.h"
 #include "runtimes/kinds.h"
 #include "runtimes/tree.h"
+#include "util/file.h"
 
 /* Adds the folders under `root` that match `parts`, a shell pattern for each level. */
 static void expand(const char *root, char **parts, GPtrArray *found) {

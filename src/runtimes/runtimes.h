@@ -2,7 +2,7 @@
 #ifndef IM_RUNTIMES_RUNTIMES_H
 #define IM_RUNTIMES_RUNTIMES_H
 
-#include "base/arena.h"
+#include "util/arena.h"
 
 struct im_runtime_copy {
     char *name;         /* "openvino", "onnxruntime" or "litert" */

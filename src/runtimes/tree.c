@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "runtimes/binary.h"
 #include "runtimes/kinds.h"
+#include "util/file.h"
 
 enum { MAX_FOLDERS = 100000 };
 

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/process.h"
 #include "runtimes/binary.h"
 #include "runtimes/tree.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/process.h"
 
 enum { OLDEST_GLIBC = 17, NEWEST_GLIBC = 45, MAX_RECORD_BYTES = 16 << 20 };
 

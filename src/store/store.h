@@ -2,7 +2,7 @@
 #ifndef IM_STORE_STORE_H
 #define IM_STORE_STORE_H
 
-#include "core/result.h"
+#include "result/result.h"
 
 enum { IM_STORE_VERSION = 1 };
 

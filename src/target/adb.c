@@ -1,8 +1,8 @@
 /* Phones, through the user's own adb. */
-#include "base/text.h"
 #include "target/listings.h"
 #include "target/remote.h"
 #include "target/transport.h"
+#include "util/text.h"
 
 /* The one on the PATH, else the Android SDK's. */
 static char *adb_program(void) {

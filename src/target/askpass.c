@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/process.h"
+#include "util/process.h"
 
 #define PASSWORD "INFERMETER_SSH_PASSWORD"
 /* Set only for ssh: the user's own askpass program, or empty. */

@@ -2,7 +2,7 @@
 #ifndef IM_TARGET_ASSESS_H
 #define IM_TARGET_ASSESS_H
 
-#include "core/result.h"
+#include "result/result.h"
 
 #define IM_WARM_C 70.0
 #define IM_HOT_C 85.0

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/log.h"
 #include "target/runners.h"
 #include "target/upload.h"
+#include "util/file.h"
+#include "util/log.h"
 
 enum { NAME_DIGITS = 32 };
 

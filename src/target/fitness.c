@@ -3,13 +3,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/interrupt.h"
-#include "base/text.h"
-#include "common/clock.h"
+#include "protocol/clock.h"
 #include "target/assess.h"
 #include "target/power.h"
 #include "target/readings.h"
 #include "target/session.h"
+#include "util/interrupt.h"
+#include "util/text.h"
 
 #define LOAD_SPAN_NS (400 * IM_NS_PER_MS)
 #define BUSY_CORES 0.5

@@ -5,12 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "common/clock.h"
-#include "common/fields.h"
-#include "common/supervisor_protocol.h"
+#include "protocol/clock.h"
+#include "protocol/fields.h"
+#include "protocol/supervisor_protocol.h"
+#include "util/interrupt.h"
+#include "util/log.h"
+#include "util/text.h"
 
 #define LOCAL_PATIENCE_NS (60 * IM_NS_PER_S)
 

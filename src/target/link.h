@@ -2,8 +2,8 @@
 #ifndef IM_TARGET_LINK_H
 #define IM_TARGET_LINK_H
 
-#include "base/process.h"
-#include "common/frame.h"
+#include "protocol/frame.h"
+#include "util/process.h"
 
 struct im_reply {
     struct im_buf fields; /* of OK */

@@ -3,8 +3,8 @@
 #ifndef IM_TARGET_MACHINE_H
 #define IM_TARGET_MACHINE_H
 
-#include "base/json.h"
-#include "common/fields.h"
+#include "protocol/fields.h"
+#include "util/json.h"
 
 #define IM_SYS_CPU "/sys/devices/system/cpu"
 

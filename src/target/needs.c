@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "base/elf.h"
+#include "util/elf.h"
 
 enum { NEEDED_VERSIONS = 0x6ffffffe, WEAK_VERSION = 2, MAX_VERSIONS = 4096 };
 

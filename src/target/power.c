@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/clock.h"
+#include "protocol/clock.h"
 
 /* A RAPL counter moves about once a millisecond. */
 #define MIN_COUNTER_SPAN_NS (50 * IM_NS_PER_MS)

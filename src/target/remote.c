@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "common/checksum.h"
-#include "common/clock.h"
-#include "common/supervisor_protocol.h"
+#include "protocol/checksum.h"
+#include "protocol/clock.h"
+#include "protocol/supervisor_protocol.h"
 #include "target/runners.h"
 #include "target/survey.h"
+#include "util/file.h"
+#include "util/text.h"
 
 #define DEFAULT_SILENCE_S 20.0
 /* Opens each answer of the shell. The quotes keep a terminal's echo from passing for one. */

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "common/supervisor_protocol.h"
+#include "protocol/supervisor_protocol.h"
 #include "runner_revision.h"
 #include "target/machine.h"
+#include "util/file.h"
+#include "util/process.h"
 
 #define RUNNER "infermeter-runner"
 

@@ -2,7 +2,7 @@
 #ifndef IM_TARGET_RUNNERS_H
 #define IM_TARGET_RUNNERS_H
 
-#include "common/error.h"
+#include "protocol/error.h"
 
 /* The path of the one that runs on this machine. Free it with g_free(). */
 char *im_runner_local(struct im_error *err);

@@ -1,12 +1,12 @@
 /* Reading a target's sensors between rounds, and waiting for it to cool. */
 #include <math.h>
 
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "common/clock.h"
+#include "protocol/clock.h"
 #include "target/assess.h"
 #include "target/readings.h"
 #include "target/session.h"
+#include "util/interrupt.h"
+#include "util/log.h"
 
 /* Asking Android starts a process, and between short rounds that pause would let the clocks drop.
  */

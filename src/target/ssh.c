@@ -3,14 +3,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "common/clock.h"
+#include "protocol/clock.h"
 #include "target/askpass.h"
 #include "target/listings.h"
 #include "target/remote.h"
 #include "target/ssh_options.h"
 #include "target/transport.h"
+#include "util/file.h"
+#include "util/text.h"
 
 /* A user may hold '@', and an IPv6 host with a port stands in brackets. Neither starts with '-'. */
 #define ADDRESS                                                                                    \

@@ -2,10 +2,10 @@
  * writes down first and runs whenever the session ends. Thermal protection is left running. */
 #include <string.h>
 
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "common/clock.h"
+#include "protocol/clock.h"
 #include "target/session.h"
+#include "util/interrupt.h"
+#include "util/log.h"
 
 #define CHANGE_TIMEOUT_NS (15 * IM_NS_PER_S)
 #define POLICIES IM_SYS_CPU "/cpufreq/policy*"

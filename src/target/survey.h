@@ -2,7 +2,7 @@
 #ifndef IM_TARGET_SURVEY_H
 #define IM_TARGET_SURVEY_H
 
-#include "common/error.h"
+#include "protocol/error.h"
 
 /* For `echo`. A pattern that matches nothing stays as it is. */
 #define IM_SURVEY_WORDS                                                                            \

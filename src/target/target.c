@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "common/clock.h"
+#include "protocol/clock.h"
 #include "target/transport.h"
+#include "util/interrupt.h"
+#include "util/log.h"
+#include "util/text.h"
 
 #define LOCK_RETRY_NS (200 * IM_NS_PER_MS)
 #define QUERY_TIMEOUT_NS (10 * IM_NS_PER_S)

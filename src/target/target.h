@@ -3,11 +3,11 @@
 #ifndef IM_TARGET_TARGET_H
 #define IM_TARGET_TARGET_H
 
-#include "base/json.h"
-#include "common/frame.h"
-#include "core/result.h"
-#include "core/settings.h"
+#include "options/settings.h"
+#include "protocol/frame.h"
+#include "result/result.h"
 #include "target/link.h"
+#include "util/json.h"
 
 struct im_target;
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/log.h"
+#include "util/log.h"
 
 static const struct im_transport *const transports[] = {&im_transport_local, &im_transport_adb,
                                                         &im_transport_ssh};

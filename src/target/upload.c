@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "common/checksum.h"
-#include "common/clock.h"
+#include "protocol/checksum.h"
+#include "protocol/clock.h"
 #include "target/needs.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/text.h"
 
 #define PROGRESS_PERIOD_NS (100 * IM_NS_PER_MS)
 

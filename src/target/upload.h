@@ -4,8 +4,8 @@
 
 #include <sys/stat.h>
 
-#include "base/hash.h"
 #include "target/session.h"
+#include "util/hash.h"
 
 struct im_upload {
     const char *source; /* a path here; NULL for `bytes` */

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/buf.h"
+#include "protocol/buf.h"
 
 /* Field numbers and codes of onnx.proto. */
 enum { MODEL_IR_VERSION = 1, MODEL_PRODUCER = 2, MODEL_GRAPH = 7, MODEL_OPSET = 8 };

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/log.h"
+#include "util/file.h"
+#include "util/log.h"
 #include "zoo/network.h"
 
 #define PREFIX "builtin:"

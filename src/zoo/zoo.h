@@ -2,7 +2,7 @@
 #ifndef IM_ZOO_ZOO_H
 #define IM_ZOO_ZOO_H
 
-#include "common/error.h"
+#include "protocol/error.h"
 
 /* "builtin:mobileone-s0" and so on; ends with NULL. */
 extern const char *const im_zoo_names[];

@@ -415,7 +415,7 @@ def passing(parameters, by_value):
 def test_our_openvino_declarations_agree_with_its_headers(tmp_path):
     include = distribution("openvino").locate_file("openvino/include")
     headers = "".join(path.read_text() for path in include.glob("openvino/c/*.h"))
-    ours = (ROOT / "src/runner/runtime/openvino/api.h").read_text()
+    ours = (ROOT / "src/runner/backend/openvino/api.h").read_text()
     by_value = {"size": "size_t", "shape": "ov_shape", "int": r"\bint\b|_e\b", "more": r"\.\.\."}
     declared = re.findall(r"X\((?:true|false), ([^,]+), (\w+), \((.*)\)\)", ours)
     assert len(declared) > 50
@@ -441,7 +441,7 @@ def test_our_openvino_declarations_agree_with_its_headers(tmp_path):
         a, b = f"struct im_ov_{our}", f"ov_{their}_t"
         checks.append(f"sizeof({a}) == sizeof({b})")
         checks += [f"offsetof({a}, {x}) == offsetof({b}, {y})" for x, y in fields.items()]
-    source = '#include "runner/runtime/openvino/api.h"\n#include <openvino/c/openvino.h>\n'
+    source = '#include "runner/backend/openvino/api.h"\n#include <openvino/c/openvino.h>\n'
     source += "".join(f'_Static_assert({check}, "{check}");\n' for check in checks)
     command = ["cc", "-fsyntax-only", "-I", ROOT / "src", "-I", include, "-xc", "-"]
     subprocess.run(command, input=source, text=True, check=True)

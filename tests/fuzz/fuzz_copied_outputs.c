@@ -1,4 +1,4 @@
-#include "runner/runtime/litert/copied_outputs.h"
+#include "runner/backend/litert/copied_outputs.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,7 +1,7 @@
 /* Saved results of any kind, compared with themselves and written in every format. */
 #include "compare/diff.h"
 #include "compare/write.h"
-#include "results/load.h"
+#include "saved/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

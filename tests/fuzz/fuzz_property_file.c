@@ -1,5 +1,5 @@
-#include "base/text.h"
-#include "core/config.h"
+#include "options/config.h"
+#include "util/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     g_autofree char *text = im_text_decode(bytes, size);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "report/report.h"
-#include "results/load.h"
+#include "saved/load.h"
 
 static bool keep_result(struct im_result *result, void *collection, struct im_error *err) {
     (void)err;

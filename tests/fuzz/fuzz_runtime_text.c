@@ -1,7 +1,7 @@
 /* The texts that come from a runtime: its error messages, and OpenVINO's nested properties. */
 #include <stdlib.h>
 
-#include "runner/runtime/openvino/model.h"
+#include "runner/backend/openvino/model.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,5 +1,5 @@
-#include "base/text.h"
 #include "cli/vpu_settings.h"
+#include "util/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

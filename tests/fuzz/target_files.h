@@ -2,7 +2,7 @@
 #ifndef IM_TESTS_TARGET_FILES_H
 #define IM_TESTS_TARGET_FILES_H
 
-#include "common/buf.h"
+#include "protocol/buf.h"
 
 static inline struct im_buf target_files(const uint8_t *bytes, size_t size) {
     struct im_buf files = {0};

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runner/runtime/onnxruntime/api.h"
+#include "runner/backend/onnxruntime/api.h"
 #include "script.h"
 
 enum { ELEMENTS = 8, TABLE_SLOTS = 512, FLOAT_TYPE = 1 };

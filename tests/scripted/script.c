@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "protocol/clock.h"
 
 enum { MAX_LINES = 64, TAIL_BYTES = 1 << 14 };
 

@@ -7,14 +7,14 @@
 
 #include <cmocka.h>
 
-#include "base/text.h"
-#include "common/fields.h"
-#include "core/config.h"
-#include "core/result.h"
-#include "core/settings.h"
-#include "core/table.h"
 #include "measure/quality.h"
+#include "options/config.h"
+#include "options/settings.h"
+#include "protocol/fields.h"
+#include "result/result.h"
 #include "stats/steady.h"
+#include "table/table.h"
+#include "util/text.h"
 
 static void add_round_ms(struct im_result *result, const double *samples_ms, size_t count) {
     struct im_round round = {.samples = g_new(struct im_sample, count), .count = count};

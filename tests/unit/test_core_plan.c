@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "runner/runtime/support.h"
+#include "runner/backend/support.h"
 
 enum { CORES = 16 };
 

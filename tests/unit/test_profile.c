@@ -8,9 +8,9 @@
 
 #include <cmocka.h>
 
-#include "common/fields.h"
 #include "profile/capture.h"
 #include "profile/summary.h"
+#include "protocol/fields.h"
 #include "report/profile/profile_formats.h"
 
 #define PORT(id) "<port id='" #id "' precision='FP32'><dim>4</dim><dim>4</dim></port>"

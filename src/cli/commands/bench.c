@@ -1,8 +1,8 @@
-#include "base/interrupt.h"
 #include "cli/bench_progress.h"
 #include "cli/output.h"
 #include "report/report.h"
 #include "report/results.h"
+#include "util/interrupt.h"
 
 /* The target is opened for the first model that can be read, and shared by the rest. */
 struct shared_target {

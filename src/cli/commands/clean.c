@@ -1,8 +1,8 @@
-#include "base/interrupt.h"
-#include "base/text.h"
 #include "cli/named_target.h"
 #include "cli/output.h"
 #include "target/target.h"
+#include "util/interrupt.h"
+#include "util/text.h"
 
 static int run(struct im_call *call) {
     struct im_error err = {0};

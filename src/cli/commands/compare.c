@@ -1,8 +1,8 @@
 #include "compare/compare.h"
 
-#include "base/interrupt.h"
 #include "cli/comparison.h"
 #include "cli/output.h"
+#include "util/interrupt.h"
 
 struct own {
     struct im_compare_options compare;

@@ -1,7 +1,7 @@
 #include "compare/diff.h"
 
 #include "cli/comparison.h"
-#include "results/load.h"
+#include "saved/load.h"
 
 static const struct im_option options[] = {IM_CRITERIA_OPTIONS(0), {0}};
 

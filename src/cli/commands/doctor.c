@@ -1,10 +1,10 @@
 #include <string.h>
 
-#include "base/interrupt.h"
-#include "base/text.h"
 #include "cli/named_target.h"
 #include "runtimes/runtimes.h"
 #include "target/fitness.h"
+#include "util/interrupt.h"
+#include "util/text.h"
 
 struct choices {
     const char *runtime;

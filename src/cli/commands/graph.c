@@ -1,8 +1,8 @@
-#include "base/interrupt.h"
-#include "base/log.h"
 #include "cli/command.h"
 #include "measure/profile.h"
 #include "report/graph/graph_formats.h"
+#include "util/interrupt.h"
+#include "util/log.h"
 #include "zoo/zoo.h"
 
 struct graph_options {

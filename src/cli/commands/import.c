@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "report/report.h"
 #include "report/results.h"
-#include "results/load.h"
+#include "saved/load.h"
 
 struct own {
     const char *model, *target;

@@ -1,10 +1,10 @@
 #include <string.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
 #include "cli/output.h"
 #include "experiment/experiment.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/text.h"
 
 static const char example[] = "project:\n"
                               "  name: My experiment\n"

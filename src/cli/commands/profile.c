@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "base/interrupt.h"
 #include "cli/bench_progress.h"
 #include "cli/output.h"
 #include "report/profile/profile_formats.h"
 #include "report/report.h"
 #include "report/results.h"
+#include "util/interrupt.h"
 
 static const struct im_option options[] = {
     {

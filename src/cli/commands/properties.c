@@ -1,7 +1,7 @@
 #include "report/properties.h"
-#include "base/interrupt.h"
 #include "cli/command.h"
 #include "measure/worker.h"
+#include "util/interrupt.h"
 
 static bool load(const struct im_case *subject, struct im_result *result, struct im_error *err) {
     g_autoptr(im_target) target = im_target_open(subject->settings, err);

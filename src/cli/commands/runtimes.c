@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "base/interrupt.h"
-#include "base/log.h"
 #include "cli/command.h"
-#include "core/table.h"
 #include "runtimes/binary.h"
+#include "table/table.h"
+#include "util/interrupt.h"
+#include "util/log.h"
 
 struct choices {
     const char *arch, *label;

@@ -1,7 +1,7 @@
-#include "base/interrupt.h"
 #include "cli/command.h"
-#include "core/table.h"
+#include "table/table.h"
 #include "target/target.h"
+#include "util/interrupt.h"
 
 enum { CHECKS_AT_ONCE = 16 };
 

@@ -1,7 +1,7 @@
-#include "base/text.h"
 #include "cli/experiment.h"
 #include "measure/case.h"
 #include "runtimes/runtimes.h"
+#include "util/text.h"
 
 /* With the options of its first case, as a shape or an input file may be what is wrong. */
 static struct im_case *open_model(const struct im_plan *plan, const struct im_plan_case *first,

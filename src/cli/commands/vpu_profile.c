@@ -1,17 +1,17 @@
 /* OpenVINO's former vpu_profile tool: its flags, its table and its exit status. */
 #include <string.h>
 
-#include "base/file.h"
-#include "base/interrupt.h"
-#include "base/log.h"
 #include "cli/output.h"
 #include "cli/vpu_settings.h"
-#include "common/clock.h"
-#include "common/fields.h"
-#include "core/config.h"
 #include "measure/profile.h"
+#include "options/config.h"
+#include "protocol/clock.h"
+#include "protocol/fields.h"
 #include "report/profile/profile_formats.h"
 #include "runtimes/runtimes.h"
+#include "util/file.h"
+#include "util/interrupt.h"
+#include "util/log.h"
 #include "zoo/zoo.h"
 
 #define DESCRIBE_PATIENCE_NS (120 * IM_NS_PER_S)

@@ -1,10 +1,10 @@
 /* Reads an experiment, and checks what no single row of the tables can. */
 #include <string.h>
 
-#include "base/text.h"
 #include "experiment/file/keys.h"
 #include "experiment/sinks/records.h"
 #include "experiment/sinks/types.h"
+#include "util/text.h"
 
 enum { LONGEST_NAME_BYTES = 100 };
 

@@ -1,8 +1,8 @@
 /* Every way in which a file fixes a measuring option, turned into rows of the shared table. */
 #include <string.h>
 
-#include "base/text.h"
 #include "experiment/file/keys.h"
+#include "util/text.h"
 
 bool im_choice_allowed(const struct im_option *option) {
     static const char *const by_device[] = {"on", "push-dir", "ssh-key", NULL};

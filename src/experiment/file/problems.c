@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "util/text.h"
 
 struct im_problems *im_problems_new(const char *file, bool strict) {
     struct im_arena *arena = im_arena_new();

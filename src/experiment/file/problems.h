@@ -2,7 +2,7 @@
 #ifndef IM_EXPERIMENT_FILE_PROBLEMS_H
 #define IM_EXPERIMENT_FILE_PROBLEMS_H
 
-#include "base/arena.h"
+#include "util/arena.h"
 
 /* From 1; 0 stands for the file as a whole. */
 struct im_place {

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "common/fields.h"
 #include "experiment/file/yaml.h"
+#include "protocol/fields.h"
+#include "util/text.h"
 
 const struct im_yaml *im_yaml_get(const struct im_yaml *map, const char *key) {
     for (size_t i = 0; map && map->kind == IM_YAML_MAP && i < map->count; i++) {

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <yaml.h>
 
-#include "base/text.h"
+#include "util/text.h"
 
 struct parser {
     yaml_parser_t yaml;

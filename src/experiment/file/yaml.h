@@ -2,8 +2,8 @@
 #ifndef IM_EXPERIMENT_FILE_YAML_H
 #define IM_EXPERIMENT_FILE_YAML_H
 
-#include "base/json.h"
 #include "experiment/file/problems.h"
+#include "util/json.h"
 
 /* Depth, values and text are counted as if each alias were written out. */
 enum {

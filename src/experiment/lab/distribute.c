@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/log.h"
 #include "experiment/lab/hosts.h"
 #include "experiment/model_files.h"
+#include "util/file.h"
+#include "util/log.h"
 
 static bool has_host(const struct im_lab *lab, const char *class_name, bool only_answered) {
     const struct im_host_entry *hosts = lab->plan->experiment->hosts.items;

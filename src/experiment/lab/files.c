@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/text.h"
 #include "experiment/lab/hosts.h"
 #include "experiment/model_files.h"
 #include "experiment/option_files.h"
+#include "util/file.h"
+#include "util/text.h"
 
 #define CONFIG ".infermeter-experiment.yaml"
 

@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "common/clock.h"
+#include "protocol/clock.h"
 #include "target/ssh_options.h"
+#include "util/file.h"
+#include "util/interrupt.h"
+#include "util/log.h"
+#include "util/process.h"
+#include "util/text.h"
 
 #define CALL_PATIENCE_NS (60 * IM_NS_PER_S)
 

@@ -1,10 +1,10 @@
 #include <inttypes.h>
 
-#include "base/file.h"
-#include "base/interrupt.h"
-#include "base/log.h"
 #include "experiment/lab/lab.h"
 #include "experiment/stages/obtain.h"
+#include "util/file.h"
+#include "util/interrupt.h"
+#include "util/log.h"
 
 enum { MOST_MISSING_SHOWN = 50 };
 

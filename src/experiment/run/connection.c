@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "common/clock.h"
+#include "protocol/clock.h"
 #include "runtimes/runtimes.h"
+#include "util/interrupt.h"
+#include "util/log.h"
+#include "util/text.h"
 
 #define COMMAND_PATIENCE_NS (600 * IM_NS_PER_S)
 

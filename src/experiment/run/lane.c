@@ -1,13 +1,13 @@
 /* Measures the runs of one target. Each is on the disk before the next begins. */
 #include <string.h>
 
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "common/clock.h"
 #include "experiment/run/connection.h"
 #include "measure/bench.h"
 #include "measure/profile.h"
+#include "protocol/clock.h"
+#include "util/interrupt.h"
+#include "util/log.h"
+#include "util/text.h"
 
 enum { MOST_ERRORS_SHOWN = 10, UNREACHED_PER_COMMIT = 4000 };
 

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "experiment/run/run.h"
+#include "util/text.h"
 
 static void add_text(GChecksum *checksum, const char *text) {
     g_checksum_update(checksum, (const guchar *)text, (gssize)strlen(text) + 1);

@@ -2,12 +2,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "common/clock.h"
 #include "experiment/run/run.h"
 #include "experiment/stages/stages.h"
+#include "protocol/clock.h"
 #include "target/target.h"
+#include "util/interrupt.h"
+#include "util/log.h"
 
 enum state { UNREACHABLE, BUSY, FREE };
 

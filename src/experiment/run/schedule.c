@@ -1,10 +1,10 @@
 /* Starts the lanes, and shows how far each has come. */
 #include <math.h>
 
-#include "base/log.h"
-#include "base/text.h"
-#include "common/clock.h"
 #include "experiment/run/run.h"
+#include "protocol/clock.h"
+#include "util/log.h"
+#include "util/text.h"
 
 enum { REDRAW_US = 250000, MOST_LANES_SHOWN = 12 };
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "report/results.h"
+#include "util/file.h"
 
 static bool write_file(const struct im_experiment *experiment, const char *folder_name,
                        const char *stem, const char *extension, const char *text,

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-#include "base/log.h"
 #include "compare/diff.h"
 #include "compare/write.h"
-#include "results/load.h"
+#include "saved/load.h"
+#include "util/log.h"
 
 static const char remedy[] = "Set run.repeats to 5 or more, for the baseline too.";
 

@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "common/fields.h"
-#include "results/identity.h"
+#include "protocol/fields.h"
+#include "saved/identity.h"
 #include "stats/summary.h"
+#include "util/text.h"
 
 const char *const im_record_figures[] = {
     "throughput_fps",     "latency_avg_ms", "latency_med_ms", "latency_min_ms",

@@ -1,8 +1,8 @@
 /* The json and csv sinks. Only their text is held in memory, never all the records. */
 #include <string.h>
 
-#include "core/table.h"
 #include "experiment/sinks/records.h"
+#include "table/table.h"
 
 struct json_sink {
     GString *out;

@@ -2,7 +2,7 @@
 #ifndef IM_EXPERIMENT_SINKS_TYPES_H
 #define IM_EXPERIMENT_SINKS_TYPES_H
 
-#include "core/format.h"
+#include "table/format.h"
 
 /* Ends with NULL. */
 extern const char *const im_sink_types[];

@@ -1,11 +1,11 @@
 #include <string.h>
 
-#include "base/file.h"
-#include "base/log.h"
 #include "experiment/stages/obtain.h"
 #include "experiment/stages/stages.h"
 #include "runtimes/kinds.h"
 #include "runtimes/runtimes.h"
+#include "util/file.h"
+#include "util/log.h"
 
 enum { SEARCH_FOLDER_LIMIT = 200000 };
 

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/process.h"
-#include "base/text.h"
 #include "experiment/stages/obtain.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/process.h"
+#include "util/text.h"
 
 enum { TAIL_BYTES = 1500 };
 

@@ -1,9 +1,9 @@
 /* Puts the bundle on every remote target at once. */
-#include "base/interrupt.h"
-#include "base/log.h"
 #include "bundle/bundle.h"
 #include "experiment/stages/stages.h"
 #include "target/target.h"
+#include "util/interrupt.h"
+#include "util/log.h"
 
 struct delivery {
     const struct im_plan_target *target;

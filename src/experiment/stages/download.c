@@ -2,13 +2,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/archive.h"
-#include "base/file.h"
-#include "base/hash.h"
-#include "base/log.h"
-#include "base/process.h"
 #include "experiment/stages/obtain.h"
 #include "runtimes/binary.h"
+#include "util/archive.h"
+#include "util/file.h"
+#include "util/hash.h"
+#include "util/log.h"
+#include "util/process.h"
 
 enum { SMALL_FILE_LIMIT_BYTES = 4 << 20, SHA256_DIGITS = IM_SHA256_TEXT_BYTES - 1 };
 

@@ -3,10 +3,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/interrupt.h"
-#include "common/clock.h"
 #include "experiment/stages/stages.h"
+#include "protocol/clock.h"
+#include "util/file.h"
+#include "util/interrupt.h"
 
 static bool take(int descriptor, const char *run_id, int64_t patience_ns, struct im_error *err) {
     int64_t start_ns = im_clock_ns();

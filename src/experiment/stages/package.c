@@ -2,12 +2,12 @@
 #include <glob.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
 #include "experiment/stages/obtain.h"
 #include "experiment/stages/packing.h"
 #include "experiment/stages/stages.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/text.h"
 
 char *im_stage_bundle_folder(const struct im_experiment *experiment) {
     g_autofree char *usual = im_experiment_path(experiment, "packages");

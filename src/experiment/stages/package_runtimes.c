@@ -1,8 +1,6 @@
 /* The bundle's bin/ and lib/. */
 #include <string.h>
 
-#include "base/log.h"
-#include "base/text.h"
 #include "experiment/stages/obtain.h"
 #include "experiment/stages/packing.h"
 #include "experiment/stages/stages.h"
@@ -10,6 +8,8 @@
 #include "runtimes/kinds.h"
 #include "runtimes/tree.h"
 #include "target/runners.h"
+#include "util/log.h"
+#include "util/text.h"
 
 struct packed_runtime {
     struct im_runtime_copy *copy;

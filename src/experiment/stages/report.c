@@ -4,13 +4,13 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/log.h"
 #include "experiment/sinks/files.h"
 #include "experiment/sinks/gate.h"
 #include "experiment/sinks/records.h"
 #include "experiment/sinks/types.h"
 #include "experiment/stages/stages.h"
+#include "util/file.h"
+#include "util/log.h"
 
 struct reporting {
     const struct im_experiment *experiment;

@@ -4,12 +4,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/interrupt.h"
-#include "base/log.h"
-#include "common/fields.h"
 #include "experiment/option_files.h"
 #include "experiment/stages/stages.h"
+#include "protocol/fields.h"
 #include "runtimes/runtimes.h"
+#include "util/interrupt.h"
+#include "util/log.h"
 
 static const struct im_shard *find_shard(const GArray *shards, const char *wanted,
                                          struct im_error *err) {

@@ -2,9 +2,9 @@
 #ifndef IM_EXPERIMENT_STAGES_STAGES_H
 #define IM_EXPERIMENT_STAGES_STAGES_H
 
-#include "core/format.h"
 #include "experiment/plan.h"
 #include "store/attempt.h"
+#include "table/format.h"
 
 enum im_stage_outcome {
     IM_STAGE_DONE,

@@ -1,8 +1,8 @@
 /* The store, as every stage finds and sums it up. */
 #include <inttypes.h>
 
-#include "base/file.h"
 #include "experiment/stages/stages.h"
+#include "util/file.h"
 
 char *im_stage_store_path(const struct im_stage_call *stage) {
     return stage->store ? g_strdup(stage->store)

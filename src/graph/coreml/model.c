@@ -1,10 +1,10 @@
 /* Reads a Core ML model's description, and pipelines of models. */
 #include <string.h>
 
-#include "base/file.h"
-#include "base/json.h"
 #include "graph/coreml/coreml.h"
 #include "graph/reader.h"
+#include "util/file.h"
+#include "util/json.h"
 
 enum { MODEL_VERSION = 1, MODEL_DESCRIPTION = 2, MODEL_FIRST_TYPE = 200 };
 enum { PIPELINE_CLASSIFIER = 200, PIPELINE_REGRESSOR = 201, PIPELINE = 202, ML_PROGRAM = 502 };

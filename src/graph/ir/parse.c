@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "graph/ir/scope.h"
 #include "graph/reader.h"
+#include "util/file.h"
 
 enum { FIRST_VERSION = 10, CHUNK_BYTES = 16 << 20, MAX_DIM_BYTES = 256, MAX_SKIPPED_DEPTH = 1000 };
 

@@ -1,8 +1,8 @@
 /* The small languages inside IR's attribute values. */
 #include <string.h>
 
-#include "base/text.h"
 #include "graph/ir/ir.h"
+#include "util/text.h"
 
 /* Names and labels, which may look like numbers. */
 static const char *const text_names[] = {"originalLayersNames", "execTimeMcs", "variable_id", NULL};

@@ -1,8 +1,8 @@
 /* TensorProto and TypeProto. */
 #include <inttypes.h>
 
-#include "base/file.h"
 #include "graph/onnx/parser.h"
+#include "util/file.h"
 
 enum {
     TENSOR_DIMS = 1,

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "common/buf.h"
+#include "protocol/buf.h"
 
 enum { VTABLE_ENTRY_BYTES = 2, VTABLE_HEADER_BYTES = 4 };
 

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "graph/builder.h"
 #include "graph/protobuf.h"
 #include "graph/reader.h"
@@ -12,6 +11,7 @@
 #include "graph/tflite/flexbuffer.h"
 #include "graph/tflite/schema.h"
 #include "graph/tflite/tflite.h"
+#include "util/log.h"
 
 enum { MODEL_CODES = 1, MODEL_SUBGRAPHS = 2, MODEL_BUFFERS = 4, MODEL_SIGNATURES = 7 };
 enum { CODE_OLD_BUILTIN = 0, CODE_CUSTOM = 1, CODE_BUILTIN = 3 };

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "common/dtype.h"
+#include "protocol/dtype.h"
 
 enum im_tflite_field_type {
     IM_TFLITE_BOOL,

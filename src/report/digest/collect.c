@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "report/digest/digest.h"
-#include "results/identity.h"
-#include "results/load.h"
+#include "saved/identity.h"
+#include "saved/load.h"
 
 enum { MOST_LAYERS = 400, MOST_OPERATORS = 6 };
 

@@ -2,9 +2,9 @@
 #ifndef IM_REPORT_DIGEST_DIGEST_H
 #define IM_REPORT_DIGEST_DIGEST_H
 
-#include "core/table.h"
 #include "report/digest/sketch.h"
 #include "report/report.h"
+#include "table/table.h"
 
 enum im_metric { IM_LATENCY, IM_THROUGHPUT, IM_METRICS };
 
@@ -58,7 +58,7 @@ struct im_row {
     size_t number; /* from 1, in the order of the table; 0 if it is not listed */
     const char *model, *model_path, *model_sha256, *target, *runtime, *version, *short_version;
     const char *origin, *source, *error; /* `error` only if no repeat succeeded */
-    const char *case_key, *exact_key;    /* see results/identity.h */
+    const char *case_key, *exact_key;    /* see saved/identity.h */
     const char *run_key, *run, *experiment;
     double started_unix_s;
     size_t arrival;

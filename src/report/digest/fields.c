@@ -1,10 +1,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "core/settings.h"
+#include "options/settings.h"
 #include "report/digest/digest.h"
-#include "results/identity.h"
+#include "saved/identity.h"
+#include "util/text.h"
 
 enum source { ROW_TEXT, ROW_NUMBER, STATUS, STANDING, MARGIN, TIMES_BEST, EFFECTIVE };
 

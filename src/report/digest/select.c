@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "report/digest/digest.h"
-#include "results/identity.h"
+#include "saved/identity.h"
+#include "util/text.h"
 
 struct filter {
     const char *key;

@@ -2,7 +2,7 @@
 #ifndef IM_REPORT_DIGEST_SKETCH_H
 #define IM_REPORT_DIGEST_SKETCH_H
 
-#include "core/result.h"
+#include "result/result.h"
 
 enum {
     IM_SKETCH_BINS = 36,

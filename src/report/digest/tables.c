@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "report/digest/digest.h"
+#include "util/text.h"
 
 /* A tie beyond this ratio says that the measurements are poor, and not that the cases are alike. */
 static const double widest_close_tie = 1.1;

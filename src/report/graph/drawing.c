@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/process.h"
-#include "base/text.h"
+#include "util/process.h"
+#include "util/text.h"
 
 enum { LABEL_CHARACTERS = 44, TOOLTIP_CHARACTERS = 400, LAYOUT_TIMEOUT_S = 120 };
 

@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-#include "common/error.h"
+#include "protocol/error.h"
 
 /* Past this, Graphviz takes many minutes and no viewer copes with the picture. */
 enum { IM_DRAWING_MAX_NODES = 5000 };

@@ -2,9 +2,9 @@
 #ifndef IM_REPORT_GRAPH_GRAPH_FORMATS_H
 #define IM_REPORT_GRAPH_GRAPH_FORMATS_H
 
-#include "core/format.h"
-#include "core/result.h"
 #include "profile/stages.h"
+#include "result/result.h"
+#include "table/format.h"
 
 /* Borrows everything. */
 struct im_graph_view {

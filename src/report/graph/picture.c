@@ -1,11 +1,11 @@
 /* The graph as DOT and as SVG. */
 #include <math.h>
 
-#include "base/text.h"
 #include "report/graph/drawing.h"
 #include "report/graph/graph_formats.h"
 #include "report/graph/roles.h"
 #include "report/graph/values.h"
+#include "util/text.h"
 
 enum { INPUT = 'i', OUTPUT = 'o', LAYER = 'n', STAGE = 's' };
 

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "report/graph/graph_formats.h"
+#include "util/text.h"
 
 enum { MAX_OPTIONS_BYTES = 300 };
 

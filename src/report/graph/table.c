@@ -1,11 +1,11 @@
 /* The graph as tables: for the terminal, as Markdown and as CSV. */
 #include <math.h>
 
-#include "base/text.h"
-#include "core/table.h"
 #include "graph/totals.h"
 #include "report/graph/graph_formats.h"
 #include "report/graph/values.h"
+#include "table/table.h"
+#include "util/text.h"
 
 enum { MAX_NAMED_OPERATORS = 5, MAX_FOLDED = 20 };
 

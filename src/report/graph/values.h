@@ -2,8 +2,8 @@
 #ifndef IM_REPORT_GRAPH_VALUES_H
 #define IM_REPORT_GRAPH_VALUES_H
 
-#include "base/json.h"
 #include "profile/stages.h"
+#include "util/json.h"
 
 /* {name, type, shape}, with dim_names and quantization where there are any. */
 json_t *im_tensor_json(const struct im_tensor *tensor);

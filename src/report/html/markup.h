@@ -2,8 +2,8 @@
 #ifndef IM_REPORT_HTML_MARKUP_H
 #define IM_REPORT_HTML_MARKUP_H
 
-#include "base/text.h"
 #include "report/digest/digest.h"
+#include "util/text.h"
 
 enum { IM_HTML_GREY = 5 }; /* the series that has no colour */
 

@@ -2,9 +2,9 @@
 #ifndef IM_REPORT_PROFILE_PROFILE_FORMATS_H
 #define IM_REPORT_PROFILE_PROFILE_FORMATS_H
 
-#include "core/result.h"
-#include "core/table.h"
 #include "profile/stages.h"
+#include "result/result.h"
+#include "table/table.h"
 
 /* Borrows everything. */
 struct im_profile_view {

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "report/profile/profile_formats.h"
 #include "report/results.h"
+#include "util/text.h"
 
 enum { ACCOUNT_LINES = 4 };
 

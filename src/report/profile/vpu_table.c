@@ -1,8 +1,8 @@
 /* vpu_profile's table, which scripts read by its columns. */
 #include <math.h>
 
-#include "base/text.h"
 #include "report/profile/profile_formats.h"
+#include "util/text.h"
 
 enum { INDEX_WIDTH = 7, TIME_WIDTH = 10, PADDING = 5 };
 

@@ -9,8 +9,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "common/checksum.h"
-#include "common/supervisor_protocol.h"
+#include "protocol/checksum.h"
+#include "protocol/supervisor_protocol.h"
 #include "runner/io.h"
 #include "runner/supervisor/session.h"
 

@@ -6,9 +6,9 @@
 #include <poll.h>
 #include <sys/types.h>
 
-#include "common/clock.h"
-#include "common/fields.h"
-#include "common/frame.h"
+#include "protocol/clock.h"
+#include "protocol/fields.h"
+#include "protocol/frame.h"
 
 enum { IM_MAX_WORKERS = 128, IM_WIRE_MAX_EXTRA = IM_MAX_WORKERS + 1 };
 

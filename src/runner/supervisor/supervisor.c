@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/checksum.h"
-#include "common/supervisor_protocol.h"
+#include "protocol/checksum.h"
+#include "protocol/supervisor_protocol.h"
 #include "runner/supervisor/session.h"
 #include "runner_revision.h"
 

@@ -1,5 +1,5 @@
 /* The process that owns the link, the machine's lock and its settings. It loads no runtime, so it
- * outlives every crash. See common/supervisor_protocol.h. */
+ * outlives every crash. See protocol/supervisor_protocol.h. */
 #ifndef IM_RUNNER_SUPERVISOR_SUPERVISOR_H
 #define IM_RUNNER_SUPERVISOR_SUPERVISOR_H
 

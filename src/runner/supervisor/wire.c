@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/supervisor_protocol.h"
+#include "protocol/supervisor_protocol.h"
 #include "runner/supervisor/session.h"
 
 enum { READ_BYTES = 1 << 18, MAX_WAIT_MS = 3600 * 1000 };

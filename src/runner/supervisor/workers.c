@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/worker_protocol.h"
+#include "protocol/worker_protocol.h"
 #include "runner/supervisor/session.h"
 
 #ifdef __APPLE__

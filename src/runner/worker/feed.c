@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runner/runtime/support.h"
+#include "runner/backend/support.h"
 
 struct set {
     void *bytes; /* a mapped file; NULL if it is empty */

@@ -2,7 +2,7 @@
 #ifndef IM_RUNNER_WORKER_FEED_H
 #define IM_RUNNER_WORKER_FEED_H
 
-#include "runner/runtime/runtime.h"
+#include "runner/backend/backend.h"
 
 struct im_feed;
 

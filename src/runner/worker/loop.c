@@ -5,10 +5,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "common/clock.h"
-#include "common/worker_protocol.h"
-#include "runner/runtime/process.h"
-#include "runner/runtime/support.h"
+#include "protocol/clock.h"
+#include "protocol/worker_protocol.h"
+#include "runner/backend/process.h"
+#include "runner/backend/support.h"
 
 enum {
     SAMPLE_BLOCK = 4096,

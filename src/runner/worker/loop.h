@@ -8,7 +8,7 @@ struct im_loop_sample {
     int64_t start_ns, duration_ns;
 };
 
-/* RUN of common/worker_protocol.h; 0 leaves a field out. */
+/* RUN of protocol/worker_protocol.h; 0 leaves a field out. */
 struct im_loop_plan {
     int64_t iterations, time_ns, limit, warmup, period_ns;
 };

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/worker_protocol.h"
-#include "runner/runtime/files.h"
-#include "runner/runtime/process.h"
-#include "runner/runtime/support.h"
+#include "protocol/clock.h"
+#include "protocol/worker_protocol.h"
+#include "runner/backend/files.h"
+#include "runner/backend/process.h"
+#include "runner/backend/support.h"
 
 enum { MAX_THREADS = 4096 };
 

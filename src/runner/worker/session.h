@@ -1,8 +1,8 @@
-/* A worker's state, and its answer to each request of common/worker_protocol.h. */
+/* A worker's state, and its answer to each request of protocol/worker_protocol.h. */
 #ifndef IM_RUNNER_WORKER_SESSION_H
 #define IM_RUNNER_WORKER_SESSION_H
 
-#include "common/frame.h"
+#include "protocol/frame.h"
 #include "runner/worker/loop.h"
 #include "runner/worker/scatter.h"
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "runner/runtime/support.h"
+#include "protocol/clock.h"
+#include "runner/backend/support.h"
 #include "runner/worker/session.h"
 #include "runner/worker/worker.h"
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/worker_protocol.h"
+#include "protocol/worker_protocol.h"
 #include "runner/worker/session.h"
 
 /* Small, because the pieces count as the worker's memory. */

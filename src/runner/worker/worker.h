@@ -2,7 +2,7 @@
 #ifndef IM_RUNNER_WORKER_WORKER_H
 #define IM_RUNNER_WORKER_WORKER_H
 
-/* `infermeter-runner --worker`: serves common/worker_protocol.h until EOF. */
+/* `infermeter-runner --worker`: serves protocol/worker_protocol.h until EOF. */
 int im_worker_main(void);
 
 /* `infermeter-runner --bench ...`: measures by hand, without a host. Takes main()'s arguments, with

@@ -1,0 +1,209 @@
+/* The table of shared options. Aliases are benchmark_app's spellings, C++ and Python. */
+#include <string.h>
+
+#include "options/settings.h"
+#include "protocol/dtype.h"
+#include "protocol/fields.h"
+
+static char *check_pair(const char *text, struct im_error *err) {
+    if (text[0] != '=' && strchr(text, '='))
+        return g_strdup(text);
+    im_fail(err, IM_ERR_USAGE, "'%.200s' is not of the form NAME=VALUE", text);
+    return NULL;
+}
+
+/* Runtimes write types as "f32" and "i8". */
+static char *check_type(const char *text, struct im_error *err) {
+    static const char *const short_names[] = {"f32", "f16", "bf16", "f64", "i8",  "u8",  "i16",
+                                              "u16", "i32", "u32",  "i64", "u64", "bool"};
+    enum im_dtype type = im_dtype_from_name(text);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(short_names); i++) {
+        if (im_dtype_from_name(short_names[i]) == type)
+            return g_strdup(short_names[i]);
+    }
+    im_fail(err, IM_ERR_USAGE, "'%.200s' is not a type such as f32, f16, bf16, i8 or u8", text);
+    return NULL;
+}
+
+static char *check_precision(const char *text, struct im_error *err) {
+    return strchr(text, ':') || strcmp(text, "dynamic") == 0 ? g_strdup(text)
+                                                             : check_type(text, err);
+}
+
+static char *check_streams(const char *text, struct im_error *err) {
+    int64_t count;
+
+    if (g_ascii_strcasecmp(text, "auto") == 0)
+        return g_strdup("auto");
+    if (strchr(text, ':'))
+        return g_strdup(text);
+    if (im_parse_int(text, &count) && count >= 1)
+        return g_strdup_printf("%jd", (intmax_t)count);
+    im_fail(err, IM_ERR_USAGE, "'%.200s' is neither a count from 1 nor 'auto'", text);
+    return NULL;
+}
+
+static const char *const hints[] = {"latency", "throughput", "cumulative_throughput", "none", NULL};
+
+static char *check_hint(const char *text, struct im_error *err) {
+    g_autofree char *hint = g_ascii_strdown(text, -1);
+
+    if (strcmp(hint, "tput") == 0 || strcmp(hint, "ctput") == 0)
+        return g_strdup(hint[0] == 'c' ? "cumulative_throughput" : "throughput");
+    if (g_strv_contains(hints, hint))
+        return g_steal_pointer(&hint);
+    im_fail(err, IM_ERR_USAGE,
+            "'%.200s' is not one of: latency, throughput, cumulative_throughput, none", text);
+    return NULL;
+}
+
+#define FIELD(member) .offset = offsetof(struct im_settings, member)
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define EXAMPLES(...) .examples = ((const char *const[]){__VA_ARGS__, NULL})
+#define RUNTIME .group = IM_OPTIONS_RUNTIME
+#define SHAPE .group = IM_OPTIONS_SHAPE
+#define INPUT .group = IM_OPTIONS_INPUT
+#define LENGTH .group = IM_OPTIONS_LENGTH
+#define TARGET .group = IM_OPTIONS_TARGET
+#define CONNECTION .group = (IM_OPTIONS_TARGET | IM_OPTIONS_CONNECTION)
+
+enum { WEEK_S = 7 * 24 * 3600 };
+
+/* clang-format off */
+const struct im_option im_options[] = {
+    {.name = "runtime", .value = "NAME[@VERSION]", FIELD(runtime), RUNTIME,
+     EXAMPLES("openvino", "onnxruntime", "litert"),
+     .help = "openvino, onnxruntime, litert, or the path of one. Default: the format's own, else "
+             "any that reads it."},
+    {.name = "device", .aliases = "-d --target_device", .value = "NAME", FIELD(device), RUNTIME,
+     EXAMPLES("CPU", "GPU", "NPU", "AUTO"),
+     .help = "CPU (default), GPU, NPU, AUTO, BATCH:CPU(4), ...; a provider or accelerator on the "
+             "other runtimes."},
+    {.name = "threads", .aliases = "-nthreads --number_threads", .value = "N", FIELD(threads),
+     RUNTIME, .type = IM_OPTION_COUNT, .min = 0, .max = 4096,
+     .help = "Threads for inference. Default, or 0: the runtime's choice."},
+    {.name = "streams", .aliases = "-nstreams --number_streams", .value = "N|auto", FIELD(streams),
+     RUNTIME, .check = check_streams,
+     .help = "OpenVINO's parallel streams."},
+    {.name = "requests", .aliases = "-nireq --number_infer_requests", .value = "N", FIELD(requests),
+     RUNTIME, .type = IM_OPTION_COUNT, .min = 0, .max = 1024,
+     .help = "Inferences in flight. Default, or 0: one if synchronous, else the runtime's optimum."},
+    {.name = "api", .aliases = "-api --api_type", .value = "sync|async", FIELD(api), RUNTIME,
+     CHOICES("sync", "async"),
+     .help = "Default: sync, unless --requests, --streams or --hint ask for more than one at a time."},
+    {.name = "hint", .aliases = "-hint --perf_hint", .value = "NAME", FIELD(hint), RUNTIME,
+     .choices = hints, .check = check_hint,
+     .help = "latency, throughput, cumulative_throughput or none."},
+    {.name = "precision", .aliases = "-infer_precision", .value = "TYPE", FIELD(precision), RUNTIME,
+     .check = check_precision,
+     EXAMPLES("f32", "f16", "bf16"),
+     .help = "What the runtime computes in: f32, f16, bf16."},
+    {.name = "input-type", .aliases = "-ip --input_precision", .value = "TYPE", FIELD(input_type),
+     RUNTIME, .check = check_type,
+     .help = "Feed this type and time its conversion too (OpenVINO)."},
+    {.name = "output-type", .aliases = "-op --output_precision", .value = "TYPE",
+     FIELD(output_type), RUNTIME, .check = check_type,
+     .help = "Convert the outputs to this type (OpenVINO)."},
+    {.name = "pin", .aliases = "-pin --infer_threads_pinning", .value = "yes|no", FIELD(pin),
+     RUNTIME, CHOICES("yes", "no"),
+     .help = "Whether the runtime pins its own threads. See also --cpus."},
+    {.name = "cache-dir", .aliases = "-cache_dir -cdir", .value = "DIR", FIELD(cache_dir), RUNTIME,
+     .type = IM_OPTION_PATH,
+     .help = "Keep the compiled model in this folder on the target, and time a cached load too."},
+    {.name = "set", .value = "KEY=VALUE", FIELD(set), RUNTIME, .type = IM_OPTION_LIST,
+     .check = check_pair,
+     .help = "Any runtime property."},
+    {.name = "config", .aliases = "-load_config", .value = "FILE", FIELD(config), RUNTIME,
+     .type = IM_OPTION_LIST, .names_files = true,
+     .help = "Properties from a file: benchmark_app's JSON, or KEY VALUE lines. Flags win."},
+    {.name = "env", .value = "NAME=VALUE", FIELD(env), RUNTIME, .type = IM_OPTION_LIST,
+     .check = check_pair,
+     .help = "An environment variable for the runtime."},
+
+    {.name = "shape", .aliases = "-shape -data_shape", .value = "NAME[1,3,224,224],...",
+     FIELD(shape), SHAPE, .type = IM_OPTION_LIST, .bracketed = true,
+     .help = "Input shapes. A model with one input needs no name."},
+    {.name = "dim", .value = "NAME=N", FIELD(dim), SHAPE, .type = IM_OPTION_LIST,
+     .check = check_pair,
+     .help = "A named dimension, in every input that has it."},
+    {.name = "batch", .aliases = "-b --batch_size", .value = "N", FIELD(batch), SHAPE,
+     .type = IM_OPTION_COUNT, .min = 1, .max = 1 << 20,
+     .help = "Items per inference."},
+    {.name = "layout", .aliases = "-layout", .value = "NAME[NCHW]", FIELD(layout), SHAPE,
+     .type = IM_OPTION_LIST, .bracketed = true,
+     .help = "Which dimension is which, where the guess is wrong."},
+
+    {.name = "input", .aliases = "-i --paths_to_input", .value = "[NAME=]PATH", FIELD(input), INPUT,
+     .type = IM_OPTION_LIST, .names_files = true,
+     .help = "A BMP, PNG, JPEG, .npy or raw .bin file, or a folder of them. Default: generated."},
+    {.name = "fill", .value = "NAME=VALUE", FIELD(fill), INPUT, .type = IM_OPTION_LIST,
+     .check = check_pair,
+     .help = "Fill an input with one value, or with random ones from NAME=LOW..HIGH."},
+    {.name = "seed", .value = "N", FIELD(seed), INPUT, .type = IM_OPTION_COUNT,
+     .help = "Seed of the generated inputs. Default: 0."},
+    {.name = "mean-values", .value = "[R,G,B]", FIELD(mean_values), INPUT, .bracketed = true,
+     .help = "Subtract these from an image's channels, before timing."},
+    {.name = "scale-values", .value = "[R,G,B]", FIELD(scale_values), INPUT, .bracketed = true,
+     .help = "Then divide the channels by these."},
+    {.name = "channel-order", .value = "rgb|bgr", FIELD(channel_order), INPUT, CHOICES("rgb", "bgr"),
+     .help = "Of images. Default: bgr for OpenVINO IR, else rgb."},
+    {.name = "resize", .value = "linear|nearest", FIELD(resize), INPUT, CHOICES("linear", "nearest"),
+     .help = "How images are fitted to the input. Default: linear."},
+
+    {.name = "iterations", .aliases = "-niter --number_iterations", .value = "N", FIELD(iterations),
+     LENGTH, .type = IM_OPTION_COUNT, .min = 1, .max = 1 << 25,
+     .help = "Inferences per round. Default: stop when the median is steady."},
+    {.name = "time", .aliases = "-t", .value = "SECONDS", FIELD(time_s), LENGTH,
+     .type = IM_OPTION_SECONDS, .min = 0.001, .max = WEEK_S,
+     .help = "Length of a round. With --iterations, a round lasts until both are met."},
+    {.name = "rounds", .value = "N", FIELD(rounds), LENGTH, .type = IM_OPTION_COUNT, .min = 1,
+     .max = 100000,
+     .help = "Default: one if a round's length is given."},
+    {.name = "warmup", .value = "N", FIELD(warmup), LENGTH, .type = IM_OPTION_COUNT, .max = 1 << 20,
+     .help = "Untimed inferences after each load. Default: until the times settle."},
+    {.name = "no-warmup", FIELD(no_warmup), LENGTH, .type = IM_OPTION_FLAG, .hidden = true,
+     .help = "The same as --warmup 0."},
+    {.name = "trim", .value = "N", FIELD(trim), LENGTH, .type = IM_OPTION_COUNT,
+     .help = "Also give averages without each round's N fastest and N slowest samples."},
+    {.name = "reload", FIELD(reload), LENGTH, .type = IM_OPTION_FLAG,
+     .help = "Load the model in a fresh process for each round."},
+    {.name = "method", .value = "NAME", FIELD(method), LENGTH, CHOICES("steady", "modelbench"),
+     .help = "steady (default), or modelbench: 20 rounds of 50, reload, 1 warm-up, trim 10."},
+    {.name = "rate", .aliases = "-max_irate --maximum_inference_rate", .value = "HZ",
+     FIELD(rate_hz), LENGTH, .type = IM_OPTION_NUMBER, .min = 0, .max = 1e9,
+     .help = "Start this many inferences a second, as a camera would. Default, or 0: no pauses."},
+    {.name = "percentile", .aliases = "-latency_percentile", .value = "P", FIELD(percentile),
+     LENGTH, .type = IM_OPTION_COUNT, .min = 1, .max = 100, .incidental = true,
+     .help = "Report this percentile too."},
+    {.name = "inference-only", FIELD(inference_only), LENGTH, .type = IM_OPTION_FLAG,
+     .hidden = true, .incidental = true,
+     .help = "Always so: setting inputs is never timed."},
+
+    {.name = "on", .value = "TARGET", FIELD(on), CONNECTION,
+     EXAMPLES("local", "adb", "ssh:"),
+     .help = "local (default), ssh:[USER@]HOST[:PORT] or adb[:SERIAL]."},
+    {.name = "push-dir", .value = "DIR", FIELD(push_dir), CONNECTION, .incidental = true,
+     .help = "Where files go on a phone or board."},
+    {.name = "ssh-key", .value = "FILE", FIELD(ssh_key), CONNECTION, .type = IM_OPTION_PATH,
+     .incidental = true,
+     .help = "A private key. Default: whatever ssh would use."},
+    {.name = "cpus", .value = "LIST", FIELD(cpus), TARGET,
+     EXAMPLES("big", "little"),
+     .help = "Run only on these cores: big, little, 4-7 or 0xF0."},
+    {.name = "stabilize", FIELD(stabilize), TARGET, .type = IM_OPTION_FLAG,
+     .help = "Fix clocks, and turn the screen and animations off. All is restored afterwards."},
+    {.name = "cooldown", .value = "SECONDS", FIELD(cooldown_s), TARGET, .type = IM_OPTION_SECONDS,
+     .max = WEEK_S, .incidental = true,
+     .help = "Pause between cases, and between the rounds of --rounds."},
+    {.name = "cool-to", .value = "CELSIUS", FIELD(cool_to_c), TARGET, .type = IM_OPTION_NUMBER,
+     .min = 1, .max = 150, .incidental = true,
+     .help = "Wait there, and before the first, until the target is this cool."},
+    {.name = "timeout", .value = "SECONDS", FIELD(timeout_s), TARGET, .type = IM_OPTION_SECONDS,
+     .min = 0.001, .max = WEEK_S, .incidental = true,
+     .help = "Give a case up after this long. Default: only when the runtime seems to hang."},
+    {.name = "trace-link", FIELD(trace_link), CONNECTION, .type = IM_OPTION_FLAG, .incidental = true,
+     .help = "Print the messages between host and runner."},
+    {0},
+};
+/* clang-format on */

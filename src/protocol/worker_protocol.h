@@ -1,0 +1,67 @@
+/* What the host and a worker say to each other. A worker is `infermeter-runner --worker`; it talks
+ * on descriptor 3, holds one runtime and one model, and quits at EOF. Integers are decimal, shapes
+ * are as in protocol/shape.h, types as in protocol/dtype.h. A list of records is a run of fields in
+ * which the record's first key starts the next record. What is unknown is left out.
+ *
+ * DESCRIBE  runtime ("openvino", "onnxruntime", "litert"), library (path), cpus ("0,2,3"; pins the
+ *           worker before any thread starts). Opens the library; comes first, once.
+ *        -> runtime, version, cpus (read back), baseline_rss_bytes (library open, no model);
+ *           with list_devices=1 also device (repeated).
+ *
+ * LOAD      model (path), and each only if the user chose it: device, threads, streams (a number or
+ *           "auto"), hint ("latency", "throughput", "cumulative_throughput", "none"), precision
+ *           ("f32", "f16", "bf16", ...), pin ("yes", "no"), cache_dir, input_type, output_type,
+ *           property ("KEY=VALUE", repeated), profile=1, finalize=1;
+ *           content (with cache_dir: a checksum that covers external weights too);
+ *           api ("sync", "async"), requests (0: the runtime's optimum);
+ *           records {input (name), shape} for each input whose shape is open or changed;
+ *           dim ("NAME=N", repeated) for named dimensions; batch, if the host changed it;
+ *           open_dim, the size of any dimension that is still open.
+ *        -> load_ns, loaded_rss_bytes, load_peak_rss_bytes, requests (as created), group (how many
+ *           must be submitted together, such as 4 behind BATCH; else 1), api (as it will run);
+ *           effective.<name> for device, threads, streams, hint, precision, loaded_from_cache and
+ *           so on, read back from the runtime; records {warning (code), message};
+ *           records {input (name), type, shape} as the runtime presents them; the name is empty
+ *           if the file gives none.
+ *
+ * INPUT     index (in LOAD's answer), set (from 0), path (a file of exactly the tensor's bytes).
+ *           Inference i uses set i modulo the number of sets; copying is never timed. For a string
+ *           tensor the file holds each element followed by a NUL.
+ *
+ * RUN       iterations and/or time_ns (with both, until both are met); limit (at most this many,
+ *           up to IM_MAX_ROUND_SAMPLES); warmup (untimed inferences first); period_ns (paced: start
+ *           i is due at i x period). Counts round up to a multiple of `group`.
+ *        -> DATA: per inference, little-endian i64 start_ns (the target's monotonic clock) and
+ *           i64 duration_ns, in order of start.
+ *           wall_ns (first submit to last completion), cpu_ns (all threads, same span),
+ *           missed (paced starts that were late by more than a period), peak_rss_bytes (the
+ *           sample buffer left out); records {warning, message} that arose since LOAD.
+ *
+ * OUTPUTS   Runs once on set 0.
+ *        -> records {output (name), type, shape, bytes}; DATA: their bytes, in that order.
+ *
+ * PROPERTIES -> DATA: fields, records {name, value, device (who answered)}.
+ *
+ * PROFILE   Needs profile=1.
+ *        -> inferences (since LOAD), kind, and DATA:
+ *           "openvino-counters": fields, records {name, op, kernel, status ("executed", "not_run",
+ *               "optimized_out"), mean_us}, running means since LOAD; may be asked repeatedly.
+ *           "onnxruntime-trace": the profiler's file as it is; once only.
+ *           "litert-events": fields, records {run, name, type, index, subgraph, elapsed_us} of the
+ *               first `runs` inferences since the last PROFILE; those past 20 MB are dropped. Of
+ *               type "operator", index is the model's own, or past its last for what was added; of
+ *               type "delegate_operator", it counts the kernels of one partition.
+ *
+ * FINALIZED Needs finalize=1; best asked after an inference, which settles dynamic shapes.
+ *        -> kind ("openvino-xml", "onnx", "litert-events" of the last inference, or "none" with
+ *           `reason`), and DATA. */
+#ifndef IM_PROTOCOL_WORKER_PROTOCOL_H
+#define IM_PROTOCOL_WORKER_PROTOCOL_H
+
+enum {
+    IM_WORKER_DESCRIPTOR = 3,
+    IM_SAMPLE_BYTES = 16,
+    IM_MAX_ROUND_SAMPLES = 1 << 20,
+};
+
+#endif

@@ -1,0 +1,110 @@
+/* The seam between the worker and a runtime's C library.
+ *
+ * A worker holds one library and one model until it exits, so nothing here is ever unloaded. */
+#ifndef IM_RUNNER_BACKEND_BACKEND_H
+#define IM_RUNNER_BACKEND_BACKEND_H
+
+#include "protocol/dtype.h"
+#include "protocol/fields.h"
+#include "protocol/shape.h"
+
+enum { IM_MAX_REQUESTS = 1024 };
+
+struct im_library {
+    const struct im_runtime *runtime;
+    const char *path;
+    void *handle;
+    void *api;         /* the back end's functions and library-wide objects */
+    char version[128]; /* empty if the library does not tell */
+};
+
+/* LOAD of protocol/worker_protocol.h. What the user did not choose is NULL or 0. */
+struct im_load_request {
+    const char *model, *device, *streams, *hint, *precision, *pin, *cache_dir;
+    const char *input_type, *output_type;
+    const char *content; /* changes with the model or its weights */
+    int64_t threads, requests, batch;
+    int64_t open_dim; /* the size of a dimension that nothing else settles; 0: an error */
+    bool async, profile, finalize;
+    struct im_buf properties; /* fields: KEY, VALUE; no key twice */
+    struct im_buf dims;       /* fields: NAME, N */
+    struct im_buf shapes;     /* fields: input name, shape */
+};
+
+struct im_port {
+    char *name;
+    enum im_dtype type;
+    struct im_shape shape;
+};
+
+/* The first member of each back end's own model. A slot is one request with its own tensors. */
+struct im_model {
+    struct im_port *inputs;
+    size_t input_count;
+    size_t slot_count;
+    size_t group; /* slots [k x group, (k + 1) x group) must be started together */
+    bool async;
+    int64_t load_ns;
+    struct im_buf report; /* fields: effective.<name>, and the warnings */
+
+    /* Set by the loop; called on any thread when a slot that was start()ed ends. */
+    void (*on_done)(void *listener, size_t slot);
+    void *listener;
+};
+
+enum im_outcome {
+    IM_INFER_DONE,
+    IM_INFER_AGAIN, /* the back end had to adapt to the model: drop the sample and repeat */
+    IM_INFER_FAILED,
+};
+
+/* Calls for different slots may come from different threads at once. */
+struct im_runtime {
+    const char *name;
+    const char *marker; /* a symbol by which the library is known */
+    bool (*open)(struct im_library *library, struct im_error *err);
+    /* Adds a `device` field for each. */
+    void (*list_devices)(const struct im_library *library, struct im_buf *answer);
+    /* Returns NULL on failure. Keeps no pointer into request. */
+    struct im_model *(*load)(const struct im_library *library,
+                             const struct im_load_request *request, struct im_error *err);
+    /* Copies. The size has been checked against the port. */
+    bool (*set_input)(struct im_model *model, size_t slot, size_t index, const void *bytes,
+                      size_t size, struct im_error *err);
+    /* Timed: blocks until the outputs are ready, and holds nothing but the runtime's call. */
+    enum im_outcome (*infer)(struct im_model *model, size_t slot, struct im_error *err);
+    /* Optional: the untimed work after each infer(). */
+    bool (*settle)(struct im_model *model, size_t slot, struct im_error *err);
+    /* Optional, as a pair: the runtime's own asynchronous calls. Without them each slot gets a
+     * thread. finish() follows on_done and tells whether the inference worked. */
+    bool (*start)(struct im_model *model, size_t slot, struct im_error *err);
+    bool (*finish)(struct im_model *model, size_t slot, struct im_error *err);
+
+    /* These fill the fields and the DATA of the request of the same name. */
+    bool (*outputs)(struct im_model *model, struct im_buf *answer, struct im_buf *data,
+                    struct im_error *err); /* of slot 0, before settle() */
+    bool (*properties)(struct im_model *model, struct im_buf *data, struct im_error *err);
+    bool (*profile)(struct im_model *model, struct im_buf *answer, struct im_buf *data,
+                    struct im_error *err);
+    bool (*finalized)(struct im_model *model, struct im_buf *answer, struct im_buf *data,
+                      struct im_error *err);
+};
+
+extern const struct im_runtime im_onnxruntime, im_openvino, im_litert, im_tflite;
+
+/* A NULL name takes whichever runtime the library is. `path` must outlive the library. */
+bool im_library_open(struct im_library *library, const char *name, const char *path,
+                     struct im_error *err);
+
+struct im_symbol {
+    const char *name;
+    size_t offset; /* of its function pointer in the table */
+    bool optional;
+};
+
+bool im_library_bind(const struct im_library *library, const struct im_symbol *symbols,
+                     size_t count, void *table, struct im_error *err);
+/* Stores one function's address in `*function`; false and NULL if the library lacks it. */
+bool im_library_find(const struct im_library *library, const char *name, void *function);
+
+#endif

@@ -1,0 +1,420 @@
+/* LiteRT through the classic TfLite* interface, which is the one in Android packages. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "protocol/clock.h"
+#include "runner/backend/litert/common.h"
+
+struct profiler {
+    struct classic_model *model;
+    void (*on_event)(struct profiler *self, const char *name, uint64_t status);
+    void (*on_operator_event)(struct profiler *self, const char *name, int64_t index,
+                              int64_t subgraph, uint64_t status);
+    void (*on_settings)(struct profiler *self, const char *name, const void *settings);
+    uint32_t (*on_begin)(struct profiler *self, const char *name, int64_t index, int64_t subgraph);
+    void (*on_end)(struct profiler *self, uint32_t handle);
+    void (*on_timed)(struct profiler *self, const char *name, uint64_t elapsed_us, int64_t index,
+                     int64_t subgraph);
+};
+
+/* A delegate's options keep growing, so they get ample room, and only the first is ours to set:
+ * XNNPACK's threads, or whether the GPU may use f16. */
+struct delegate_options {
+    int32_t first;
+    uint32_t second;
+    int64_t rest[64];
+};
+
+// clang-format off
+#define FUNCTIONS(X) /* optional, result, name without "TfLite", parameters */ \
+    X(false, const char *, Version, (void)) \
+    X(false, void *, ModelCreateFromFile, (const char *path)) \
+    X(false, void *, InterpreterOptionsCreate, (void)) \
+    X(false, void, InterpreterOptionsDelete, (void *options)) \
+    X(false, void, InterpreterOptionsSetNumThreads, (void *options, int32_t threads)) \
+    X(false, void, InterpreterOptionsAddDelegate, (void *options, void *delegate)) \
+    X(true, void, InterpreterOptionsSetUseNNAPI, (void *options, bool on)) \
+    X(true, void, InterpreterOptionsSetTelemetryProfiler, (void *options, struct profiler *profiler)) \
+    X(true, struct delegate_options, XNNPackDelegateOptionsDefault, (void)) \
+    X(true, void *, XNNPackDelegateCreate, (const struct delegate_options *options)) \
+    X(false, void *, InterpreterCreate, (const void *source, const void *options)) \
+    X(false, int32_t, InterpreterGetInputTensorCount, (const void *interpreter)) \
+    X(false, int32_t, InterpreterGetOutputTensorCount, (const void *interpreter)) \
+    X(false, void *, InterpreterGetInputTensor, (const void *interpreter, int32_t index)) \
+    X(false, const void *, InterpreterGetOutputTensor, (const void *interpreter, int32_t index)) \
+    X(false, int, InterpreterResizeInputTensor, (void *interpreter, int32_t index, const int *dims, int32_t rank)) \
+    X(false, int, InterpreterAllocateTensors, (void *interpreter)) \
+    X(false, int, InterpreterInvoke, (void *interpreter)) \
+    X(false, const char *, TensorName, (const void *tensor)) \
+    X(false, int, TensorType, (const void *tensor)) \
+    X(false, int32_t, TensorNumDims, (const void *tensor)) \
+    X(false, int32_t, TensorDim, (const void *tensor, int32_t index)) \
+    X(false, size_t, TensorByteSize, (const void *tensor)) \
+    X(false, void *, TensorData, (const void *tensor))
+// clang-format on
+
+struct classic_api {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
+#define X(optional, result, name, parameters) result(*name) parameters;
+    FUNCTIONS(X)
+#undef X
+    struct delegate_options (*gpu_defaults)(void);
+    void *(*create_gpu)(const struct delegate_options *options);
+};
+
+struct event {
+    size_t name_offset;
+    int64_t index, subgraph, time_ns; /* its start, and then its length */
+    bool in_delegate;
+};
+
+struct classic_model {
+    struct im_lite_model lite;
+    const struct classic_api *api;
+    const char *device, *precision;
+    void **interpreters;
+    struct profiler profiler;
+    struct im_buf events, event_names; /* of the inference that runs */
+};
+
+static bool open_library(struct im_library *library, struct im_error *err) {
+    static const struct im_symbol symbols[] = {
+#define X(optional, result, name, parameters)                                                      \
+    {"TfLite" #name, offsetof(struct classic_api, name), optional},
+        FUNCTIONS(X)
+#undef X
+    };
+    struct classic_api *api = library->api = im_allocate(1, sizeof *api);
+
+    if (!im_library_bind(library, symbols, IM_COUNT(symbols), api, err))
+        return false;
+    snprintf(library->version, sizeof library->version, "%s", api->Version());
+    return true;
+}
+
+static bool open_gpu(const struct im_library *library) {
+    static const char *const names[] = {"libtensorflowlite_gpu_jni.so",
+                                        "libtensorflowlite_gpu_delegate.so"};
+    struct classic_api *api = library->api;
+
+    for (size_t i = 0; i < IM_COUNT(names); i++) {
+        IM_AUTO_BUF path = {0};
+
+        im_lite_folder(library, &path);
+        im_buf_printf(&path, "/%s", names[i]);
+        struct im_library gpu = {.handle = dlopen(im_buf_text(&path), RTLD_NOW | RTLD_LOCAL)};
+
+        if (gpu.handle &&
+            im_library_find(&gpu, "TfLiteGpuDelegateOptionsV2Default",
+                            (void *)&api->gpu_defaults) &&
+            im_library_find(&gpu, "TfLiteGpuDelegateV2Create", (void *)&api->create_gpu))
+            return true;
+    }
+    return false;
+}
+
+static void list_devices(const struct im_library *library, struct im_buf *answer) {
+    im_fields_add(answer, "device", "CPU");
+    if (open_gpu(library))
+        im_fields_add(answer, "device", "GPU");
+#ifdef __ANDROID__
+    if (((const struct classic_api *)library->api)->InterpreterOptionsSetUseNNAPI)
+        im_fields_add(answer, "device", "NNAPI");
+#endif
+}
+
+static bool choose_device(struct classic_model *model, const char *wanted, struct im_error *err) {
+    IM_AUTO_BUF devices = {0};
+    IM_AUTO_BUF names = {0};
+
+    model->device = "CPU";
+    if (!wanted || im_same_word(wanted, "CPU"))
+        return true;
+    list_devices(model->lite.library, &devices);
+    for (struct im_field device = {0}; im_fields_next(&devices, &device);) {
+        im_list_add(&names, device.value);
+        if (!im_same_word(wanted, device.value))
+            continue;
+        model->device = im_duplicate(device.value);
+        im_model_warn(&model->lite.base, "placement_unknown",
+                      "This LiteRT does not say which operators %s took and which stay on the CPU; "
+                      "'infermeter profile' shows it.",
+                      model->device);
+        return true;
+    }
+    return im_fail(err, IM_ERR_RUNTIME,
+                   "this copy of LiteRT has no accelerator '%s'; it has: %s\nChoose with --device. "
+                   "The GPU delegate's library belongs beside LiteRT's own.",
+                   wanted, im_buf_text(&names));
+}
+
+static bool configure(struct classic_model *model, const struct im_load_request *request,
+                      struct im_error *err) {
+    struct im_model *base = &model->lite.base;
+    enum im_dtype precision = im_dtype_from_name(request->precision);
+
+    for (struct im_field property = {0}; im_fields_next(&request->properties, &property);) {
+        if (!im_lite_is_planned(property.key))
+            return im_fail(
+                err, IM_ERR_RUNTIME,
+                "this LiteRT has no property '%s'\nIt takes kernel_mode and num_threads.",
+                property.key);
+    }
+    if (strcmp(model->lite.kernel_mode, "reference") == 0)
+        return im_fail(err, IM_ERR_RUNTIME, "this LiteRT has no reference kernels to choose");
+    if (!choose_device(model, request->device, err))
+        return false;
+    if (strcmp(model->lite.kernel_mode, "xnnpack") == 0 && !model->api->XNNPackDelegateCreate) {
+        model->lite.kernel_mode = NULL;
+        im_model_warn(base, "kernels_unknown",
+                      "This build of LiteRT does not offer XNNPACK, so its default kernels run.");
+    }
+    bool half = precision == IM_DTYPE_FLOAT16 && strcmp(model->device, "GPU") == 0;
+
+    model->precision = half ? "f16" : strcmp(model->device, "NNAPI") != 0 ? "f32" : NULL;
+    if (request->precision && !half && precision != IM_DTYPE_FLOAT32)
+        im_model_ignore(base, "--precision", "this LiteRT computes in f16 only on a GPU");
+    if (request->cache_dir)
+        im_model_ignore(base, "--cache-dir", "this LiteRT has no cache");
+    model->lite.records = model->lite.records && model->api->InterpreterOptionsSetTelemetryProfiler;
+    return true;
+}
+
+static void ignore_event(struct profiler *self, const char *name, uint64_t status) {
+    (void)self, (void)name, (void)status;
+}
+
+static void ignore_operator_event(struct profiler *self, const char *name, int64_t index,
+                                  int64_t subgraph, uint64_t status) {
+    (void)self, (void)name, (void)index, (void)subgraph, (void)status;
+}
+
+static void ignore_settings(struct profiler *self, const char *name, const void *settings) {
+    (void)self, (void)name, (void)settings;
+}
+
+static struct event *add_event(struct classic_model *model, const char *name, int64_t index,
+                               int64_t subgraph) {
+    struct event *event = (struct event *)im_buf_grow(&model->events, sizeof *event);
+
+    *event = (struct event){model->event_names.size, index, subgraph, 0, false};
+    im_buf_append(&model->event_names, name, strlen(name) + 1);
+    return event;
+}
+
+static uint32_t on_begin(struct profiler *self, const char *name, int64_t index, int64_t subgraph) {
+    uint32_t handle = (uint32_t)(self->model->events.size / sizeof(struct event));
+    struct event *event = add_event(self->model, name, index, subgraph);
+
+    event->time_ns = im_clock_ns();
+    return handle;
+}
+
+static void on_end(struct profiler *self, uint32_t handle) {
+    struct event *event = (struct event *)self->model->events.data + handle;
+
+    event->time_ns = im_clock_ns() - event->time_ns;
+}
+
+static void on_timed(struct profiler *self, const char *name, uint64_t elapsed_us, int64_t index,
+                     int64_t subgraph) {
+    struct event *event = add_event(self->model, name, index, subgraph);
+
+    event->time_ns = (int64_t)elapsed_us * IM_NS_PER_US;
+    event->in_delegate = true;
+}
+
+static void *create_xnnpack(const struct classic_model *model) {
+    enum { QUANTIZED_OPERATORS = 3 };
+    struct delegate_options options = {.second = QUANTIZED_OPERATORS};
+    const char *version = model->lite.library->version;
+
+    /* Before 2.14 the defaults may be small enough to come back in registers. */
+    if (strncmp(version, "2.", 2) != 0 || strtol(version + 2, NULL, 10) >= 14)
+        options = model->api->XNNPackDelegateOptionsDefault();
+    options.first = (int32_t)model->lite.threads;
+    return model->api->XNNPackDelegateCreate(&options);
+}
+
+static void *create_gpu(const struct classic_model *model) {
+    struct delegate_options options = model->api->gpu_defaults();
+
+    options.first = im_same_word(model->precision, "f16");
+    return model->api->create_gpu(&options);
+}
+
+static bool add_delegate(const struct classic_api *api, void *options, void *delegate,
+                         const char *name, struct im_error *err) {
+    if (!delegate)
+        return im_fail(err, IM_ERR_RUNTIME, "LiteRT could not start its %s delegate", name);
+    api->InterpreterOptionsAddDelegate(options, delegate);
+    return true;
+}
+
+static bool create_interpreter(struct classic_model *model, const void *source, size_t slot,
+                               struct im_error *err) {
+    const struct classic_api *api = model->api;
+    void *options = api->InterpreterOptionsCreate();
+
+    api->InterpreterOptionsSetNumThreads(options, (int32_t)model->lite.threads);
+    if (model->lite.records && slot == 0)
+        api->InterpreterOptionsSetTelemetryProfiler(options, &model->profiler);
+    if (strcmp(model->device, "NNAPI") == 0)
+        api->InterpreterOptionsSetUseNNAPI(options, true);
+    bool ok = (strcmp(model->device, "GPU") != 0 ||
+               add_delegate(api, options, create_gpu(model), "GPU", err)) &&
+              (!im_same_word(model->lite.kernel_mode, "xnnpack") ||
+               add_delegate(api, options, create_xnnpack(model), "XNNPACK", err));
+
+    model->interpreters[slot] = ok ? api->InterpreterCreate(source, options) : NULL;
+    api->InterpreterOptionsDelete(options);
+    return ok && (model->interpreters[slot] ||
+                  im_fail(err, IM_ERR_RUNTIME, "LiteRT could not compile the model"));
+}
+
+static bool read_port(const struct classic_api *api, const void *tensor, struct im_port *port,
+                      struct im_error *err) {
+    const char *name = api->TensorName(tensor);
+
+    port->name = (char *)(name ? name : "");
+    port->type = im_lite_type(api->TensorType(tensor));
+    if (!im_port_set_rank(port, api->TensorNumDims(tensor), err))
+        return false;
+    for (int i = 0; i < port->shape.rank; i++)
+        port->shape.dims[i] = api->TensorDim(tensor, i);
+    return true;
+}
+
+static bool size_inputs(struct classic_model *model, void *interpreter,
+                        const struct im_load_request *request, struct im_error *err) {
+    const struct classic_api *api = model->api;
+    struct im_model *base = &model->lite.base;
+    int status = 0;
+
+    base->input_count = (size_t)api->InterpreterGetInputTensorCount(interpreter);
+    if (!base->inputs)
+        base->inputs = im_allocate(base->input_count, sizeof *base->inputs);
+    for (int32_t i = 0; status == 0 && i < (int32_t)base->input_count; i++) {
+        struct im_port *port = &base->inputs[i];
+        int dims[IM_MAX_RANK];
+
+        if (!read_port(api, api->InterpreterGetInputTensor(interpreter, i), port, err))
+            return false;
+        struct im_shape own = port->shape;
+
+        if (!im_lite_choose_shape(port, request, dims, err))
+            return false;
+        if (!im_shape_equal(&own, &port->shape))
+            status = api->InterpreterResizeInputTensor(interpreter, i, dims, port->shape.rank);
+    }
+    if (status != 0 || api->InterpreterAllocateTensors(interpreter) != 0)
+        return im_fail(err, IM_ERR_RUNTIME,
+                       "LiteRT could not prepare the model for its input shapes");
+    return im_model_check_shape_names(base, request, err);
+}
+
+static void forget_events(struct classic_model *model) {
+    im_buf_truncate(&model->events, 0);
+    im_buf_truncate(&model->event_names, 0);
+}
+
+static struct im_model *load(const struct im_library *library,
+                             const struct im_load_request *request, struct im_error *err) {
+    struct classic_model *model = im_allocate(1, sizeof *model);
+    struct im_model *base = &model->lite.base;
+
+    model->api = library->api;
+    model->profiler = (struct profiler){
+        model, ignore_event, ignore_operator_event, ignore_settings, on_begin, on_end, on_timed};
+    if (!im_lite_plan(&model->lite, library, request, err) || !configure(model, request, err))
+        return NULL;
+    model->interpreters = (void **)im_allocate(base->slot_count, sizeof(void *));
+    int64_t start_ns = im_clock_ns();
+    const void *source = model->api->ModelCreateFromFile(request->model);
+
+    if (!source) {
+        im_error_set(err, IM_ERR_RUNTIME, "LiteRT could not read the model");
+        return NULL;
+    }
+    for (size_t i = 0; i < base->slot_count; i++) {
+        if (!create_interpreter(model, source, i, err) ||
+            !size_inputs(model, model->interpreters[i], request, err))
+            return NULL;
+    }
+    base->load_ns = im_clock_ns() - start_ns;
+    forget_events(model);
+    im_lite_report(&model->lite, model->device, model->precision);
+    return base;
+}
+
+static bool set_input(struct im_model *base, size_t slot, size_t index, const void *bytes,
+                      size_t size, struct im_error *err) {
+    const struct classic_model *model = (struct classic_model *)base;
+    const struct classic_api *api = model->api;
+    const void *tensor = api->InterpreterGetInputTensor(model->interpreters[slot], (int32_t)index);
+
+    return im_tensor_fill(api->TensorData(tensor), api->TensorByteSize(tensor), bytes, size, err);
+}
+
+static enum im_outcome infer(struct im_model *base, size_t slot, struct im_error *err) {
+    const struct classic_model *model = (struct classic_model *)base;
+
+    if (model->api->InterpreterInvoke(model->interpreters[slot]) == 0)
+        return IM_INFER_DONE;
+    im_error_set(err, IM_ERR_RUNTIME, "LiteRT could not run the model");
+    return IM_INFER_FAILED;
+}
+
+static bool settle(struct im_model *base, size_t slot, struct im_error *err) {
+    struct classic_model *model = (struct classic_model *)base;
+
+    (void)err;
+    if (!model->lite.records || slot != 0)
+        return true;
+    const struct event *events = (struct event *)model->events.data;
+
+    im_lite_events_begin(&model->lite);
+    for (size_t i = 0; i < model->events.size / sizeof *events; i++)
+        im_lite_events_add(&model->lite, (char *)model->event_names.data + events[i].name_offset,
+                           events[i].in_delegate, events[i].index, events[i].subgraph,
+                           (events[i].time_ns + IM_NS_PER_US / 2) / IM_NS_PER_US);
+    im_lite_events_end(&model->lite);
+    forget_events(model);
+    return true;
+}
+
+static bool outputs(struct im_model *base, struct im_buf *answer, struct im_buf *data,
+                    struct im_error *err) {
+    const struct classic_model *model = (struct classic_model *)base;
+    const struct classic_api *api = model->api;
+
+    for (int32_t i = 0; i < api->InterpreterGetOutputTensorCount(model->interpreters[0]); i++) {
+        const void *tensor = api->InterpreterGetOutputTensor(model->interpreters[0], i);
+        struct im_port port = {0};
+
+        if (!read_port(api, tensor, &port, err))
+            return false;
+        im_output_add(
+            &port, api->TensorData(tensor),
+            im_port_bytes(&port) > 0 && api->TensorData(tensor) ? api->TensorByteSize(tensor) : 0,
+            answer, data);
+    }
+    return true;
+}
+
+const struct im_runtime im_tflite = {
+    .name = "litert",
+    .marker = "TfLiteInterpreterCreate",
+    .open = open_library,
+    .list_devices = list_devices,
+    .load = load,
+    .set_input = set_input,
+    .infer = infer,
+    .settle = settle,
+    .outputs = outputs,
+    .properties = im_lite_properties,
+    .profile = im_lite_profile,
+    .finalized = im_lite_finalized,
+};

@@ -1,0 +1,185 @@
+/* LiteRT through its LiteRt* interface, which is the one in the makers' wheel. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "protocol/clock.h"
+#include "runner/backend/litert/model.h"
+
+static const struct im_symbol symbols[] = {
+#define X(optional, result, name, parameters)                                                      \
+    {"LiteRt" #name, offsetof(struct im_litert_api, name), optional},
+    IM_LITERT_FUNCTIONS(X)
+#undef X
+};
+
+/* The library hides its own names for statuses, and tells the cause on stderr. */
+bool im_litert_check(int status, const char *action, struct im_error *err) {
+    return status == 0 ||
+           im_fail(err, IM_ERR_RUNTIME, "LiteRT could not %s (status %d)", action, status);
+}
+
+static bool exports(const struct im_library *library, const char *name) {
+    void (*function)(void);
+
+    return im_library_find(library, name, (void *)&function);
+}
+
+/* No call tells the version, and patch releases change functions under the same name. What else
+ * the library exports tells them apart. */
+static bool open_library(struct im_library *library, struct im_error *err) {
+    if (!exports(library, "LiteRtGetCustomEvent")) {
+        if (!exports(library, im_tflite.marker))
+            return im_fail(err, IM_ERR_RUNTIME,
+                           "this release of LiteRT is not supported; 2.1.4 and later are\n"
+                           "Try 'infermeter runtimes install litert'.");
+        library->runtime = &im_tflite;
+        return im_tflite.open(library, err);
+    }
+    struct im_litert_api *api = library->api = im_allocate(1, sizeof *api);
+
+    if (!exports(library, "LiteRtCreateModelFromFd"))
+        im_library_find(library, "LiteRtCreateModelFromFile",
+                        (void *)&api->read_without_environment);
+    return im_library_bind(library, symbols, IM_COUNT(symbols), api, err);
+}
+
+static void report(struct im_litert_model *model) {
+    const struct im_litert_api *api = model->api;
+    void *compiled = model->slots[0].compiled;
+    bool fully = false;
+
+    im_lite_report(&model->lite, im_buf_text(&model->device), model->precision);
+    if (api->CompiledModelIsFullyAccelerated(compiled, &fully) == 0)
+        im_property_add(&model->lite.properties, "fully_accelerated", fully ? "true" : "false",
+                        "model");
+    if (model->hardware == IM_LITERT_CPU || !(model->hardware & IM_LITERT_CPU))
+        return;
+    if (!api->CompiledModelIsNonCpuFullyAccelerated ||
+        api->CompiledModelIsNonCpuFullyAccelerated(compiled, &fully) != 0 || !fully)
+        im_model_warn(
+            &model->lite.base, "device_fallback",
+            "Some or all operators may run on the CPU; 'infermeter profile' shows which.");
+}
+
+static struct im_model *load(const struct im_library *library,
+                             const struct im_load_request *request, struct im_error *err) {
+    struct im_litert_model *model = im_allocate(1, sizeof *model);
+
+    model->api = library->api;
+    if (!im_lite_plan(&model->lite, library, request, err) ||
+        !im_litert_configure(model, request, err))
+        return NULL;
+    int64_t start_ns = im_clock_ns();
+
+    if (!im_litert_create_slots(model, request, err))
+        return NULL;
+    model->lite.base.load_ns = im_clock_ns() - start_ns;
+    report(model);
+    return &model->lite.base;
+}
+
+static bool set_input(struct im_model *base, size_t slot, size_t index, const void *bytes,
+                      size_t size, struct im_error *err) {
+    const struct im_litert_model *model = (struct im_litert_model *)base;
+    void *buffer = model->slots[slot].inputs[index], *data;
+    size_t room;
+
+    if (!im_litert_lock(model->api, buffer, IM_LITERT_LOCK_WRITE, &data, &room, err))
+        return false;
+    bool filled = im_tensor_fill(data, room, bytes, size, err);
+
+    return im_litert_unlock(model->api, buffer, err) && filled;
+}
+
+/* An accelerator may return once its work is queued. Reading the outputs waits for the end. */
+static bool await_outputs(const struct im_litert_model *model, const struct im_litert_slot *slot,
+                          struct im_error *err) {
+    for (size_t i = 0; i < model->output_count; i++) {
+        void *bytes;
+        size_t size;
+
+        if (!im_litert_lock(model->api, slot->outputs[i], IM_LITERT_LOCK_READ, &bytes, &size,
+                            err) ||
+            !im_litert_unlock(model->api, slot->outputs[i], err))
+            return false;
+    }
+    return true;
+}
+
+static enum im_outcome infer(struct im_model *base, size_t index, struct im_error *err) {
+    struct im_litert_model *model = (struct im_litert_model *)base;
+    struct im_litert_slot *slot = &model->slots[index];
+    int status = model->api->RunCompiledModel(slot->compiled, slot->signature, base->input_count,
+                                              slot->inputs, model->output_count, slot->outputs);
+
+    if (status == 0 && model->hardware != IM_LITERT_CPU && !await_outputs(model, slot, err))
+        return IM_INFER_FAILED;
+    return status == 0 && slot->proven ? IM_INFER_DONE : im_litert_adapt(model, slot, status, err);
+}
+
+static bool settle(struct im_model *base, size_t slot, struct im_error *err) {
+    enum { OPERATOR = 2, DELEGATE_OPERATORS = 4 | 8 };
+    struct im_litert_model *model = (struct im_litert_model *)base;
+    int count = 0;
+
+    if (!model->profiler || slot != 0)
+        return true;
+    int status = model->api->GetNumProfilerEvents(model->profiler, &count);
+    struct im_litert_event *events = im_allocate((size_t)count, sizeof *events);
+
+    if (status == 0 && count > 0)
+        status = model->api->GetProfilerEvents(model->profiler, count, events);
+    im_lite_events_begin(&model->lite);
+    for (const struct im_litert_event *event = events; event < events + count; event++) {
+        if (event->type & (OPERATOR | DELEGATE_OPERATORS))
+            im_lite_events_add(&model->lite, event->name, event->type != OPERATOR,
+                               (int64_t)event->index, (int64_t)event->subgraph,
+                               (int64_t)event->elapsed_us);
+    }
+    im_lite_events_end(&model->lite);
+    free(events);
+    return im_litert_check(status, "give its profile", err) &&
+           im_litert_restart_profiler(model, err);
+}
+
+static bool add_output(const struct im_litert_api *api, void *buffer, const struct im_port *port,
+                       struct im_buf *answer, struct im_buf *data, struct im_error *err) {
+    int64_t size = im_port_bytes(port);
+    void *bytes;
+    size_t room;
+
+    if (!im_litert_lock(api, buffer, IM_LITERT_LOCK_READ, &bytes, &room, err))
+        return false;
+    im_output_add(port, bytes, size > 0 && (size_t)size <= room ? (size_t)size : 0, answer, data);
+    return im_litert_unlock(api, buffer, err);
+}
+
+static bool outputs(struct im_model *base, struct im_buf *answer, struct im_buf *data,
+                    struct im_error *err) {
+    const struct im_litert_model *model = (struct im_litert_model *)base;
+    const struct im_litert_slot *slot = &model->slots[0];
+    struct im_shape *shapes = im_allocate(model->output_count, sizeof *shapes);
+    bool ok = im_litert_output_shapes(model, slot, false, shapes, err);
+
+    for (size_t i = 0; ok && i < model->output_count; i++) {
+        model->outputs[i].shape = shapes[i];
+        ok = add_output(model->api, slot->outputs[i], &model->outputs[i], answer, data, err);
+    }
+    free(shapes);
+    return ok;
+}
+
+const struct im_runtime im_litert = {
+    .name = "litert",
+    .marker = "LiteRtCreateCompiledModel",
+    .open = open_library,
+    .list_devices = im_litert_list_devices,
+    .load = load,
+    .set_input = set_input,
+    .infer = infer,
+    .settle = settle,
+    .outputs = outputs,
+    .properties = im_lite_properties,
+    .profile = im_lite_profile,
+    .finalized = im_lite_finalized,
+};

@@ -1,0 +1,297 @@
+/* LiteRT's accelerators, which are our devices, and their options. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runner/backend/files.h"
+#include "runner/backend/litert/model.h"
+
+/* Options cross the interface as TOML text, one text for each section. */
+enum section { SECTION_CPU, SECTION_GPU, SECTION_RUNTIME, SECTION_COUNT };
+
+/* LiteRT skips a section whose name it does not know, and the CPU's changed after 2.2. */
+static const struct {
+    const char *ids[3], *answerer;
+} sections[] = {
+    {{"cpu_options", "xnnpack"}, "CPU"},
+    {{"gpu_options"}, "GPU"},
+    {{"runtime_options_string"}, "model"},
+};
+
+/* LiteRT skips a key that it does not know, so only these are passed on. */
+static const struct known_key {
+    const char *name;
+    enum section section;
+    bool is_switch;
+} known_keys[] = {
+    {"flags", SECTION_CPU, false},
+    {"disable_delegate_clustering", SECTION_RUNTIME, true},
+    {"backend", SECTION_GPU, false},
+    {"priority", SECTION_GPU, false},
+    {"buffer_storage_type", SECTION_GPU, false},
+    {"prefer_texture_weights", SECTION_GPU, true},
+    {"enable_infinite_float_capping", SECTION_GPU, true},
+    {"allow_src_quantized_fc_conv_ops", SECTION_GPU, true},
+};
+
+static const struct {
+    const char *name;
+    int bit;
+} accelerators[] = {{"NPU", IM_LITERT_NPU}, {"GPU", IM_LITERT_GPU}, {"CPU", IM_LITERT_CPU}};
+
+enum { XNNPACK_QUANTIZED = 3, XNNPACK_FORCE_F16 = 4 };
+
+static bool create_environment(const struct im_library *library, int hardware, const char *cache,
+                               void **environment, struct im_error *err) {
+    enum { NUMBER = 2, TEXT = 8, WARNINGS = 2 };
+    enum { PLUGINS = 0, DISPATCH = 1, CACHE = 18, ACCELERATORS = 22, REGISTER = 24, SEVERITY = 25 };
+    const struct im_litert_api *api = library->api;
+    IM_AUTO_BUF folder = {0};
+
+    im_lite_folder(library, &folder);
+    const struct im_litert_option options[] = {
+        {SEVERITY, {NUMBER, {.number = WARNINGS}}},
+        {REGISTER, {NUMBER, {.number = hardware}}},
+        {ACCELERATORS, {TEXT, {.text = im_buf_text(&folder)}}},
+        /* These are for an NPU. */
+        {PLUGINS, {TEXT, {.text = im_buf_text(&folder)}}},
+        {DISPATCH, {TEXT, {.text = im_buf_text(&folder)}}},
+        {CACHE, {TEXT, {.text = cache}}},
+    };
+    int count = !(hardware & IM_LITERT_NPU) ? 3 : cache ? 6 : 5;
+
+    return im_litert_check(api->CreateEnvironment(count, options, environment), "start", err);
+}
+
+static int registered_hardware(const struct im_library *library, void *environment) {
+    const struct im_litert_api *api = library->api;
+    IM_AUTO_BUF folder = {0};
+    size_t count = 0;
+    int all = 0;
+
+    api->GetNumAccelerators(environment, &count);
+    for (size_t i = 0; i < count; i++) {
+        void *accelerator;
+        int hardware = 0;
+
+        if (api->GetAccelerator(environment, i, &accelerator) == 0)
+            api->GetAcceleratorHardwareSupport(accelerator, &hardware);
+        all |= hardware;
+    }
+    /* The NPU's accelerator is always there, but does nothing without its maker's library. */
+    im_lite_folder(library, &folder);
+    return im_folder_holds(im_buf_text(&folder), "libLiteRtDispatch") ? all : all & ~IM_LITERT_NPU;
+}
+
+static int present_hardware(const struct im_library *library) {
+    struct im_error unused;
+    void *environment;
+
+    return create_environment(library, IM_LITERT_CPU | IM_LITERT_GPU | IM_LITERT_NPU, NULL,
+                              &environment, &unused)
+               ? registered_hardware(library, environment)
+               : 0;
+}
+
+void im_litert_list_devices(const struct im_library *library, struct im_buf *answer) {
+    int hardware = present_hardware(library);
+
+    for (size_t i = IM_COUNT(accelerators); i-- > 0;) {
+        if (hardware & accelerators[i].bit)
+            im_fields_add(answer, "device", accelerators[i].name);
+    }
+}
+
+static void name_hardware(int hardware, struct im_buf *names) {
+    for (size_t i = 0; i < IM_COUNT(accelerators); i++) {
+        if (hardware & accelerators[i].bit)
+            im_buf_printf(names, "%s%s", names->size ? "," : "", accelerators[i].name);
+    }
+}
+
+/* "GPU,CPU" is a set; 0 if it names anything else. */
+static int parse_hardware(const char *device) {
+    int hardware = 0;
+
+    for (const char *next = device; *next; next += strspn(next, ", ")) {
+        IM_AUTO_BUF name = {0};
+        int bit = 0;
+
+        im_buf_append(&name, next, strcspn(next, ", "));
+        for (size_t i = 0; i < IM_COUNT(accelerators); i++)
+            bit |= im_same_word(im_buf_text(&name), accelerators[i].name) ? accelerators[i].bit : 0;
+        if (!bit)
+            return 0;
+        hardware |= bit;
+        next += name.size;
+    }
+    return hardware;
+}
+
+static bool choose_hardware(struct im_litert_model *model, const struct im_load_request *request,
+                            struct im_error *err) {
+    const struct im_library *library = model->lite.library;
+    const char *device = request->device ? request->device : "CPU";
+    IM_AUTO_BUF present = {0};
+
+    model->hardware = parse_hardware(device);
+    name_hardware(model->hardware, &model->device);
+    if (model->hardware) {
+        if (!create_environment(library, model->hardware, request->cache_dir, &model->environment,
+                                err))
+            return false;
+        if (!(model->hardware & ~registered_hardware(library, model->environment)))
+            return true;
+    }
+    name_hardware(present_hardware(library), &present);
+    return im_fail(err, IM_ERR_RUNTIME,
+                   "this copy of LiteRT has no accelerator '%s'; it has: %s\nChoose with --device. "
+                   "An accelerator's libraries belong beside LiteRT's own.",
+                   device, im_buf_text(&present));
+}
+
+static bool take_property(const struct im_litert_model *model, const struct im_field *property,
+                          struct im_buf *texts, struct im_error *err) {
+    IM_AUTO_BUF names = {0};
+    int64_t number;
+    bool on;
+
+    for (const struct known_key *key = known_keys; key < known_keys + IM_COUNT(known_keys); key++) {
+        if (key->section == SECTION_GPU && !(model->hardware & IM_LITERT_GPU))
+            continue;
+        im_list_add(&names, key->name);
+        if (strcmp(key->name, property->key) != 0)
+            continue;
+        if (key->is_switch && im_parse_switch(property->value, &on))
+            im_fields_put(&texts[key->section], key->name, on ? "true" : "false");
+        else if (!key->is_switch && im_parse_int(property->value, &number) && number >= 0 &&
+                 number <= INT32_MAX)
+            im_fields_put(&texts[key->section], key->name, property->value);
+        else
+            return im_fail(err, IM_ERR_RUNTIME, "the property %s takes %s, not '%s'", key->name,
+                           key->is_switch ? "true or false" : "a number", property->value);
+        return true;
+    }
+    return im_fail(err, IM_ERR_RUNTIME,
+                   "LiteRT has no property '%s' on %s\nIt takes kernel_mode, num_threads, %s.",
+                   property->key, im_buf_text(&model->device), im_buf_text(&names));
+}
+
+static void put_number(struct im_buf *fields, const char *key, int64_t value) {
+    IM_AUTO_BUF text = {0};
+
+    im_buf_printf(&text, "%lld", (long long)value);
+    im_fields_put(fields, key, im_buf_text(&text));
+}
+
+static void put_quoted(struct im_buf *fields, const char *key, const char *value) {
+    IM_AUTO_BUF text = {0};
+
+    im_buf_printf(&text, "\"%s\"", value);
+    im_fields_put(fields, key, im_buf_text(&text));
+}
+
+static bool uses_xnnpack(const struct im_litert_model *model) {
+    return model->hardware == IM_LITERT_CPU && strcmp(model->lite.kernel_mode, "xnnpack") == 0;
+}
+
+static void set_precision(struct im_litert_model *model, const char *wanted, struct im_buf *texts) {
+    enum im_dtype type = im_dtype_from_name(wanted);
+    bool half = type == IM_DTYPE_FLOAT16, single = type == IM_DTYPE_FLOAT32;
+    int64_t flags = im_fields_get_int(&texts[SECTION_CPU], "flags", XNNPACK_QUANTIZED);
+
+    if (model->hardware == IM_LITERT_CPU)
+        model->precision = "f32";
+    if (uses_xnnpack(model) && (half || (single && (flags & XNNPACK_FORCE_F16)))) {
+        flags = half ? flags | XNNPACK_FORCE_F16 : flags & ~XNNPACK_FORCE_F16;
+        put_number(&texts[SECTION_CPU], "flags", flags);
+    } else if ((model->hardware & IM_LITERT_GPU) && (half || single)) {
+        put_number(&texts[SECTION_GPU], "precision", half ? 1 : 2);
+        model->precision = half ? "f16" : "f32";
+    } else if (wanted && !(single && model->precision)) {
+        im_model_ignore(
+            &model->lite.base, "--precision",
+            "LiteRT computes in the model's own types, or in f16 with XNNPACK or a GPU");
+    }
+    if (uses_xnnpack(model) && (flags & XNNPACK_FORCE_F16))
+        model->precision = "f16";
+}
+
+static void set_cache(struct im_litert_model *model, const struct im_load_request *request,
+                      struct im_buf *texts) {
+    struct im_model *base = &model->lite.base;
+    IM_AUTO_BUF entry = {0};
+
+    if (!request->cache_dir || (model->hardware & IM_LITERT_NPU))
+        return;
+    im_cache_entry(model->lite.library, request, &entry);
+    const char *name = strrchr(im_buf_text(&entry), '/') + 1;
+
+    if (strpbrk(request->cache_dir, "\"\n#")) {
+        im_model_ignore(base, "--cache-dir", "LiteRT cannot take a path with \" or # in it");
+        return;
+    }
+    if (model->hardware & IM_LITERT_GPU) {
+        put_quoted(&texts[SECTION_GPU], "serialization_dir", request->cache_dir);
+        put_quoted(&texts[SECTION_GPU], "model_cache_key", name);
+    } else if (uses_xnnpack(model)) {
+        put_quoted(&texts[SECTION_CPU], "weight_cache_file_path", im_buf_text(&entry));
+    } else {
+        im_model_ignore(base, "--cache-dir", "on the CPU, only XNNPACK has a cache");
+        return;
+    }
+    im_model_effective(base, "loaded_from_cache",
+                       im_folder_holds(request->cache_dir, name) ? "true" : "false");
+}
+
+static bool add_section(struct im_litert_model *model, enum section section,
+                        const struct im_buf *fields, struct im_error *err) {
+    const struct im_litert_api *api = model->api;
+    IM_AUTO_BUF text = {0};
+    int status = 0;
+    void *added;
+
+    for (struct im_field field = {0}; im_fields_next(fields, &field);) {
+        im_buf_printf(&text, "%s = %s\n", field.key, field.value);
+        if (!im_lite_is_planned(field.key))
+            im_property_add(&model->lite.properties, field.key, field.value,
+                            sections[section].answerer);
+    }
+    for (const char *const *id = sections[section].ids; text.size && *id && status == 0; id++) {
+        status = api->CreateOpaqueOptions(*id, im_duplicate(im_buf_text(&text)), free, &added);
+        status = status ? status : api->AddOpaqueOptions(model->options, added);
+    }
+    return im_litert_check(status, "take its options", err);
+}
+
+static bool gather(struct im_litert_model *model, const struct im_load_request *request,
+                   struct im_buf *texts, struct im_error *err) {
+    for (struct im_field property = {0}; im_fields_next(&request->properties, &property);) {
+        if (!im_lite_is_planned(property.key) && !take_property(model, &property, texts, err))
+            return false;
+    }
+    put_number(&texts[SECTION_CPU], "num_threads", model->lite.threads);
+    put_quoted(&texts[SECTION_CPU], "kernel_mode", model->lite.kernel_mode);
+    /* Always given: with this section LiteRT inlines composite operators, and a profile has to
+     * show the graph that was timed. */
+    im_fields_put(&texts[SECTION_RUNTIME], "enable_profiling",
+                  model->lite.records ? "true" : "false");
+    set_precision(model, request->precision, texts);
+    set_cache(model, request, texts);
+    return true;
+}
+
+bool im_litert_configure(struct im_litert_model *model, const struct im_load_request *request,
+                         struct im_error *err) {
+    const struct im_litert_api *api = model->api;
+    struct im_buf texts[SECTION_COUNT] = {{0}};
+    bool ok = choose_hardware(model, request, err) && gather(model, request, texts, err) &&
+              im_litert_check(api->CreateOptions(&model->options), "take its options", err) &&
+              im_litert_check(api->SetOptionsHardwareAccelerators(model->options, model->hardware),
+                              "take its options", err);
+
+    for (enum section section = 0; section < SECTION_COUNT; section++) {
+        ok = ok && add_section(model, section, &texts[section], err);
+        im_buf_free(&texts[section]);
+    }
+    return ok;
+}

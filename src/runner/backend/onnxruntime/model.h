@@ -1,0 +1,64 @@
+/* What the files of the ONNX Runtime back end share. */
+#ifndef IM_RUNNER_BACKEND_ONNXRUNTIME_MODEL_H
+#define IM_RUNNER_BACKEND_ONNXRUNTIME_MODEL_H
+
+#include "runner/backend/onnxruntime/api.h"
+#include "runner/backend/support.h"
+
+struct im_ort_slot {
+    void **inputs, **outputs;
+    bool holds_outputs;
+    bool fresh_outputs; /* their shapes change, so each run allocates its own */
+};
+
+struct im_ort_model {
+    struct im_model base;
+    const struct im_library *library;
+    const struct im_ort_api *ort;
+    void *options, *session;
+    char **input_names, **output_names;
+    size_t output_count;
+    struct im_ort_slot *slots;
+
+    char provider[64];              /* "CPU", "CUDA" */
+    char variant[64];               /* what followed ':' in the device's name */
+    struct im_buf session_settings; /* fields: what is in force */
+    struct im_buf provider_options; /* fields: the same for the provider */
+    const char *precision;          /* NULL: unknown */
+    int64_t threads;                /* 0: ONNX Runtime's choice */
+    bool provider_caches;
+
+    int trace;                  /* the profiler's file, or -1 */
+    struct im_buf trace_folder; /* if it is still on disk */
+    struct im_buf finalized;    /* the optimized model */
+    struct im_buf why_not_finalized;
+};
+
+/* True for NULL. Otherwise releases the status and sets the error. */
+bool im_ort_check(const struct im_ort_api *ort, void *status, struct im_error *err);
+
+/* options.c: makes model->options from the request, and takes the provider's options aside. */
+bool im_ort_configure(struct im_ort_model *model, const struct im_load_request *request,
+                      struct im_error *err);
+bool im_ort_add_config(struct im_ort_model *model, const char *key, const char *value,
+                       struct im_error *err);
+
+/* providers.c */
+void im_ort_list_devices(const struct im_library *library, struct im_buf *answer);
+bool im_ort_choose_provider(struct im_ort_model *model, const char *device, struct im_error *err);
+bool im_ort_append_provider(struct im_ort_model *model, const struct im_load_request *request,
+                            struct im_error *err);
+bool im_ort_on_cpu(const struct im_ort_model *model);
+
+/* placement.c: reports how much of the model the provider took; none of it is an error. */
+bool im_ort_check_placement(struct im_ort_model *model, struct im_error *err);
+
+/* session.c: makes model->session, through the cache or with the files that were asked for. */
+bool im_ort_create_session(struct im_ort_model *model, const struct im_load_request *request,
+                           struct im_error *err);
+bool im_ort_profile(struct im_model *base, struct im_buf *answer, struct im_buf *data,
+                    struct im_error *err);
+bool im_ort_finalized(struct im_model *base, struct im_buf *answer, struct im_buf *data,
+                      struct im_error *err);
+
+#endif

@@ -1,0 +1,449 @@
+/* ONNX Runtime's execution providers, which are our devices. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runner/backend/files.h"
+#include "runner/backend/onnxruntime/model.h"
+#include "runner/backend/process.h"
+
+enum { MAX_OPTIONS = 128, NAME_BYTES = 64 };
+
+/* Providers that take their options as a structure of their own. */
+struct structured_calls {
+    void *(*create)(void **provider);
+    void *(*update)(void *provider, const char *const *keys, const char *const *values,
+                    size_t count);
+    void *(*append)(void *options, const void *provider);
+    void *(*describe)(const void *provider, void *allocator, char **text);
+};
+
+/* A bit of the providers that take flags; `value` NULL makes the key a switch. */
+struct flag {
+    const char *key, *value;
+    uint32_t bit;
+};
+
+static const struct flag nnapi_flags[] = {
+    {"use_fp16", NULL, 1}, {"use_nchw", NULL, 2}, {"cpu_disabled", NULL, 4},
+    {"cpu_only", NULL, 8}, {NULL, NULL, 0},
+};
+static const struct flag coreml_flags[] = {
+    {"MLComputeUnits", "ALL", 0},
+    {"MLComputeUnits", "CPUOnly", 1},
+    {"MLComputeUnits", "CPUAndNeuralEngine", 4},
+    {"MLComputeUnits", "CPUAndGPU", 32},
+    {"EnableOnSubgraphs", NULL, 2},
+    {"RequireStaticInputShapes", NULL, 8},
+    {"ModelFormat", "NeuralNetwork", 0},
+    {"ModelFormat", "MLProgram", 16},
+    {NULL, NULL, 0},
+};
+static const char *const compute_units[] = {"ALL", "CPUOnly", "CPUAndGPU", "CPUAndNeuralEngine"};
+static const struct flag arena_flags[] = {{"use_arena", NULL, 1}, {NULL, NULL, 0}};
+
+/* What a provider calls the things that our options stand for. */
+static const struct dialect {
+    const char *name;       /* as we show it */
+    const char *short_name; /* as SessionOptionsAppendExecutionProvider takes it */
+    const char *variant_key, *threads_key, *cache_key, *cache_switch;
+    const char *f16_key, *f16_value, *f32_value; /* no f32_value: it cannot be held to f32 */
+    const char *keys; /* between blanks, if it would skip any other in silence */
+    bool checks_keys;
+} dialects[] = {
+    {.name = "CUDA", .variant_key = "device_id", .checks_keys = true},
+    {.name = "TensorRT",
+     .variant_key = "device_id",
+     .cache_key = "trt_engine_cache_path",
+     .cache_switch = "trt_engine_cache_enable",
+     .f16_key = "trt_fp16_enable",
+     .f16_value = "1",
+     .f32_value = "0",
+     .checks_keys = true},
+    {.name = "ROCM", .variant_key = "device_id", .checks_keys = true},
+    {.name = "CANN", .variant_key = "device_id", .checks_keys = true},
+    {.name = "DNNL", .checks_keys = true},
+    {.name = "MIGraphX", .variant_key = "device_id"},
+    {.name = "NNAPI",
+     .f16_key = "use_fp16",
+     .f16_value = "1",
+     .f32_value = "0",
+     .checks_keys = true},
+    {.name = "XNNPACK", .keys = " intra_op_num_threads "},
+    {.name = "CoreML",
+     .variant_key = "MLComputeUnits",
+     .cache_key = "ModelCacheDirectory",
+     .checks_keys = true},
+    {.name = "OpenVINO",
+     .variant_key = "device_type",
+     .threads_key = "num_of_threads",
+     .cache_key = "cache_dir",
+     .f16_key = "precision",
+     .f16_value = "FP16",
+     .f32_value = "FP32"},
+    {.name = "QNN",
+     .variant_key = "backend_type",
+     .f16_key = "enable_htp_fp16_precision",
+     .f16_value = "1"},
+    {.name = "VSINPU", .keys = ""},
+    {.name = "ACL", .checks_keys = true},
+    {.name = "ArmNN", .checks_keys = true},
+    {.name = "WebGPU"},
+    {.name = "Azure", .short_name = "AZURE"},
+};
+
+/* "GPU" and "NPU" mean the first of these that the build has. */
+static const char *const kinds[][3] = {
+    {"GPU", "CUDA", ""},        {"GPU", "ROCM", ""},
+    {"GPU", "MIGraphX", ""},    {"GPU", "CoreML", "CPUAndGPU"},
+    {"GPU", "OpenVINO", "GPU"}, {"GPU", "WebGPU", ""},
+    {"NPU", "QNN", "htp"},      {"NPU", "CoreML", "CPUAndNeuralEngine"},
+    {"NPU", "OpenVINO", "NPU"}, {"NPU", "CANN", ""},
+    {"NPU", "VSINPU", ""},      {"NPU", "NNAPI", ""},
+};
+
+static const struct dialect *find_dialect(const char *name) {
+    static const struct dialect plain = {0};
+
+    for (size_t i = 0; i < IM_COUNT(dialects); i++) {
+        if (im_same_word(name, dialects[i].name))
+            return &dialects[i];
+    }
+    return &plain;
+}
+
+/* "TensorrtExecutionProvider" becomes "TensorRT". */
+static void shorten(const char *text, size_t length, char name[NAME_BYTES]) {
+    const size_t suffix = strlen("ExecutionProvider");
+
+    snprintf(name, NAME_BYTES, "%.*s", (int)length, text);
+    length = strlen(name);
+    if (length > suffix && im_same_word(name + length - suffix, "ExecutionProvider"))
+        name[length - suffix] = '\0';
+    if (find_dialect(name)->name)
+        snprintf(name, NAME_BYTES, "%s", find_dialect(name)->name);
+}
+
+static bool find_provider(const struct im_ort_api *ort, const char *wanted, char name[NAME_BYTES]) {
+    for (int i = 0; i < ort->provider_count; i++) {
+        shorten(ort->providers[i], strlen(ort->providers[i]), name);
+        if (im_same_word(name, wanted))
+            return true;
+    }
+    return false;
+}
+
+void im_ort_list_devices(const struct im_library *library, struct im_buf *answer) {
+    const struct im_ort_api *ort = library->api;
+    char name[NAME_BYTES];
+
+    for (int i = 0; i < ort->provider_count; i++) {
+        shorten(ort->providers[i], strlen(ort->providers[i]), name);
+        im_fields_add(answer, "device", name);
+    }
+}
+
+static void join_devices(const struct im_library *library, struct im_buf *list) {
+    IM_AUTO_BUF devices = {0};
+
+    im_ort_list_devices(library, &devices);
+    for (struct im_field field = {0}; im_fields_next(&devices, &field);)
+        im_list_add(list, field.value);
+}
+
+bool im_ort_on_cpu(const struct im_ort_model *model) {
+    return strcmp(model->provider, "CPU") == 0;
+}
+
+bool im_ort_choose_provider(struct im_ort_model *model, const char *device, struct im_error *err) {
+    IM_AUTO_BUF list = {0};
+    char wanted[NAME_BYTES];
+
+    device = device ? device : "CPU";
+    size_t length = strcspn(device, ":.");
+
+    shorten(device, length, wanted);
+    snprintf(model->variant, sizeof model->variant, "%s", device + length + (device[length] != 0));
+    bool found = find_provider(model->ort, wanted, model->provider);
+
+    for (size_t i = 0; !found && i < IM_COUNT(kinds); i++) {
+        found = im_same_word(wanted, kinds[i][0]) &&
+                find_provider(model->ort, kinds[i][1], model->provider);
+        if (found && !*model->variant)
+            snprintf(model->variant, sizeof model->variant, "%s", kinds[i][2]);
+    }
+    /* Core ML's provider takes these in one letter case only. */
+    for (size_t i = 0; found && i < IM_COUNT(compute_units); i++) {
+        if (im_same_word(model->provider, "CoreML") &&
+            im_same_word(model->variant, compute_units[i]))
+            snprintf(model->variant, sizeof model->variant, "%s", compute_units[i]);
+    }
+    if (found && (!*model->variant || find_dialect(model->provider)->variant_key))
+        return true;
+    join_devices(model->library, &list);
+    return im_fail(err, IM_ERR_RUNTIME,
+                   "this build of ONNX Runtime has no device '%s'; it has: %s\n"
+                   "Choose one with --device, or another build with --runtime.",
+                   device, im_buf_text(&list));
+}
+
+static void set_precision(struct im_ort_model *model, const struct dialect *dialect,
+                          const char *precision) {
+    bool on_cpu = im_ort_on_cpu(model) || im_same_word(model->provider, "XNNPACK");
+    enum im_dtype type = precision ? im_dtype_from_name(precision) : IM_DTYPE_UNKNOWN;
+
+    model->precision = on_cpu ? "f32" : NULL;
+    if (!precision || (on_cpu && type == IM_DTYPE_FLOAT32))
+        return;
+    if (dialect->f16_key && !dialect->f32_value && type == IM_DTYPE_FLOAT32) {
+        im_model_ignore(&model->base, "--precision", "this provider may compute in f16 regardless");
+    } else if (dialect->f16_key && (type == IM_DTYPE_FLOAT16 || type == IM_DTYPE_FLOAT32)) {
+        bool half = type == IM_DTYPE_FLOAT16;
+
+        /* TensorRT rounds to TF32 by default, and has no option against that. */
+        if (!half && im_same_word(model->provider, "TensorRT"))
+            setenv("NVIDIA_TF32_OVERRIDE", "0", 1);
+        model->precision = half ? "f16" : "f32";
+        im_fields_put(&model->provider_options, dialect->f16_key,
+                      half ? dialect->f16_value : dialect->f32_value);
+    } else if (im_same_word(model->provider, "CUDA") && type == IM_DTYPE_FLOAT32) {
+        model->precision = "f32";
+        im_fields_put(&model->provider_options, "use_tf32", "0");
+    } else {
+        im_model_ignore(&model->base, "--precision",
+                        "this ONNX Runtime provider computes in the model's own types; convert "
+                        "the model");
+    }
+}
+
+/* Before 1.22, QNN takes only a library's name, and without one leaves all to the CPU. */
+static void set_variant(struct im_ort_model *model, const struct dialect *dialect) {
+    static const char *const qnn_libraries[][2] = {
+        {"htp", "libQnnHtp.so"}, {"gpu", "libQnnGpu.so"}, {"cpu", "libQnnCpu.so"}};
+    bool qnn = im_same_word(model->provider, "QNN");
+
+    if (!*model->variant || (qnn && im_fields_get(&model->provider_options, "backend_path")))
+        return;
+    for (size_t i = 0; qnn && model->ort->level < 22 && i < IM_COUNT(qnn_libraries); i++) {
+        if (im_same_word(model->variant, qnn_libraries[i][0])) {
+            im_fields_put(&model->provider_options, "backend_path", qnn_libraries[i][1]);
+            return;
+        }
+    }
+    im_fields_put(&model->provider_options, dialect->variant_key, model->variant);
+}
+
+static void pass_threads(struct im_ort_model *model, const char *key) {
+    char number[24];
+
+    snprintf(number, sizeof number, "%d", (int)model->threads);
+    im_fields_put(&model->provider_options, key, number);
+}
+
+static bool set_cache(struct im_ort_model *model, const struct dialect *dialect,
+                      const struct im_load_request *request, struct im_error *err) {
+    IM_AUTO_BUF folder = {0};
+
+    if (!request->cache_dir || !dialect->cache_key ||
+        (im_same_word(dialect->name, "CoreML") && model->ort->level < 21))
+        return true;
+    im_cache_entry(model->library, request, &folder);
+    im_model_effective(&model->base, "loaded_from_cache",
+                       im_cache_filled(im_buf_text(&folder)) ? "true" : "false");
+    im_fields_put(&model->provider_options, dialect->cache_key, im_buf_text(&folder));
+    if (dialect->cache_switch)
+        im_fields_put(&model->provider_options, dialect->cache_switch, "1");
+    model->provider_caches = true;
+    return im_cache_prepare(im_buf_text(&folder), err);
+}
+
+static bool check_keys(struct im_ort_model *model, const struct dialect *dialect,
+                       struct im_error *err) {
+    const char *unknown =
+        dialect->keys ? im_fields_unknown_key(&model->provider_options, dialect->keys) : NULL;
+
+    for (struct im_field option = {0}; !dialect->checks_keys && !dialect->keys &&
+                                       im_fields_next(&model->provider_options, &option);)
+        im_model_warn(&model->base, "property_unchecked",
+                      "the %s provider does not say whether it knows the property '%s'; check its "
+                      "spelling",
+                      model->provider, option.key);
+    return !unknown || im_fail(err, IM_ERR_RUNTIME, "the %s provider has no property '%s'",
+                               model->provider, unknown);
+}
+
+static bool append_with_flags(struct im_ort_model *model, const char *function,
+                              const struct flag *flags, uint32_t bits, struct im_error *err) {
+    void *(*append)(void *options, uint32_t bits);
+
+    if (!im_library_find(model->library, function, (void *)&append))
+        return im_fail(err, IM_ERR_RUNTIME, "this build of ONNX Runtime lacks %s", function);
+    for (struct im_field option = {0}; im_fields_next(&model->provider_options, &option);) {
+        const struct flag *flag = flags;
+        bool on = true;
+
+        while (flag->key && !(strcmp(flag->key, option.key) == 0 &&
+                              (flag->value ? im_same_word(flag->value, option.value)
+                                           : im_parse_switch(option.value, &on))))
+            flag++;
+        if (!flag->key)
+            return im_fail(err, IM_ERR_RUNTIME,
+                           "the %s provider of ONNX Runtime %s does not take %s=%s",
+                           model->provider, model->library->version, option.key, option.value);
+        bits = on ? bits | flag->bit : bits & ~flag->bit;
+    }
+    return im_ort_check(model->ort, append(model->options, bits), err);
+}
+
+static bool append_plainly(struct im_ort_model *model, const char *function, struct im_error *err) {
+    void *(*append)(void *options);
+
+    if (!im_library_find(model->library, function, (void *)&append))
+        return im_fail(err, IM_ERR_RUNTIME, "this build of ONNX Runtime lacks %s", function);
+    return im_ort_check(model->ort, append(model->options), err);
+}
+
+/* The provider describes its options as "key=value;key=value". */
+static void read_back(struct im_ort_model *model, char *text) {
+    char *rest = NULL;
+
+    for (char *key = strtok_r(text, ";", &rest); key; key = strtok_r(NULL, ";", &rest)) {
+        char *equals = strchr(key, '=');
+
+        if (equals) {
+            *equals = '\0';
+            im_fields_put(&model->provider_options, key, equals + 1);
+        }
+    }
+}
+
+static bool find_structured_calls(const struct im_ort_api *ort, const char *name,
+                                  struct structured_calls *calls) {
+#define CALLS(kind, append)                                                                        \
+    {                                                                                              \
+        ort->Create##kind##ProviderOptions, ort->Update##kind##ProviderOptions,                    \
+            ort->SessionOptionsAppendExecutionProvider_##append,                                   \
+            ort->Get##kind##ProviderOptionsAsString                                                \
+    }
+    const struct {
+        const char *name;
+        struct structured_calls calls;
+    } table[] = {
+        {"CUDA", CALLS(CUDA, CUDA_V2)}, {"TensorRT", CALLS(TensorRT, TensorRT_V2)},
+        {"ROCM", CALLS(ROCM, ROCM)},    {"CANN", CALLS(CANN, CANN)},
+        {"DNNL", CALLS(Dnnl, Dnnl)},
+    };
+#undef CALLS
+
+    for (size_t i = 0; i < IM_COUNT(table); i++) {
+        if (im_same_word(name, table[i].name) && table[i].calls.create) {
+            *calls = table[i].calls;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool append_with_options(struct im_ort_model *model, const char *name,
+                                const struct im_buf *options, struct im_error *err) {
+    const struct im_ort_api *ort = model->ort;
+    const char *keys[MAX_OPTIONS], *values[MAX_OPTIONS];
+    struct structured_calls calls;
+    size_t count = 0;
+    void *provider;
+    char *text;
+
+    for (struct im_field option = {0}; im_fields_next(options, &option); count++) {
+        if (count == MAX_OPTIONS)
+            return im_fail(err, IM_ERR_USAGE, "a provider takes at most %d options", MAX_OPTIONS);
+        keys[count] = option.key;
+        values[count] = option.value;
+    }
+    if (!find_structured_calls(ort, name, &calls))
+        return im_ort_check(
+            ort,
+            ort->SessionOptionsAppendExecutionProvider(model->options, name, keys, values, count),
+            err);
+    if (!im_ort_check(ort, calls.create(&provider), err) ||
+        (count && !im_ort_check(ort, calls.update(provider, keys, values, count), err)) ||
+        !im_ort_check(ort, calls.append(model->options, provider), err) ||
+        !im_ort_check(ort, calls.describe(provider, ort->allocator, &text), err))
+        return false;
+    if (im_same_word(name, model->provider))
+        read_back(model, text);
+    return true;
+}
+
+/* XNNPACK has a pool of its own, with which ONNX Runtime's would fight for the cores. */
+static bool hand_threads_to_xnnpack(struct im_ort_model *model, struct im_error *err) {
+    model->threads = model->threads ? model->threads : im_process_core_count();
+    pass_threads(model, "intra_op_num_threads");
+    return im_fields_get(&model->session_settings, "session.intra_op.allow_spinning") ||
+           im_ort_add_config(model, "session.intra_op.allow_spinning", "0", err);
+}
+
+static bool append(struct im_ort_model *model, const struct dialect *dialect, struct im_buf *order,
+                   struct im_error *err) {
+    const char *name = model->provider;
+    char unused[NAME_BYTES];
+
+    if (im_same_word(name, "NNAPI"))
+        return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_Nnapi",
+                                 nnapi_flags, 0, err);
+    if (im_same_word(name, "CoreML") && model->ort->level < 21)
+        return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_CoreML",
+                                 coreml_flags, 0, err);
+    if (im_same_word(name, "ACL"))
+        return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_ACL",
+                                 arena_flags + 1, 0, err);
+    if (im_same_word(name, "ArmNN"))
+        return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_ArmNN",
+                                 arena_flags, 1, err);
+    if (im_same_word(name, "VSINPU"))
+        return append_plainly(model, "OrtSessionOptionsAppendExecutionProvider_VSINPU", err);
+    if (im_same_word(name, "XNNPACK") && !hand_threads_to_xnnpack(model, err))
+        return false;
+    if (!append_with_options(model, dialect->short_name ? dialect->short_name : name,
+                             &model->provider_options, err))
+        return false;
+    if (!im_same_word(name, "TensorRT") || !find_provider(model->ort, "CUDA", unused))
+        return true;
+    /* What TensorRT leaves stays on the same GPU. */
+    IM_AUTO_BUF options = {0};
+
+    im_fields_add(&options, "device_id", im_fields_get(&model->provider_options, "device_id"));
+    im_list_add(order, "CUDA");
+    return append_with_options(model, "CUDA", &options, err);
+}
+
+bool im_ort_append_provider(struct im_ort_model *model, const struct im_load_request *request,
+                            struct im_error *err) {
+    const struct dialect *dialect = find_dialect(model->provider);
+    const struct im_ort_api *ort = model->ort;
+    IM_AUTO_BUF available = {0};
+    IM_AUTO_BUF order = {0};
+    IM_AUTO_BUF device = {0};
+
+    if (!check_keys(model, dialect, err) || !set_cache(model, dialect, request, err))
+        return false;
+    set_precision(model, dialect, request->precision);
+    set_variant(model, dialect);
+    if (dialect->threads_key && model->threads &&
+        !im_fields_get(&model->provider_options, dialect->threads_key))
+        pass_threads(model, dialect->threads_key);
+    if (!im_ort_on_cpu(model)) {
+        im_list_add(&order, model->provider);
+        if (!append(model, dialect, &order, err))
+            return im_context(err, "device %s", model->provider);
+        if (ort->Session_GetEpGraphAssignmentInfo &&
+            !im_ort_add_config(model, "session.record_ep_graph_assignment_info", "1", err))
+            return false;
+    }
+    im_list_add(&order, "CPU");
+    join_devices(model->library, &available);
+    im_fields_put(&model->session_settings, "providers", im_buf_text(&order));
+    im_fields_put(&model->session_settings, "available_providers", im_buf_text(&available));
+    im_buf_printf(&device, "%s%s%s", model->provider, *model->variant ? ":" : "", model->variant);
+    im_model_effective(&model->base, "device", im_buf_text(&device));
+    return true;
+}

@@ -1,0 +1,67 @@
+/* What the files of the OpenVINO back end share. */
+#ifndef IM_RUNNER_BACKEND_OPENVINO_MODEL_H
+#define IM_RUNNER_BACKEND_OPENVINO_MODEL_H
+
+#include "runner/backend/openvino/api.h"
+#include "runner/backend/support.h"
+
+struct im_ov_slot {
+    void *request;
+    struct im_ov_callback callback; /* OpenVINO keeps its address */
+    struct im_model *model;
+    size_t index;
+};
+
+struct im_ov_model {
+    struct im_model base;
+    const struct im_library *library;
+    const struct im_ov_api *ov;
+    char *device;            /* as asked for, in capitals */
+    struct im_buf settings;  /* fields: what it is compiled with */
+    struct im_shape *shapes; /* for each input, as given or else its own; may be NULL */
+    void *compiled;
+    struct im_buf properties; /* the DATA of PROPERTIES */
+    struct im_ov_slot *slots;
+};
+
+/* library.c */
+bool im_ov_open(struct im_library *library, struct im_error *err);
+void im_ov_list_devices(const struct im_library *library, struct im_buf *answer);
+/* True for 0. Otherwise sets the error. */
+bool im_ov_check(const struct im_ov_api *ov, int status, struct im_error *err);
+enum im_dtype im_ov_type(const struct im_ov_api *ov, int code);
+/* The caller frees it. Empty if the port has no name. */
+char *im_ov_port_name(const struct im_ov_api *ov, const void *port);
+/* Fills the name and shape of `port`, and frees `handle`. */
+bool im_ov_read_port(const struct im_ov_api *ov, void *handle, struct im_port *port,
+                     struct im_error *err);
+
+/* settings.c: fills model->device and model->settings. */
+bool im_ov_configure(struct im_ov_model *model, const struct im_load_request *request,
+                     struct im_error *err);
+/* If the device is or names one that the machine lacks, replaces the error with one saying so. */
+void im_ov_blame_device(const struct im_ov_model *model, struct im_error *err);
+/* Whether the device is of this kind: "BATCH" for "BATCH:CPU(4)", "GPU" for "GPU.1". */
+bool im_ov_device_is(const struct im_ov_model *model, const char *kind);
+
+/* compile.c: makes model->compiled, and times that. */
+bool im_ov_compile(struct im_ov_model *model, const struct im_load_request *request,
+                   struct im_error *err);
+
+/* properties.c */
+void im_ov_read_properties(struct im_ov_model *model);
+/* Sets slot_count, group and async, and reports the settings in force. */
+bool im_ov_plan_slots(struct im_ov_model *model, const struct im_load_request *request,
+                      struct im_error *err);
+/* Adds a PROPERTIES record for each entry of "{CPU:{KEY:value,...},...}". Values are not quoted,
+ * so the one that comes from the model, its name, is given. */
+void im_ov_parse_device_properties(const char *text, const char *network_name,
+                                   struct im_buf *records);
+
+/* inspect.c */
+bool im_ov_profile(struct im_model *base, struct im_buf *answer, struct im_buf *data,
+                   struct im_error *err);
+bool im_ov_finalized(struct im_model *base, struct im_buf *answer, struct im_buf *data,
+                     struct im_error *err);
+
+#endif

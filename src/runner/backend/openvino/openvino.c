@@ -1,0 +1,246 @@
+/* OpenVINO: requests, tensors and inference. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runner/backend/openvino/model.h"
+
+static void on_done(void *argument) {
+    const struct im_ov_slot *slot = argument;
+
+    slot->model->on_done(slot->model->listener, slot->index);
+}
+
+static bool create_slots(struct im_ov_model *model, struct im_error *err) {
+    const struct im_ov_api *ov = model->ov;
+
+    model->slots = im_allocate(model->base.slot_count, sizeof *model->slots);
+    for (size_t i = 0; i < model->base.slot_count; i++) {
+        struct im_ov_slot *slot = &model->slots[i];
+
+        *slot = (struct im_ov_slot){NULL, {on_done, slot}, &model->base, i};
+        if (!im_ov_check(
+                ov, ov->compiled_model_create_infer_request(model->compiled, &slot->request), err))
+            return false;
+    }
+    return true;
+}
+
+/* A dynamic request starts with an empty tensor, on which some releases happily infer. */
+static bool size_tensors(struct im_ov_model *model, size_t index, struct im_error *err) {
+    const struct im_ov_api *ov = model->ov;
+    struct im_shape *shape = &model->base.inputs[index].shape;
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < model->base.slot_count; i++) {
+        void *tensor = NULL;
+
+        ok = im_ov_check(ov,
+                         ov->infer_request_get_input_tensor_by_index(model->slots[i].request, index,
+                                                                     &tensor),
+                         err) &&
+             im_ov_check(
+                 ov, ov->tensor_set_shape(tensor, (struct im_ov_shape){shape->rank, shape->dims}),
+                 err);
+        ov->tensor_free(tensor);
+    }
+    return ok;
+}
+
+/* From the tensor, as the ports of 2024.1 number their types unlike the rest of that release. */
+static bool read_input_type(struct im_ov_model *model, size_t index, struct im_error *err) {
+    const struct im_ov_api *ov = model->ov;
+    void *request = model->slots[0].request, *tensor = NULL;
+    int code = 0;
+    bool ok = im_ov_check(ov, ov->infer_request_get_input_tensor_by_index(request, index, &tensor),
+                          err) &&
+              im_ov_check(ov, ov->tensor_get_element_type(tensor, &code), err);
+
+    ov->tensor_free(tensor);
+    model->base.inputs[index].type = im_ov_type(ov, code);
+    return ok;
+}
+
+static bool read_inputs(struct im_ov_model *model, const struct im_load_request *request,
+                        struct im_error *err) {
+    const struct im_ov_api *ov = model->ov;
+    struct im_model *base = &model->base;
+
+    if (!im_ov_check(ov, ov->compiled_model_inputs_size(model->compiled, &base->input_count), err))
+        return false;
+    base->inputs = im_allocate(base->input_count, sizeof *base->inputs);
+    for (size_t i = 0; i < base->input_count; i++) {
+        struct im_port *port = &base->inputs[i];
+        void *handle;
+
+        if (!im_ov_check(ov, ov->compiled_model_input_by_index(model->compiled, i, &handle), err) ||
+            !im_ov_read_port(ov, handle, port, err) || !read_input_type(model, i, err))
+            return false;
+        if (im_shape_elements(&port->shape) != IM_UNKNOWN)
+            continue;
+        if (model->shapes)
+            port->shape = model->shapes[i];
+        if (!im_port_close_shape(port, request, err) || !size_tensors(model, i, err))
+            return false;
+    }
+    return true;
+}
+
+static struct im_model *load(const struct im_library *library,
+                             const struct im_load_request *request, struct im_error *err) {
+    struct im_ov_model *model = im_allocate(1, sizeof *model);
+
+    model->library = library;
+    model->ov = library->api;
+    if (!im_ov_configure(model, request, err) || !im_ov_compile(model, request, err))
+        return NULL;
+    im_ov_read_properties(model);
+    if (!im_ov_plan_slots(model, request, err) || !create_slots(model, err) ||
+        !read_inputs(model, request, err))
+        return NULL;
+    for (size_t i = 0; model->base.async && i < model->base.slot_count; i++) {
+        const struct im_ov_slot *slot = &model->slots[i];
+
+        if (!im_ov_check(model->ov,
+                         model->ov->infer_request_set_callback(slot->request, &slot->callback),
+                         err))
+            return NULL;
+    }
+    return &model->base;
+}
+
+static bool fill_strings(const struct im_ov_api *ov, void *tensor, const struct im_port *port,
+                         const void *bytes, struct im_error *err) {
+    if (!ov->tensor_set_string_data)
+        return im_fail(err, IM_ERR_RUNTIME,
+                       "this release of OpenVINO cannot be given strings from C\n"
+                       "Try 'infermeter runtimes install openvino'.");
+    size_t count = (size_t)im_shape_elements(&port->shape);
+    const char **strings = im_strings_split(bytes, count);
+    bool ok = im_ov_check(ov, ov->tensor_set_string_data(tensor, strings, count), err);
+
+    free((void *)strings);
+    return ok;
+}
+
+static bool fill_bytes(const struct im_ov_api *ov, void *tensor, const void *bytes, size_t size,
+                       struct im_error *err) {
+    size_t room = 0;
+    void *data = NULL;
+
+    return im_ov_check(ov, ov->tensor_get_byte_size(tensor, &room), err) &&
+           (size == 0 || im_ov_check(ov, ov->tensor_data(tensor, &data), err)) &&
+           im_tensor_fill(data, room, bytes, size, err);
+}
+
+static bool set_input(struct im_model *base, size_t slot, size_t index, const void *bytes,
+                      size_t size, struct im_error *err) {
+    const struct im_ov_model *model = (struct im_ov_model *)base;
+    const struct im_ov_api *ov = model->ov;
+    const struct im_port *port = &base->inputs[index];
+    void *tensor;
+
+    if (!im_ov_check(
+            ov,
+            ov->infer_request_get_input_tensor_by_index(model->slots[slot].request, index, &tensor),
+            err))
+        return false;
+    bool ok = port->type == IM_DTYPE_STRING ? fill_strings(ov, tensor, port, bytes, err)
+                                            : fill_bytes(ov, tensor, bytes, size, err);
+
+    ov->tensor_free(tensor);
+    return ok;
+}
+
+static enum im_outcome infer(struct im_model *base, size_t slot, struct im_error *err) {
+    const struct im_ov_model *model = (struct im_ov_model *)base;
+    int status = model->ov->infer_request_infer(model->slots[slot].request);
+
+    return status == 0 || im_ov_check(model->ov, status, err) ? IM_INFER_DONE : IM_INFER_FAILED;
+}
+
+static bool start(struct im_model *base, size_t slot, struct im_error *err) {
+    const struct im_ov_model *model = (struct im_ov_model *)base;
+
+    return im_ov_check(model->ov, model->ov->infer_request_start_async(model->slots[slot].request),
+                       err);
+}
+
+/* The callback comes after a failure too, and only waiting tells of that. */
+static bool finish(struct im_model *base, size_t slot, struct im_error *err) {
+    const struct im_ov_model *model = (struct im_ov_model *)base;
+
+    return im_ov_check(model->ov, model->ov->infer_request_wait(model->slots[slot].request), err);
+}
+
+static bool add_output(const struct im_ov_api *ov, const void *tensor, struct im_port *port,
+                       struct im_buf *answer, struct im_buf *data, struct im_error *err) {
+    struct im_ov_shape shape = {0};
+    void *bytes = NULL;
+    int code = 0;
+
+    if (!im_ov_check(ov, ov->tensor_get_element_type(tensor, &code), err) ||
+        !im_ov_check(ov, ov->tensor_get_shape(tensor, &shape), err))
+        return false;
+    bool ok = im_port_set_rank(port, shape.rank, err);
+
+    for (int i = 0; ok && i < port->shape.rank; i++)
+        port->shape.dims[i] = shape.dims[i];
+    ov->shape_free(&shape);
+    port->type = im_ov_type(ov, code);
+    /* Strings are C++ objects, and come without their bytes. */
+    int64_t size = ok ? im_port_bytes(port) : 0;
+
+    if (!ok || (size > 0 && !im_ov_check(ov, ov->tensor_data(tensor, &bytes), err)))
+        return false;
+    im_output_add(port, bytes, size > 0 ? (size_t)size : 0, answer, data);
+    return true;
+}
+
+static bool outputs(struct im_model *base, struct im_buf *answer, struct im_buf *data,
+                    struct im_error *err) {
+    const struct im_ov_model *model = (struct im_ov_model *)base;
+    const struct im_ov_api *ov = model->ov;
+    size_t count = 0;
+    bool ok = im_ov_check(ov, ov->compiled_model_outputs_size(model->compiled, &count), err);
+
+    for (size_t i = 0; ok && i < count; i++) {
+        struct im_port port = {0};
+        void *handle, *tensor = NULL;
+
+        ok =
+            im_ov_check(ov, ov->compiled_model_output_by_index(model->compiled, i, &handle), err) &&
+            im_ov_read_port(ov, handle, &port, err) &&
+            im_ov_check(
+                ov,
+                ov->infer_request_get_output_tensor_by_index(model->slots[0].request, i, &tensor),
+                err) &&
+            add_output(ov, tensor, &port, answer, data, err);
+        ov->tensor_free(tensor);
+        free(port.name);
+    }
+    return ok;
+}
+
+static bool properties(struct im_model *base, struct im_buf *data, struct im_error *err) {
+    const struct im_ov_model *model = (struct im_ov_model *)base;
+
+    (void)err;
+    im_buf_append(data, im_buf_text(&model->properties), model->properties.size);
+    return true;
+}
+
+const struct im_runtime im_openvino = {
+    .name = "openvino",
+    .marker = "ov_core_create",
+    .open = im_ov_open,
+    .list_devices = im_ov_list_devices,
+    .load = load,
+    .set_input = set_input,
+    .infer = infer,
+    .start = start,
+    .finish = finish,
+    .outputs = outputs,
+    .properties = properties,
+    .profile = im_ov_profile,
+    .finalized = im_ov_finalized,
+};

@@ -1,0 +1,127 @@
+/* A table for the terminal. */
+#include <math.h>
+#include <string.h>
+
+#include "table/table.h"
+#include "util/text.h"
+
+enum { GAP = 2, BAR_WIDTH = 12, NARROWEST_TEXT = 12, WIDEST_PADDING = 120 };
+
+static const struct im_column *column_at(const struct im_table *table, size_t index) {
+    return &g_array_index(table->columns, struct im_column, index);
+}
+
+static char *draw_bar(double fraction, const struct im_style *style) {
+    static const char *const parts[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+    long eighths = isnan(fraction) ? 0 : lround(CLAMP(fraction, 0, 1) * BAR_WIDTH * 8);
+    GString *bar = g_string_new(NULL);
+
+    for (; eighths >= 8; eighths -= 8)
+        g_string_append(bar, style->unicode ? "█" : "#");
+    g_string_append(bar, style->unicode ? parts[eighths] : eighths >= 4 ? "#" : "");
+    return g_string_free(bar, FALSE);
+}
+
+static char *shown_cell(const struct im_table *table, size_t row, size_t column,
+                        const struct im_style *style) {
+    if (column_at(table, column)->type == IM_COLUMN_BAR)
+        return draw_bar(im_table_cell(table, row, column)->number, style);
+    g_autofree char *text = im_table_cell_text(table, row, column);
+
+    return im_text_printable(text);
+}
+
+static size_t *measure_columns(const struct im_table *table, const struct im_style *style) {
+    size_t *widths = g_new0(size_t, table->columns->len + 1);
+
+    for (size_t column = 0; column < table->columns->len; column++) {
+        if (!column_at(table, column)->title)
+            continue;
+        g_autofree char *title = im_text_printable(column_at(table, column)->title);
+
+        widths[column] = im_text_width(title);
+        for (size_t row = 0; row < im_table_rows(table); row++) {
+            g_autofree char *text = shown_cell(table, row, column, style);
+
+            /* One huge name must not pad every row to its length. */
+            widths[column] = MAX(widths[column], MIN(im_text_width(text), WIDEST_PADDING));
+        }
+    }
+    return widths;
+}
+
+static void narrow_columns(const struct im_table *table, size_t *widths, size_t limit) {
+    size_t total = 0;
+
+    for (size_t i = 0; i < table->columns->len; i++)
+        total += column_at(table, i)->title ? widths[i] + GAP : 0;
+    for (; total > limit + GAP; total--) {
+        size_t *widest = NULL;
+
+        for (size_t i = 0; i < table->columns->len; i++) {
+            if (column_at(table, i)->type == IM_COLUMN_TEXT && widths[i] > NARROWEST_TEXT &&
+                (!widest || widths[i] > *widest))
+                widest = &widths[i];
+        }
+        if (!widest)
+            return;
+        --*widest;
+    }
+}
+
+/* Cuts the middle: layer names differ at their ends. */
+static char *shorten(const char *text, size_t width, const struct im_style *style) {
+    const char *mark = style->unicode ? "…" : "..";
+    size_t length = (size_t)g_utf8_strlen(text, -1);
+
+    for (size_t kept = MIN(length, width);; kept--) {
+        size_t head = kept / 3;
+        char *cut = g_strdup_printf(
+            "%.*s%s%s", (int)(g_utf8_offset_to_pointer(text, (glong)head) - text), text, mark,
+            g_utf8_offset_to_pointer(text, (glong)(length - (kept - head))));
+
+        if (kept == 0 || im_text_width(cut) <= width)
+            return cut;
+        g_free(cut);
+    }
+}
+
+static void write_cell(const char *text, enum im_column_type type, size_t width, enum im_ink ink,
+                       const struct im_style *style, GString *out) {
+    g_autofree char *cut =
+        style->width && im_text_width(text) > width ? shorten(text, width, style) : NULL;
+    const char *shown = cut ? cut : text;
+    int padding = (int)(width - MIN(im_text_width(shown), width));
+    bool left = type == IM_COLUMN_TEXT || type == IM_COLUMN_BAR;
+
+    g_string_append_printf(out, "%*s", left ? 0 : padding, "");
+    im_style_print(style, out, *shown ? ink : IM_INK_PLAIN, "%s", shown);
+    g_string_append_printf(out, "%*s", (left ? padding : 0) + GAP, "");
+}
+
+static void end_line(GString *out) {
+    while (out->len && out->str[out->len - 1] == ' ')
+        g_string_truncate(out, out->len - 1);
+    g_string_append_c(out, '\n');
+}
+
+void im_table_write_text(const struct im_table *table, const struct im_style *style, GString *out) {
+    g_autofree size_t *widths = measure_columns(table, style);
+
+    if (style->width)
+        narrow_columns(table, widths, style->width);
+    for (size_t line = 0; line <= im_table_rows(table); line++) {
+        for (size_t i = 0; i < table->columns->len; i++) {
+            const struct im_column *column = column_at(table, i);
+
+            if (!column->title)
+                continue;
+            g_autofree char *text =
+                line ? shown_cell(table, line - 1, i, style) : im_text_printable(column->title);
+            enum im_ink ink = column->type == IM_COLUMN_BAR ? IM_INK_CYAN : IM_INK_PLAIN;
+
+            write_cell(text, column->type, widths[i], line ? ink : IM_INK_BOLD, style, out);
+        }
+        end_line(out);
+    }
+}
