@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* Shows base/log.h's notices and progress on stderr. */
+/* Shows util/log.h's notices and progress on stderr. */
 void im_terminal_start(bool verbose, bool quiet);
 /* For a log that is kept, even if it is a terminal. Call it before starting threads. */
 void im_terminal_hide_progress(void);
