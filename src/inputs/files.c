@@ -243,14 +243,44 @@ bool im_inputs_assign_files(struct im_inputs *inputs, struct im_error *err) {
            apply_normalization(inputs, settings->scale_values, true, err);
 }
 
+static size_t files_per_set(const struct im_input *input) {
+    int axis = input->feed->pictures ? im_input_axis(input, IM_AXIS_BATCH) : -1;
+
+    return axis < 0 ? 1 : (size_t)MAX(input->tensor->shape.dims[axis], 1);
+}
+
+const char *im_inputs_set_name(const struct im_inputs *inputs, size_t set) {
+    const struct im_input *most = NULL;
+
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (inputs->items[i].feed->files.count > (most ? most->feed->files.count : 0))
+            most = &inputs->items[i];
+    }
+    return most ? most->feed->files.items[set * files_per_set(most) % most->feed->files.count]
+                : "generated";
+}
+
+static void list_files(struct im_inputs *inputs) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct im_strings *files = &inputs->items[i].feed->files;
+        size_t used = MIN(files->count, inputs->set_count * files_per_set(&inputs->items[i]));
+
+        for (size_t f = 0; f < used; f++) {
+            if (g_hash_table_add(seen, (char *)files->items[f]))
+                im_strings_add(&inputs->files, inputs->arena, files->items[f]);
+        }
+    }
+}
+
 void im_inputs_count_sets(struct im_inputs *inputs) {
     size_t wanted = 1, set_bytes = 1;
 
     for (size_t i = 0; i < inputs->count; i++) {
         const struct im_input *input = &inputs->items[i];
         struct im_feed *feed = input->feed;
-        int axis = feed->pictures ? im_input_axis(input, IM_AXIS_BATCH) : -1;
-        size_t per_set = axis < 0 ? 1 : (size_t)MAX(input->tensor->shape.dims[axis], 1);
+        size_t per_set = files_per_set(input);
 
         set_bytes +=
             im_element_bytes(input->tensor->type, (size_t)im_shape_elements(&input->tensor->shape));
@@ -266,4 +296,5 @@ void im_inputs_count_sets(struct im_inputs *inputs) {
         im_inputs_note(inputs,
                        "the files of --input make %zu sets of inputs; the first %zu are used",
                        wanted, inputs->set_count);
+    list_files(inputs);
 }

@@ -24,6 +24,7 @@ struct im_inputs {
     struct im_strings dims;  /* "NAME=N" for each named dimension that now has a value */
     struct im_strings notes; /* for the user: each default taken, and the flag that changes it */
     size_t set_count;        /* more than 1 when a folder or list gives several files */
+    struct im_strings files; /* every file that is read, once each: by input, then by set */
 };
 
 enum im_open_dims { IM_DIMS_KEEP_OPEN, IM_DIMS_FILL };
@@ -43,6 +44,8 @@ int64_t im_inputs_image_channels(const struct im_input *input);
  * wants, which may differ from the file's. */
 GBytes *im_inputs_bytes(const struct im_inputs *inputs, const struct im_input *input, size_t set,
                         enum im_dtype type, struct im_error *err);
+/* The file or folder that a set comes from, or "generated". Lives as long as `inputs`. */
+const char *im_inputs_set_name(const struct im_inputs *inputs, size_t set);
 /* Where the values come from, such as "random 0..30521 (indexes 'embeddings')" or a file's name.
  * Lives as long as `inputs`. */
 const char *im_input_describe(const struct im_input *input);
