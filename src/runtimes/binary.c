@@ -5,130 +5,73 @@
 #include "util/elf.h"
 #include "util/file.h"
 
-enum { MAX_NEEDED = 256 };
-enum { ELF_NEEDED = 1, ELF_STRING_TABLE = 5 };
+enum { MAX_NEEDED = 256, MAX_SLICES = 16 };
 enum { MACH_LOAD_DYLIB = 0xc, MACH_X86_64 = 0x01000007, MACH_ARM64 = 0x0100000c };
+#define MACH_MAGIC 0xfeedfacfU
+#define UNIVERSAL_MAGIC 0xcafebabeU
 
-static uint32_t big_number_at(struct im_object object, uint64_t offset) {
-    uint32_t swapped = (uint32_t)im_object_number(object, offset, 4);
+struct mach_header {
+    uint32_t magic, cpu, cpu_subtype, type, command_count, command_bytes, flags, reserved;
+};
 
-    return GUINT32_SWAP_LE_BE(swapped);
-}
+struct mach_command {
+    uint32_t type, size;
+    uint32_t name_offset; /* of a library to load */
+};
 
-static void add_needed(GPtrArray *needed, const char *path) {
-    if (needed && *path && needed->len < MAX_NEEDED)
-        g_ptr_array_add(needed, g_path_get_basename(path));
-}
+/* These two are big-endian. */
+struct universal_header {
+    uint32_t magic, slice_count;
+};
 
-static uint64_t elf_offset(const struct im_elf *elf, uint64_t address) {
-    for (uint64_t i = 0; i < elf->segments; i++) {
-        struct im_elf_segment load = im_elf_segment(elf, i);
+struct universal_slice {
+    uint32_t cpu, cpu_subtype, offset, size, alignment;
+};
 
-        if (load.type == IM_ELF_LOAD && address >= load.address &&
-            address - load.address < load.size)
-            return load.offset + (address - load.address);
-    }
-    return elf->object.size;
-}
+static char *parse_mach(struct im_bytes bytes, GPtrArray *needed) {
+    struct mach_header header;
+    struct mach_command command;
 
-/* Returns whether it links Android's log library, which no Linux has. */
-static bool read_elf_needs(const struct im_elf *elf, struct im_elf_segment dynamic,
-                           GPtrArray *needed) {
-    uint64_t end = dynamic.offset + dynamic.size, address = 0;
-    bool android = false;
-
-    for (uint64_t at = dynamic.offset; at < end; at += 2 * elf->word)
-        if (im_object_number(elf->object, at, elf->word) == ELF_STRING_TABLE)
-            address = im_object_number(elf->object, at + elf->word, elf->word);
-    uint64_t strings = elf_offset(elf, address);
-
-    for (uint64_t at = dynamic.offset; at < end; at += 2 * elf->word) {
-        if (im_object_number(elf->object, at, elf->word) != ELF_NEEDED)
-            continue;
-        const char *name = im_object_text(
-            elf->object, strings + im_object_number(elf->object, at + elf->word, elf->word));
-
-        android |= strcmp(name, "liblog.so") == 0;
-        add_needed(needed, name);
-    }
-    return android;
-}
-
-static const char *elf_arch(uint64_t machine, size_t word) {
-    static const struct {
-        uint64_t machine;
-        size_t word;
-        const char *arch;
-    } known[] = {
-        {3, 4, "x86"},       {40, 4, "armv7"},    {62, 8, "x86_64"},
-        {183, 8, "aarch64"}, {243, 8, "riscv64"},
-    };
-
-    for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
-        if (known[i].machine == machine && known[i].word == word)
-            return known[i].arch;
-    return NULL;
-}
-
-static char *parse_elf(struct im_elf elf, GPtrArray *needed) {
-    const char *arch = elf_arch(im_object_number(elf.object, 18, 2), elf.word);
-    struct im_elf_segment dynamic = {0};
-    bool android = false;
-
-    if (!arch)
+    if (!im_bytes_read(bytes, 0, &header, sizeof header) || header.magic != MACH_MAGIC ||
+        (header.cpu != MACH_ARM64 && header.cpu != MACH_X86_64))
         return NULL;
-    for (uint64_t i = 0; i < elf.segments; i++) {
-        struct im_elf_segment segment = im_elf_segment(&elf, i);
-
-        if (segment.size > 0 && !im_object_holds(elf.object, segment.offset, segment.size))
+    for (uint64_t i = 0, at = sizeof header; i < header.command_count; i++, at += command.size) {
+        if (!im_bytes_read(bytes, at, &command, sizeof command) || command.size == 0)
             return NULL;
-        if (segment.type == IM_ELF_DYNAMIC)
-            dynamic = segment;
-        /* The NDK's note comes first; its name follows three 32-bit numbers. */
-        if (segment.type == IM_ELF_NOTE)
-            android |= strcmp(im_object_text(elf.object, segment.offset + 12), "Android") == 0;
+        const char *path = im_bytes_text(bytes, at + command.name_offset);
+
+        if (command.type == MACH_LOAD_DYLIB && *path && needed && needed->len < MAX_NEEDED)
+            g_ptr_array_add(needed, g_path_get_basename(path));
     }
-    android |= read_elf_needs(&elf, dynamic, needed);
-    return g_strconcat(android ? "android-" : "linux-", arch, NULL);
-}
-
-static char *parse_mach(struct im_object object, GPtrArray *needed) {
-    uint64_t cpu = im_object_number(object, 4, 4), at = 32;
-
-    if (im_object_number(object, 0, 4) != 0xfeedfacf || (cpu != MACH_ARM64 && cpu != MACH_X86_64))
-        return NULL;
-    for (uint64_t left = im_object_number(object, 16, 4); left > 0; left--) {
-        uint64_t size = im_object_number(object, at + 4, 4);
-
-        if (size < 8 || !im_object_holds(object, at, size))
-            return NULL;
-        if (im_object_number(object, at, 4) == MACH_LOAD_DYLIB)
-            add_needed(needed, im_object_text(object, at + im_object_number(object, at + 8, 4)));
-        at += size;
-    }
-    return g_strdup(cpu == MACH_ARM64 ? "macos-aarch64" : "macos-x86_64");
+    return g_strdup(header.cpu == MACH_ARM64 ? "macos-aarch64" : "macos-x86_64");
 }
 
 /* A universal library counts as arm64, the only Mac that has a runner. */
-static char *parse_universal(struct im_object object, GPtrArray *needed) {
-    for (uint64_t i = 0, at = 8; i < MIN(big_number_at(object, 4), 16); i++, at += 20) {
-        uint32_t offset = big_number_at(object, at + 8), size = big_number_at(object, at + 12);
+static struct im_bytes arm64_slice(struct im_bytes bytes) {
+    struct universal_header header;
+    struct universal_slice slice;
 
-        if (big_number_at(object, at) == MACH_ARM64 && im_object_holds(object, offset, size))
-            return parse_mach((struct im_object){object.bytes + offset, size}, needed);
+    if (!im_bytes_read(bytes, 0, &header, sizeof header) ||
+        GUINT32_FROM_BE(header.magic) != UNIVERSAL_MAGIC)
+        return bytes;
+    for (size_t i = 0; i < MIN(GUINT32_FROM_BE(header.slice_count), MAX_SLICES) &&
+                       im_bytes_read(bytes, sizeof header + i * sizeof slice, &slice, sizeof slice);
+         i++) {
+        uint64_t offset = GUINT32_FROM_BE(slice.offset), size = GUINT32_FROM_BE(slice.size);
+
+        if (GUINT32_FROM_BE(slice.cpu) == MACH_ARM64 && offset + size <= bytes.size)
+            return (struct im_bytes){bytes.data + offset, size};
     }
-    return NULL;
+    return bytes;
 }
 
-char *im_binary_parse(const uint8_t *bytes, size_t size, GPtrArray *needed) {
-    struct im_object object = {bytes, size};
+char *im_binary_parse(const uint8_t *data, size_t size, GPtrArray *needed) {
+    struct im_bytes bytes = {data, size};
     struct im_elf elf;
 
-    if (im_elf_open(object, &elf))
-        return parse_elf(elf, needed);
-    if (big_number_at(object, 0) == 0xcafebabe)
-        return parse_universal(object, needed);
-    return parse_mach(object, needed);
+    if (!im_elf_parse(bytes, &elf, needed))
+        return parse_mach(arm64_slice(bytes), needed);
+    return elf.arch ? g_strconcat(elf.android ? "android-" : "linux-", elf.arch, NULL) : NULL;
 }
 
 char *im_binary_read(const char *path, GPtrArray *needed) {

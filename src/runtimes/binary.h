@@ -10,7 +10,7 @@
 /* The platform of an ELF or Mach-O library, such as "android-aarch64", or NULL if it is neither or
  * is cut short. Adds the base names of the libraries that it links to `needed`, unless that is
  * NULL. Free all with g_free(). */
-char *im_binary_parse(const uint8_t *bytes, size_t size, GPtrArray *needed);
+char *im_binary_parse(const uint8_t *data, size_t size, GPtrArray *needed);
 char *im_binary_read(const char *path, GPtrArray *needed);
 
 const char *im_platform_local(void);

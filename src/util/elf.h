@@ -1,36 +1,30 @@
-/* Reads within the bytes of a program or library, and finds the segments of an ELF file. */
+/* What an ELF program or library is for, and what it needs of the system that loads it. */
 #ifndef IM_UTIL_ELF_H
 #define IM_UTIL_ELF_H
 
+#include <glib.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
-struct im_object {
-    const uint8_t *bytes;
+struct im_bytes {
+    const uint8_t *data;
     size_t size;
 };
 
-bool im_object_holds(struct im_object object, uint64_t offset, uint64_t size);
-/* Little-endian; 0 outside the object. */
-uint64_t im_object_number(struct im_object object, uint64_t offset, size_t width);
-/* Empty outside the object, or if it does not end within 1,024 bytes. */
-const char *im_object_text(struct im_object object, uint64_t offset);
-
-enum { IM_ELF_LOAD = 1, IM_ELF_DYNAMIC = 2, IM_ELF_NOTE = 4 };
+/* Fills a struct from `offset`; false, with nothing copied, if it does not lie within the bytes. */
+bool im_bytes_read(struct im_bytes bytes, uint64_t offset, void *to, size_t size);
+/* Empty outside the bytes, or if it does not end within 1,024 of them. */
+const char *im_bytes_text(struct im_bytes bytes, uint64_t offset);
 
 struct im_elf {
-    struct im_object object;
-    size_t word; /* 4 or 8 bytes */
-    uint64_t table, entry_bytes, segments;
+    const char *arch; /* "aarch64"; NULL for a processor that has no runner, such as a DSP */
+    bool android;
+    int64_t glibc_minor;        /* 38 if it needs glibc 2.38; 0 if it needs none */
+    int64_t largest_page_bytes; /* that its segments are aligned for */
 };
 
-struct im_elf_segment {
-    uint64_t type, offset, address, size, alignment;
-};
-
-/* False if it is no ELF file, or is cut short before the end of its table of segments. */
-bool im_elf_open(struct im_object object, struct im_elf *elf);
-struct im_elf_segment im_elf_segment(const struct im_elf *elf, uint64_t index);
+/* False if it is no little-endian ELF file, or is cut short. Adds the base names of the first 256
+ * libraries that it links to `needed`, unless that is NULL; free them with g_free(). */
+bool im_elf_parse(struct im_bytes bytes, struct im_elf *elf, GPtrArray *needed);
 
 #endif
