@@ -17,48 +17,46 @@
 #include "util/interrupt.h"
 #include "util/log.h"
 
-struct workshop {
+struct staging {
     char *folder;
     int lock;
 };
 
-#define AUTO_WORKSHOP __attribute__((cleanup(close_workshop))) struct workshop
+#define AUTO_STAGING __attribute__((cleanup(close_staging))) struct staging
 
 /* One change at a time, so what is in the folder was left by a process that got killed. */
-static bool open_workshop(struct workshop *shop, struct im_error *err) {
+static bool open_staging(struct staging *staging, struct im_error *err) {
     g_autofree char *root = im_home_path("runtimes");
     g_autofree char *folder = g_build_filename(root, ".work", NULL);
 
     if (!im_folder_make(root, err))
         return im_advise(err, "Set INFERMETER_HOME to a folder that you can write to.");
-    if ((shop->lock = open(root, O_RDONLY | O_CLOEXEC)) < 0)
+    if ((staging->lock = open(root, O_RDONLY | O_CLOEXEC)) < 0)
         return im_fail(err, IM_ERR_FILE, "cannot open %s: %s", root, g_strerror(errno));
-    while (flock(shop->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    while (flock(staging->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         im_log_progress(-1, "waiting for another 'infermeter runtimes' to finish");
         if (!im_interrupt_sleep(100000000, err))
             return false;
     }
-    shop->folder = g_steal_pointer(&folder);
-    return im_folder_remove(shop->folder, err) && im_folder_make(shop->folder, err);
+    staging->folder = g_steal_pointer(&folder);
+    return im_folder_remove(staging->folder, err) && im_folder_make(staging->folder, err);
 }
 
-static void close_workshop(struct workshop *shop) {
+static void close_staging(struct staging *staging) {
     struct im_error ignored = {0};
 
-    if (shop->folder)
-        im_folder_remove(shop->folder, &ignored);
-    if (shop->lock >= 0)
-        close(shop->lock);
-    g_free(shop->folder);
+    if (staging->folder)
+        im_folder_remove(staging->folder, &ignored);
+    if (staging->lock >= 0)
+        close(staging->lock);
+    g_free(staging->folder);
     im_log_progress(-1, "%s", "");
 }
 
 static bool move(const char *from, const char *to, struct im_error *err) {
     g_autofree char *parent = g_path_get_dirname(to);
 
-    return im_folder_make(parent, err) &&
-           (rename(from, to) == 0 ||
-            im_fail(err, IM_ERR_FILE, "cannot move %s to %s: %s", from, to, g_strerror(errno)));
+    return im_folder_make(parent, err) && im_file_move(from, to, err);
 }
 
 static bool copy_file(const char *from, const char *to, struct im_error *err) {
@@ -137,9 +135,9 @@ static char *free_version(const struct im_runtime_copy *copy, GTree *parts, stru
 }
 
 /* What is there leaves whole, and comes back if the new copy cannot take its place. */
-static bool replace(const struct workshop *shop, const char *staged, const char *folder,
+static bool replace(const struct staging *staging, const char *staged, const char *folder,
                     struct im_error *err) {
-    g_autofree char *old = g_build_filename(shop->folder, "replaced", NULL);
+    g_autofree char *old = g_build_filename(staging->folder, "replaced", NULL);
     bool present = g_file_test(folder, G_FILE_TEST_EXISTS);
 
     if (present && (!im_folder_remove(old, err) || !move(folder, old, err)))
@@ -149,8 +147,8 @@ static bool replace(const struct workshop *shop, const char *staged, const char 
     return present && rename(old, folder) != 0 ? im_advise(err, "Add the runtime again.") : false;
 }
 
-/* A label stands for the latest build that was given it. */
-static bool store(const struct workshop *shop, const struct im_tree *tree,
+/* A labelled build replaces the one that had its label before. */
+static bool store(const struct staging *staging, const struct im_tree *tree,
                   const struct im_runtime_copy *copy, const char *label, GPtrArray *stored,
                   struct im_error *err) {
     g_autoptr(GTree) parts = im_tree_parts(copy, tree);
@@ -159,7 +157,7 @@ static bool store(const struct workshop *shop, const struct im_tree *tree,
     if (!version)
         return false;
     g_autofree char *folder = installed_folder(copy->platform, copy->name, version);
-    g_autofree char *staged = g_build_filename(shop->folder, "staged", NULL);
+    g_autofree char *staged = g_build_filename(staging->folder, "staged", NULL);
     struct im_runtime_copy *installed =
         label ? NULL : installed_copy(copy->platform, copy->name, version);
 
@@ -170,7 +168,7 @@ static bool store(const struct workshop *shop, const struct im_tree *tree,
             if (!copy_file(g_tree_node_value(node), to, err))
                 return false;
         }
-        if (!replace(shop, staged, folder, err))
+        if (!replace(staging, staged, folder, err))
             return false;
         if (!(installed = installed_copy(copy->platform, copy->name, version)))
             return im_fail(err, IM_ERR_FILE, "%s changed while it was copied", copy->library);
@@ -179,9 +177,9 @@ static bool store(const struct workshop *shop, const struct im_tree *tree,
     return true;
 }
 
-static bool open_archive(const struct workshop *shop, const char *path, struct im_tree *tree,
+static bool open_archive(const struct staging *staging, const char *path, struct im_tree *tree,
                          struct im_error *err) {
-    g_autofree char *folder = g_build_filename(shop->folder, "unpacked", NULL);
+    g_autofree char *folder = g_build_filename(staging->folder, "unpacked", NULL);
     g_autofree char *name = g_path_get_basename(path);
 
     im_log_progress(-1, "unpacking %s", name);
@@ -215,20 +213,20 @@ GPtrArray *im_runtimes_add(const char *path, const char *arch, const char *label
     g_autofree char *platform = im_platform_parse(arch, err);
     g_autoptr(GPtrArray) stored = im_runtime_copies_new();
     bool packed = g_file_test(path, G_FILE_TEST_IS_REGULAR) && !im_name_is_library(path);
-    AUTO_WORKSHOP shop = {.lock = -1};
+    AUTO_STAGING staging = {.lock = -1};
     IM_AUTO_TREE tree = {0};
 
     if (label && !im_version_valid(label)) {
         im_fail(err, IM_ERR_USAGE, "a label has up to 64 letters, digits and . + _ -");
         return NULL;
     }
-    if (!platform || !open_workshop(&shop, err) ||
-        !(packed ? open_archive(&shop, path, &tree, err) : im_tree_open(&tree, path, err)))
+    if (!platform || !open_staging(&staging, err) ||
+        !(packed ? open_archive(&staging, path, &tree, err) : im_tree_open(&tree, path, err)))
         return NULL;
     for (guint i = 0; i < tree.copies->len; i++) {
         const struct im_runtime_copy *copy = tree.copies->pdata[i];
 
-        if (fits_arch(copy, arch, platform) && !store(&shop, &tree, copy, label, stored, err))
+        if (fits_arch(copy, arch, platform) && !store(&staging, &tree, copy, label, stored, err))
             return NULL;
     }
     if (stored->len > 0)
@@ -240,7 +238,7 @@ GPtrArray *im_runtimes_add(const char *path, const char *arch, const char *label
 
 static bool download(const struct im_runtime_kind *kind, const char *version, const char *platform,
                      GPtrArray *stored, struct im_error *err) {
-    AUTO_WORKSHOP shop = {.lock = -1};
+    AUTO_STAGING staging = {.lock = -1};
     IM_AUTO_TREE tree = {0};
 
     if (!im_wheel_exists_for(platform)) {
@@ -248,13 +246,13 @@ static bool download(const struct im_runtime_kind *kind, const char *version, co
         return im_advise(err, "Add its AAR, archive or build folder with: "
                               "infermeter runtimes add PATH");
     }
-    if (!open_workshop(&shop, err))
+    if (!open_staging(&staging, err))
         return false;
-    g_autofree char *wheel = im_wheel_download(kind, version, platform, shop.folder, err);
+    g_autofree char *wheel = im_wheel_download(kind, version, platform, staging.folder, err);
 
     if (!wheel)
         return false;
-    if (!open_archive(&shop, wheel, &tree, err))
+    if (!open_archive(&staging, wheel, &tree, err))
         return tree.copies &&
                im_advise(err, "Wheels of %s have it from %s on.", kind->name, kind->first_wheel);
     const struct im_runtime_copy *copy = tree.copies->pdata[0];
@@ -262,7 +260,7 @@ static bool download(const struct im_runtime_kind *kind, const char *version, co
     if (strcmp(copy->name, kind->name) != 0 || strcmp(copy->platform, platform) != 0)
         return im_fail(err, IM_ERR_FILE, "the wheel holds %s for %s, not %s for %s", copy->name,
                        copy->platform, kind->name, platform);
-    return store(&shop, &tree, copy, NULL, stored, err);
+    return store(&staging, &tree, copy, NULL, stored, err);
 }
 
 GPtrArray *im_runtimes_install(const char *wanted, const char *arch, struct im_error *err) {
@@ -305,12 +303,12 @@ GPtrArray *im_runtimes_remove(const char *wanted, const char *arch, struct im_er
     const char *version;
     const struct im_runtime_kind *kind = im_runtime_kind_parse(wanted, &version, err);
     g_autofree char *platform = kind ? im_platform_parse(arch, err) : NULL;
-    AUTO_WORKSHOP shop = {.lock = -1};
+    AUTO_STAGING staging = {.lock = -1};
 
-    if (!platform || !open_workshop(&shop, err))
+    if (!platform || !open_staging(&staging, err))
         return NULL;
     g_autoptr(GPtrArray) copies = find_installed(kind->name, version, arch, platform);
-    g_autofree char *bin = g_build_filename(shop.folder, "removed", NULL);
+    g_autofree char *bin = g_build_filename(staging.folder, "removed", NULL);
 
     if (copies->len == 1)
         return move(((struct im_runtime_copy *)copies->pdata[0])->folder, bin, err)

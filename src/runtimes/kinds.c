@@ -1,66 +1,34 @@
 #include "runtimes/kinds.h"
 
 #include <fnmatch.h>
-#include <glib.h>
 #include <string.h>
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+extern const struct im_runtime_kind im_kind_onnxruntime, im_kind_openvino, im_kind_litert;
 
-const struct im_runtime_kind im_runtime_kinds[] = {
-    {
-        .name = "onnxruntime",
-        .package = "onnxruntime",
-        .wheel_folder = "onnxruntime/capi",
-        .first_wheel = "1.19",
-        .formats = LIST("onnx"),
-        .format_title = "ONNX",
-        .libraries = LIST("libonnxruntime.so*", "libonnxruntime.*dylib"),
-        .companions = LIST("libonnxruntime_providers_*", "libQnn*.so"),
-        .profile_ends_when_read = true,
-    },
-    {
-        .name = "openvino",
-        .package = "openvino",
-        .wheel_folder = "openvino/libs",
-        .first_wheel = "2024.3",
-        .formats = LIST("ir", "onnx", "tflite"),
-        .format_title = "OpenVINO IR",
-        .libraries = LIST("libopenvino_c.so*", "libopenvino_c.*dylib"),
-        .companions =
-            LIST("libopenvino_*_plugin.*", "libopenvino_intel_npu_*", "libopenvino_ir_frontend.*",
-                 "libopenvino_onnx_frontend.*", "libopenvino_tensorflow_lite_frontend.*",
-                 "libtbbmalloc.*", "libtbbbind_2_5.*", "plugins.xml", "cache.json"),
-        .has_streams = true,
-        .profile_is_bounded = true,
-    },
-    {
-        .name = "litert",
-        .package = "ai_edge_litert",
-        .wheel_folder = "ai_edge_litert",
-        .first_wheel = "2.1.4",
-        .formats = LIST("tflite"),
-        .format_title = "TFLite",
-        .libraries = LIST("libLiteRt.so*", "libLiteRt.*dylib", "libLiteRtRuntimeCApi.*",
-                          "libtensorflowlite_c.*", "libtensorflowlite_jni.so"),
-        .companions = LIST("libLiteRt*Accelerator.*", "libtensorflowlite_gpu_*"),
-        .log_error_prefix = "ERROR: ",
-    },
-    {0},
-};
+static const struct im_runtime_kind *const kinds[] = {&im_kind_onnxruntime, &im_kind_openvino,
+                                                      &im_kind_litert, NULL};
+
+const struct im_runtime_kind *im_runtime_kind_after(const struct im_runtime_kind *kind) {
+    const struct im_runtime_kind *const *next = kinds;
+
+    while (kind && *next && *next++ != kind)
+        continue;
+    return *next;
+}
 
 bool im_name_matches(const char *file_name, const char *const *patterns) {
-    for (; *patterns; patterns++)
+    for (; patterns && *patterns; patterns++)
         if (fnmatch(*patterns, file_name, 0) == 0)
             return true;
     return false;
 }
 
 bool im_name_is_library(const char *file_name) {
-    return im_name_matches(file_name, LIST("*.so", "*.so.*[0-9]", "*.dylib"));
+    return im_name_matches(file_name, IM_LIST("*.so", "*.so.*[0-9]", "*.dylib"));
 }
 
 const struct im_runtime_kind *im_runtime_kind_named(const char *name) {
-    for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++)
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
         if (g_ascii_strcasecmp(kind->name, name) == 0)
             return kind;
     return NULL;
@@ -69,17 +37,57 @@ const struct im_runtime_kind *im_runtime_kind_named(const char *name) {
 char *im_runtime_kind_names(void) {
     GString *names = g_string_new(NULL);
 
-    for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++)
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
         g_string_append_printf(names, "%s%s",
-                               !names->len    ? ""
-                               : kind[1].name ? ", "
-                                              : " and ",
+                               !names->len                   ? ""
+                               : im_runtime_kind_after(kind) ? ", "
+                                                             : " and ",
                                kind->name);
     return g_string_free(names, FALSE);
 }
 
+const struct im_runtime_kind *im_runtime_kind_of_format(const char *format) {
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
+        if (!format || strcmp(kind->formats[0], format) == 0)
+            return kind;
+    return NULL;
+}
+
+static bool matches(const char *pattern, const char *text) {
+    return pattern && text && g_regex_match_simple(pattern, text, 0, 0);
+}
+
+const struct im_runtime_kind *
+im_runtime_kind_implied(const char *device, const char *const *properties, const char **reason) {
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));) {
+        *reason = matches(kind->own_devices, device) ? device : NULL;
+        for (const char *const *pair = properties; !*reason && pair && *pair; pair++)
+            *reason = matches(kind->own_properties, *pair) ? *pair : NULL;
+        if (*reason)
+            return kind;
+    }
+    return NULL;
+}
+
+bool im_runtime_kind_honours(const struct im_runtime_kind *kind, const char *option) {
+    for (const struct im_runtime_option *known = kind->options; known->name; known++)
+        if (strcmp(known->name, option) == 0)
+            return true;
+    return false;
+}
+
+const char *im_runtime_option_of_property(const char *pair) {
+    g_autofree char *key = g_strndup(pair, strcspn(pair, "="));
+
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
+        for (const struct im_runtime_option *known = kind->options; known->name; known++)
+            if (g_strcmp0(known->property, key) == 0)
+                return known->name;
+    return NULL;
+}
+
 const struct im_runtime_kind *im_runtime_kind_of_library(const char *file_name, size_t *rank) {
-    for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++)
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
         for (*rank = 0; kind->libraries[*rank]; ++*rank)
             if (fnmatch(kind->libraries[*rank], file_name, 0) == 0 && im_name_is_library(file_name))
                 return kind;

@@ -2,32 +2,60 @@
 #ifndef IM_RUNTIMES_KINDS_H
 #define IM_RUNTIMES_KINDS_H
 
-#include <stddef.h>
+#include <glib.h>
 
 #include "protocol/error.h"
 
-/* Lists end with NULL; names of files are shell patterns. */
+#define IM_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define IM_RUNTIME_OPTIONS(...) ((const struct im_runtime_option[]){__VA_ARGS__, {0}})
+
+struct im_runtime_option {
+    const char *name;     /* as in options/options.c */
+    const char *property; /* optional: the same setting in a config file */
+};
+
+/* Each runtime has one, in kinds/. Lists end with NULL, and one that is left out is empty. Names of
+ * files are shell patterns. */
 struct im_runtime_kind {
     const char *name;
-    const char *package;           /* the makers' wheel, as its files spell it */
-    const char *wheel_folder;      /* of its libraries */
-    const char *first_wheel;       /* the oldest that holds a C library which we can use */
-    const char *const *formats;    /* that it reads; the first is its own */
-    const char *format_title;      /* of its own format */
-    const char *const *libraries;  /* the C library, best first */
-    const char *const *companions; /* opened at run time, so that no header names them */
-    const char *log_error_prefix;  /* where it returns a bare status and prints the cause */
+    const char *const *formats;              /* that it reads; the first is its own */
+    const char *format_title;                /* of its own format */
+    const struct im_runtime_option *options; /* what can be tuned */
+    /* Optional regular expressions for a device, and a KEY=VALUE, that no other runtime takes. */
+    const char *own_devices, *own_properties;
+    const char *log_error_prefix; /* where it returns a bare status and prints the cause */
     bool has_streams;
     bool profile_is_bounded; /* it keeps means, not an event for each layer and inference */
     bool profile_ends_when_read;
+
+    const char *package;           /* the makers' wheel, as its files spell it */
+    const char *wheel_folder;      /* of its libraries */
+    const char *first_wheel;       /* the oldest that holds a C library which we can use */
+    const char *const *libraries;  /* the C library, best first */
+    const char *const *companions; /* opened at run time, so that no header names them */
+    const char *const *gpu_parts, *const *npu_parts; /* sent only for such a device */
+    const char *const *other_folders;                /* of libraries, relative to the C library */
+    /* The makers' variable for an installation, and where in that the C library is. */
+    const char *root_variable, *const *root_folders;
+    /* Optional: the version that the dotless number in a library's name stands for, or NULL. */
+    char *(*expand_version)(const char *digits);
 };
 
-/* In the order of preference; ends with a NULL name. */
-extern const struct im_runtime_kind im_runtime_kinds[];
+/* Goes through them in the order of preference. NULL gives the first, and the last gives NULL. */
+const struct im_runtime_kind *im_runtime_kind_after(const struct im_runtime_kind *kind);
 
 const struct im_runtime_kind *im_runtime_kind_named(const char *name);
 /* "a, b and c". Free it with g_free(). */
 char *im_runtime_kind_names(void);
+/* The runtime whose own format this is, or NULL. The first runtime for a NULL `format`. */
+const struct im_runtime_kind *im_runtime_kind_of_format(const char *format);
+/* The only runtime that takes `device` or one of `properties` (KEY=VALUE), or NULL. `reason` gets
+ * that device or property. Either may be NULL. */
+const struct im_runtime_kind *
+im_runtime_kind_implied(const char *device, const char *const *properties, const char **reason);
+bool im_runtime_kind_honours(const struct im_runtime_kind *kind, const char *option);
+/* The name of the option that sets the same as a KEY=VALUE, or NULL. */
+const char *im_runtime_option_of_property(const char *pair);
 /* By the base name of its C library; NULL if it is none. `rank` gets the place in `libraries`. */
 const struct im_runtime_kind *im_runtime_kind_of_library(const char *file_name, size_t *rank);
 /* Reads NAME[@VERSION]. `version` points into `wanted`, or is NULL. */

@@ -53,7 +53,7 @@ static void scan_installed(GPtrArray *copies) {
 }
 
 static void scan_python(const char *prefix, const char *source, GPtrArray *copies) {
-    for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++) {
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));) {
         g_autofree char *pattern =
             g_strconcat("lib/python3*/*-packages/", kind->wheel_folder, NULL);
 
@@ -83,7 +83,7 @@ static void scan_python_path(GPtrArray *copies) {
     g_auto(GStrv) folders = g_strsplit(path ? path : "", ":", -1);
 
     for (char **folder = folders; *folder; folder++) {
-        for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++)
+        for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
             scan(*folder, kind->wheel_folder, "python", copies);
     }
 }
@@ -108,11 +108,12 @@ static void scan_system(GPtrArray *copies) {
     static const char *const folders[] = {
         "usr/local/lib", "usr/local/lib64",      "usr/lib",
         "usr/lib64",     "usr/lib/*-linux-gnu*", "opt/homebrew/lib"};
-    const char *openvino = g_getenv("INTEL_OPENVINO_DIR"), *path = g_getenv("LD_LIBRARY_PATH");
+    const char *path = g_getenv("LD_LIBRARY_PATH");
     g_auto(GStrv) searched = g_strsplit(path ? path : "", ":", -1);
 
-    scan(openvino, "runtime/lib/*", "INTEL_OPENVINO_DIR", copies);
-    scan(openvino, "runtime/lib/*/Release", "INTEL_OPENVINO_DIR", copies);
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
+        for (const char *const *folder = kind->root_folders; folder && *folder; folder++)
+            scan(g_getenv(kind->root_variable), *folder, kind->root_variable, copies);
     for (char **folder = searched; *folder; folder++)
         scan(*folder, "", "system", copies);
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)

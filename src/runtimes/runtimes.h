@@ -5,13 +5,13 @@
 #include "util/arena.h"
 
 struct im_runtime_copy {
-    char *name;         /* "openvino", "onnxruntime" or "litert" */
+    char *name;         /* of its kind */
     char *version;      /* may be NULL; a worker reports the library's own */
     char *platform;     /* as from im_target_platform() */
     char *library;      /* absolute path of the C library */
     char *folder;       /* holds `library` */
     char **files;       /* what a target needs, relative to `folder`; ends with NULL */
-    const char *source; /* "installed", "python", "conda", "INTEL_OPENVINO_DIR", "system", "path" */
+    const char *source; /* "installed", "python", "conda", "system", "path", or a variable */
 };
 
 /* Fails if no runtime, installed or not, reads this format. */

@@ -10,15 +10,8 @@ static bool reads(const struct im_runtime_kind *kind, const char *format) {
     return !format || g_strv_contains(kind->formats, format);
 }
 
-static const struct im_runtime_kind *own_kind(const char *format) {
-    for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++)
-        if (!format || strcmp(kind->formats[0], format) == 0)
-            return kind;
-    return NULL;
-}
-
 bool im_runtimes_can_run(const char *format, struct im_error *err) {
-    if (own_kind(format))
+    if (im_runtime_kind_of_format(format))
         return true;
     if (strcmp(format, "coreml") != 0)
         return im_fail(err, IM_ERR_RUNTIME, "%s models can be inspected, but not run", format);
@@ -32,8 +25,8 @@ static bool check_format(const struct im_runtime_kind *kind, const char *format,
     if (reads(kind, format))
         return true;
     im_fail(err, IM_ERR_RUNTIME, "%s cannot read %s models", kind->name,
-            own_kind(format)->format_title);
-    return im_advise(err, "Use --runtime %s.", own_kind(format)->name);
+            im_runtime_kind_of_format(format)->format_title);
+    return im_advise(err, "Use --runtime %s.", im_runtime_kind_of_format(format)->name);
 }
 
 /* The first that fits, but an exact version before one that only starts so. */
@@ -91,7 +84,7 @@ static struct im_runtime_copy *from_tree(const char *path, const char *name, con
         return NULL;
     }
     if (format)
-        copy = take(tree.copies, own_kind(format)->name, NULL, platform);
+        copy = take(tree.copies, im_runtime_kind_of_format(format)->name, NULL, platform);
     if (!copy)
         copy = take(tree.copies, name, NULL, platform);
     if (!copy) {
@@ -123,7 +116,7 @@ static bool is_path(const char *wanted) {
 
 struct im_runtime_copy *im_runtimes_select(const char *wanted, const char *format,
                                            const char *platform, struct im_error *err) {
-    const struct im_runtime_kind *kind = own_kind(format);
+    const struct im_runtime_kind *kind = im_runtime_kind_of_format(format);
     const char *version = NULL;
 
     if (!im_runtimes_can_run(format, err))
@@ -137,7 +130,7 @@ struct im_runtime_copy *im_runtimes_select(const char *wanted, const char *forma
     g_autoptr(GPtrArray) copies = im_runtimes_list();
     g_autoptr(im_runtime_copy) copy = take(copies, kind->name, version, platform);
 
-    for (const struct im_runtime_kind *other = im_runtime_kinds; other->name; other++)
+    for (const struct im_runtime_kind *other = NULL; (other = im_runtime_kind_after(other));)
         if (!copy && !wanted && reads(other, format))
             copy = take(copies, other->name, NULL, platform);
     if (!copy)
@@ -146,15 +139,14 @@ struct im_runtime_copy *im_runtimes_select(const char *wanted, const char *forma
 }
 
 void im_runtime_copy_narrow(struct im_runtime_copy *copy, const char *device) {
-    static const char *const gpu_parts[] = {"*_gpu_*", "*cache.json", "*Accelerator.*", NULL};
-    static const char *const npu_parts[] = {"*_npu_*", NULL};
+    const struct im_runtime_kind *kind = im_runtime_kind_named(copy->name);
     g_autofree char *name = g_ascii_strup(device ? device : "CPU", -1);
     bool any = strcmp(name, "AUTO") == 0;
     char **kept = copy->files;
 
     for (char **file = copy->files; *file; file++) {
-        if (!any && ((!strstr(name, "GPU") && im_name_matches(*file, gpu_parts)) ||
-                     (!strstr(name, "NPU") && im_name_matches(*file, npu_parts))))
+        if (!any && ((!strstr(name, "GPU") && im_name_matches(*file, kind->gpu_parts)) ||
+                     (!strstr(name, "NPU") && im_name_matches(*file, kind->npu_parts))))
             g_free(*file);
         else
             *kept++ = *file;

@@ -30,12 +30,6 @@ static const char *base_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-static bool same_file(const char *a, const char *b) {
-    struct stat x, y;
-
-    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-}
-
 void im_runtime_copy_free(struct im_runtime_copy *copy) {
     if (!copy)
         return;
@@ -73,8 +67,8 @@ static char *wheel_version(const struct im_runtime_kind *kind, const char *folde
     return NULL;
 }
 
-/* libonnxruntime.so.1.20.1, libonnxruntime.1.20.1.dylib; OpenVINO 2024.6.0 also says 2460. */
-static char *file_version(const char *library) {
+/* libonnxruntime.so.1.20.1, libonnxruntime.1.20.1.dylib */
+static char *file_version(const struct im_runtime_kind *kind, const char *library) {
     char *resolved = realpath(library, NULL);
     const char *digits = strpbrk(base_name(resolved ? resolved : library), "0123456789");
     g_autofree char *version = digits ? g_strndup(digits, strspn(digits, "0123456789.")) : NULL;
@@ -84,9 +78,7 @@ static char *file_version(const char *library) {
         version[strlen(version) - 1] = 0;
     if (version && strchr(version, '.'))
         return g_steal_pointer(&version);
-    if (version && strlen(version) == 4)
-        return g_strdup_printf("20%.2s.%c.%c", version, version[2], version[3]);
-    return NULL;
+    return version && kind->expand_version ? kind->expand_version(version) : NULL;
 }
 
 struct im_runtime_copy *im_runtime_copy_at(const char *library, const char *source) {
@@ -105,13 +97,13 @@ struct im_runtime_copy *im_runtime_copy_at(const char *library, const char *sour
     copy->source = source;
     copy->version = wheel_version(kind, copy->folder);
     if (!copy->version)
-        copy->version = file_version(copy->library);
+        copy->version = file_version(kind, copy->library);
     return copy;
 }
 
 static void add_copy(GPtrArray *copies, const char *library, const char *source) {
     for (guint i = 0; i < copies->len; i++)
-        if (same_file(library, ((struct im_runtime_copy *)copies->pdata[i])->library))
+        if (im_file_same(library, ((struct im_runtime_copy *)copies->pdata[i])->library))
             return;
     struct im_runtime_copy *copy = im_runtime_copy_at(library, source);
 
@@ -138,7 +130,7 @@ bool im_tree_wants(const char *path) {
 
     if (g_str_has_suffix(path, ".dist-info/RECORD"))
         return true;
-    for (const struct im_runtime_kind *kind = im_runtime_kinds; kind->name; kind++)
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
         if (im_name_matches(name, kind->companions))
             return true;
     return g_str_has_prefix(name, "lib") && im_name_is_library(name);
@@ -219,11 +211,15 @@ bool im_tree_open(struct im_tree *tree, const char *path, struct im_error *err) 
         if (copy)
             keep_best(tree->copies, copy);
     }
-    return tree->copies->len > 0 ||
-           im_fail(err, IM_ERR_FILE,
-                   "found no runtime in %s\nA runtime is known by its C library: libonnxruntime, "
-                   "libopenvino_c, libLiteRt, libtensorflowlite_c or libtensorflowlite_jni.",
-                   path);
+    if (tree->copies->len > 0)
+        return true;
+    im_fail(err, IM_ERR_FILE, "found no runtime in %s\nA runtime is known by its C library:", path);
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));) {
+        g_autofree char *names = g_strjoinv(" ", (char **)kind->libraries);
+
+        im_advise(err, "  %s: %s", kind->name, names);
+    }
+    return false;
 }
 
 void im_tree_clear(struct im_tree *tree) {
@@ -232,6 +228,7 @@ void im_tree_clear(struct im_tree *tree) {
 }
 
 struct gathering {
+    const struct im_runtime_kind *kind;
     const struct im_runtime_copy *copy;
     const struct im_tree *tree;
     GTree *parts;
@@ -244,13 +241,14 @@ static bool suits(const struct gathering *job, const char *path) {
            strcmp(im_platform_arch(platform), im_platform_arch(job->copy->platform)) == 0;
 }
 
-/* Beside the C library; else where OpenVINO's archives and builds keep TBB; else in the tree. */
+/* Beside the C library; else in the runtime's other folders; else anywhere in the tree. */
 static char *locate(const struct gathering *job, const char *name) {
-    static const char *const places[] = {".", "../../3rdparty/tbb/lib",
-                                         "../../../3rdparty/tbb/lib"};
+    g_autofree char *beside = g_build_filename(job->copy->folder, name, NULL);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-        g_autofree char *relative = g_build_filename(places[i], name, NULL);
+    if (suits(job, beside))
+        return g_steal_pointer(&beside);
+    for (const char *const *other = job->kind->other_folders; other && *other; other++) {
+        g_autofree char *relative = g_build_filename(*other, name, NULL);
         g_autofree char *path = g_canonicalize_filename(relative, job->copy->folder);
 
         if (suits(job, path))
@@ -295,15 +293,15 @@ static bool is_spare_name(const char *folder, char **names, const char *name) {
             continue;
         g_autofree char *other_path = g_build_filename(folder, *other, NULL);
 
-        if (same_file(path, other_path))
+        if (im_file_same(path, other_path))
             return true;
     }
     return false;
 }
 
-/* Debian and conda keep OpenVINO's plugins in a folder such as openvino-2025.0.0. */
+/* Debian and conda keep plugins in a folder named NAME-VERSION. */
 static void add_companions(struct gathering *job, const char *folder, const char *prefix) {
-    const struct im_runtime_kind *kind = im_runtime_kind_named(job->copy->name);
+    const struct im_runtime_kind *kind = job->kind;
     g_autofree char *plugins = g_strconcat(kind->name, "-", job->copy->version, NULL);
     struct im_error ignored = {0};
     g_auto(GStrv) names = im_folder_list(folder, &ignored);
@@ -327,17 +325,18 @@ static gint by_name(gconstpointer a, gconstpointer b, gpointer unused) {
 }
 
 GTree *im_tree_parts(const struct im_runtime_copy *copy, const struct im_tree *tree) {
-    struct gathering job = {copy, tree, g_tree_new_full(by_name, NULL, g_free, g_free)};
-    g_autofree char *tbb_folder = NULL;
+    struct gathering job = {im_runtime_kind_named(copy->name), copy, tree,
+                            g_tree_new_full(by_name, NULL, g_free, g_free)};
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
 
     add_part(&job, base_name(copy->library), copy->library);
     add_companions(&job, copy->folder, "");
-    /* TBB opens its allocator and its binding library from its own folder. */
+    /* A library that lies elsewhere opens its companions from its own folder, as TBB does. */
     for (GTreeNode *node = g_tree_node_first(job.parts); node; node = g_tree_node_next(node))
-        if (!tbb_folder && g_str_has_prefix(g_tree_node_key(node), "libtbb."))
-            tbb_folder = g_path_get_dirname(g_tree_node_value(node));
-    if (tbb_folder && strcmp(tbb_folder, copy->folder) != 0)
-        add_companions(&job, tbb_folder, "");
+        if (!g_str_has_prefix(g_tree_node_value(node), copy->folder))
+            g_ptr_array_add(folders, g_path_get_dirname(g_tree_node_value(node)));
+    for (guint i = 0; i < folders->len; i++)
+        add_companions(&job, folders->pdata[i], "");
     return job.parts;
 }
 

@@ -24,7 +24,7 @@ static void check_runtime(const char *wanted, const char *platform, json_t *chec
     }
     /* With none, choosing one gives the command that installs it. */
     g_autoptr(im_runtime_copy) copy =
-        found->len ? NULL : im_runtimes_select(wanted, wanted ? NULL : "onnx", platform, &err);
+        found->len ? NULL : im_runtimes_select(wanted, NULL, platform, &err);
 
     if (copy)
         g_string_append_printf(found, "%s %s", copy->name, copy->version ? copy->version : "");

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "runtimes/binary.h"
+#include "runtimes/kinds.h"
 #include "table/table.h"
 #include "util/interrupt.h"
 #include "util/log.h"
@@ -38,14 +39,17 @@ static bool write_text(const void *subject, const struct im_style *style, GStrin
     g_autoptr(im_table) table = make_table(subject);
 
     (void)err;
-    if (im_table_rows(table) > 0)
+    if (im_table_rows(table) > 0) {
         im_table_write_text(table, style, out);
-    else
-        g_string_append(out,
-                        "No runtime was found. Install one with:\n"
-                        "  infermeter runtimes install onnxruntime    for ONNX\n"
-                        "  infermeter runtimes install openvino       for IR, ONNX and TFLite\n"
-                        "  infermeter runtimes install litert         for TFLite\n");
+        return true;
+    }
+    g_string_append(out, "No runtime was found. Install one with:\n");
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));) {
+        g_string_append_printf(out, "  infermeter runtimes install %-14s for", kind->name);
+        for (const char *const *format = kind->formats; *format; format++)
+            g_string_append_printf(out, " %s%s", im_runtime_kind_of_format(*format)->format_title,
+                                   format[1] ? "," : "\n");
+    }
     return true;
 }
 
@@ -83,16 +87,20 @@ static const char *const actions[] = {"list", "install", "add", "remove", NULL};
 static bool check_words(const struct im_call *call, const char *action, struct im_error *err) {
     const struct choices *own = call->own;
     bool lists = strcmp(action, "list") == 0, adds = strcmp(action, "add") == 0;
+    g_autofree char *names = im_runtime_kind_names();
 
     if (!g_strv_contains(actions, action))
         return im_fail(err, IM_ERR_USAGE, "unknown action '%s'; use list, install, add or remove",
                        action);
     if (lists && (call->operands.count > 1 || own->arch))
         return im_fail(err, IM_ERR_USAGE, "the list has every runtime; it takes no name or --arch");
+    if (adds && call->operands.count < 2)
+        return im_fail(err, IM_ERR_USAGE,
+                       "'runtimes add' needs a library, folder, wheel, archive or AAR");
     if (!lists && call->operands.count < 2)
-        return im_fail(err, IM_ERR_USAGE, "'runtimes %s' needs %s", action,
-                       adds ? "a library, folder, wheel, archive or AAR"
-                            : "a runtime: onnxruntime, openvino or litert, or NAME@VERSION");
+        return im_fail(err, IM_ERR_USAGE,
+                       "'runtimes %s' needs NAME or NAME@VERSION\nThe runtimes are %s.", action,
+                       names);
     return adds || !own->label || im_fail(err, IM_ERR_USAGE, "--label goes with 'runtimes add'");
 }
 
@@ -166,10 +174,10 @@ const struct im_command im_command_runtimes = {
     .name = "runtimes",
     .operands = "[install NAME[@VERSION]... | add PATH... | remove NAME[@VERSION]...]",
     .summary = "list and manage runtimes",
-    .details = "NAME is onnxruntime, openvino or litert. 'install' downloads the makers' wheel "
+    .details = "'install' downloads the makers' wheel "
                "with pip. 'add' copies a runtime from a library, folder, wheel, archive or Android "
                "AAR. Both keep it in INFERMETER_HOME. The list also has the runtimes of the active "
-               "Python or conda environment, INTEL_OPENVINO_DIR and the system.\n\n"
+               "Python or conda environment, the makers' variables and the system.\n\n"
                "  infermeter runtimes install onnxruntime openvino@2024.6\n"
                "  infermeter runtimes install onnxruntime --arch aarch64\n"
                "  infermeter runtimes add openvino/bin/intel64/Release --label patched",

@@ -1,0 +1,42 @@
+#include <string.h>
+
+#include "runtimes/kinds.h"
+
+/* libopenvino_c.so.2460 is 2024.6.0. */
+static char *expand_version(const char *digits) {
+    return strlen(digits) == 4 ? g_strdup_printf("20%.2s.%c.%c", digits, digits[2], digits[3])
+                               : NULL;
+}
+
+const struct im_runtime_kind im_kind_openvino = {
+    .name = "openvino",
+    .formats = IM_LIST("ir", "onnx", "tflite"),
+    .format_title = "OpenVINO IR",
+    .options = IM_RUNTIME_OPTIONS(
+        {.name = "threads", .property = "INFERENCE_NUM_THREADS"},
+        {.name = "streams", .property = "NUM_STREAMS"}, {.name = "requests"},
+        {.name = "hint", .property = "PERFORMANCE_HINT"},
+        {.name = "precision", .property = "INFERENCE_PRECISION_HINT"}, {.name = "input-type"},
+        {.name = "output-type"}, {.name = "pin", .property = "ENABLE_CPU_PINNING"},
+        {.name = "cache-dir", .property = "CACHE_DIR"}),
+    .own_devices = "(?i)^(AUTO|BATCH|HETERO|MULTI)(:|$)",
+    .own_properties = "^[A-Z]+(_[A-Z]+)+=",
+    .has_streams = true,
+    .profile_is_bounded = true,
+
+    .package = "openvino",
+    .wheel_folder = "openvino/libs",
+    .first_wheel = "2024.3",
+    .libraries = IM_LIST("libopenvino_c.so*", "libopenvino_c.*dylib"),
+    .companions =
+        IM_LIST("libopenvino_*_plugin.*", "libopenvino_intel_npu_*", "libopenvino_ir_frontend.*",
+                "libopenvino_onnx_frontend.*", "libopenvino_tensorflow_lite_frontend.*",
+                "libtbbmalloc.*", "libtbbbind_2_5.*", "plugins.xml", "cache.json"),
+    .gpu_parts = IM_LIST("*_gpu_*", "*cache.json"),
+    .npu_parts = IM_LIST("*_npu_*"),
+    /* Where its archives and builds keep TBB. */
+    .other_folders = IM_LIST("../../3rdparty/tbb/lib", "../../../3rdparty/tbb/lib"),
+    .root_variable = "INTEL_OPENVINO_DIR",
+    .root_folders = IM_LIST("runtime/lib/*", "runtime/lib/*/Release"),
+    .expand_version = expand_version,
+};
