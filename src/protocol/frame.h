@@ -37,6 +37,7 @@ enum im_message {
     IM_MSG_PUT,
     IM_MSG_CLEAN,
     IM_MSG_COPY,
+    IM_MSG_MAKE_ROOM,
 
     /* Requests that the supervisor passes to a worker. */
     IM_MSG_DESCRIBE = 64,

@@ -32,18 +32,21 @@ static bool list_phones(GPtrArray *entries, struct im_error *err) {
 }
 
 static const char *remedy(const char *state) {
-    static const char *const remedies[][2] = {
-        {"unauthorized", "Unlock the phone, and accept its question about USB debugging."},
-        {"authorizing", "Wait a moment, and try again."},
-        {"connecting", "Wait a moment, and try again."},
-        {"offline", "Plug it in again, or run 'adb reconnect offline'."},
-        {"no permissions",
-         "Install the udev rules for Android phones, and join the plugdev group."},
+    static const struct {
+        const char *state, *remedy;
+    } remedies[] = {
+        {.state = "unauthorized",
+         .remedy = "Unlock the phone, and accept its question about USB debugging."},
+        {.state = "authorizing", .remedy = "Wait a moment, and try again."},
+        {.state = "connecting", .remedy = "Wait a moment, and try again."},
+        {.state = "offline", .remedy = "Plug it in again, or run 'adb reconnect offline'."},
+        {.state = "no permissions",
+         .remedy = "Install the udev rules for Android phones, and join the plugdev group."},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(remedies); i++) {
-        if (g_str_equal(state, remedies[i][0]))
-            return remedies[i][1];
+        if (g_str_equal(state, remedies[i].state))
+            return remedies[i].remedy;
     }
     return "Start Android on it.";
 }
@@ -115,7 +118,8 @@ static bool connect_phone(struct im_target *target, const char *address,
                        phone->state, remedy(phone->state));
     g_autofree char *program = adb_program();
     const char *argv[] = {program, "-s", phone->address, "shell", "sh", NULL};
-    struct im_remote remote = {{.argv = argv}, "/data/local/tmp", "infermeter"};
+    struct im_remote remote = {
+        .command.argv = argv, .base = "/data/local/tmp", .push_name = "infermeter"};
 
     target->name = im_arena_strdup(target->arena, phone->name);
     return im_remote_connect(target, &remote, settings, err);
@@ -130,4 +134,5 @@ static struct im_target_entry *check_phone(const char *address,
     return phone ? phone : im_target_entry_new("adb", address, "not attached", err.message, false);
 }
 
-const struct im_transport im_transport_adb = {"adb", connect_phone, list_phones, check_phone};
+const struct im_transport im_transport_adb = {
+    .kind = "adb", .connect = connect_phone, .list = list_phones, .check = check_phone};

@@ -2,13 +2,19 @@
  * content, so a runtime finds its plugins and a model its weights. This machine needs no copies. */
 #include <errno.h>
 #include <string.h>
+#include <time.h>
 
+#include "protocol/supervisor_protocol.h"
 #include "target/runners.h"
 #include "target/upload.h"
 #include "util/file.h"
 #include "util/log.h"
 
-enum { NAME_DIGITS = 32 };
+enum {
+    NAME_DIGITS = 32,
+    /* The coarsest file times, those of FAT, are this far apart. */
+    SETTLED_AFTER_S = 2,
+};
 
 /* Fills in all but `path`. */
 static struct im_upload *examine(struct im_arena *arena, const char *folder,
@@ -24,6 +30,7 @@ static struct im_upload *examine(struct im_arena *arena, const char *folder,
             return NULL;
         }
         file->size = file->status.st_size;
+        file->settled = time(NULL) - file->status.st_ctime > SETTLED_AFTER_S;
         if (!im_hash_file(file->source, file->sha256, err))
             return NULL;
     }
@@ -38,7 +45,7 @@ static const char *name_for_content(struct im_arena *arena, const char *const *f
         g_checksum_update(checksum, (const guchar *)files[i], (gssize)strlen(files[i]) + 1);
         g_checksum_update(checksum, (const guchar *)uploads[i].sha256, -1);
     }
-    return im_arena_printf(arena, "files/%.*s", NAME_DIGITS, g_checksum_get_string(checksum));
+    return im_arena_printf(arena, IM_FILES "/%.*s", NAME_DIGITS, g_checksum_get_string(checksum));
 }
 
 /* `name` NULL: in the cache. */
@@ -76,7 +83,7 @@ char *im_target_push(struct im_target *target, const char *folder, const char *c
 
 char *im_target_place_bytes(struct im_target *target, GBytes *bytes, struct im_error *err) {
     g_autofree char *hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
-    g_autofree char *name = g_build_filename(target->remote ? "inputs" : "scratch", hash, NULL);
+    g_autofree char *name = g_build_filename(target->remote ? IM_INPUTS : "scratch", hash, NULL);
     g_autofree char *path = g_build_filename(target->folder, name, NULL);
     size_t size = g_bytes_get_size(bytes);
     struct im_upload upload = {.bytes = bytes, .size = (int64_t)size, .path = name};
@@ -90,13 +97,8 @@ char *im_target_place_bytes(struct im_target *target, GBytes *bytes, struct im_e
     return placed ? g_steal_pointer(&path) : NULL;
 }
 
-bool im_target_clean(struct im_target *target, int64_t *removed_bytes, struct im_error *err) {
-    IM_AUTO_REPLY reply = {0};
-
-    if (!im_link_ask(target->link, IM_MSG_CLEAN, NULL, &reply, err))
-        return false;
-    *removed_bytes = im_fields_get_int(&reply.fields, "removed_bytes", 0);
-    return true;
+bool im_target_use_bundle(struct im_target *target, const char *name, struct im_error *err) {
+    return !target->remote || im_upload_keep(target, name, err);
 }
 
 /* Where distributions keep a platform's C++ library, their own or for cross builds. */

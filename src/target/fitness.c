@@ -18,7 +18,10 @@
 /* Below this, Android may turn the big cores off, even on a charger. */
 enum { LOW_BATTERY_PERCENT = 25 };
 
-static const char *const status_names[] = {"ok", "unknown", "warning", "problem"};
+static const char *const status_names[] = {[IM_FIT_OK] = "ok",
+                                           [IM_FIT_UNKNOWN] = "unknown",
+                                           [IM_FIT_WARNING] = "warning",
+                                           [IM_FIT_PROBLEM] = "problem"};
 
 void im_fitness_add(json_t *checks, const char *name, enum im_fitness status, const char *remedy,
                     const char *format, ...) {

@@ -20,9 +20,9 @@ static bool connect_local(struct im_target *target, const char *address,
         return false;
     target->name = "local";
     target->platform = im_arena_strdup(target->arena, platform);
-    target->link =
-        im_link_start(&(struct im_command_line){.argv = argv},
-                      &(struct im_link_options){target->name, 0, settings->trace_link}, err);
+    target->link = im_link_start(
+        &(struct im_command_line){.argv = argv},
+        &(struct im_link_options){.name = target->name, .trace = settings->trace_link}, err);
     if (!target->link || !im_link_greet(target->link, &hello, err))
         return false;
     return g_strcmp0(im_fields_get(&hello, "revision"), im_runner_revision()) == 0 ||
@@ -44,4 +44,5 @@ static bool list_local(GPtrArray *entries, struct im_error *err) {
     return true;
 }
 
-const struct im_transport im_transport_local = {"local", connect_local, list_local, check_local};
+const struct im_transport im_transport_local = {
+    .kind = "local", .connect = connect_local, .list = list_local, .check = check_local};

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* In /proc/cpuinfo, the implementer of Arm's own cores. */
+#define ARM_LIMITED "0x41"
+
 const char *const im_machine_paths[] = {
     "/proc/cpuinfo",
     "/etc/os-release",
@@ -69,12 +72,18 @@ char *im_line_value(const char *text, const char *key, char separator) {
 }
 
 static const char *arch_name(const char *machine) {
-    static const char *const aliases[][2] = {
-        {"arm64", "aarch64"}, {"amd64", "x86_64"}, {"armv7l", "armv7"}, {"armv8l", "armv7"}};
+    static const struct {
+        const char *machine, *arch;
+    } aliases[] = {
+        {.machine = "arm64", .arch = "aarch64"},
+        {.machine = "amd64", .arch = "x86_64"},
+        {.machine = "armv7l", .arch = "armv7"},
+        {.machine = "armv8l", .arch = "armv7"},
+    };
 
     for (size_t i = 0; machine && i < G_N_ELEMENTS(aliases); i++) {
-        if (g_str_equal(machine, aliases[i][0]))
-            return aliases[i][1];
+        if (g_str_equal(machine, aliases[i].machine))
+            return aliases[i].arch;
     }
     return machine ? machine : "unknown";
 }
@@ -112,15 +121,17 @@ static char *android_property(const struct im_buf *files, const char *name) {
 }
 
 static void describe_android(const struct im_buf *files, json_t *facts) {
-    static const char *const sources[][2] = {
-        {"model", "ro.product.model"},
-        {"manufacturer", "ro.product.manufacturer"},
-        {"soc", "ro.soc.model"},
-        {"soc", "ro.board.platform"},
-        {"android_version", "ro.build.version.release"},
-        {"sdk_version", "ro.build.version.sdk"},
-        {"abi", "ro.product.cpu.abi"},
-        {"build_type", "ro.build.type"},
+    static const struct {
+        const char *fact, *property;
+    } sources[] = {
+        {.fact = "model", .property = "ro.product.model"},
+        {.fact = "manufacturer", .property = "ro.product.manufacturer"},
+        {.fact = "soc", .property = "ro.soc.model"},
+        {.fact = "soc", .property = "ro.board.platform"},
+        {.fact = "android_version", .property = "ro.build.version.release"},
+        {.fact = "sdk_version", .property = "ro.build.version.sdk"},
+        {.fact = "abi", .property = "ro.product.cpu.abi"},
+        {.fact = "build_type", .property = "ro.build.type"},
     };
     g_autofree char *release = android_property(files, "ro.build.version.release");
     g_autofree char *emulated = android_property(files, "ro.kernel.qemu");
@@ -129,22 +140,29 @@ static void describe_android(const struct im_buf *files, json_t *facts) {
         return;
     offer(facts, "os", g_strconcat("Android ", release, NULL));
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
-        offer(facts, sources[i][0], android_property(files, sources[i][1]));
+        offer(facts, sources[i].fact, android_property(files, sources[i].property));
     im_json_set(facts, "emulator", json_boolean(g_strcmp0(emulated, "1") == 0));
 }
 
 /* An Arm kernel names no CPU: it gives each core's part number. */
 static char *arm_core_names(const char *cpuinfo) {
-    static const char *const parts[][2] = {
-        {"0xc07", "Cortex-A7"},    {"0xc09", "Cortex-A9"},   {"0xc0f", "Cortex-A15"},
-        {"0xd03", "Cortex-A53"},   {"0xd04", "Cortex-A35"},  {"0xd05", "Cortex-A55"},
-        {"0xd07", "Cortex-A57"},   {"0xd08", "Cortex-A72"},  {"0xd09", "Cortex-A73"},
-        {"0xd0a", "Cortex-A75"},   {"0xd0b", "Cortex-A76"},  {"0xd0c", "Neoverse-N1"},
-        {"0xd0d", "Cortex-A77"},   {"0xd40", "Neoverse-V1"}, {"0xd41", "Cortex-A78"},
-        {"0xd42", "Cortex-A78AE"}, {"0xd44", "Cortex-X1"},   {"0xd46", "Cortex-A510"},
-        {"0xd47", "Cortex-A710"},  {"0xd48", "Cortex-X2"},   {"0xd49", "Neoverse-N2"},
-        {"0xd4d", "Cortex-A715"},  {"0xd4e", "Cortex-X3"},   {"0xd4f", "Neoverse-V2"},
-        {"0xd80", "Cortex-A520"},  {"0xd81", "Cortex-A720"}, {"0xd82", "Cortex-X4"},
+    static const struct {
+        const char *number, *name;
+    } parts[] = {
+        {.number = "0xc07", .name = "Cortex-A7"},   {.number = "0xc09", .name = "Cortex-A9"},
+        {.number = "0xc0f", .name = "Cortex-A15"},  {.number = "0xd03", .name = "Cortex-A53"},
+        {.number = "0xd04", .name = "Cortex-A35"},  {.number = "0xd05", .name = "Cortex-A55"},
+        {.number = "0xd07", .name = "Cortex-A57"},  {.number = "0xd08", .name = "Cortex-A72"},
+        {.number = "0xd09", .name = "Cortex-A73"},  {.number = "0xd0a", .name = "Cortex-A75"},
+        {.number = "0xd0b", .name = "Cortex-A76"},  {.number = "0xd0c", .name = "Neoverse-N1"},
+        {.number = "0xd0d", .name = "Cortex-A77"},  {.number = "0xd40", .name = "Neoverse-V1"},
+        {.number = "0xd41", .name = "Cortex-A78"},  {.number = "0xd42", .name = "Cortex-A78AE"},
+        {.number = "0xd44", .name = "Cortex-X1"},   {.number = "0xd46", .name = "Cortex-A510"},
+        {.number = "0xd47", .name = "Cortex-A710"}, {.number = "0xd48", .name = "Cortex-X2"},
+        {.number = "0xd49", .name = "Neoverse-N2"}, {.number = "0xd4d", .name = "Cortex-A715"},
+        {.number = "0xd4e", .name = "Cortex-X3"},   {.number = "0xd4f", .name = "Neoverse-V2"},
+        {.number = "0xd80", .name = "Cortex-A520"}, {.number = "0xd81", .name = "Cortex-A720"},
+        {.number = "0xd82", .name = "Cortex-X4"},
     };
     g_auto(GStrv) cores = g_strsplit(cpuinfo ? cpuinfo : "", "\n\n", IM_MAX_CPUS);
     GString *names = g_string_new(NULL);
@@ -154,9 +172,10 @@ static char *arm_core_names(const char *cpuinfo) {
         g_autofree char *part = im_line_value(*core, "CPU part", ':');
         g_autofree char *name = NULL;
 
-        for (size_t i = 0; part && g_strcmp0(maker, "0x41") == 0 && i < G_N_ELEMENTS(parts); i++) {
-            if (!name && g_str_equal(part, parts[i][0]))
-                name = g_strdup(parts[i][1]);
+        for (size_t i = 0; part && g_strcmp0(maker, ARM_LIMITED) == 0 && i < G_N_ELEMENTS(parts);
+             i++) {
+            if (!name && g_str_equal(part, parts[i].number))
+                name = g_strdup(parts[i].name);
         }
         if (!name && maker && part)
             name = g_strdup_printf("Arm %s:%s", maker, part);

@@ -11,6 +11,7 @@
 #include "util/text.h"
 
 #define DEFAULT_SILENCE_S 20.0
+#define DEFAULT_CACHE_GB 4.0
 /* Opens each answer of the shell. The quotes keep a terminal's echo from passing for one. */
 #define MARKER "=infermeter= "
 #define SAY "echo =infermeter''= "
@@ -27,12 +28,14 @@ static const char start_script[] =
     /* By what it prints: an empty file, as after a power cut, runs without an error. */
     "  works() { why=$(\"$1\" --version 2>&1 </dev/null);"
     "    case $why in *'" IM_RUNNER_SIGNATURE "'*) ;; *) false;; esac; };"
-    "  part=; made=; [ -d \"$push\" ] || made=1;"
+    "  part=; older=$push; while [ ! -d \"$older/\" ]; do"
+    "    case $older in */*) older=${older%/*};; *) older=.;; esac; done;"
+    "  if [ -d \"$push\" ]; then older=; else older=$(cd \"$older/\" 2>/dev/null && pwd); fi;"
     "  why=$(mkdir -p \"$push\" 2>&1) && cd \"$push\" || fail folder \"$why\";"
-    "  cache=${PWD%/}/infermeter-cache-$(id -u); runner=$cache/$name;"
+    "  cache=${PWD%/}/" IM_CACHE_PREFIX "$(id -u); runner=$cache/$name;"
     "  why=$(umask 077; mkdir -p \"$cache\" 2>&1) || fail folder \"$why\";"
     "  [ -O \"$cache\" ] || fail folder \"$cache\" belongs to another user;"
-    "  [ -z \"$made\" ] || true >\"$cache/" IM_MADE_PARENT "\";"
+    "  [ -z \"$older\" ] || (cd \"$older\" && pwd) 2>/dev/null >\"$cache/" IM_MADE_PARENT "\";"
     "  for old in \"$cache\"/partial.*; do"
     "    kill -0 \"${old##*.}\" 2>/dev/null || rm -f \"$old\"; done;"
     "  if [ $fresh = 1 ] || ! works \"$runner\"; then"
@@ -52,6 +55,18 @@ int64_t im_remote_silence_ns(void) {
     if (!text || !im_text_to_double(text, &seconds) || seconds <= 0)
         seconds = DEFAULT_SILENCE_S;
     return (int64_t)(CLAMP(seconds, 0.1, 86400) * 1e9);
+}
+
+static bool read_cache_limit(int64_t *limit_bytes, struct im_error *err) {
+    const char *text = g_getenv("INFERMETER_CACHE_GB");
+    double gigabytes = DEFAULT_CACHE_GB;
+
+    if (text && *text && (!im_text_to_double(text, &gigabytes) || gigabytes < 0))
+        return im_fail(err, IM_ERR_USAGE,
+                       "INFERMETER_CACHE_GB is '%s': expected a number of gigabytes, such as 0.5",
+                       text);
+    *limit_bytes = (int64_t)CLAMP(gigabytes * 1e9, 1, 1e18);
+    return true;
 }
 
 static void write_text(struct im_link *link, const char *text) {
@@ -108,7 +123,7 @@ static bool start_runner(struct im_target *target, const char *push_word, GBytes
                          bool fresh, struct im_error *err) {
     g_autofree char *hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, runner);
     g_autofree char *variables = g_strdup_printf(
-        "push=%s name=runner-%.16s size=%zu silence=%jd fresh=%d; ", push_word, hash,
+        "push=%s name=" IM_RUNNER_PREFIX "%.16s size=%zu silence=%jd fresh=%d; ", push_word, hash,
         g_bytes_get_size(runner), (intmax_t)(im_remote_silence_ns() / IM_NS_PER_MS), fresh);
 
     write_text(target->link, variables);
@@ -133,7 +148,8 @@ static bool is_same_file(const struct im_buf *hello, GBytes *runner) {
 static bool attempt(struct im_target *target, const struct im_remote *remote,
                     const struct im_settings *settings, bool fresh, bool *intact,
                     struct im_error *err) {
-    struct im_link_options options = {target->name, im_remote_silence_ns(), settings->trace_link};
+    struct im_link_options options = {
+        .name = target->name, .silence_ns = im_remote_silence_ns(), .trace = settings->trace_link};
     g_autofree char *push_word = push_folder_word(remote, settings->push_dir);
     IM_AUTO_BUF hello = {0};
 
@@ -157,7 +173,10 @@ bool im_remote_connect(struct im_target *target, const struct im_remote *remote,
     g_autofree char *on = im_text_shell_word(target->name);
     g_autofree char *folder = im_text_shell_word(settings->push_dir ? settings->push_dir : "");
 
+    if (!read_cache_limit(&target->cache_limit_bytes, err))
+        return false;
     target->remote = true;
+    target->chose_push_folder = settings->push_dir && *settings->push_dir;
     target->no_room = im_arena_printf(
         target->arena, "Choose another --push-dir, or make room with: infermeter clean --on %s%s%s",
         on, settings->push_dir ? " --push-dir " : "", settings->push_dir ? folder : "");

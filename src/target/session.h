@@ -8,14 +8,15 @@
 struct im_target {
     struct im_arena *arena;
     const char *name, *kind, *platform;
-    const char *folder;      /* on the target: the runner's own */
-    const char *push_folder; /* which holds it; NULL on this machine */
-    const char *no_room;     /* the advice for a full push folder */
+    const char *folder;        /* on the target: the cache */
+    const char *push_folder;   /* which holds it; NULL on this machine */
+    const char *no_room;       /* the advice for a full push folder */
+    int64_t cache_limit_bytes; /* 0 on this machine */
     struct im_link *link;
     struct im_buf probe;
     struct im_topology topology;
     json_t *facts;
-    bool remote, android;
+    bool remote, android, chose_push_folder;
     bool lacks_cxx_library;
 
     struct im_buf sensor_paths; /* fields for SENSE */
@@ -32,6 +33,8 @@ bool im_target_read(struct im_target *target, const char *const *paths, struct i
                     struct im_error *err);
 /* The trimmed output of one of our own short commands, or NULL if it failed. */
 char *im_target_query(struct im_target *target, const char *command);
+/* Notes on this machine that the target has a cache in a push folder of the user's choice. */
+void im_target_note_push_folder(const struct im_target *target);
 /* For a target that has no libstdc++: places this machine's for its platform, and returns the
  * folder. Otherwise NULL. Free it with g_free(). */
 char *im_target_lend_cxx_library(struct im_target *target);

@@ -122,7 +122,8 @@ static bool connect_board(struct im_target *target, const char *address,
     /* A command that every login shell understands, fish and csh too. */
     if (!prepare_login(address, settings, "exec sh", &login, err))
         return false;
-    struct im_remote remote = {command_of(&login), "\"${HOME:-.}\"", ".infermeter"};
+    struct im_remote remote = {
+        .command = command_of(&login), .base = "\"${HOME:-.}\"", .push_name = ".infermeter"};
 
     target->name = im_arena_printf(target->arena, "ssh:%s", address);
     return im_remote_connect(target, &remote, settings, err) || advise(&login, err);
@@ -178,4 +179,5 @@ static bool list_boards(GPtrArray *entries, struct im_error *err) {
     return true;
 }
 
-const struct im_transport im_transport_ssh = {"ssh", connect_board, list_boards, check_board};
+const struct im_transport im_transport_ssh = {
+    .kind = "ssh", .connect = connect_board, .list = list_boards, .check = check_board};

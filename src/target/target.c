@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "protocol/clock.h"
+#include "protocol/supervisor_protocol.h"
 #include "target/transport.h"
 #include "util/interrupt.h"
 #include "util/log.h"
@@ -64,6 +65,8 @@ static bool read_facts(struct im_target *target, struct im_error *err) {
         g_autofree char *parent = g_path_get_dirname(target->folder);
 
         target->push_folder = im_arena_strdup(target->arena, parent);
+        if (target->chose_push_folder)
+            im_target_note_push_folder(target);
     }
     if (target->android) {
         g_autofree char *properties = im_target_query(
@@ -108,9 +111,11 @@ static char *join_values(const struct im_buf *fields, const char *key) {
 }
 
 bool im_target_try_lock(struct im_target *target, bool *locked, struct im_error *err) {
+    IM_AUTO_BUF request = {0};
     IM_AUTO_REPLY reply = {0};
 
-    if (!im_link_ask(target->link, IM_MSG_LOCK, NULL, &reply, err))
+    im_fields_add_int(&request, "limit_bytes", target->cache_limit_bytes);
+    if (!im_link_ask(target->link, IM_MSG_LOCK, &request, &reply, err))
         return err->kind == IM_ERR_TARGET && im_context(err, "%s", target->name);
     g_autofree char *restored = join_values(&reply.fields, "restored");
 
@@ -206,7 +211,8 @@ uint16_t im_target_spawn(struct im_target *target, const char *library_folder,
     IM_AUTO_BUF request = {0};
     IM_AUTO_REPLY reply = {0};
     g_autofree char *lent = im_target_lend_cxx_library(target);
-    g_autofree char *caches = g_strconcat("XDG_CACHE_HOME=", target->folder, "/caches", NULL);
+    g_autofree char *caches =
+        g_strconcat("XDG_CACHE_HOME=", target->folder, "/" IM_RUNTIME_CACHES, NULL);
     g_autoptr(GString) path = g_string_new(NULL);
 
     add_library_folder(target, library_folder, path);

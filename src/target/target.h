@@ -70,7 +70,12 @@ char *im_target_push(struct im_target *target, const char *folder, const char *c
 /* The same for one file with these bytes. The path is valid until the target is closed. */
 char *im_target_place_bytes(struct im_target *target, GBytes *bytes, struct im_error *err);
 
-/* Removes all that was deployed in the push folder, and nothing else. Only closing may follow. */
+/* Keeps the bundle that im_target_push() put there as `name` from being evicted in this session,
+ * and counts it as used. Fails only if the link does. */
+bool im_target_use_bundle(struct im_target *target, const char *name, struct im_error *err);
+
+/* Removes all that was deployed in the push folder of --push-dir or, without that option, in every
+ * push folder that can be found. Leaves all else. Only closing may follow. */
 bool im_target_clean(struct im_target *target, int64_t *removed_bytes, struct im_error *err);
 
 /* Turns --cpus into a list such as "4,5,6,7". Free it with g_free(). */

@@ -3,6 +3,9 @@
 
 #include "target/machine.h"
 
+/* Intel and AMD let their best cores boost a few percent higher; those are no cluster. */
+#define ALIKE_CLOCKS 0.93
+
 bool im_cpu_set_has(const struct im_cpu_set *set, size_t cpu) {
     return cpu < IM_MAX_CPUS && set->words[cpu / 64] >> (cpu % 64) & 1;
 }
@@ -69,12 +72,12 @@ char *im_cpu_set_text(const struct im_cpu_set *set, bool ranges) {
     return g_string_free(text, FALSE);
 }
 
-/* Intel and AMD let their best cores boost a few percent higher; those are no cluster. */
 static bool are_alike(const struct im_cluster *a, const struct im_cluster *b) {
     if (a->capacity > 0 && b->capacity > 0 && a->capacity != b->capacity)
         return false;
     return a->max_khz <= 0 || b->max_khz <= 0 ||
-           (double)MIN(a->max_khz, b->max_khz) >= 0.93 * (double)MAX(a->max_khz, b->max_khz);
+           (double)MIN(a->max_khz, b->max_khz) >=
+               ALIKE_CLOCKS * (double)MAX(a->max_khz, b->max_khz);
 }
 
 static int by_strength(const void *left, const void *right) {

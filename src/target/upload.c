@@ -6,6 +6,7 @@
 
 #include "protocol/checksum.h"
 #include "protocol/clock.h"
+#include "protocol/supervisor_protocol.h"
 #include "target/needs.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -26,12 +27,11 @@ struct transfer {
     int64_t total_bytes, done_bytes, sent_bytes, shown_ns;
 };
 
-/* A time of change that stands for the content, so that an edit on the target shows. It is even for
- * FAT, and in the past. */
+/* A time of modification that stands for the content. */
 static int64_t stamp_of(const struct im_upload *file) {
-    g_autofree char *start = g_strndup(file->sha256, 7);
+    g_autofree char *start = g_strndup(file->sha256, IM_STAMP_DIGITS);
 
-    return 1000000000 + 2 * g_ascii_strtoll(start, NULL, 16);
+    return IM_FIRST_STAMP + 2 * g_ascii_strtoll(start, NULL, 16);
 }
 
 static void add_record(struct im_buf *fields, const struct im_upload *file) {
@@ -101,13 +101,17 @@ static void show_progress(struct transfer *transfer, const struct im_upload *fil
                     im_format_bytes((double)transfer->total_bytes).text);
 }
 
-/* Otherwise the new content would be kept under the old one's hash. */
-static bool is_unchanged(const struct im_upload *file) {
+/* Whether what was read from `stream` is what was hashed. `digest` is of those bytes, or NULL if
+ * the file's times can tell. */
+static bool is_unchanged(const struct im_upload *file, FILE *stream, GChecksum *digest) {
+    const struct stat *then = &file->status;
     struct stat now;
 
-    return !file->source ||
-           (stat(file->source, &now) == 0 && now.st_ino == file->status.st_ino &&
-            now.st_size == file->status.st_size && now.st_mtime == file->status.st_mtime);
+    if (digest)
+        return g_str_equal(g_checksum_get_string(digest), file->sha256);
+    return !file->source || (fstat(fileno(stream), &now) == 0 && now.st_dev == then->st_dev &&
+                             now.st_ino == then->st_ino && now.st_size == then->st_size &&
+                             now.st_mtime == then->st_mtime && now.st_ctime == then->st_ctime);
 }
 
 static bool send_content(struct transfer *transfer, const struct im_upload *file, FILE *stream,
@@ -115,30 +119,36 @@ static bool send_content(struct transfer *transfer, const struct im_upload *file
     struct im_link *link = transfer->target->link;
     g_autofree uint8_t *block = g_malloc(BLOCK_BYTES);
     struct im_checksum checksum = {0};
+    /* SHA-256 is slower than a link can be, so it is used only where the times prove nothing. */
+    g_autoptr(GChecksum) digest =
+        file->source && !file->settled ? g_checksum_new(G_CHECKSUM_SHA256) : NULL;
     IM_AUTO_BUF end = {0};
     IM_AUTO_REPLY reply = {0};
 
     for (size_t got = BLOCK_BYTES; stream && got == BLOCK_BYTES;) {
         got = fread(block, 1, BLOCK_BYTES, stream);
         im_checksum_add(&checksum, block, got);
+        if (digest)
+            g_checksum_update(digest, block, (gssize)got);
         if (!im_link_send(link, IM_MSG_DATA, 0, block, got, err))
             return false;
         transfer->done_bytes += (int64_t)got;
         transfer->sent_bytes += (int64_t)got;
         show_progress(transfer, file);
     }
-    bool unchanged = is_unchanged(file);
+    bool unchanged = is_unchanged(file, stream, digest);
 
     im_fields_add(&end, "checksum", unchanged ? im_checksum_text(&checksum).text : "none");
     return im_link_ask(link, IM_MSG_OK, &end, &reply, err) ||
-           (!unchanged && im_fail(err, IM_ERR_FILE, "it changed meanwhile; try again"));
+           (!unchanged &&
+            im_fail(err, IM_ERR_FILE, "it changed while it was being sent; try again"));
 }
 
 static bool put(struct transfer *transfer, const struct im_upload *file,
                 const struct im_buf *request, struct im_error *err) {
     FILE *stream = NULL;
 
-    if (file->size > 0) {
+    if (file->source || file->size > 0) {
         stream = file->source ? fopen(file->source, "rbe")
                               : fmemopen((void *)g_bytes_get_data(file->bytes, NULL),
                                          (size_t)file->size, "r");
@@ -171,6 +181,34 @@ static bool copy_or_put(struct transfer *transfer, const struct im_upload *file,
     return true;
 }
 
+static bool make_room(struct im_target *target, int64_t needed_bytes, struct im_error *err) {
+    IM_AUTO_BUF request = {0};
+    IM_AUTO_REPLY reply = {0};
+
+    im_fields_add_int(&request, "needed_bytes", needed_bytes);
+    if (!im_link_ask(target->link, IM_MSG_MAKE_ROOM, &request, &reply, err))
+        return false;
+    int64_t removed_bytes = im_fields_get_int(&reply.fields, "removed_bytes", 0);
+    int64_t free_bytes = im_fields_get_int(&reply.fields, "free_bytes", 0);
+
+    if (removed_bytes > 0)
+        im_log(IM_LOG_NOTICE, "%s is short of space; removed %s that earlier runs deployed",
+               target->name, im_format_bytes((double)removed_bytes).text);
+    return free_bytes >= needed_bytes ||
+           im_fail(err, IM_ERR_TARGET,
+                   "not enough space on %s: %s are needed in %s, and %s are free\n%s", target->name,
+                   im_format_bytes((double)needed_bytes).text, target->push_folder,
+                   im_format_bytes((double)free_bytes).text, target->no_room);
+}
+
+bool im_upload_keep(struct im_target *target, const char *name, struct im_error *err) {
+    IM_AUTO_BUF request = {0};
+    IM_AUTO_REPLY reply = {0};
+
+    add_record(&request, &(struct im_upload){.path = name, .beside = true});
+    return im_link_ask(target->link, IM_MSG_MISSING, &request, &reply, err);
+}
+
 bool im_upload_missing(struct im_target *target, const struct im_upload *files, size_t count,
                        struct im_error *err) {
     g_autoptr(GPtrArray) missing = g_ptr_array_new();
@@ -186,11 +224,11 @@ bool im_upload_missing(struct im_target *target, const struct im_upload *files, 
         if (file->source && !file->beside && !check_loadable(target, file, err))
             return false;
     }
-    if (missing->len && free_bytes >= 0 && transfer.total_bytes + SPARE_BYTES > free_bytes)
-        return im_fail(
-            err, IM_ERR_TARGET, "not enough space on %s: %s are needed in %s, and %s are free\n%s",
-            target->name, im_format_bytes((double)(transfer.total_bytes + SPARE_BYTES)).text,
-            target->push_folder, im_format_bytes((double)free_bytes).text, target->no_room);
+    int64_t needed_bytes = transfer.total_bytes + SPARE_BYTES;
+
+    if (missing->len && free_bytes >= 0 && needed_bytes > free_bytes &&
+        !make_room(target, needed_bytes, err))
+        return false;
     for (guint i = 0; i < missing->len; i++) {
         if (!copy_or_put(&transfer, missing->pdata[i], err))
             return err->kind != IM_ERR_INTERRUPTED &&

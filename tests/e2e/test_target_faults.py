@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import time
 import uuid
 
 import models
@@ -57,10 +58,11 @@ class Case:
         script = ("--env", f"IM_SCRIPT=run@2 once {sign} hang")
         return self.started(self.machine.path(sign), "--stabilize", *script, *more, **options)
 
-    def pushing(self):
+    def pushing(self, more_bytes=1_500_000):
         """Stuck in the middle of the runtime's file, until `go` is made."""
         with self.runtime.open("ab") as file:
-            file.write(bytes(1_500_000))
+            if more_bytes:
+                file.write(bytes(more_bytes))
         self.go = self.folder / "go"
         gate = (
             f"stdbuf -o0 head -c 1000000; touch {self.folder}/halfway;"
@@ -188,6 +190,24 @@ def test_unplugging_in_a_push(case_on, name):
     assert not list(case.machine.path(case.push).rglob("libonnxruntime*"))
     case.machine.plug()
     assert case.run()["status"] == "ok"
+    case.assert_tidy()
+
+
+@pytest.mark.parametrize("age_s", [0, 3])
+def test_a_file_that_changes_in_a_push_is_not_kept_under_the_old_hash(case_on, age_s):
+    case = case_on("board2")
+    with case.runtime.open("ab") as file:
+        file.write(bytes(20_000_000))
+    before = case.runtime.stat()
+    wait_until(lambda: time.time() > before.st_ctime + age_s)
+    with case.pushing(more_bytes=0) as process:
+        with case.runtime.open("r+b") as file:
+            file.seek(-1, os.SEEK_END)
+            file.write(b"x")
+        os.utime(case.runtime, ns=(before.st_atime_ns, before.st_mtime_ns))
+        case.go.touch()
+        assert "changed while it was being sent" in failure(process)
+    assert not list(case.machine.path(case.push).rglob("libonnxruntime*"))
     case.assert_tidy()
 
 

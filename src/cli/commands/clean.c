@@ -30,8 +30,8 @@ const struct im_command im_command_clean = {
     .operands = "[TARGET]",
     .summary = "remove what was deployed on a phone or board",
     .details =
-        "Removes the runner, runtimes, models, inputs and bundles that infermeter put in the\n"
-        "push folder, and nothing else. Give the --push-dir that they were deployed with.\n"
+        "Removes the runner, runtimes, models, inputs and bundles that infermeter put on the\n"
+        "target, and nothing else. With --push-dir, only those in that folder.\n"
         "\n"
         "  infermeter clean --on adb\n",
     .section = IM_SECTION_SETUP,

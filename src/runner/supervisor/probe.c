@@ -14,7 +14,7 @@
 #include <gnu/libc-version.h>
 #endif
 
-#include "runner/supervisor/session.h"
+#include "runner/supervisor/files.h"
 
 #define SERIES_PERIOD_NS (250 * IM_NS_PER_MS)
 

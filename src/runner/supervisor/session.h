@@ -20,7 +20,7 @@ struct im_wire {
     bool aborted; /* ABORT came since the last request */
 };
 
-struct im_slot {
+struct im_worker_process {
     uint16_t number; /* 0: free */
     pid_t pid;       /* 0: it has ended, with `status` */
     int status;
@@ -37,11 +37,14 @@ struct im_series {
 
 struct im_session {
     const char *program;
-    struct im_buf folder; /* absolute */
+    struct im_buf folder; /* the cache; absolute */
     int lock;             /* on the temporary folder; -1 until it is held */
+    int64_t limit_bytes;  /* on the cache and the bundles; 0: none */
+    int64_t began_ns;     /* when the lock was taken, by the file system's clock; 0: unknown */
+    struct im_buf used;   /* fields: the paths that are not to be evicted */
     struct im_wire wire;
     struct im_series series;
-    struct im_slot slots[IM_MAX_WORKERS];
+    struct im_worker_process workers[IM_MAX_WORKERS];
     uint16_t last_number;
 };
 
@@ -96,26 +99,6 @@ bool im_probe_machine(struct im_session *session, const struct im_frame *request
 bool im_probe_sense(struct im_session *session, const struct im_frame *request,
                     struct im_buf *answer, struct im_error *err);
 void im_series_record(struct im_series *series);
-
-/* files.c */
-/* FOLDER/name; the caller frees it. */
-struct im_buf im_files_path(const struct im_session *session, const char *name);
-/* Appends up to `limit_bytes` of a file. */
-bool im_files_read(const char *path, size_t limit_bytes, struct im_buf *content);
-/* Makes FOLDER, which must be ours alone, with an empty scratch folder. */
-bool im_files_prepare(const struct im_session *session, struct im_error *err);
-/* Removes the scratch folder, and FOLDER if nothing else is in it. */
-void im_files_tidy(const struct im_session *session);
-/* Negative if unknown. */
-int64_t im_files_free_bytes(const struct im_session *session);
-bool im_files_missing(struct im_session *session, const struct im_frame *request,
-                      struct im_buf *answer, struct im_error *err);
-bool im_files_put(struct im_session *session, const struct im_frame *request, struct im_buf *answer,
-                  struct im_error *err);
-bool im_files_copy(struct im_session *session, const struct im_frame *request,
-                   struct im_buf *answer, struct im_error *err);
-bool im_files_clean(struct im_session *session, const struct im_frame *request,
-                    struct im_buf *answer, struct im_error *err);
 
 /* journal.c */
 bool im_journal_add(const struct im_session *session, const char *label, const char *undo,

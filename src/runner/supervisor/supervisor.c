@@ -10,7 +10,7 @@
 
 #include "protocol/checksum.h"
 #include "protocol/supervisor_protocol.h"
-#include "runner/supervisor/session.h"
+#include "runner/supervisor/files.h"
 #include "runner_revision.h"
 
 enum { MAX_PROGRAM_BYTES = 64 << 20 };
@@ -35,7 +35,10 @@ static bool take_lock(struct im_session *session, const struct im_frame *request
                       struct im_buf *answer, struct im_error *err) {
     int lock = open_lock(session);
 
-    (void)request;
+    session->limit_bytes = im_fields_get_int(&request->payload, "limit_bytes", 0);
+    /* While we wait, the session that has the lock must not evict our program. */
+    if (session->limit_bytes)
+        im_cache_touch(session->program);
     if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) != 0) {
         int failure = errno;
 
@@ -51,6 +54,7 @@ static bool take_lock(struct im_session *session, const struct im_frame *request
         return false;
     }
     session->lock = lock;
+    im_cache_begin(session);
     im_fields_add_int(answer, "locked", 1);
     im_journal_replay(session, answer);
     return true;
@@ -86,19 +90,38 @@ static const struct service {
     enum im_message type;
     bool needs_lock;
 } services[] = {
-    {im_probe_machine, "", IM_MSG_PROBE, false},
-    {im_probe_sense, " read watch ", IM_MSG_SENSE, false},
-    {take_lock, "", IM_MSG_LOCK, false},
-    {run_command, " command timeout_ns folder ", IM_MSG_SHELL, false},
-    {run_command, " command timeout_ns label undo ", IM_MSG_TUNE, true},
-    {im_files_missing, " path size stamp beside ", IM_MSG_MISSING, true},
-    {im_files_put, " path size stamp beside executable sha256 ", IM_MSG_PUT, true},
-    {im_files_copy, " path size stamp beside executable sha256 ", IM_MSG_COPY, true},
-    {im_files_clean, "", IM_MSG_CLEAN, true},
-    {im_workers_spawn, " library_folder folder env ", IM_MSG_SPAWN, true},
-    {im_workers_control, "", IM_MSG_PAUSE, true},
-    {im_workers_control, "", IM_MSG_RESUME, true},
-    {im_workers_control, "", IM_MSG_CLOSE, true},
+    {.type = IM_MSG_PROBE, .serve = im_probe_machine, .keys = ""},
+    {.type = IM_MSG_SENSE, .serve = im_probe_sense, .keys = " read watch "},
+    {.type = IM_MSG_LOCK, .serve = take_lock, .keys = " limit_bytes "},
+    {.type = IM_MSG_SHELL, .serve = run_command, .keys = " command timeout_ns folder "},
+    {.type = IM_MSG_TUNE,
+     .serve = run_command,
+     .keys = " command timeout_ns label undo ",
+     .needs_lock = true},
+    {.type = IM_MSG_MISSING,
+     .serve = im_uploads_missing,
+     .keys = " path size stamp beside ",
+     .needs_lock = true},
+    {.type = IM_MSG_PUT,
+     .serve = im_uploads_put,
+     .keys = " path size stamp beside executable sha256 ",
+     .needs_lock = true},
+    {.type = IM_MSG_COPY,
+     .serve = im_uploads_copy,
+     .keys = " path size stamp beside executable sha256 ",
+     .needs_lock = true},
+    {.type = IM_MSG_MAKE_ROOM,
+     .serve = im_cache_make_room,
+     .keys = " needed_bytes ",
+     .needs_lock = true},
+    {.type = IM_MSG_CLEAN, .serve = im_clean, .keys = " push_folder search ", .needs_lock = true},
+    {.type = IM_MSG_SPAWN,
+     .serve = im_workers_spawn,
+     .keys = " library_folder folder env ",
+     .needs_lock = true},
+    {.type = IM_MSG_PAUSE, .serve = im_workers_control, .keys = "", .needs_lock = true},
+    {.type = IM_MSG_RESUME, .serve = im_workers_control, .keys = "", .needs_lock = true},
+    {.type = IM_MSG_CLOSE, .serve = im_workers_control, .keys = "", .needs_lock = true},
 };
 
 static bool check_keys(const struct service *service, const struct im_frame *request,
@@ -113,6 +136,12 @@ static bool check_keys(const struct service *service, const struct im_frame *req
 
 static bool serve(struct im_session *session, const struct im_frame *request, struct im_buf *answer,
                   struct im_error *err) {
+    const char *cache_dir =
+        request->type == IM_MSG_LOAD ? im_fields_get(&request->payload, "cache_dir") : NULL;
+
+    /* A worker starts in the cache, so a relative --cache-dir is one of its entries. */
+    if (cache_dir)
+        im_cache_use(session, cache_dir + (strncmp(cache_dir, "./", 2) == 0 ? 2 : 0), false);
     if (request->type >= IM_MSG_DESCRIBE)
         return im_workers_relay(session, request, answer, err);
     for (size_t i = 0; i < sizeof services / sizeof *services; i++) {
@@ -159,12 +188,14 @@ static void finish(struct im_session *session) {
     im_workers_kill(session);
     if (session->lock >= 0) {
         im_journal_replay(session, &report);
+        im_cache_trim(session);
         im_files_tidy(session);
     }
     im_descriptor_close(&session->lock);
     im_wire_send(&session->wire, IM_MSG_QUIT, 0, report.data, report.size);
     im_wire_close(&session->wire);
     im_buf_free(&session->folder);
+    im_buf_free(&session->used);
     im_buf_free(&session->series.patterns);
     im_buf_free(&session->series.records);
 }

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "protocol/worker_protocol.h"
-#include "runner/supervisor/session.h"
+#include "runner/supervisor/files.h"
 
 #ifdef __APPLE__
 #define LIBRARY_PATH "DYLD_LIBRARY_PATH"
@@ -23,7 +23,7 @@ enum { READ_BYTES = 1 << 18 };
 
 static void set_environment(const struct im_session *session, const struct im_buf *fields) {
     const char *libraries = im_fields_get(fields, "library_folder");
-    IM_AUTO_BUF scratch = im_files_path(session, "scratch");
+    IM_AUTO_BUF scratch = im_files_path(session, IM_SCRATCH);
     IM_AUTO_BUF path = {0};
 
     /* What a crashed runtime leaves there is removed with the session. */
@@ -57,29 +57,30 @@ static _Noreturn void exec_worker(const struct im_session *session, const struct
     _exit(1);
 }
 
-static struct im_slot *find_slot(struct im_session *session, uint16_t number) {
+static struct im_worker_process *find_worker(struct im_session *session, uint16_t number) {
     for (size_t i = 0; i < IM_MAX_WORKERS; i++) {
-        if (session->slots[i].number == number)
-            return &session->slots[i];
+        if (session->workers[i].number == number)
+            return &session->workers[i];
     }
     return NULL;
 }
 
-static struct im_slot *addressed_slot(struct im_session *session, const struct im_frame *request,
-                                      struct im_error *err) {
-    struct im_slot *slot = request->worker ? find_slot(session, request->worker) : NULL;
+static struct im_worker_process *
+addressed_worker(struct im_session *session, const struct im_frame *request, struct im_error *err) {
+    struct im_worker_process *worker =
+        request->worker ? find_worker(session, request->worker) : NULL;
 
-    if (!slot)
+    if (!worker)
         im_error_set(err, IM_ERR_RUNTIME, "there is no worker %u", request->worker);
-    return slot;
+    return worker;
 }
 
 bool im_workers_spawn(struct im_session *session, const struct im_frame *request,
                       struct im_buf *answer, struct im_error *err) {
-    struct im_slot *slot = find_slot(session, 0);
+    struct im_worker_process *worker = find_worker(session, 0);
     int ends[2], output = -1;
 
-    if (!slot)
+    if (!worker)
         return im_fail(err, IM_ERR_RUNTIME, "at most %d workers run at once", IM_MAX_WORKERS);
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return im_fail(err, IM_ERR_TARGET, "cannot start a worker: %s", strerror(errno));
@@ -96,24 +97,25 @@ bool im_workers_spawn(struct im_session *session, const struct im_frame *request
     close(ends[1]);
     if (pid < 0)
         return false;
-    /* Number 0 is skipped too, as it finds the free slot. */
-    while (find_slot(session, ++session->last_number))
+    /* Number 0 is skipped too, as it finds the free place. */
+    while (find_worker(session, ++session->last_number))
         continue;
-    *slot = (struct im_slot){
+    *worker = (struct im_worker_process){
         .number = session->last_number, .pid = pid, .channel = ends[0], .output = output};
-    im_fields_add_int(answer, "worker", slot->number);
+    im_fields_add_int(answer, "worker", worker->number);
     return true;
 }
 
 void im_workers_wait(struct im_session *session, struct pollfd *extra, int64_t until_ns) {
     struct pollfd watch[IM_WIRE_MAX_EXTRA];
-    struct im_slot *owners[IM_MAX_WORKERS];
+    struct im_worker_process *owners[IM_MAX_WORKERS];
     size_t count = 0;
 
-    for (struct im_slot *slot = session->slots; slot < session->slots + IM_MAX_WORKERS; slot++) {
-        if (slot->number && slot->output >= 0) {
-            owners[count] = slot;
-            watch[count++] = (struct pollfd){slot->output, POLLIN, 0};
+    for (struct im_worker_process *worker = session->workers;
+         worker < session->workers + IM_MAX_WORKERS; worker++) {
+        if (worker->number && worker->output >= 0) {
+            owners[count] = worker;
+            watch[count++] = (struct pollfd){worker->output, POLLIN, 0};
         }
     }
     watch[count] = extra ? *extra : (struct pollfd){-1, 0, 0};
@@ -126,111 +128,115 @@ void im_workers_wait(struct im_session *session, struct pollfd *extra, int64_t u
     }
 }
 
-static bool has_ended(const struct im_slot *slot) {
+static bool has_ended(const struct im_worker_process *worker) {
     siginfo_t info = {0};
 
-    return !slot->pid || waitid(P_PID, (id_t)slot->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+    return !worker->pid ||
+           waitid(P_PID, (id_t)worker->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
            info.si_pid != 0;
 }
 
 /* Also ends whatever the worker started. */
-static void reap(struct im_slot *slot) {
-    if (slot->pid) {
-        kill(-slot->pid, SIGKILL);
-        kill(slot->pid, SIGKILL);
-        waitpid(slot->pid, &slot->status, 0);
+static void reap(struct im_worker_process *worker) {
+    if (worker->pid) {
+        kill(-worker->pid, SIGKILL);
+        kill(worker->pid, SIGKILL);
+        waitpid(worker->pid, &worker->status, 0);
     }
-    slot->pid = 0;
-    im_drain(&slot->output, &slot->log);
-    im_descriptor_close(&slot->output);
-    im_descriptor_close(&slot->channel);
+    worker->pid = 0;
+    im_drain(&worker->output, &worker->log);
+    im_descriptor_close(&worker->output);
+    im_descriptor_close(&worker->channel);
 }
 
-static void await_end(struct im_session *session, struct im_slot *slot) {
+static void await_end(struct im_session *session, struct im_worker_process *worker) {
     int64_t until_ns = im_clock_ns() + EXIT_GRACE_NS;
 
-    while (!has_ended(slot) && !session->wire.over && im_clock_ns() < until_ns)
+    while (!has_ended(worker) && !session->wire.over && im_clock_ns() < until_ns)
         im_workers_wait(session, NULL, until_ns);
-    reap(slot);
+    reap(worker);
 }
 
-static void send_log(struct im_session *session, struct im_slot *slot) {
-    im_drain(&slot->output, &slot->log);
-    if (slot->log.size)
-        im_wire_send(&session->wire, IM_MSG_LOG, slot->number, slot->log.data, slot->log.size);
-    im_buf_truncate(&slot->log, 0);
+static void send_log(struct im_session *session, struct im_worker_process *worker) {
+    im_drain(&worker->output, &worker->log);
+    if (worker->log.size)
+        im_wire_send(&session->wire, IM_MSG_LOG, worker->number, worker->log.data,
+                     worker->log.size);
+    im_buf_truncate(&worker->log, 0);
 }
 
-static bool explain_end(const struct im_slot *slot, struct im_error *err) {
+static bool explain_end(const struct im_worker_process *worker, struct im_error *err) {
     static const struct {
         int number;
         const char *story;
     } signals[] = {
-        {SIGSEGV, "crashed with SIGSEGV (segmentation fault)"},
-        {SIGABRT, "crashed with SIGABRT (it aborted)"},
-        {SIGBUS, "crashed with SIGBUS (bus error)"},
-        {SIGFPE, "crashed with SIGFPE (arithmetic error)"},
-        {SIGILL, "crashed with SIGILL: it uses an instruction that this CPU lacks"},
-        {SIGKILL, "was killed by SIGKILL; the machine may have run out of memory"},
-        {SIGTERM, "was ended by SIGTERM"},
+        {.number = SIGSEGV, .story = "crashed with SIGSEGV (segmentation fault)"},
+        {.number = SIGABRT, .story = "crashed with SIGABRT (it aborted)"},
+        {.number = SIGBUS, .story = "crashed with SIGBUS (bus error)"},
+        {.number = SIGFPE, .story = "crashed with SIGFPE (arithmetic error)"},
+        {.number = SIGILL,
+         .story = "crashed with SIGILL: it uses an instruction that this CPU lacks"},
+        {.number = SIGKILL,
+         .story = "was killed by SIGKILL; the machine may have run out of memory"},
+        {.number = SIGTERM, .story = "was ended by SIGTERM"},
     };
 
-    if (!WIFSIGNALED(slot->status))
+    if (!WIFSIGNALED(worker->status))
         return im_fail(err, IM_ERR_RUNTIME, "the runtime exited with status %d",
-                       WEXITSTATUS(slot->status));
+                       WEXITSTATUS(worker->status));
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
-        if (signals[i].number == WTERMSIG(slot->status))
+        if (signals[i].number == WTERMSIG(worker->status))
             return im_fail(err, IM_ERR_RUNTIME, "the runtime %s", signals[i].story);
     }
     return im_fail(err, IM_ERR_RUNTIME, "the runtime crashed with signal %d (%s)",
-                   WTERMSIG(slot->status), strsignal(WTERMSIG(slot->status)));
+                   WTERMSIG(worker->status), strsignal(WTERMSIG(worker->status)));
 }
 
-static bool report_end(struct im_session *session, struct im_slot *slot, struct im_buf *answer,
-                       struct im_error *err) {
-    await_end(session, slot);
-    send_log(session, slot);
+static bool report_end(struct im_session *session, struct im_worker_process *worker,
+                       struct im_buf *answer, struct im_error *err) {
+    await_end(session, worker);
+    send_log(session, worker);
     im_fields_add_int(answer, "ended", 1);
-    return explain_end(slot, err);
+    return explain_end(worker, err);
 }
 
-static void resume(struct im_slot *slot) {
-    if (slot->paused && slot->pid)
-        kill(slot->pid, SIGCONT);
-    slot->paused = false;
+static void resume(struct im_worker_process *worker) {
+    if (worker->paused && worker->pid)
+        kill(worker->pid, SIGCONT);
+    worker->paused = false;
 }
 
-static void release(struct im_slot *slot) {
-    im_buf_free(&slot->log);
-    slot->number = 0;
+static void release(struct im_worker_process *worker) {
+    im_buf_free(&worker->log);
+    worker->number = 0;
 }
 
 bool im_workers_control(struct im_session *session, const struct im_frame *request,
                         struct im_buf *answer, struct im_error *err) {
-    struct im_slot *slot = addressed_slot(session, request, err);
+    struct im_worker_process *worker = addressed_worker(session, request, err);
     siginfo_t info;
 
-    if (!slot)
+    if (!worker)
         return false;
     if (request->type == IM_MSG_CLOSE) {
-        resume(slot);
-        im_descriptor_close(&slot->channel);
-        await_end(session, slot);
-        send_log(session, slot);
-        if (WIFEXITED(slot->status))
-            im_fields_add_int(answer, "status", WEXITSTATUS(slot->status));
-        release(slot);
+        resume(worker);
+        im_descriptor_close(&worker->channel);
+        await_end(session, worker);
+        send_log(session, worker);
+        if (WIFEXITED(worker->status))
+            im_fields_add_int(answer, "status", WEXITSTATUS(worker->status));
+        release(worker);
         return true;
     }
-    if (has_ended(slot))
-        return report_end(session, slot, answer, err);
+    if (has_ended(worker))
+        return report_end(session, worker, answer, err);
     if (request->type == IM_MSG_RESUME) {
-        resume(slot);
-    } else if (!slot->paused) {
+        resume(worker);
+    } else if (!worker->paused) {
         /* The answer waits until every thread has stopped, as another worker runs next. */
-        kill(slot->pid, SIGSTOP);
-        waitid(P_PID, (id_t)slot->pid, &info, WSTOPPED | WEXITED | WNOWAIT);
-        slot->paused = true;
+        kill(worker->pid, SIGSTOP);
+        waitid(P_PID, (id_t)worker->pid, &info, WSTOPPED | WEXITED | WNOWAIT);
+        worker->paused = true;
     }
     return true;
 }
@@ -258,7 +264,8 @@ static bool transfer(struct exchange *exchange, int channel) {
     return got > 0;
 }
 
-static void pass_frames(struct exchange *exchange, struct im_wire *wire, struct im_slot *slot) {
+static void pass_frames(struct exchange *exchange, struct im_wire *wire,
+                        struct im_worker_process *worker) {
     struct im_frame *frame = &exchange->frame;
 
     while (!exchange->answered) {
@@ -269,30 +276,30 @@ static void pass_frames(struct exchange *exchange, struct im_wire *wire, struct 
         exchange->answered =
             status == IM_FRAME_WHOLE && (frame->type == IM_MSG_OK || frame->type == IM_MSG_ERROR);
         if (status == IM_FRAME_WHOLE && (frame->type == IM_MSG_DATA || frame->type == IM_MSG_LOG)) {
-            im_wire_send(wire, (enum im_message)frame->type, slot->number, frame->payload.data,
+            im_wire_send(wire, (enum im_message)frame->type, worker->number, frame->payload.data,
                          frame->payload.size);
         } else if (!exchange->answered) {
-            im_buf_printf(&slot->log, "\nthe worker's answer was garbled\n");
+            im_buf_printf(&worker->log, "\nthe worker's answer was garbled\n");
             exchange->closed = true;
             return;
         }
     }
 }
 
-static void run_exchange(struct im_session *session, struct im_slot *slot,
+static void run_exchange(struct im_session *session, struct im_worker_process *worker,
                          struct exchange *exchange, struct im_series *series) {
     struct im_wire *wire = &session->wire;
 
     while (!wire->over && !wire->aborted) {
-        bool ended = has_ended(slot);
-        bool got = transfer(exchange, slot->channel);
+        bool ended = has_ended(worker);
+        bool got = transfer(exchange, worker->channel);
 
-        pass_frames(exchange, wire, slot);
+        pass_frames(exchange, wire, worker);
         if (exchange->answered || exchange->closed || (ended && !got))
             return;
         /* A large answer moves at the link's pace, and is never held whole. */
         bool congested = wire->out.size > IM_FRAME_MAX_PAYLOAD_BYTES;
-        struct pollfd channel = {congested ? -1 : slot->channel,
+        struct pollfd channel = {congested ? -1 : worker->channel,
                                  exchange->unsent.size ? POLLIN | POLLOUT : POLLIN, 0};
 
         im_workers_wait(session, &channel, series ? series->due_ns : 0);
@@ -303,28 +310,28 @@ static void run_exchange(struct im_session *session, struct im_slot *slot,
 
 bool im_workers_relay(struct im_session *session, const struct im_frame *request,
                       struct im_buf *answer, struct im_error *err) {
-    struct im_slot *slot = addressed_slot(session, request, err);
+    struct im_worker_process *worker = addressed_worker(session, request, err);
     bool watched = request->type == IM_MSG_RUN && session->series.patterns.size;
     struct exchange exchange = {0};
     bool ok = false;
 
-    if (!slot)
+    if (!worker)
         return false;
-    if (!slot->pid)
-        return report_end(session, slot, answer, err);
-    resume(slot);
+    if (!worker->pid)
+        return report_end(session, worker, answer, err);
+    resume(worker);
     if (watched)
         im_series_record(&session->series);
-    im_frame_encode(&exchange.unsent, (enum im_message)request->type, slot->number,
+    im_frame_encode(&exchange.unsent, (enum im_message)request->type, worker->number,
                     request->payload.data, request->payload.size);
-    run_exchange(session, slot, &exchange, watched ? &session->series : NULL);
+    run_exchange(session, worker, &exchange, watched ? &session->series : NULL);
     if (watched) {
         im_series_record(&session->series);
         im_buf_truncate(&session->series.patterns, 0);
     }
 
     if (exchange.answered) {
-        send_log(session, slot);
+        send_log(session, worker);
         ok = exchange.frame.type == IM_MSG_OK;
         if (ok)
             im_buf_append(answer, exchange.frame.payload.data, exchange.frame.payload.size);
@@ -332,8 +339,8 @@ bool im_workers_relay(struct im_session *session, const struct im_frame *request
             im_frame_decode_error(&exchange.frame.payload, err);
     } else {
         if (session->wire.aborted)
-            reap(slot);
-        report_end(session, slot, answer, err);
+            reap(worker);
+        report_end(session, worker, answer, err);
     }
     im_buf_free(&exchange.unsent);
     im_buf_free(&exchange.received);
@@ -342,10 +349,11 @@ bool im_workers_relay(struct im_session *session, const struct im_frame *request
 }
 
 void im_workers_kill(struct im_session *session) {
-    for (struct im_slot *slot = session->slots; slot < session->slots + IM_MAX_WORKERS; slot++) {
-        if (slot->number) {
-            reap(slot);
-            release(slot);
+    for (struct im_worker_process *worker = session->workers;
+         worker < session->workers + IM_MAX_WORKERS; worker++) {
+        if (worker->number) {
+            reap(worker);
+            release(worker);
         }
     }
 }
