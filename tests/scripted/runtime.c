@@ -9,7 +9,7 @@
 #include "runner/backend/onnxruntime/api.h"
 #include "script.h"
 
-enum { ELEMENTS = 8, TABLE_SLOTS = 512, FLOAT_TYPE = 1 };
+enum { ELEMENTS = 8, TABLE_ENTRIES = 512, FLOAT_TYPE = 1 };
 
 static char provider[1024] = "CPU";
 static int threads;
@@ -164,14 +164,14 @@ static const void *get_api(uint32_t level) {
         .Run = run,
         .SessionEndProfiling = end_profiling,
     };
-    static void (*table[TABLE_SLOTS])(void);
+    static void (*table[TABLE_ENTRIES])(void);
 
     (void)level;
-#define X(slot, since, result, name, parameters) table[slot] = (void (*)(void))own.name;
+#define X(entry, since, result, name, parameters) table[entry] = (void (*)(void))own.name;
     IM_ORT_FUNCTIONS(X)
 #undef X
-    for (size_t slot = 0; slot < TABLE_SLOTS; slot++)
-        table[slot] = table[slot] ? table[slot] : (void (*)(void))succeed;
+    for (size_t entry = 0; entry < TABLE_ENTRIES; entry++)
+        table[entry] = table[entry] ? table[entry] : (void (*)(void))succeed;
     return (const void *)table;
 }
 

@@ -1,4 +1,5 @@
-/* The seam between the worker and a runtime's C library.
+/* The seam between the worker and the back ends. A back end drives one runtime's C library, and is
+ * a folder here and a row in library.c.
  *
  * A worker holds one library and one model until it exits, so nothing here is ever unloaded. */
 #ifndef IM_RUNNER_BACKEND_BACKEND_H
@@ -8,10 +9,17 @@
 #include "protocol/fields.h"
 #include "protocol/shape.h"
 
-enum { IM_MAX_REQUESTS = 1024 };
+/* A slot holds the tensors of one inference in flight. Users give their number with --requests. */
+enum { IM_MAX_SLOTS = 1024 };
+
+/* Earlier names, until the worker has taken the new ones. */
+#define im_runtime im_backend
+#define IM_MAX_REQUESTS IM_MAX_SLOTS
 
 struct im_library {
-    const struct im_runtime *runtime;
+    union {
+        const struct im_backend *backend, *runtime;
+    };
     const char *path;
     void *handle;
     void *api;         /* the back end's functions and library-wide objects */
@@ -37,7 +45,7 @@ struct im_port {
     struct im_shape shape;
 };
 
-/* The first member of each back end's own model. A slot is one request with its own tensors. */
+/* The first member of each back end's own model. */
 struct im_model {
     struct im_port *inputs;
     size_t input_count;
@@ -59,9 +67,11 @@ enum im_outcome {
 };
 
 /* Calls for different slots may come from different threads at once. */
-struct im_runtime {
-    const char *name;
-    const char *marker; /* a symbol by which the library is known */
+struct im_backend {
+    const char *name;       /* as --runtime takes it */
+    const char *title;      /* as its makers write it */
+    const char *markers[2]; /* the runtime's library exports one of these symbols */
+    /* May replace library->backend with one that suits this release. */
     bool (*open)(struct im_library *library, struct im_error *err);
     /* Adds a `device` field for each. */
     void (*list_devices)(const struct im_library *library, struct im_buf *answer);
@@ -89,8 +99,6 @@ struct im_runtime {
     bool (*finalized)(struct im_model *model, struct im_buf *answer, struct im_buf *data,
                       struct im_error *err);
 };
-
-extern const struct im_runtime im_onnxruntime, im_openvino, im_litert, im_tflite;
 
 /* A NULL name takes whichever runtime the library is. `path` must outlive the library. */
 bool im_library_open(struct im_library *library, const char *name, const char *path,

@@ -156,7 +156,7 @@ void im_cache_entry(const struct im_library *library, const struct im_load_reque
         im_buf_append(&key, im_buf_text(lists[i]), lists[i]->size + 1);
     for (size_t i = 0; i < key.size; i++)
         hash = (hash ^ key.data[i]) * UINT64_C(0x100000001b3);
-    im_buf_printf(path, "%s/%s-%016" PRIx64, request->cache_dir, library->runtime->name, hash);
+    im_buf_printf(path, "%s/%s-%016" PRIx64, request->cache_dir, library->backend->name, hash);
 }
 
 bool im_cache_filled(const char *path) {

@@ -4,13 +4,16 @@
 #include "runner/backend/backend.h"
 #include "runner/backend/support.h"
 
-/* A library with both of LiteRT's interfaces gets the first. */
-static const struct im_runtime *const runtimes[] = {
-    &im_onnxruntime,
-    &im_openvino,
-    &im_litert,
-    &im_tflite,
-};
+/* A row for each folder, which defines im_<folder>_backend. */
+#define BACKENDS(X)                                                                                \
+    X(onnxruntime)                                                                                 \
+    X(openvino)                                                                                    \
+    X(litert)
+
+#define DECLARE(folder) extern const struct im_backend im_##folder##_backend;
+#define LIST(folder) &im_##folder##_backend,
+BACKENDS(DECLARE)
+static const struct im_backend *const backends[] = {BACKENDS(LIST)};
 
 bool im_library_find(const struct im_library *library, const char *name, void *function) {
     void *address = dlsym(library->handle, name);
@@ -27,9 +30,17 @@ bool im_library_bind(const struct im_library *library, const struct im_symbol *s
             return im_fail(err, IM_ERR_RUNTIME,
                            "%s has no function %s, so this release is too old\n"
                            "Try 'infermeter runtimes install %s'.",
-                           library->path, symbols[i].name, library->runtime->name);
+                           library->path, symbols[i].name, library->backend->name);
     }
     return true;
+}
+
+static bool is_marked(const struct im_library *library, const struct im_backend *backend) {
+    for (size_t i = 0; i < IM_COUNT(backend->markers) && backend->markers[i]; i++) {
+        if (dlsym(library->handle, backend->markers[i]))
+            return true;
+    }
+    return false;
 }
 
 bool im_library_open(struct im_library *library, const char *name, const char *path,
@@ -38,14 +49,20 @@ bool im_library_open(struct im_library *library, const char *name, const char *p
     if (!library->handle)
         return im_fail(err, IM_ERR_RUNTIME, "cannot open the runtime's library: %s", dlerror());
 
-    for (size_t i = 0; i < IM_COUNT(runtimes); i++) {
-        if ((name && strcmp(name, runtimes[i]->name) != 0) ||
-            !dlsym(library->handle, runtimes[i]->marker))
+    IM_AUTO_BUF titles = {0};
+
+    for (size_t i = 0; i < IM_COUNT(backends); i++) {
+        if (name && strcmp(name, backends[i]->name) != 0)
             continue;
-        library->runtime = runtimes[i];
-        return runtimes[i]->open(library, err);
+        if (is_marked(library, backends[i])) {
+            library->backend = backends[i];
+            return backends[i]->open(library, err);
+        }
+        im_buf_printf(&titles, "%s%s", titles.size ? " or " : "", backends[i]->title);
     }
+    if (!titles.size)
+        return im_fail(err, IM_ERR_USAGE, "unknown runtime '%s'", name);
     return im_fail(err, IM_ERR_RUNTIME,
                    "%s is not the C library of %s\n'infermeter runtimes' lists those that are.",
-                   path, name ? name : "OpenVINO, ONNX Runtime or LiteRT");
+                   path, im_buf_text(&titles));
 }

@@ -6,10 +6,6 @@
 
 enum { MAX_MESSAGE_BYTES = 1500 };
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* The end of the word at `word` if it is "path/file.cc:123", else NULL. */
 static const char *skip_location(const char *word) {
     static const char *const endings[] = {".cc:", ".cpp:", ".h:", ".hpp:"};
@@ -17,7 +13,7 @@ static const char *skip_location(const char *word) {
 
     for (size_t at = 0; at < length; at++) {
         for (size_t i = 0; word[at] == '.' && i < IM_COUNT(endings); i++) {
-            if (starts_with(word + at, endings[i]) &&
+            if (im_starts_with(word + at, endings[i]) &&
                 isdigit((unsigned char)word[at + strlen(endings[i])]))
                 return word + length;
         }
@@ -36,7 +32,7 @@ static const char *skip_brackets(const char *text, char open, char close) {
     return text;
 }
 
-/* ONNX Runtime follows a location with "type space::function(arguments) const [with T = ...]". */
+/* A location may be followed by "type space::function(arguments) const [with T = ...]". */
 static const char *skip_signature(const char *text) {
     const char *open = strchr(text, '('), *scope = strstr(text, "::");
 
@@ -47,12 +43,12 @@ static const char *skip_signature(const char *text) {
     if (sentence && sentence < open)
         return text;
     text = skip_brackets(open, '(', ')');
-    while (starts_with(text, "::") && strchr(text, '(')) /* a lambda within the function */
+    while (im_starts_with(text, "::") && strchr(text, '(')) /* a lambda within the function */
         text = skip_brackets(strchr(text, '('), '(', ')');
     text += strspn(text, ">");
-    if (starts_with(text, " const"))
+    if (im_starts_with(text, " const"))
         text += strlen(" const");
-    if (starts_with(text, " [with "))
+    if (im_starts_with(text, " [with "))
         text = skip_brackets(text + 1, '[', ']');
     return text;
 }
@@ -71,12 +67,12 @@ static void tidy_line(const char *line, struct im_buf *out) {
     }
 }
 
-/* OpenVINO gives each frame of the exception a line. */
+/* An exception that was thrown again has a line for each place that it passed. */
 static bool is_frame(const char *line) {
     size_t length = strlen(line);
 
-    return (starts_with(line, "Exception from ") ||
-            (starts_with(line, "Check '") && strstr(line, "' failed at "))) &&
+    return (im_starts_with(line, "Exception from ") ||
+            (im_starts_with(line, "Check '") && strstr(line, "' failed at "))) &&
            line[length - 1] == ':';
 }
 

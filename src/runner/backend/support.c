@@ -30,6 +30,15 @@ bool im_same_word(const char *a, const char *b) {
     return a && b && strcasecmp(a, b) == 0;
 }
 
+bool im_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool im_ends_with(const char *text, const char *suffix) {
+    return strlen(text) >= strlen(suffix) &&
+           strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
+}
+
 char *im_lower_case(char *text) {
     for (char *c = text; *c; c++)
         *c = (char)tolower((unsigned char)*c);
@@ -37,11 +46,18 @@ char *im_lower_case(char *text) {
 }
 
 bool im_parse_switch(const char *text, bool *value) {
-    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+    static const struct {
+        const char *off, *on;
+    } words[] = {
+        {.off = "no", .on = "yes"},
+        {.off = "false", .on = "true"},
+        {.off = "off", .on = "on"},
+        {.off = "0", .on = "1"},
+    };
 
     for (size_t i = 0; i < IM_COUNT(words); i++) {
-        if (im_same_word(text, words[i])) {
-            *value = i % 2;
+        if (im_same_word(text, words[i].off) || im_same_word(text, words[i].on)) {
+            *value = im_same_word(text, words[i].on);
             return true;
         }
     }
@@ -62,6 +78,13 @@ void im_fields_put(struct im_buf *fields, const char *key, const char *value) {
     im_fields_add(&kept, key, value);
     im_buf_free(fields);
     *fields = kept;
+}
+
+void im_fields_put_int(struct im_buf *fields, const char *key, int64_t value) {
+    char text[24];
+
+    snprintf(text, sizeof text, "%" PRId64, value);
+    im_fields_put(fields, key, text);
 }
 
 void im_model_effective(struct im_model *model, const char *name, const char *value) {
@@ -98,7 +121,7 @@ static int64_t share(int64_t cores, int64_t takers) {
     return cores > takers ? cores / takers : 1;
 }
 
-/* A pool's size counts the thread that calls it, and each request is such a thread. */
+/* A pool's size counts the thread that calls it, and each slot has such a thread. */
 static int64_t beside(int64_t cores, int64_t takers) {
     return cores > takers ? cores - takers + 1 : 1;
 }
@@ -106,7 +129,8 @@ static int64_t beside(int64_t cores, int64_t takers) {
 struct im_core_plan im_plan_cores(const struct im_load_request *request, enum im_pools pools,
                                   int64_t cores) {
     int64_t (*const fit)(int64_t, int64_t) = pools == IM_ONE_POOL ? beside : share;
-    struct im_core_plan plan = {request->async ? request->requests : 1, request->threads};
+    struct im_core_plan plan = {.slots = request->async ? request->requests : 1,
+                                .threads = request->threads};
 
     if (plan.slots == 0)
         plan.slots = im_same_word(request->hint, "latency")
@@ -123,8 +147,8 @@ bool im_model_plan_threads(struct im_model *model, const struct im_load_request 
     bool throughput = request->hint && !latency && !im_same_word(request->hint, "none");
     struct im_core_plan plan = im_plan_cores(request, pools, im_process_core_count());
 
-    if (plan.slots > IM_MAX_REQUESTS)
-        return im_fail(err, IM_ERR_USAGE, "at most %d requests can be in flight", IM_MAX_REQUESTS);
+    if (plan.slots > IM_MAX_SLOTS)
+        return im_fail(err, IM_ERR_USAGE, "at most %d requests can be in flight", IM_MAX_SLOTS);
     *threads = plan.threads;
     model->slot_count = (size_t)plan.slots;
     model->group = 1;
@@ -137,11 +161,11 @@ bool im_model_plan_threads(struct im_model *model, const struct im_load_request 
         im_model_effective(model, "hint", request->hint);
     if (request->streams)
         im_model_ignore(model, "--streams",
-                        "only OpenVINO has streams; use --api async with --requests");
+                        "this runtime has no streams; use --api async with --requests");
     if (request->input_type)
-        im_model_ignore(model, "--input-type", "only OpenVINO converts inputs");
+        im_model_ignore(model, "--input-type", "this runtime does not convert inputs");
     if (request->output_type)
-        im_model_ignore(model, "--output-type", "only OpenVINO converts outputs");
+        im_model_ignore(model, "--output-type", "this runtime does not convert outputs");
     return true;
 }
 

@@ -12,6 +12,8 @@ char *im_duplicate(const char *text);
 
 /* Ignores letter case. NULL equals nothing. */
 bool im_same_word(const char *a, const char *b);
+bool im_starts_with(const char *text, const char *prefix);
+bool im_ends_with(const char *text, const char *suffix);
 /* Changes the text in place, and returns it. */
 char *im_lower_case(char *text);
 /* Takes yes/no, true/false, on/off and 1/0. */
@@ -20,6 +22,7 @@ bool im_parse_switch(const char *text, bool *value);
 void im_list_add(struct im_buf *list, const char *item);
 /* Adds a field, or replaces the value of an earlier one with that key. */
 void im_fields_put(struct im_buf *fields, const char *key, const char *value);
+void im_fields_put_int(struct im_buf *fields, const char *key, int64_t value);
 
 /* Appends a runtime's error text without source locations and C++ signatures. */
 void im_message_tidy(const char *text, struct im_buf *out);
@@ -45,7 +48,7 @@ struct im_core_plan {
 struct im_core_plan im_plan_cores(const struct im_load_request *request, enum im_pools pools,
                                   int64_t cores);
 /* For the runtimes that get a thread for each slot: sets slot_count, group, async and `*threads` by
- * that plan, and answers the options that only OpenVINO has. */
+ * that plan, and warns of the options that such runtimes lack. */
 bool im_model_plan_threads(struct im_model *model, const struct im_load_request *request,
                            enum im_pools pools, int64_t *threads, struct im_error *err);
 

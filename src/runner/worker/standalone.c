@@ -16,7 +16,7 @@ static const char usage[] =
     "\n"
     "Times a model on this machine, without the infermeter program.\n"
     "\n"
-    "  --library FILE      the C library of OpenVINO, ONNX Runtime or LiteRT\n"
+    "  --library FILE      the runtime's C library\n"
     "  --model FILE        the model\n"
     "  --iterations N      time N inferences\n"
     "  --time SECONDS      time for this long (default: 3, unless --iterations is given)\n"
@@ -27,32 +27,31 @@ static const char usage[] =
     "  --runtime, --device, --threads, --streams, --hint, --precision, --api, --requests,\n"
     "  --cache-dir, --cpus   as for 'infermeter bench'\n";
 
-struct requests {
-    struct im_buf describe, load, inputs, run;
-};
+enum request { DESCRIBE, LOAD, INPUTS, RUN, REQUEST_COUNT };
 
 static const struct flag {
-    const char *name, *alias, *key;
-    size_t request;
+    const char *name, *alias;
+    enum request request;
+    const char *key;
 } flags[] = {
-    {"--library", NULL, "library", offsetof(struct requests, describe)},
-    {"--runtime", NULL, "runtime", offsetof(struct requests, describe)},
-    {"--cpus", NULL, "cpus", offsetof(struct requests, describe)},
-    {"--model", "-m", "model", offsetof(struct requests, load)},
-    {"--device", "-d", "device", offsetof(struct requests, load)},
-    {"--threads", "-nthreads", "threads", offsetof(struct requests, load)},
-    {"--streams", "-nstreams", "streams", offsetof(struct requests, load)},
-    {"--requests", "-nireq", "requests", offsetof(struct requests, load)},
-    {"--hint", "-hint", "hint", offsetof(struct requests, load)},
-    {"--api", "-api", "api", offsetof(struct requests, load)},
-    {"--precision", "-infer_precision", "precision", offsetof(struct requests, load)},
-    {"--cache-dir", "-cache_dir", "cache_dir", offsetof(struct requests, load)},
-    {"--set", NULL, "property", offsetof(struct requests, load)},
-    {"--shape", "-shape", "shape", offsetof(struct requests, load)},
-    {"--input", "-i", "path", offsetof(struct requests, inputs)},
-    {"--iterations", "-niter", "iterations", offsetof(struct requests, run)},
-    {"--time", "-t", "time_ns", offsetof(struct requests, run)},
-    {"--warmup", NULL, "warmup", offsetof(struct requests, run)},
+    {.name = "--library", .request = DESCRIBE, .key = "library"},
+    {.name = "--runtime", .request = DESCRIBE, .key = "runtime"},
+    {.name = "--cpus", .request = DESCRIBE, .key = "cpus"},
+    {.name = "--model", .alias = "-m", .request = LOAD, .key = "model"},
+    {.name = "--device", .alias = "-d", .request = LOAD, .key = "device"},
+    {.name = "--threads", .alias = "-nthreads", .request = LOAD, .key = "threads"},
+    {.name = "--streams", .alias = "-nstreams", .request = LOAD, .key = "streams"},
+    {.name = "--requests", .alias = "-nireq", .request = LOAD, .key = "requests"},
+    {.name = "--hint", .alias = "-hint", .request = LOAD, .key = "hint"},
+    {.name = "--api", .alias = "-api", .request = LOAD, .key = "api"},
+    {.name = "--precision", .alias = "-infer_precision", .request = LOAD, .key = "precision"},
+    {.name = "--cache-dir", .alias = "-cache_dir", .request = LOAD, .key = "cache_dir"},
+    {.name = "--set", .request = LOAD, .key = "property"},
+    {.name = "--shape", .alias = "-shape", .request = LOAD, .key = "shape"},
+    {.name = "--input", .alias = "-i", .request = INPUTS, .key = "path"},
+    {.name = "--iterations", .alias = "-niter", .request = RUN, .key = "iterations"},
+    {.name = "--time", .alias = "-t", .request = RUN, .key = "time_ns"},
+    {.name = "--warmup", .request = RUN, .key = "warmup"},
 };
 
 static bool add_shape(struct im_buf *load, const char *text, struct im_error *err) {
@@ -78,10 +77,10 @@ static bool add_time(struct im_buf *run, const char *text, struct im_error *err)
     return true;
 }
 
-static bool add_flag(struct requests *requests, const char *name, const char *value,
+static bool add_flag(struct im_buf *requests, const char *name, const char *value,
                      struct im_error *err) {
     for (const struct flag *flag = flags; flag < flags + IM_COUNT(flags); flag++) {
-        struct im_buf *request = (struct im_buf *)((char *)requests + flag->request);
+        struct im_buf *request = &requests[flag->request];
 
         if (strcmp(name, flag->name) != 0 && !(flag->alias && strcmp(name, flag->alias) == 0))
             continue;
@@ -100,20 +99,20 @@ static bool add_flag(struct requests *requests, const char *name, const char *va
     return im_fail(err, IM_ERR_USAGE, "unknown option '%s'; --help lists them", name);
 }
 
-static bool parse(char **arguments, struct requests *requests, struct im_error *err) {
-    im_fields_add_int(&requests->load, "open_dim", 1);
-    im_fields_add_int(&requests->run, "warmup", DEFAULT_WARMUP);
+static bool parse(char **arguments, struct im_buf *requests, struct im_error *err) {
+    im_fields_add_int(&requests[LOAD], "open_dim", 1);
+    im_fields_add_int(&requests[RUN], "warmup", DEFAULT_WARMUP);
     for (; *arguments; arguments += 2) {
         if (!add_flag(requests, arguments[0], arguments[1], err))
             return false;
     }
-    if (!im_fields_get(&requests->describe, "library") || !im_fields_get(&requests->load, "model"))
+    if (!im_fields_get(&requests[DESCRIBE], "library") || !im_fields_get(&requests[LOAD], "model"))
         return im_fail(err, IM_ERR_USAGE, "--bench needs --library and --model; see --help");
-    if (!im_fields_get(&requests->run, "iterations") && !im_fields_get(&requests->run, "time_ns"))
-        im_fields_add_int(&requests->run, "time_ns", DEFAULT_TIME_S * IM_NS_PER_S);
-    if (!im_fields_get(&requests->load, "api") &&
-        im_fields_get_int(&requests->load, "requests", 0) > 1)
-        im_fields_add(&requests->load, "api", "async");
+    if (!im_fields_get(&requests[RUN], "iterations") && !im_fields_get(&requests[RUN], "time_ns"))
+        im_fields_add_int(&requests[RUN], "time_ns", DEFAULT_TIME_S * IM_NS_PER_S);
+    if (!im_fields_get(&requests[LOAD], "api") &&
+        im_fields_get_int(&requests[LOAD], "requests", 0) > 1)
+        im_fields_add(&requests[LOAD], "api", "async");
     return true;
 }
 
@@ -133,7 +132,7 @@ static void print_model(const struct im_session *session, const struct im_buf *i
     const size_t prefix = strlen("effective.");
     struct im_field file = {0};
 
-    printf("Runtime      %s %s\n", session->library.runtime->name, session->library.version);
+    printf("Runtime      %s %s\n", session->library.backend->name, session->library.version);
     printf("Settings     api=%s requests=%zu", model->async ? "async" : "sync", model->slot_count);
     for (struct im_field field = {0}; im_fields_next(&model->report, &field);) {
         if (strncmp(field.key, "effective.", prefix) == 0)
@@ -182,16 +181,16 @@ static void print_round(const struct im_session_answer *answer) {
     free(ms);
 }
 
-static bool bench(const struct requests *requests, struct im_error *err) {
+static bool bench(const struct im_buf *requests, struct im_error *err) {
     struct im_session session = {0};
     struct im_session_answer answer = {0};
-    bool ok = im_session_handle(&session, IM_MSG_DESCRIBE, &requests->describe, &answer, err) &&
-              im_session_handle(&session, IM_MSG_LOAD, &requests->load, &answer, err) &&
-              send_inputs(&session, &requests->inputs, err);
+    bool ok = im_session_handle(&session, IM_MSG_DESCRIBE, &requests[DESCRIBE], &answer, err) &&
+              im_session_handle(&session, IM_MSG_LOAD, &requests[LOAD], &answer, err) &&
+              send_inputs(&session, &requests[INPUTS], err);
 
     if (ok)
-        print_model(&session, &requests->inputs);
-    ok = ok && im_session_handle(&session, IM_MSG_RUN, &requests->run, &answer, err);
+        print_model(&session, &requests[INPUTS]);
+    ok = ok && im_session_handle(&session, IM_MSG_RUN, &requests[RUN], &answer, err);
     if (ok)
         print_round(&answer);
     im_session_answer_free(&answer);
@@ -199,7 +198,7 @@ static bool bench(const struct requests *requests, struct im_error *err) {
 }
 
 int im_standalone_main(int argc, char **argv) {
-    struct requests requests = {0};
+    struct im_buf requests[REQUEST_COUNT] = {{0}};
     struct im_error err = {0};
     int first = 0;
 
@@ -209,7 +208,7 @@ int im_standalone_main(int argc, char **argv) {
         if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
             return fputs(usage, stdout) < 0;
     }
-    if (parse(argv + first, &requests, &err) && bench(&requests, &err))
+    if (parse(argv + first, requests, &err) && bench(requests, &err))
         im_session_exit(EXIT_SUCCESS);
     fprintf(stderr, "infermeter-runner: %s\n", err.message);
     im_session_exit(err.kind == IM_ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE);

@@ -9,6 +9,19 @@
 enum { IM_LITERT_MAX_RANK = 8 };
 enum { IM_LITERT_CPU = 1, IM_LITERT_GPU = 2, IM_LITERT_NPU = 4 };
 enum { IM_LITERT_LOCK_READ, IM_LITERT_LOCK_WRITE };
+enum { IM_LITERT_HOST_MEMORY = 1 };
+enum { IM_LITERT_NUMBER = 2, IM_LITERT_TEXT = 8 };
+enum { IM_LITERT_LOG_WARNINGS = 2 };
+
+/* The options of an environment. */
+enum {
+    IM_LITERT_TAG_PLUGIN_FOLDER = 0,
+    IM_LITERT_TAG_DISPATCH_FOLDER = 1,
+    IM_LITERT_TAG_CACHE_FOLDER = 18,
+    IM_LITERT_TAG_LIBRARY_FOLDER = 22,
+    IM_LITERT_TAG_ACCELERATORS = 24,
+    IM_LITERT_TAG_LOG_SEVERITY = 25,
+};
 
 struct im_litert_layout {
     unsigned rank : 7;

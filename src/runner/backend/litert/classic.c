@@ -81,8 +81,10 @@ struct classic_model {
 
 static bool open_library(struct im_library *library, struct im_error *err) {
     static const struct im_symbol symbols[] = {
-#define X(optional, result, name, parameters)                                                      \
-    {"TfLite" #name, offsetof(struct classic_api, name), optional},
+#define X(is_optional, result, function, parameters)                                               \
+    {.name = "TfLite" #function,                                                                   \
+     .offset = offsetof(struct classic_api, function),                                             \
+     .optional = is_optional},
         FUNCTIONS(X)
 #undef X
     };
@@ -199,7 +201,8 @@ static struct event *add_event(struct classic_model *model, const char *name, in
                                int64_t subgraph) {
     struct event *event = (struct event *)im_buf_grow(&model->events, sizeof *event);
 
-    *event = (struct event){model->event_names.size, index, subgraph, 0, false};
+    *event = (struct event){
+        .name_offset = model->event_names.size, .index = index, .subgraph = subgraph};
     im_buf_append(&model->event_names, name, strlen(name) + 1);
     return event;
 }
@@ -327,7 +330,14 @@ static struct im_model *load(const struct im_library *library,
 
     model->api = library->api;
     model->profiler = (struct profiler){
-        model, ignore_event, ignore_operator_event, ignore_settings, on_begin, on_end, on_timed};
+        .model = model,
+        .on_event = ignore_event,
+        .on_operator_event = ignore_operator_event,
+        .on_settings = ignore_settings,
+        .on_begin = on_begin,
+        .on_end = on_end,
+        .on_timed = on_timed,
+    };
     if (!im_lite_plan(&model->lite, library, request, err) || !configure(model, request, err))
         return NULL;
     model->interpreters = (void **)im_allocate(base->slot_count, sizeof(void *));
@@ -404,9 +414,10 @@ static bool outputs(struct im_model *base, struct im_buf *answer, struct im_buf 
     return true;
 }
 
-const struct im_runtime im_tflite = {
+const struct im_backend im_litert_classic = {
     .name = "litert",
-    .marker = "TfLiteInterpreterCreate",
+    .title = "LiteRT",
+    .markers = {"TfLiteInterpreterCreate"},
     .open = open_library,
     .list_devices = list_devices,
     .load = load,

@@ -19,6 +19,9 @@ struct im_lite_model {
     bool full;
 };
 
+/* classic.c */
+extern const struct im_backend im_litert_classic;
+
 /* By TfLiteType, which LiteRtElementType follows. */
 enum im_dtype im_lite_type(int code);
 /* Takes only what im_lite_type() gives. */

@@ -198,12 +198,15 @@ static size_t room_needed(struct editor *editor, size_t model) {
 }
 
 bool im_litert_copy_outputs(const uint8_t *file, size_t size, struct im_buf *out) {
-    struct editor editor = {(uint8_t *)file, size, 0, 0, size < 2 * WORD};
+    struct editor editor = {.bytes = (uint8_t *)file, .size = size, .damaged = size < 2 * WORD};
     size_t old = get(&editor, 0, WORD), room = room_needed(&editor, old);
 
     if (has_appended_weights(&editor, old) || editor.damaged || size + room > INT32_MAX)
         return false;
-    editor = (struct editor){im_buf_grow(out, room + size), room + size, room, 2 * WORD, false};
+    editor = (struct editor){.bytes = im_buf_grow(out, room + size),
+                             .size = room + size,
+                             .room = room,
+                             .free_at = 2 * WORD};
     memset(editor.bytes, 0, room);
     memcpy(editor.bytes + WORD, file + WORD, WORD); /* "TFL3" */
     memcpy(editor.bytes + room, file, size);

@@ -6,8 +6,10 @@
 #include "runner/backend/litert/model.h"
 
 static const struct im_symbol symbols[] = {
-#define X(optional, result, name, parameters)                                                      \
-    {"LiteRt" #name, offsetof(struct im_litert_api, name), optional},
+#define X(is_optional, result, function, parameters)                                               \
+    {.name = "LiteRt" #function,                                                                   \
+     .offset = offsetof(struct im_litert_api, function),                                           \
+     .optional = is_optional},
     IM_LITERT_FUNCTIONS(X)
 #undef X
 };
@@ -25,15 +27,15 @@ static bool exports(const struct im_library *library, const char *name) {
 }
 
 /* No call tells the version, and patch releases change functions under the same name. What else
- * the library exports tells them apart. */
+ * the library exports tells them apart. One without a usable LiteRt* gets the classic interface. */
 static bool open_library(struct im_library *library, struct im_error *err) {
     if (!exports(library, "LiteRtGetCustomEvent")) {
-        if (!exports(library, im_tflite.marker))
+        if (!exports(library, im_litert_classic.markers[0]))
             return im_fail(err, IM_ERR_RUNTIME,
                            "this release of LiteRT is not supported; 2.1.4 and later are\n"
                            "Try 'infermeter runtimes install litert'.");
-        library->runtime = &im_tflite;
-        return im_tflite.open(library, err);
+        library->backend = &im_litert_classic;
+        return im_litert_classic.open(library, err);
     }
     struct im_litert_api *api = library->api = im_allocate(1, sizeof *api);
 
@@ -169,9 +171,10 @@ static bool outputs(struct im_model *base, struct im_buf *answer, struct im_buf 
     return ok;
 }
 
-const struct im_runtime im_litert = {
+const struct im_backend im_litert_backend = {
     .name = "litert",
-    .marker = "LiteRtCreateCompiledModel",
+    .title = "LiteRT",
+    .markers = {"LiteRtCreateCompiledModel", "TfLiteInterpreterCreate"},
     .open = open_library,
     .list_devices = im_litert_list_devices,
     .load = load,

@@ -12,9 +12,9 @@ enum section { SECTION_CPU, SECTION_GPU, SECTION_RUNTIME, SECTION_COUNT };
 static const struct {
     const char *ids[3], *answerer;
 } sections[] = {
-    {{"cpu_options", "xnnpack"}, "CPU"},
-    {{"gpu_options"}, "GPU"},
-    {{"runtime_options_string"}, "model"},
+    [SECTION_CPU] = {.ids = {"cpu_options", "xnnpack"}, .answerer = "CPU"},
+    [SECTION_GPU] = {.ids = {"gpu_options"}, .answerer = "GPU"},
+    [SECTION_RUNTIME] = {.ids = {"runtime_options_string"}, .answerer = "model"},
 };
 
 /* LiteRT skips a key that it does not know, so only these are passed on. */
@@ -23,42 +23,56 @@ static const struct known_key {
     enum section section;
     bool is_switch;
 } known_keys[] = {
-    {"flags", SECTION_CPU, false},
-    {"disable_delegate_clustering", SECTION_RUNTIME, true},
-    {"backend", SECTION_GPU, false},
-    {"priority", SECTION_GPU, false},
-    {"buffer_storage_type", SECTION_GPU, false},
-    {"prefer_texture_weights", SECTION_GPU, true},
-    {"enable_infinite_float_capping", SECTION_GPU, true},
-    {"allow_src_quantized_fc_conv_ops", SECTION_GPU, true},
+    {.name = "flags", .section = SECTION_CPU},
+    {.name = "disable_delegate_clustering", .section = SECTION_RUNTIME, .is_switch = true},
+    {.name = "backend", .section = SECTION_GPU},
+    {.name = "priority", .section = SECTION_GPU},
+    {.name = "buffer_storage_type", .section = SECTION_GPU},
+    {.name = "prefer_texture_weights", .section = SECTION_GPU, .is_switch = true},
+    {.name = "enable_infinite_float_capping", .section = SECTION_GPU, .is_switch = true},
+    {.name = "allow_src_quantized_fc_conv_ops", .section = SECTION_GPU, .is_switch = true},
 };
 
 static const struct {
     const char *name;
     int bit;
-} accelerators[] = {{"NPU", IM_LITERT_NPU}, {"GPU", IM_LITERT_GPU}, {"CPU", IM_LITERT_CPU}};
+} accelerators[] = {
+    {.name = "NPU", .bit = IM_LITERT_NPU},
+    {.name = "GPU", .bit = IM_LITERT_GPU},
+    {.name = "CPU", .bit = IM_LITERT_CPU},
+};
 
 enum { XNNPACK_QUANTIZED = 3, XNNPACK_FORCE_F16 = 4 };
+enum { GPU_F16 = 1, GPU_F32 = 2 };
+
+static struct im_litert_option number_option(int tag, int64_t number) {
+    return (struct im_litert_option){.tag = tag,
+                                     .value = {.kind = IM_LITERT_NUMBER, .number = number}};
+}
+
+static struct im_litert_option text_option(int tag, const char *text) {
+    return (struct im_litert_option){.tag = tag, .value = {.kind = IM_LITERT_TEXT, .text = text}};
+}
 
 static bool create_environment(const struct im_library *library, int hardware, const char *cache,
                                void **environment, struct im_error *err) {
-    enum { NUMBER = 2, TEXT = 8, WARNINGS = 2 };
-    enum { PLUGINS = 0, DISPATCH = 1, CACHE = 18, ACCELERATORS = 22, REGISTER = 24, SEVERITY = 25 };
     const struct im_litert_api *api = library->api;
     IM_AUTO_BUF folder = {0};
 
     im_lite_folder(library, &folder);
-    const struct im_litert_option options[] = {
-        {SEVERITY, {NUMBER, {.number = WARNINGS}}},
-        {REGISTER, {NUMBER, {.number = hardware}}},
-        {ACCELERATORS, {TEXT, {.text = im_buf_text(&folder)}}},
-        /* These are for an NPU. */
-        {PLUGINS, {TEXT, {.text = im_buf_text(&folder)}}},
-        {DISPATCH, {TEXT, {.text = im_buf_text(&folder)}}},
-        {CACHE, {TEXT, {.text = cache}}},
+    struct im_litert_option options[6] = {
+        number_option(IM_LITERT_TAG_LOG_SEVERITY, IM_LITERT_LOG_WARNINGS),
+        number_option(IM_LITERT_TAG_ACCELERATORS, hardware),
+        text_option(IM_LITERT_TAG_LIBRARY_FOLDER, im_buf_text(&folder)),
     };
-    int count = !(hardware & IM_LITERT_NPU) ? 3 : cache ? 6 : 5;
+    int count = 3;
 
+    if (hardware & IM_LITERT_NPU) {
+        options[count++] = text_option(IM_LITERT_TAG_PLUGIN_FOLDER, im_buf_text(&folder));
+        options[count++] = text_option(IM_LITERT_TAG_DISPATCH_FOLDER, im_buf_text(&folder));
+        if (cache)
+            options[count++] = text_option(IM_LITERT_TAG_CACHE_FOLDER, cache);
+    }
     return im_litert_check(api->CreateEnvironment(count, options, environment), "start", err);
 }
 
@@ -176,13 +190,6 @@ static bool take_property(const struct im_litert_model *model, const struct im_f
                    property->key, im_buf_text(&model->device), im_buf_text(&names));
 }
 
-static void put_number(struct im_buf *fields, const char *key, int64_t value) {
-    IM_AUTO_BUF text = {0};
-
-    im_buf_printf(&text, "%lld", (long long)value);
-    im_fields_put(fields, key, im_buf_text(&text));
-}
-
 static void put_quoted(struct im_buf *fields, const char *key, const char *value) {
     IM_AUTO_BUF text = {0};
 
@@ -203,9 +210,9 @@ static void set_precision(struct im_litert_model *model, const char *wanted, str
         model->precision = "f32";
     if (uses_xnnpack(model) && (half || (single && (flags & XNNPACK_FORCE_F16)))) {
         flags = half ? flags | XNNPACK_FORCE_F16 : flags & ~XNNPACK_FORCE_F16;
-        put_number(&texts[SECTION_CPU], "flags", flags);
+        im_fields_put_int(&texts[SECTION_CPU], "flags", flags);
     } else if ((model->hardware & IM_LITERT_GPU) && (half || single)) {
-        put_number(&texts[SECTION_GPU], "precision", half ? 1 : 2);
+        im_fields_put_int(&texts[SECTION_GPU], "precision", half ? GPU_F16 : GPU_F32);
         model->precision = half ? "f16" : "f32";
     } else if (wanted && !(single && model->precision)) {
         im_model_ignore(
@@ -269,7 +276,7 @@ static bool gather(struct im_litert_model *model, const struct im_load_request *
         if (!im_lite_is_planned(property.key) && !take_property(model, &property, texts, err))
             return false;
     }
-    put_number(&texts[SECTION_CPU], "num_threads", model->lite.threads);
+    im_fields_put_int(&texts[SECTION_CPU], "num_threads", model->lite.threads);
     put_quoted(&texts[SECTION_CPU], "kernel_mode", model->lite.kernel_mode);
     /* Always given: with this section LiteRT inlines composite operators, and a profile has to
      * show the graph that was timed. */

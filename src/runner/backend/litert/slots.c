@@ -165,7 +165,8 @@ bool im_litert_output_shapes(const struct im_litert_model *model, const struct i
 static bool create_buffer(const struct im_litert_model *model, enum im_dtype element,
                           const struct im_shape *shape, void *needs, void **buffer,
                           struct im_error *err) {
-    struct im_litert_type type = {im_lite_type_code(element), make_layout(shape)};
+    struct im_litert_type type = {.element = im_lite_type_code(element),
+                                  .layout = make_layout(shape)};
 
     return im_litert_check(model->api->CreateManagedTensorBufferFromRequirements(
                                model->environment, &type, needs, buffer),
@@ -310,21 +311,21 @@ static bool has_unwritten_output(const struct im_litert_model *model,
 
 /* An inference fails when an output turns out larger than its buffer. False if none did. */
 static bool grow_outputs(const struct im_litert_model *model, struct im_litert_slot *slot) {
-    enum { HOST_MEMORY = 1 };
     struct im_shape *shapes = im_allocate(model->output_count, sizeof *shapes);
     struct im_error unused;
     bool known = im_litert_output_shapes(model, slot, false, shapes, &unused), grown = false;
 
     for (size_t i = 0; known && i < model->output_count; i++) {
         struct im_port port = {.type = model->outputs[i].type, .shape = shapes[i]};
-        struct im_litert_type type = {im_lite_type_code(port.type), make_layout(&port.shape)};
+        struct im_litert_type type = {.element = im_lite_type_code(port.type),
+                                      .layout = make_layout(&port.shape)};
         int64_t size = im_port_bytes(&port);
         size_t room = 0;
         void *buffer;
 
         if (model->api->GetTensorBufferSize(slot->outputs[i], &room) != 0 ||
             size <= (int64_t)room ||
-            model->api->CreateManagedTensorBuffer(model->environment, HOST_MEMORY, &type,
+            model->api->CreateManagedTensorBuffer(model->environment, IM_LITERT_HOST_MEMORY, &type,
                                                   (size_t)size, &buffer) != 0)
             continue;
         model->api->DestroyTensorBuffer(slot->outputs[i]);

@@ -1,5 +1,5 @@
 /* The part of ONNX Runtime's function table that we call. The table only ever grows at its end, and
- * has no size field: a slot may be read only if the library's minor version is high enough. */
+ * has no size field: an entry may be read only if the library's minor version is high enough. */
 #ifndef IM_RUNNER_BACKEND_ONNXRUNTIME_API_H
 #define IM_RUNNER_BACKEND_ONNXRUNTIME_API_H
 
@@ -8,7 +8,7 @@
 
 /* Each object is an opaque pointer. A call returns NULL, or a status to release. */
 // clang-format off
-#define IM_ORT_FUNCTIONS(X) /* slot, first minor version, result, name, parameters */ \
+#define IM_ORT_FUNCTIONS(X) /* index, first minor version, result, name, parameters */ \
     X(2, 1, const char *, GetErrorMessage, (const void *status)) \
     X(3, 1, void *, CreateEnv, (int severity, const char *id, void **env)) \
     X(6, 1, void *, DisableTelemetryEvents, (const void *env)) \
@@ -86,7 +86,7 @@ struct im_ort_base {
 
 /* A function that the release lacks is NULL. */
 struct im_ort_api {
-#define X(slot, since, result, name, parameters) result(*name) parameters; // NOLINT
+#define X(index, since, result, name, parameters) result(*name) parameters; // NOLINT
     IM_ORT_FUNCTIONS(X)
 #undef X
     int level;
@@ -95,6 +95,8 @@ struct im_ort_api {
     int provider_count;
 };
 
-enum { IM_ORT_OLDEST_LEVEL = 12, IM_ORT_LOG_ERRORS = 3 };
+enum { IM_ORT_OLDEST_LEVEL = 12 };
+enum { IM_ORT_LOG_WARNINGS = 2, IM_ORT_LOG_ERRORS = 3, IM_ORT_LOG_FATAL = 4 };
+enum { IM_ORT_OPTIMIZE_NOTHING = 0 };
 
 #endif

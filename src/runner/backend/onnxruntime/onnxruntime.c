@@ -8,37 +8,26 @@
 
 /* By ONNX's data type number. */
 static const enum im_dtype types[] = {
-    IM_DTYPE_UNKNOWN,
-    IM_DTYPE_FLOAT32,
-    IM_DTYPE_UINT8,
-    IM_DTYPE_INT8,
-    IM_DTYPE_UINT16,
-    IM_DTYPE_INT16,
-    IM_DTYPE_INT32,
-    IM_DTYPE_INT64,
-    IM_DTYPE_STRING,
-    IM_DTYPE_BOOL,
-    IM_DTYPE_FLOAT16,
-    IM_DTYPE_FLOAT64,
-    IM_DTYPE_UINT32,
-    IM_DTYPE_UINT64,
-    IM_DTYPE_COMPLEX64,
-    IM_DTYPE_COMPLEX128,
-    IM_DTYPE_BFLOAT16,
-    IM_DTYPE_FLOAT8_E4M3,
-    IM_DTYPE_FLOAT8_E4M3_FNUZ,
-    IM_DTYPE_FLOAT8_E5M2,
-    IM_DTYPE_FLOAT8_E5M2_FNUZ,
-    IM_DTYPE_UINT4,
-    IM_DTYPE_INT4,
-    IM_DTYPE_FLOAT4_E2M1,
+    [1] = IM_DTYPE_FLOAT32,      [2] = IM_DTYPE_UINT8,
+    [3] = IM_DTYPE_INT8,         [4] = IM_DTYPE_UINT16,
+    [5] = IM_DTYPE_INT16,        [6] = IM_DTYPE_INT32,
+    [7] = IM_DTYPE_INT64,        [8] = IM_DTYPE_STRING,
+    [9] = IM_DTYPE_BOOL,         [10] = IM_DTYPE_FLOAT16,
+    [11] = IM_DTYPE_FLOAT64,     [12] = IM_DTYPE_UINT32,
+    [13] = IM_DTYPE_UINT64,      [14] = IM_DTYPE_COMPLEX64,
+    [15] = IM_DTYPE_COMPLEX128,  [16] = IM_DTYPE_BFLOAT16,
+    [17] = IM_DTYPE_FLOAT8_E4M3, [18] = IM_DTYPE_FLOAT8_E4M3_FNUZ,
+    [19] = IM_DTYPE_FLOAT8_E5M2, [20] = IM_DTYPE_FLOAT8_E5M2_FNUZ,
+    [21] = IM_DTYPE_UINT4,       [22] = IM_DTYPE_INT4,
+    [23] = IM_DTYPE_FLOAT4_E2M1,
 };
 
 static const struct {
-    int slot, since;
+    int index, since;
     size_t offset;
 } entries[] = {
-#define X(slot, since, result, name, parameters) {slot, since, offsetof(struct im_ort_api, name)},
+#define X(at, level, result, name, parameters)                                                     \
+    {.index = (at), .since = (level), .offset = offsetof(struct im_ort_api, name)},
     IM_ORT_FUNCTIONS(X)
 #undef X
 };
@@ -71,7 +60,7 @@ static bool open_library(struct im_library *library, struct im_error *err) {
     ort->level = level;
     for (size_t i = 0; i < IM_COUNT(entries); i++) {
         if (level >= entries[i].since)
-            memcpy((char *)ort + entries[i].offset, (const void *)&table[entries[i].slot],
+            memcpy((char *)ort + entries[i].offset, (const void *)&table[entries[i].index],
                    sizeof *table);
     }
     return im_ort_check(ort, ort->CreateEnv(IM_ORT_LOG_ERRORS, "infermeter", &ort->env), err) &&
@@ -218,16 +207,14 @@ static bool create_slots(struct im_ort_model *model, bool fresh_outputs, struct 
 static void report(struct im_ort_model *model, int64_t threads_started) {
     struct im_model *base = &model->base;
     const char *mode = im_fields_get(&model->session_settings, "execution_mode");
-    char number[24];
 
     /* No call tells the size of the pool, but its threads can be counted. */
     if (!model->threads && threads_started >= 0 && im_ort_on_cpu(model) &&
         im_same_word(mode, "sequential"))
         model->threads = threads_started + 1;
     if (model->threads) {
-        snprintf(number, sizeof number, "%d", (int)model->threads);
-        im_fields_put(&model->session_settings, "intra_op_num_threads", number);
-        im_model_effective(base, "threads", number);
+        im_fields_put_int(&model->session_settings, "intra_op_num_threads", model->threads);
+        im_model_effective_int(base, "threads", model->threads);
     }
     for (size_t i = 0; i < base->input_count && im_same_word(model->precision, "f32"); i++) {
         if (im_dtype_is_float(base->inputs[i].type) && base->inputs[i].type != IM_DTYPE_FLOAT32)
@@ -400,9 +387,10 @@ static bool properties(struct im_model *base, struct im_buf *data, struct im_err
     return true;
 }
 
-const struct im_runtime im_onnxruntime = {
+const struct im_backend im_onnxruntime_backend = {
     .name = "onnxruntime",
-    .marker = "OrtGetApiBase",
+    .title = "ONNX Runtime",
+    .markers = {"OrtGetApiBase"},
     .open = open_library,
     .list_devices = im_ort_list_devices,
     .load = load,

@@ -12,22 +12,31 @@ struct choice {
 };
 
 static const struct choice levels[] = {
-    {"disable", "ORT_DISABLE_ALL", 0},      {"basic", "ORT_ENABLE_BASIC", 1},
-    {"extended", "ORT_ENABLE_EXTENDED", 2}, {"layout", "ORT_ENABLE_LAYOUT", 3},
-    {"all", "ORT_ENABLE_ALL", 99},          {NULL, NULL, 0},
+    {.name = "disable", .constant = "ORT_DISABLE_ALL", .value = 0},
+    {.name = "basic", .constant = "ORT_ENABLE_BASIC", .value = 1},
+    {.name = "extended", .constant = "ORT_ENABLE_EXTENDED", .value = 2},
+    {.name = "layout", .constant = "ORT_ENABLE_LAYOUT", .value = 3},
+    {.name = "all", .constant = "ORT_ENABLE_ALL", .value = 99},
+    {0},
 };
 static const struct choice modes[] = {
-    {"sequential", "ORT_SEQUENTIAL", 0},
-    {"parallel", "ORT_PARALLEL", 1},
-    {NULL, NULL, 0},
+    {.name = "sequential", .constant = "ORT_SEQUENTIAL", .value = 0},
+    {.name = "parallel", .constant = "ORT_PARALLEL", .value = 1},
+    {0},
 };
 
 /* The options that have a call of their own, under their Python names, with their defaults. */
-static const char *const defaults[][2] = {
-    {"graph_optimization_level", "all"}, {"execution_mode", "sequential"},
-    {"intra_op_num_threads", "0"},       {"inter_op_num_threads", "0"},
-    {"enable_mem_pattern", "true"},      {"enable_cpu_mem_arena", "true"},
-    {"log_severity_level", "3"},         {"custom_ops_library", NULL},
+static const struct {
+    const char *key, *value;
+} defaults[] = {
+    {.key = "graph_optimization_level", .value = "all"},
+    {.key = "execution_mode", .value = "sequential"},
+    {.key = "intra_op_num_threads", .value = "0"},
+    {.key = "inter_op_num_threads", .value = "0"},
+    {.key = "enable_mem_pattern", .value = "true"},
+    {.key = "enable_cpu_mem_arena", .value = "true"},
+    {.key = "log_severity_level", .value = "3"},
+    {.key = "custom_ops_library"},
 };
 
 /* The compiler can fold a short key into code, where a search of the library does not find it.
@@ -102,7 +111,7 @@ static bool refuse_key(const struct im_ort_model *model, const char *key, struct
     IM_AUTO_BUF names = {0};
 
     for (size_t i = 0; i < IM_COUNT(defaults); i++)
-        im_list_add(&names, defaults[i][0]);
+        im_list_add(&names, defaults[i].key);
     return im_fail(err, IM_ERR_RUNTIME,
                    "ONNX Runtime %s has no property '%s'\nIt takes %s, and configuration keys "
                    "such as session.intra_op.allow_spinning.",
@@ -126,7 +135,7 @@ static bool is_config_key(const char *key) {
     static const char *const prefixes[] = {"session.", "optimization.", "ep.", "mlas."};
 
     for (size_t i = 0; i < IM_COUNT(prefixes); i++) {
-        if (strncmp(key, prefixes[i], strlen(prefixes[i])) == 0)
+        if (im_starts_with(key, prefixes[i]))
             return true;
     }
     return false;
@@ -160,7 +169,7 @@ static bool set_property(struct im_ort_model *model, const struct im_load_reques
     if (strcmp(key, "inter_op_num_threads") == 0)
         return set_number(model, property, IM_PROCESS_MAX_CPUS, ort->SetInterOpNumThreads, err);
     if (strcmp(key, "log_severity_level") == 0)
-        return set_number(model, property, 4, ort->SetSessionLogSeverityLevel, err);
+        return set_number(model, property, IM_ORT_LOG_FATAL, ort->SetSessionLogSeverityLevel, err);
     if (strcmp(key, "enable_mem_pattern") == 0)
         return set_switch(model, property, ort->DisableMemPattern, err);
     if (strcmp(key, "enable_cpu_mem_arena") == 0)
@@ -223,7 +232,7 @@ bool im_ort_configure(struct im_ort_model *model, const struct im_load_request *
     if (!im_ort_check(ort, ort->CreateSessionOptions(&model->options), err))
         return false;
     for (size_t i = 0; i < IM_COUNT(defaults); i++)
-        im_fields_add(&model->session_settings, defaults[i][0], defaults[i][1]);
+        im_fields_add(&model->session_settings, defaults[i].key, defaults[i].value);
     for (struct im_field property = {0}; im_fields_next(&request->properties, &property);) {
         if (!set_property(model, request, &property, err))
             return false;

@@ -25,22 +25,26 @@ struct flag {
 };
 
 static const struct flag nnapi_flags[] = {
-    {"use_fp16", NULL, 1}, {"use_nchw", NULL, 2}, {"cpu_disabled", NULL, 4},
-    {"cpu_only", NULL, 8}, {NULL, NULL, 0},
+    {.key = "use_fp16", .bit = 1 << 0},
+    {.key = "use_nchw", .bit = 1 << 1},
+    {.key = "cpu_disabled", .bit = 1 << 2},
+    {.key = "cpu_only", .bit = 1 << 3},
+    {0},
 };
 static const struct flag coreml_flags[] = {
-    {"MLComputeUnits", "ALL", 0},
-    {"MLComputeUnits", "CPUOnly", 1},
-    {"MLComputeUnits", "CPUAndNeuralEngine", 4},
-    {"MLComputeUnits", "CPUAndGPU", 32},
-    {"EnableOnSubgraphs", NULL, 2},
-    {"RequireStaticInputShapes", NULL, 8},
-    {"ModelFormat", "NeuralNetwork", 0},
-    {"ModelFormat", "MLProgram", 16},
-    {NULL, NULL, 0},
+    {.key = "MLComputeUnits", .value = "ALL"},
+    {.key = "MLComputeUnits", .value = "CPUOnly", .bit = 1 << 0},
+    {.key = "MLComputeUnits", .value = "CPUAndNeuralEngine", .bit = 1 << 2},
+    {.key = "MLComputeUnits", .value = "CPUAndGPU", .bit = 1 << 5},
+    {.key = "EnableOnSubgraphs", .bit = 1 << 1},
+    {.key = "RequireStaticInputShapes", .bit = 1 << 3},
+    {.key = "ModelFormat", .value = "NeuralNetwork"},
+    {.key = "ModelFormat", .value = "MLProgram", .bit = 1 << 4},
+    {0},
 };
 static const char *const compute_units[] = {"ALL", "CPUOnly", "CPUAndGPU", "CPUAndNeuralEngine"};
-static const struct flag arena_flags[] = {{"use_arena", NULL, 1}, {NULL, NULL, 0}};
+static const struct flag arena_flags[] = {{.key = "use_arena", .bit = 1 << 0}, {0}};
+static const struct flag no_flags[] = {{0}};
 
 /* What a provider calls the things that our options stand for. */
 static const struct dialect {
@@ -93,13 +97,21 @@ static const struct dialect {
 };
 
 /* "GPU" and "NPU" mean the first of these that the build has. */
-static const char *const kinds[][3] = {
-    {"GPU", "CUDA", ""},        {"GPU", "ROCM", ""},
-    {"GPU", "MIGraphX", ""},    {"GPU", "CoreML", "CPUAndGPU"},
-    {"GPU", "OpenVINO", "GPU"}, {"GPU", "WebGPU", ""},
-    {"NPU", "QNN", "htp"},      {"NPU", "CoreML", "CPUAndNeuralEngine"},
-    {"NPU", "OpenVINO", "NPU"}, {"NPU", "CANN", ""},
-    {"NPU", "VSINPU", ""},      {"NPU", "NNAPI", ""},
+static const struct {
+    const char *kind, *provider, *variant;
+} kinds[] = {
+    {.kind = "GPU", .provider = "CUDA"},
+    {.kind = "GPU", .provider = "ROCM"},
+    {.kind = "GPU", .provider = "MIGraphX"},
+    {.kind = "GPU", .provider = "CoreML", .variant = "CPUAndGPU"},
+    {.kind = "GPU", .provider = "OpenVINO", .variant = "GPU"},
+    {.kind = "GPU", .provider = "WebGPU"},
+    {.kind = "NPU", .provider = "QNN", .variant = "htp"},
+    {.kind = "NPU", .provider = "CoreML", .variant = "CPUAndNeuralEngine"},
+    {.kind = "NPU", .provider = "OpenVINO", .variant = "NPU"},
+    {.kind = "NPU", .provider = "CANN"},
+    {.kind = "NPU", .provider = "VSINPU"},
+    {.kind = "NPU", .provider = "NNAPI"},
 };
 
 static const struct dialect *find_dialect(const char *name) {
@@ -167,10 +179,10 @@ bool im_ort_choose_provider(struct im_ort_model *model, const char *device, stru
     bool found = find_provider(model->ort, wanted, model->provider);
 
     for (size_t i = 0; !found && i < IM_COUNT(kinds); i++) {
-        found = im_same_word(wanted, kinds[i][0]) &&
-                find_provider(model->ort, kinds[i][1], model->provider);
-        if (found && !*model->variant)
-            snprintf(model->variant, sizeof model->variant, "%s", kinds[i][2]);
+        found = im_same_word(wanted, kinds[i].kind) &&
+                find_provider(model->ort, kinds[i].provider, model->provider);
+        if (found && !*model->variant && kinds[i].variant)
+            snprintf(model->variant, sizeof model->variant, "%s", kinds[i].variant);
     }
     /* Core ML's provider takes these in one letter case only. */
     for (size_t i = 0; found && i < IM_COUNT(compute_units); i++) {
@@ -218,26 +230,24 @@ static void set_precision(struct im_ort_model *model, const struct dialect *dial
 
 /* Before 1.22, QNN takes only a library's name, and without one leaves all to the CPU. */
 static void set_variant(struct im_ort_model *model, const struct dialect *dialect) {
-    static const char *const qnn_libraries[][2] = {
-        {"htp", "libQnnHtp.so"}, {"gpu", "libQnnGpu.so"}, {"cpu", "libQnnCpu.so"}};
+    static const struct {
+        const char *variant, *library;
+    } qnn_libraries[] = {
+        {.variant = "htp", .library = "libQnnHtp.so"},
+        {.variant = "gpu", .library = "libQnnGpu.so"},
+        {.variant = "cpu", .library = "libQnnCpu.so"},
+    };
     bool qnn = im_same_word(model->provider, "QNN");
 
     if (!*model->variant || (qnn && im_fields_get(&model->provider_options, "backend_path")))
         return;
     for (size_t i = 0; qnn && model->ort->level < 22 && i < IM_COUNT(qnn_libraries); i++) {
-        if (im_same_word(model->variant, qnn_libraries[i][0])) {
-            im_fields_put(&model->provider_options, "backend_path", qnn_libraries[i][1]);
+        if (im_same_word(model->variant, qnn_libraries[i].variant)) {
+            im_fields_put(&model->provider_options, "backend_path", qnn_libraries[i].library);
             return;
         }
     }
     im_fields_put(&model->provider_options, dialect->variant_key, model->variant);
-}
-
-static void pass_threads(struct im_ort_model *model, const char *key) {
-    char number[24];
-
-    snprintf(number, sizeof number, "%d", (int)model->threads);
-    im_fields_put(&model->provider_options, key, number);
 }
 
 static bool set_cache(struct im_ort_model *model, const struct dialect *dialect,
@@ -319,19 +329,22 @@ static void read_back(struct im_ort_model *model, char *text) {
 
 static bool find_structured_calls(const struct im_ort_api *ort, const char *name,
                                   struct structured_calls *calls) {
-#define CALLS(kind, append)                                                                        \
+#define CALLS(kind, suffix)                                                                        \
     {                                                                                              \
-        ort->Create##kind##ProviderOptions, ort->Update##kind##ProviderOptions,                    \
-            ort->SessionOptionsAppendExecutionProvider_##append,                                   \
-            ort->Get##kind##ProviderOptionsAsString                                                \
+        .create = ort->Create##kind##ProviderOptions,                                              \
+        .update = ort->Update##kind##ProviderOptions,                                              \
+        .append = ort->SessionOptionsAppendExecutionProvider_##suffix,                             \
+        .describe = ort->Get##kind##ProviderOptionsAsString                                        \
     }
     const struct {
         const char *name;
         struct structured_calls calls;
     } table[] = {
-        {"CUDA", CALLS(CUDA, CUDA_V2)}, {"TensorRT", CALLS(TensorRT, TensorRT_V2)},
-        {"ROCM", CALLS(ROCM, ROCM)},    {"CANN", CALLS(CANN, CANN)},
-        {"DNNL", CALLS(Dnnl, Dnnl)},
+        {.name = "CUDA", .calls = CALLS(CUDA, CUDA_V2)},
+        {.name = "TensorRT", .calls = CALLS(TensorRT, TensorRT_V2)},
+        {.name = "ROCM", .calls = CALLS(ROCM, ROCM)},
+        {.name = "CANN", .calls = CALLS(CANN, CANN)},
+        {.name = "DNNL", .calls = CALLS(Dnnl, Dnnl)},
     };
 #undef CALLS
 
@@ -377,7 +390,7 @@ static bool append_with_options(struct im_ort_model *model, const char *name,
 /* XNNPACK has a pool of its own, with which ONNX Runtime's would fight for the cores. */
 static bool hand_threads_to_xnnpack(struct im_ort_model *model, struct im_error *err) {
     model->threads = model->threads ? model->threads : im_process_core_count();
-    pass_threads(model, "intra_op_num_threads");
+    im_fields_put_int(&model->provider_options, "intra_op_num_threads", model->threads);
     return im_fields_get(&model->session_settings, "session.intra_op.allow_spinning") ||
            im_ort_add_config(model, "session.intra_op.allow_spinning", "0", err);
 }
@@ -394,8 +407,8 @@ static bool append(struct im_ort_model *model, const struct dialect *dialect, st
         return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_CoreML",
                                  coreml_flags, 0, err);
     if (im_same_word(name, "ACL"))
-        return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_ACL",
-                                 arena_flags + 1, 0, err);
+        return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_ACL", no_flags, 0,
+                                 err);
     if (im_same_word(name, "ArmNN"))
         return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_ArmNN",
                                  arena_flags, 1, err);
@@ -430,7 +443,7 @@ bool im_ort_append_provider(struct im_ort_model *model, const struct im_load_req
     set_variant(model, dialect);
     if (dialect->threads_key && model->threads &&
         !im_fields_get(&model->provider_options, dialect->threads_key))
-        pass_threads(model, dialect->threads_key);
+        im_fields_put_int(&model->provider_options, dialect->threads_key, model->threads);
     if (!im_ort_on_cpu(model)) {
         im_list_add(&order, model->provider);
         if (!append(model, dialect, &order, err))

@@ -54,8 +54,10 @@ static bool create_from_cache(struct im_ort_model *model, const char *entry) {
     if (!im_cache_filled(im_buf_text(&saved)) ||
         !im_ort_check(ort, ort->CloneSessionOptions(model->options, &options), &err))
         return false;
-    bool ok = im_ort_check(ort, ort->SetSessionGraphOptimizationLevel(options, 0), &err) &&
-              create(model, im_buf_text(&saved), options, &err);
+    bool ok =
+        im_ort_check(ort, ort->SetSessionGraphOptimizationLevel(options, IM_ORT_OPTIMIZE_NOTHING),
+                     &err) &&
+        create(model, im_buf_text(&saved), options, &err);
 
     ort->ReleaseSessionOptions(options);
     return ok;

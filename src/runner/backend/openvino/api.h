@@ -35,6 +35,8 @@ struct im_ov_callback {
     void *argument;
 };
 
+enum { IM_OV_NOT_RUN, IM_OV_OPTIMIZED_OUT, IM_OV_EXECUTED };
+
 struct im_ov_counter {
     int status;
     int64_t real_us, cpu_us;

@@ -197,22 +197,26 @@ static bool convert_side(const struct im_ov_api *ov, const void *source, const v
 /* Replaces `*source` with a model that converts its inputs or outputs. */
 static bool convert(const struct im_ov_api *ov, void **source,
                     const struct im_load_request *request, struct im_error *err) {
-    const struct side inputs = {"--input-type",
-                                request->input_type,
-                                ov->model_inputs_size,
-                                ov->preprocess_prepostprocessor_get_input_info_by_index,
-                                ov->preprocess_input_info_get_tensor_info,
-                                ov->preprocess_input_tensor_info_set_element_type,
-                                ov->preprocess_input_tensor_info_free,
-                                ov->preprocess_input_info_free};
-    const struct side outputs = {"--output-type",
-                                 request->output_type,
-                                 ov->model_outputs_size,
-                                 ov->preprocess_prepostprocessor_get_output_info_by_index,
-                                 ov->preprocess_output_info_get_tensor_info,
-                                 ov->preprocess_output_set_element_type,
-                                 ov->preprocess_output_tensor_info_free,
-                                 ov->preprocess_output_info_free};
+    const struct side inputs = {
+        .flag = "--input-type",
+        .type = request->input_type,
+        .count = ov->model_inputs_size,
+        .get_info = ov->preprocess_prepostprocessor_get_input_info_by_index,
+        .get_tensor = ov->preprocess_input_info_get_tensor_info,
+        .set_type = ov->preprocess_input_tensor_info_set_element_type,
+        .free_tensor = ov->preprocess_input_tensor_info_free,
+        .free_info = ov->preprocess_input_info_free,
+    };
+    const struct side outputs = {
+        .flag = "--output-type",
+        .type = request->output_type,
+        .count = ov->model_outputs_size,
+        .get_info = ov->preprocess_prepostprocessor_get_output_info_by_index,
+        .get_tensor = ov->preprocess_output_info_get_tensor_info,
+        .set_type = ov->preprocess_output_set_element_type,
+        .free_tensor = ov->preprocess_output_tensor_info_free,
+        .free_info = ov->preprocess_output_info_free,
+    };
     void *steps = NULL, *converted = NULL;
     bool ok = im_ov_check(ov, ov->preprocess_prepostprocessor_create(*source, &steps), err) &&
               convert_side(ov, *source, steps, &inputs, err) &&

@@ -9,12 +9,14 @@
 
 bool im_ov_profile(struct im_model *base, struct im_buf *answer, struct im_buf *data,
                    struct im_error *err) {
-    static const char *const statuses[] = {"not_run", "optimized_out", "executed"};
+    static const char *const statuses[] = {[IM_OV_NOT_RUN] = "not_run",
+                                           [IM_OV_OPTIMIZED_OUT] = "optimized_out",
+                                           [IM_OV_EXECUTED] = "executed"};
     const struct im_ov_model *model = (struct im_ov_model *)base;
     const struct im_ov_api *ov = model->ov;
     struct im_ov_counters counters = {0};
 
-    if (!im_ov_check(ov, ov->infer_request_get_profiling_info(model->slots[0].request, &counters),
+    if (!im_ov_check(ov, ov->infer_request_get_profiling_info(model->slots[0].handle, &counters),
                      err))
         return im_context(err, "%s gives no time for each layer", model->device);
     for (size_t i = 0; i < counters.count; i++) {
@@ -43,13 +45,14 @@ struct serializer {
 };
 
 static const struct im_symbol serializer_symbols[] = {
-    {"_ZNSt14basic_ofstreamIcSt11char_traitsIcEEC1EPKcSt13_Ios_Openmode",
-     offsetof(struct serializer, open_stream), false},
-    {"_ZNSt14basic_ofstreamIcSt11char_traitsIcEED1Ev", offsetof(struct serializer, close_stream),
-     false},
-    {"_ZN2ov4pass9SerializeC1ERSoS2_NS1_7VersionE", offsetof(struct serializer, construct), false},
-    {"_ZN2ov4pass9Serialize12run_on_modelERKSt10shared_ptrINS_5ModelEE",
-     offsetof(struct serializer, run), false},
+    {.name = "_ZNSt14basic_ofstreamIcSt11char_traitsIcEEC1EPKcSt13_Ios_Openmode",
+     .offset = offsetof(struct serializer, open_stream)},
+    {.name = "_ZNSt14basic_ofstreamIcSt11char_traitsIcEED1Ev",
+     .offset = offsetof(struct serializer, close_stream)},
+    {.name = "_ZN2ov4pass9SerializeC1ERSoS2_NS1_7VersionE",
+     .offset = offsetof(struct serializer, construct)},
+    {.name = "_ZN2ov4pass9Serialize12run_on_modelERKSt10shared_ptrINS_5ModelEE",
+     .offset = offsetof(struct serializer, run)},
 };
 
 enum { OBJECT_BYTES = 4096, WRITE_BINARY_TRUNCATE = 52, PATIENCE_S = 60 };

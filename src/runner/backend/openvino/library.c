@@ -1,4 +1,5 @@
 /* Opening OpenVINO's library, and reading its errors, types and ports. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,21 +7,25 @@
 #include "runner/backend/openvino/model.h"
 
 static const struct im_symbol symbols[] = {
-#define X(optional, result, name, parameters)                                                      \
-    {"ov_" #name, offsetof(struct im_ov_api, name), optional},
+#define X(is_optional, result, function, parameters)                                               \
+    {.name = "ov_" #function,                                                                      \
+     .offset = offsetof(struct im_ov_api, function),                                               \
+     .optional = is_optional},
     IM_OV_FUNCTIONS(X)
 #undef X
 };
 
 /* By the codes of 2025.2 and later. */
 static const enum im_dtype newest_types[] = {
-    IM_DTYPE_UNKNOWN,     IM_DTYPE_BOOL,        IM_DTYPE_BFLOAT16,    IM_DTYPE_FLOAT16,
-    IM_DTYPE_FLOAT32,     IM_DTYPE_FLOAT64,     IM_DTYPE_INT4,        IM_DTYPE_INT8,
-    IM_DTYPE_INT16,       IM_DTYPE_INT32,       IM_DTYPE_INT64,       IM_DTYPE_UINT1,
-    IM_DTYPE_UINT2,       IM_DTYPE_UINT3,       IM_DTYPE_UINT4,       IM_DTYPE_UINT6,
-    IM_DTYPE_UINT8,       IM_DTYPE_UINT16,      IM_DTYPE_UINT32,      IM_DTYPE_UINT64,
-    IM_DTYPE_NF4,         IM_DTYPE_FLOAT8_E4M3, IM_DTYPE_FLOAT8_E5M2, IM_DTYPE_STRING,
-    IM_DTYPE_FLOAT4_E2M1, IM_DTYPE_FLOAT8_E8M0,
+    [1] = IM_DTYPE_BOOL,         [2] = IM_DTYPE_BFLOAT16, [3] = IM_DTYPE_FLOAT16,
+    [4] = IM_DTYPE_FLOAT32,      [5] = IM_DTYPE_FLOAT64,  [6] = IM_DTYPE_INT4,
+    [7] = IM_DTYPE_INT8,         [8] = IM_DTYPE_INT16,    [9] = IM_DTYPE_INT32,
+    [10] = IM_DTYPE_INT64,       [11] = IM_DTYPE_UINT1,   [12] = IM_DTYPE_UINT2,
+    [13] = IM_DTYPE_UINT3,       [14] = IM_DTYPE_UINT4,   [15] = IM_DTYPE_UINT6,
+    [16] = IM_DTYPE_UINT8,       [17] = IM_DTYPE_UINT16,  [18] = IM_DTYPE_UINT32,
+    [19] = IM_DTYPE_UINT64,      [20] = IM_DTYPE_NF4,     [21] = IM_DTYPE_FLOAT8_E4M3,
+    [22] = IM_DTYPE_FLOAT8_E5M2, [23] = IM_DTYPE_STRING,  [24] = IM_DTYPE_FLOAT4_E2M1,
+    [25] = IM_DTYPE_FLOAT8_E8M0,
 };
 
 bool im_ov_check(const struct im_ov_api *ov, int status, struct im_error *err) {
@@ -74,10 +79,9 @@ bool im_ov_open(struct im_library *library, struct im_error *err) {
              version.build);
     ov->version_free(&version);
     learn_type_codes(ov);
-#ifdef IM_SANITIZED
     /* Otherwise TBB opens its libraries with RTLD_DEEPBIND, which the sanitizers refuse. */
-    setenv("TBB_ENABLE_SANITIZERS", "1", 0);
-#endif
+    if (dlsym(dlopen(NULL, RTLD_NOW), "__sanitizer_set_report_path"))
+        setenv("TBB_ENABLE_SANITIZERS", "1", 0);
     return im_ov_check(ov, ov->core_create(&ov->core), err);
 }
 

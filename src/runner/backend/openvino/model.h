@@ -6,7 +6,7 @@
 #include "runner/backend/support.h"
 
 struct im_ov_slot {
-    void *request;
+    void *handle;
     struct im_ov_callback callback; /* OpenVINO keeps its address */
     struct im_model *model;
     size_t index;

@@ -1,4 +1,4 @@
-/* OpenVINO: requests, tensors and inference. */
+/* OpenVINO: slots, tensors and inference. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,15 +17,16 @@ static bool create_slots(struct im_ov_model *model, struct im_error *err) {
     for (size_t i = 0; i < model->base.slot_count; i++) {
         struct im_ov_slot *slot = &model->slots[i];
 
-        *slot = (struct im_ov_slot){NULL, {on_done, slot}, &model->base, i};
+        *slot = (struct im_ov_slot){
+            .callback = {.function = on_done, .argument = slot}, .model = &model->base, .index = i};
         if (!im_ov_check(
-                ov, ov->compiled_model_create_infer_request(model->compiled, &slot->request), err))
+                ov, ov->compiled_model_create_infer_request(model->compiled, &slot->handle), err))
             return false;
     }
     return true;
 }
 
-/* A dynamic request starts with an empty tensor, on which some releases happily infer. */
+/* A slot of a dynamic model starts with an empty tensor, on which some releases happily infer. */
 static bool size_tensors(struct im_ov_model *model, size_t index, struct im_error *err) {
     const struct im_ov_api *ov = model->ov;
     struct im_shape *shape = &model->base.inputs[index].shape;
@@ -35,7 +36,7 @@ static bool size_tensors(struct im_ov_model *model, size_t index, struct im_erro
         void *tensor = NULL;
 
         ok = im_ov_check(ov,
-                         ov->infer_request_get_input_tensor_by_index(model->slots[i].request, index,
+                         ov->infer_request_get_input_tensor_by_index(model->slots[i].handle, index,
                                                                      &tensor),
                          err) &&
              im_ov_check(
@@ -49,11 +50,11 @@ static bool size_tensors(struct im_ov_model *model, size_t index, struct im_erro
 /* From the tensor, as the ports of 2024.1 number their types unlike the rest of that release. */
 static bool read_input_type(struct im_ov_model *model, size_t index, struct im_error *err) {
     const struct im_ov_api *ov = model->ov;
-    void *request = model->slots[0].request, *tensor = NULL;
+    void *slot = model->slots[0].handle, *tensor = NULL;
     int code = 0;
-    bool ok = im_ov_check(ov, ov->infer_request_get_input_tensor_by_index(request, index, &tensor),
-                          err) &&
-              im_ov_check(ov, ov->tensor_get_element_type(tensor, &code), err);
+    bool ok =
+        im_ov_check(ov, ov->infer_request_get_input_tensor_by_index(slot, index, &tensor), err) &&
+        im_ov_check(ov, ov->tensor_get_element_type(tensor, &code), err);
 
     ov->tensor_free(tensor);
     model->base.inputs[index].type = im_ov_type(ov, code);
@@ -101,8 +102,7 @@ static struct im_model *load(const struct im_library *library,
         const struct im_ov_slot *slot = &model->slots[i];
 
         if (!im_ov_check(model->ov,
-                         model->ov->infer_request_set_callback(slot->request, &slot->callback),
-                         err))
+                         model->ov->infer_request_set_callback(slot->handle, &slot->callback), err))
             return NULL;
     }
     return &model->base;
@@ -141,7 +141,7 @@ static bool set_input(struct im_model *base, size_t slot, size_t index, const vo
 
     if (!im_ov_check(
             ov,
-            ov->infer_request_get_input_tensor_by_index(model->slots[slot].request, index, &tensor),
+            ov->infer_request_get_input_tensor_by_index(model->slots[slot].handle, index, &tensor),
             err))
         return false;
     bool ok = port->type == IM_DTYPE_STRING ? fill_strings(ov, tensor, port, bytes, err)
@@ -153,7 +153,7 @@ static bool set_input(struct im_model *base, size_t slot, size_t index, const vo
 
 static enum im_outcome infer(struct im_model *base, size_t slot, struct im_error *err) {
     const struct im_ov_model *model = (struct im_ov_model *)base;
-    int status = model->ov->infer_request_infer(model->slots[slot].request);
+    int status = model->ov->infer_request_infer(model->slots[slot].handle);
 
     return status == 0 || im_ov_check(model->ov, status, err) ? IM_INFER_DONE : IM_INFER_FAILED;
 }
@@ -161,7 +161,7 @@ static enum im_outcome infer(struct im_model *base, size_t slot, struct im_error
 static bool start(struct im_model *base, size_t slot, struct im_error *err) {
     const struct im_ov_model *model = (struct im_ov_model *)base;
 
-    return im_ov_check(model->ov, model->ov->infer_request_start_async(model->slots[slot].request),
+    return im_ov_check(model->ov, model->ov->infer_request_start_async(model->slots[slot].handle),
                        err);
 }
 
@@ -169,7 +169,7 @@ static bool start(struct im_model *base, size_t slot, struct im_error *err) {
 static bool finish(struct im_model *base, size_t slot, struct im_error *err) {
     const struct im_ov_model *model = (struct im_ov_model *)base;
 
-    return im_ov_check(model->ov, model->ov->infer_request_wait(model->slots[slot].request), err);
+    return im_ov_check(model->ov, model->ov->infer_request_wait(model->slots[slot].handle), err);
 }
 
 static bool add_output(const struct im_ov_api *ov, const void *tensor, struct im_port *port,
@@ -212,7 +212,7 @@ static bool outputs(struct im_model *base, struct im_buf *answer, struct im_buf 
             im_ov_read_port(ov, handle, &port, err) &&
             im_ov_check(
                 ov,
-                ov->infer_request_get_output_tensor_by_index(model->slots[0].request, i, &tensor),
+                ov->infer_request_get_output_tensor_by_index(model->slots[0].handle, i, &tensor),
                 err) &&
             add_output(ov, tensor, &port, answer, data, err);
         ov->tensor_free(tensor);
@@ -229,9 +229,10 @@ static bool properties(struct im_model *base, struct im_buf *data, struct im_err
     return true;
 }
 
-const struct im_runtime im_openvino = {
+const struct im_backend im_openvino_backend = {
     .name = "openvino",
-    .marker = "ov_core_create",
+    .title = "OpenVINO",
+    .markers = {"ov_core_create"},
     .open = im_ov_open,
     .list_devices = im_ov_list_devices,
     .load = load,

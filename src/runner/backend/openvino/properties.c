@@ -1,4 +1,4 @@
-/* What a compiled model says of itself, and how many requests follow from that. */
+/* What a compiled model says of itself, and how many slots follow from that. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -147,7 +147,7 @@ static void report(struct im_ov_model *model) {
         im_model_effective(base, "loaded_from_cache", im_buf_text(&cached));
 }
 
-/* No property gives the size of BATCH's batches, but it wants that many times the requests of the
+/* No property gives the size of BATCH's batches, but it wants that many times the slots of the
  * hardware, unless it was told a number. */
 static int64_t batch_size(const struct im_ov_model *model, int64_t optimum) {
     int64_t hardware = find_count(model, "OPTIMAL_NUMBER_OF_INFER_REQUESTS", HARDWARE);
@@ -172,8 +172,8 @@ bool im_ov_plan_slots(struct im_ov_model *model, const struct im_load_request *r
 
     /* Part of a batch would wait for AUTO_BATCH_TIMEOUT. */
     slots = (slots + group - 1) / group * group;
-    if (slots > IM_MAX_REQUESTS)
-        return im_fail(err, IM_ERR_USAGE, "at most %d requests can be in flight", IM_MAX_REQUESTS);
+    if (slots > IM_MAX_SLOTS)
+        return im_fail(err, IM_ERR_USAGE, "at most %d requests can be in flight", IM_MAX_SLOTS);
     base->slot_count = (size_t)slots;
     base->group = (size_t)group;
     base->async = request->async || group > 1;

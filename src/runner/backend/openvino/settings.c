@@ -1,7 +1,5 @@
 /* From infermeter's options to OpenVINO's device name and properties. */
 #include <ctype.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,13 +60,6 @@ void im_ov_blame_device(const struct im_ov_model *model, struct im_error *err) {
         }
         next += strcspn(next, ":,");
     }
-}
-
-static void put_number(struct im_ov_model *model, const char *key, int64_t value) {
-    char text[24];
-
-    snprintf(text, sizeof text, "%" PRId64, value);
-    im_fields_put(&model->settings, key, text);
 }
 
 static void put_default(struct im_ov_model *model, const char *key, const char *value) {
@@ -154,11 +145,11 @@ static void choose_hint(struct im_ov_model *model, const struct im_load_request 
     } else if (request->async && !has_streams && !im_ov_device_is(model, "MULTI")) {
         put_default(model, "PERFORMANCE_HINT", "THROUGHPUT");
     }
-    /* Behind BATCH this would count requests where the hardware counts batches. */
+    /* Behind BATCH this would count slots where the hardware counts batches. */
     if (request->async && request->requests && !im_ov_device_is(model, "BATCH") &&
         im_fields_get(&model->settings, "PERFORMANCE_HINT") &&
         !im_fields_get(&model->settings, "PERFORMANCE_HINT_NUM_REQUESTS"))
-        put_number(model, "PERFORMANCE_HINT_NUM_REQUESTS", request->requests);
+        im_fields_put_int(&model->settings, "PERFORMANCE_HINT_NUM_REQUESTS", request->requests);
 }
 
 static void choose_threads(struct im_ov_model *model, const struct im_load_request *request) {
@@ -166,7 +157,7 @@ static void choose_threads(struct im_ov_model *model, const struct im_load_reque
     bool has_threads = im_ov_device_is(model, "CPU") || is_virtual(model->device);
 
     if (request->threads && has_threads)
-        put_number(model, "INFERENCE_NUM_THREADS", request->threads);
+        im_fields_put_int(&model->settings, "INFERENCE_NUM_THREADS", request->threads);
     else if (request->threads)
         im_model_ignore(&model->base, "--threads", reason);
     if (request->pin && has_threads)
@@ -189,7 +180,7 @@ bool im_ov_configure(struct im_ov_model *model, const struct im_load_request *re
     /* Otherwise AUTO runs on the CPU until the device that it chose is ready. */
     if (im_ov_device_is(model, "AUTO"))
         put_default(model, "ENABLE_STARTUP_FALLBACK", "NO");
-    /* The throughput hint lets a GPU batch requests unasked, and a lone one would wait. */
+    /* The throughput hint lets a GPU batch inferences unasked, and a lone one would wait. */
     if ((!request->async || request->batch) && !im_ov_device_is(model, "BATCH") &&
         (strstr(model->device, "GPU") || strcmp(model->device, "AUTO") == 0))
         put_default(model, "ALLOW_AUTO_BATCHING", "NO");
