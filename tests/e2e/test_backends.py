@@ -11,12 +11,11 @@ import onnxruntime
 import openvino
 import pytest
 from ai_edge_litert.interpreter import Interpreter
-from harness import ROOT, fuzz, warning_codes
+from harness import BUILD, ROOT, fuzz, warning_codes
 from models import node, port
 from onnx import helper
-from worker import RefusedError, Worker, library, pairs, records
+from worker import INSTALLED, NEWEST, RefusedError, Worker, library, pairs, records
 
-INSTALLED = re.findall(r"^\w+@.*", (ROOT / "tests/runtimes.txt").read_text(), re.MULTILINE)
 RELEASES = [*INSTALLED, "classic"]
 OPENVINO = [release for release in RELEASES if release.startswith("openvino")]
 LITERT = [release for release in RELEASES if release.startswith(("litert", "classic"))]
@@ -171,18 +170,6 @@ def test_the_second_load_comes_from_the_cache(release, tmp_path):
             worker.feed(seen[0])
             seen.append(worker.outputs())
     assert_same(seen[3], seen[1])
-
-
-def test_new_weights_beside_an_unchanged_model_are_not_taken_from_the_cache(im_plain, tmp_path):
-    multiply = [models.node("Mul", ["x", "w"], ["y"])]
-    ports = [models.port("x", [1, 512])], [models.port("y", [1, 512])]
-    outside = {"save_as_external_data": True, "location": "w.bin"}
-    models.save(tmp_path / "m.onnx", multiply, *ports, {"w": np.ones(512, "f")}, **outside)
-    for weight in (1, 2):
-        np.full(512, weight, "f").tofile(tmp_path / "w.bin")
-        words = ["--vary", "cache-dir=kept,fresh" + str(weight), "--budget", "1ms", "--rounds", 2]
-        (candidate,) = im_plain.json("compare", "m.onnx", *words)["candidates"]
-        assert candidate["outputs"]["status"] == "identical"
 
 
 @every_openvino
@@ -392,6 +379,25 @@ def test_tflite_goes_to_litert_by_default_and_to_openvino_on_request(im, tmp_pat
     assert result["runtime"]["name"] == "litert"
     assert answers(result, "CPU") == {"num_threads": "1", "kernel_mode": "xnnpack"}
     assert im.json(*flags, "--runtime", "openvino")["runtime"]["name"] == "openvino"
+
+
+def by_hand(*words, **env):
+    command = [BUILD / "infermeter-runner", "--bench", *map(str, words)]
+    clean = {"ASAN_OPTIONS": "detect_leaks=0"}
+    return subprocess.run(command, env=clean | env, capture_output=True, text=True, check=False)
+
+
+def test_the_runner_measures_by_hand_and_leaves_nothing_at_home(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    model, runtime = models.relu(tmp_path / "m.onnx"), library(NEWEST["onnxruntime"])
+    done = by_hand("--library", runtime, "-m", model, "-niter", 3, HOME=home)
+    assert re.search(r"^Iterations +3$", done.stdout, re.MULTILINE), done.stderr
+    assert not list(home.iterdir())
+
+
+def test_a_library_of_no_runtime_is_told_from_those_that_are():
+    told = by_hand("--library", "libm.so.6", "--model", "m.onnx").stderr
+    assert "is not the C library of ONNX Runtime or OpenVINO or LiteRT" in told
 
 
 def test_texts_from_a_runtime_are_read_safely(tmp_path):

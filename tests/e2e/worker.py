@@ -1,14 +1,18 @@
 """Talks to a worker as the host does, to see what no command shows: raw outputs and counters."""
 
 import os
+import re
 import socket
 import struct
 import subprocess
 from importlib.metadata import distribution
 
 import numpy as np
-from harness import BUILD, CACHE
+from harness import BUILD, CACHE, ROOT
 
+INSTALLED = re.findall(r"^\w+@.*", (ROOT / "tests/runtimes.txt").read_text(), re.MULTILINE)
+NEWEST = {release.split("@")[0]: release for release in reversed(INSTALLED)}
+OLDEST = {release.split("@")[0]: release for release in INSTALLED}
 OK, ERROR, DATA = 2, 3, 4
 REQUESTS = ["DESCRIBE", "LOAD", "INPUT", "RUN", "OUTPUTS", "PROPERTIES", "PROFILE", "FINALIZED"]
 FIRST_REQUEST = 64

@@ -1,21 +1,13 @@
 #include "runner/backend/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "runner/backend/support.h"
 #include "runner/io.h"
-
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#endif
 
 enum { CHUNK_BYTES = 1 << 16 };
 
@@ -39,8 +31,7 @@ bool im_scratch_create(const char *parent, struct im_buf *path, struct im_error 
     return im_fail(err, IM_ERR_TARGET, "cannot make a folder in %s: %s", parent, strerror(errno));
 }
 
-/* The next name but "." and "..", or NULL. */
-static const char *next_name(DIR *folder) {
+const char *im_folder_next(DIR *folder) {
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             return entry->d_name;
@@ -53,7 +44,7 @@ void im_scratch_remove(const char *path) {
 
     if (!folder)
         return;
-    for (const char *name; (name = next_name(folder));)
+    for (const char *name; (name = im_folder_next(folder));)
         unlinkat(dirfd(folder), name, 0);
     closedir(folder);
     rmdir(path);
@@ -65,8 +56,8 @@ int im_scratch_open(const char *path, const char *prefix) {
 
     if (!folder)
         return -1;
-    for (const char *name; descriptor < 0 && (name = next_name(folder));) {
-        if (strncmp(name, prefix, strlen(prefix)) == 0)
+    for (const char *name; descriptor < 0 && (name = im_folder_next(folder));) {
+        if (im_starts_with(name, prefix))
             descriptor = openat(dirfd(folder), name, O_RDONLY | O_CLOEXEC);
     }
     closedir(folder);
@@ -117,56 +108,4 @@ bool im_file_holds(const char *path, const void *bytes, size_t size) {
     }
     close(descriptor);
     return found;
-}
-
-bool im_cache_prepare(const char *folder, struct im_error *err) {
-    if (!im_make_folders(folder) || access(folder, W_OK | X_OK) != 0)
-        return im_fail(err, IM_ERR_FILE,
-                       "cannot write to the cache folder %s: %s\nChoose another with --cache-dir.",
-                       folder, strerror(errno));
-    return true;
-}
-
-static void describe_file(const char *path, struct im_buf *key) {
-    struct stat status = {0};
-
-    stat(path, &status);
-    im_fields_add(key, "path", path);
-    im_fields_add_int(key, "bytes", status.st_size);
-    im_fields_add_int(key, "inode", (int64_t)status.st_ino);
-    im_fields_add_int(key, "changed_s", status.st_mtim.tv_sec);
-    im_fields_add_int(key, "changed_ns", status.st_mtim.tv_nsec);
-}
-
-void im_cache_entry(const struct im_library *library, const struct im_load_request *request,
-                    struct im_buf *path) {
-    const struct im_buf *lists[] = {&request->properties, &request->dims, &request->shapes};
-    uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
-    struct utsname machine = {0};
-    IM_AUTO_BUF key = {0};
-
-    uname(&machine);
-    im_fields_add(&key, "host", machine.nodename);
-    describe_file(library->path, &key);
-    describe_file(request->model, &key);
-    im_fields_add(&key, "content", request->content);
-    im_fields_add(&key, "device", request->device);
-    im_fields_add(&key, "precision", request->precision);
-    for (size_t i = 0; i < IM_COUNT(lists); i++)
-        im_buf_append(&key, im_buf_text(lists[i]), lists[i]->size + 1);
-    for (size_t i = 0; i < key.size; i++)
-        hash = (hash ^ key.data[i]) * UINT64_C(0x100000001b3);
-    im_buf_printf(path, "%s/%s-%016" PRIx64, request->cache_dir, library->backend->name, hash);
-}
-
-bool im_cache_filled(const char *path) {
-    DIR *folder = opendir(path);
-    struct stat status;
-
-    if (!folder)
-        return stat(path, &status) == 0 && status.st_size > 0;
-    bool filled = next_name(folder) != NULL;
-
-    closedir(folder);
-    return filled;
 }

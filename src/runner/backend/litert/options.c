@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runner/backend/cache.h"
 #include "runner/backend/files.h"
 #include "runner/backend/litert/model.h"
 
@@ -230,7 +231,7 @@ static void set_cache(struct im_litert_model *model, const struct im_load_reques
 
     if (!request->cache_dir || (model->hardware & IM_LITERT_NPU))
         return;
-    im_cache_entry(model->lite.library, request, &entry);
+    im_cache_entry(model->lite.library, request, request->cache_dir, &entry);
     const char *name = strrchr(im_buf_text(&entry), '/') + 1;
 
     if (strpbrk(request->cache_dir, "\"\n#")) {

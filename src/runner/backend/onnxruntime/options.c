@@ -185,6 +185,12 @@ static bool set_property(struct im_ort_model *model, const struct im_load_reques
         return im_ort_check(
             ort, ort->RegisterCustomOpsLibrary(model->options, property->value, &handle), err);
     }
+    /* The OpenVINO provider hands its load_config on unread. */
+    if (strstr(property->value, "\"CACHE_DIR\"") || strstr(property->value, "\"CACHE_PATH\""))
+        return im_fail(err, IM_ERR_USAGE,
+                       "a cache that is named within %s would miss a change of the weights\n"
+                       "Give its folder with --cache-dir.",
+                       key);
     if (is_config_key(key))
         return set_config(model, property, err);
     if (im_ort_on_cpu(model))

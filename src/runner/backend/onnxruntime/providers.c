@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runner/backend/files.h"
+#include "runner/backend/cache.h"
 #include "runner/backend/onnxruntime/model.h"
 #include "runner/backend/process.h"
 
 enum { MAX_OPTIONS = 128, NAME_BYTES = 64 };
+enum { COREML_OPTIONS_SINCE = 21, MIGRAPHX_CACHE_SINCE = 23, QNN_TYPES_SINCE = 22 };
 
 /* Providers that take their options as a structure of their own. */
 struct structured_calls {
@@ -51,6 +52,7 @@ static const struct dialect {
     const char *name;       /* as we show it */
     const char *short_name; /* as SessionOptionsAppendExecutionProvider takes it */
     const char *variant_key, *threads_key, *cache_key, *cache_switch;
+    int cache_since;                             /* the first minor version that has cache_key */
     const char *f16_key, *f16_value, *f32_value; /* no f32_value: it cannot be held to f32 */
     const char *keys; /* between blanks, if it would skip any other in silence */
     bool checks_keys;
@@ -67,7 +69,11 @@ static const struct dialect {
     {.name = "ROCM", .variant_key = "device_id", .checks_keys = true},
     {.name = "CANN", .variant_key = "device_id", .checks_keys = true},
     {.name = "DNNL", .checks_keys = true},
-    {.name = "MIGraphX", .variant_key = "device_id"},
+    {.name = "MIGraphX",
+     .variant_key = "device_id",
+     .cache_key = "migraphx_model_cache_dir",
+     .cache_since = MIGRAPHX_CACHE_SINCE},
+    {.name = "VitisAI", .cache_key = "cache_dir"},
     {.name = "NNAPI",
      .f16_key = "use_fp16",
      .f16_value = "1",
@@ -77,6 +83,7 @@ static const struct dialect {
     {.name = "CoreML",
      .variant_key = "MLComputeUnits",
      .cache_key = "ModelCacheDirectory",
+     .cache_since = COREML_OPTIONS_SINCE,
      .checks_keys = true},
     {.name = "OpenVINO",
      .variant_key = "device_type",
@@ -241,7 +248,8 @@ static void set_variant(struct im_ort_model *model, const struct dialect *dialec
 
     if (!*model->variant || (qnn && im_fields_get(&model->provider_options, "backend_path")))
         return;
-    for (size_t i = 0; qnn && model->ort->level < 22 && i < IM_COUNT(qnn_libraries); i++) {
+    for (size_t i = 0; qnn && model->ort->level < QNN_TYPES_SINCE && i < IM_COUNT(qnn_libraries);
+         i++) {
         if (im_same_word(model->variant, qnn_libraries[i].variant)) {
             im_fields_put(&model->provider_options, "backend_path", qnn_libraries[i].library);
             return;
@@ -250,21 +258,34 @@ static void set_variant(struct im_ort_model *model, const struct dialect *dialec
     im_fields_put(&model->provider_options, dialect->variant_key, model->variant);
 }
 
+static bool is_on(const struct im_buf *options, const char *key) {
+    bool on = false;
+
+    return key && im_parse_switch(im_fields_get(options, key), &on) && on;
+}
+
 static bool set_cache(struct im_ort_model *model, const struct dialect *dialect,
                       const struct im_load_request *request, struct im_error *err) {
-    IM_AUTO_BUF folder = {0};
+    struct im_buf *options = &model->provider_options;
+    const char *folder = request->cache_dir;
+    IM_AUTO_BUF entry = {0};
 
-    if (!request->cache_dir || !dialect->cache_key ||
-        (im_same_word(dialect->name, "CoreML") && model->ort->level < 21))
+    if (!dialect->cache_key || model->ort->level < dialect->cache_since)
         return true;
-    im_cache_entry(model->library, request, &folder);
+    folder = folder ? folder : im_fields_get(options, dialect->cache_key);
+    /* With its switch alone, a provider caches in the working folder. */
+    if ((!folder || !*folder) && is_on(options, dialect->cache_switch))
+        folder = ".";
+    if (!folder || !*folder)
+        return true;
+    im_cache_entry(model->library, request, folder, &entry);
     im_model_effective(&model->base, "loaded_from_cache",
-                       im_cache_filled(im_buf_text(&folder)) ? "true" : "false");
-    im_fields_put(&model->provider_options, dialect->cache_key, im_buf_text(&folder));
-    if (dialect->cache_switch)
-        im_fields_put(&model->provider_options, dialect->cache_switch, "1");
+                       im_cache_filled(im_buf_text(&entry)) ? "true" : "false");
+    im_fields_put(options, dialect->cache_key, im_buf_text(&entry));
+    if (dialect->cache_switch && request->cache_dir)
+        im_fields_put(options, dialect->cache_switch, "1");
     model->provider_caches = true;
-    return im_cache_prepare(im_buf_text(&folder), err);
+    return im_cache_prepare(im_buf_text(&entry), err);
 }
 
 static bool check_keys(struct im_ort_model *model, const struct dialect *dialect,
@@ -403,7 +424,7 @@ static bool append(struct im_ort_model *model, const struct dialect *dialect, st
     if (im_same_word(name, "NNAPI"))
         return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_Nnapi",
                                  nnapi_flags, 0, err);
-    if (im_same_word(name, "CoreML") && model->ort->level < 21)
+    if (im_same_word(name, "CoreML") && model->ort->level < COREML_OPTIONS_SINCE)
         return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_CoreML",
                                  coreml_flags, 0, err);
     if (im_same_word(name, "ACL"))

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "protocol/clock.h"
+#include "runner/backend/cache.h"
 #include "runner/backend/files.h"
 #include "runner/backend/onnxruntime/model.h"
 
@@ -69,7 +70,7 @@ static bool create_through_cache(struct im_ort_model *model, const struct im_loa
     IM_AUTO_BUF folder = {0};
     struct im_error unsaved;
 
-    im_cache_entry(model->library, request, &entry);
+    im_cache_entry(model->library, request, request->cache_dir, &entry);
     bool hit = create_from_cache(model, im_buf_text(&entry));
 
     im_model_effective(&model->base, "loaded_from_cache", hit ? "true" : "false");

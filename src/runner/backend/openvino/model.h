@@ -19,6 +19,7 @@ struct im_ov_model {
     char *device;            /* as asked for, in capitals */
     struct im_buf settings;  /* fields: what it is compiled with */
     struct im_shape *shapes; /* for each input, as given or else its own; may be NULL */
+    bool caches;
     void *compiled;
     struct im_buf properties; /* the DATA of PROPERTIES */
     struct im_ov_slot *slots;

@@ -143,7 +143,7 @@ static void report(struct im_ov_model *model) {
     report_word(model, "pin", find(model, "ENABLE_CPU_PINNING", HARDWARE));
     if (base->group > 1)
         im_model_effective_int(base, "auto_batch", (int64_t)base->group);
-    if (im_fields_get(&model->settings, "CACHE_DIR") && ask(model, "LOADED_FROM_CACHE", &cached))
+    if (model->caches && ask(model, "LOADED_FROM_CACHE", &cached))
         im_model_effective(base, "loaded_from_cache", im_buf_text(&cached));
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runner/backend/cache.h"
 #include "runner/backend/openvino/model.h"
 
 /* The devices that pass the work on to others. */
@@ -167,6 +168,61 @@ static void choose_threads(struct im_ov_model *model, const struct im_load_reque
         im_model_ignore(&model->base, "--pin", reason);
 }
 
+/* Appends our entry in the folder, or nothing, which turns the cache off. */
+static bool place_cache(struct im_ov_model *model, const struct im_load_request *request,
+                        const char *folder, struct im_buf *out, struct im_error *err) {
+    /* A model from the cache has forgotten which layers its nodes came from. */
+    if (!*folder || request->profile || request->finalize)
+        return true;
+    im_cache_entry(model->library, request, folder, out);
+    model->caches = true;
+    return im_cache_prepare(folder, err);
+}
+
+/* The devices behind a virtual one may each name a cache, as in "{CPU:{CACHE_DIR:path}}". */
+static bool place_inner_caches(struct im_ov_model *model, const struct im_load_request *request,
+                               const char *key, struct im_error *err) {
+    const char *text = im_fields_get(&model->settings, "DEVICE_PROPERTIES");
+    IM_AUTO_BUF changed = {0};
+
+    if (!text)
+        return true;
+    for (const char *value; (value = strstr(text, key));) {
+        IM_AUTO_BUF place = {0};
+
+        value += strlen(key);
+        value += strspn(value, "\": ");
+        im_buf_append(&changed, text, (size_t)(value - text));
+        im_buf_append(&place, value, strcspn(value, "\",}"));
+        if (!place_cache(model, request, im_buf_text(&place), &changed, err))
+            return false;
+        text = value + place.size;
+    }
+    im_buf_printf(&changed, "%s", text);
+    im_fields_put(&model->settings, "DEVICE_PROPERTIES", im_buf_text(&changed));
+    return true;
+}
+
+static bool choose_cache(struct im_ov_model *model, const struct im_load_request *request,
+                         struct im_error *err) {
+    static const char *const keys[] = {"CACHE_DIR", "CACHE_PATH"};
+
+    if (request->cache_dir)
+        im_fields_put(&model->settings, "CACHE_DIR", request->cache_dir);
+    for (size_t i = 0; i < IM_COUNT(keys); i++) {
+        const char *place = im_fields_get(&model->settings, keys[i]);
+        IM_AUTO_BUF entry = {0};
+
+        if (place && !place_cache(model, request, place, &entry, err))
+            return false;
+        if (place)
+            im_fields_put(&model->settings, keys[i], im_buf_text(&entry));
+        if (!place_inner_caches(model, request, keys[i], err))
+            return false;
+    }
+    return true;
+}
+
 bool im_ov_configure(struct im_ov_model *model, const struct im_load_request *request,
                      struct im_error *err) {
     model->device = in_capitals(request->device ? request->device : "CPU");
@@ -189,8 +245,5 @@ bool im_ov_configure(struct im_ov_model *model, const struct im_load_request *re
         put_default(model, "AUTO_BATCH_TIMEOUT", "20");
     if (request->profile)
         im_fields_put(&model->settings, "PERF_COUNT", "YES");
-    /* A model from the cache has forgotten which layers its nodes came from. */
-    if (request->cache_dir && !request->profile && !request->finalize)
-        im_fields_put(&model->settings, "CACHE_DIR", request->cache_dir);
-    return true;
+    return choose_cache(model, request, err);
 }
