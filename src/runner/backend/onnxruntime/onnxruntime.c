@@ -43,6 +43,8 @@ bool im_ort_check(const struct im_ort_api *ort, void *status, struct im_error *e
 static bool open_library(struct im_library *library, struct im_error *err) {
     const struct im_ort_base *(*get_base)(void);
 
+    /* Otherwise 1.32 starts its uploader and writes a device id before it can be told not to. */
+    setenv("ORT_DISABLE_TELEMETRY", "1", 0);
     im_library_find(library, "OrtGetApiBase", (void *)&get_base);
     snprintf(library->version, sizeof library->version, "%s", get_base()->GetVersionString());
     const char *dot = strchr(library->version, '.');
