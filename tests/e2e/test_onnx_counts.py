@@ -232,3 +232,16 @@ def test_macs_of_the_public_models_are_those_of_onnx_tool(im, corpus, truth):
 
 def test_macs_of_a_transformer_are_those_of_onnx_tool(im, minilm):
     assert list(differences_from_onnx_tool(im, minilm, token_feeds(1, 16))) == []
+
+
+@pytest.mark.parametrize(("total", "keys"), [(None, 33), (20, 20)], ids=["fed", "stored"])
+def test_group_query_attention_counts_the_keys_in_use(im, total, keys):
+    inputs = [port("x", [1, 1, 128]), port("k", [1, 2, 32, 16]), port("v", [1, 2, 32, 16])]
+    stored = {"last": np.int32([keys - 1])} | ({"total": np.int32(total)} if total else {})
+    # A length that comes from data is not known before the run.
+    cast = [] if total else [node("Cast", ["length"], ["total"], to=TensorProto.INT32)]
+    names = ["x", "", "", "k", "v", "last", "total"]
+    layer = node("GroupQueryAttention", names, ["y"], num_heads=4, kv_num_heads=2)
+    layer.domain = "com.microsoft"
+    proto = model([*cast, layer], [*inputs, port("length", [])], **stored)
+    assert graph_of(im, proto)["macs"] == 4 * keys * (16 + 16)

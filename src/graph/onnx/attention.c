@@ -104,7 +104,8 @@ static bool group_query_attention(const struct im_onnx_step *step) {
     if (!im_onnx_has_input(step, 1))
         a.key_width = a.value_width =
             head_width(step, 0, im_dim_add(a.heads, im_dim_multiply(a.key_heads, 2)));
-    a.keys = MAX(total, IM_UNKNOWN);
+    /* Where only the run gives the total length, the cache counts as full. */
+    a.keys = total >= 0 ? total : im_dim_add(cached, a.queries);
     set_outputs(step, &a, total < 0 || cached < 0 ? IM_UNKNOWN : MAX(total, cached), 3);
     for (size_t i = 1; !plain_cache && i <= 2; i++)
         im_onnx_output(step, i)->shape = im_shape_of_rank(4);
