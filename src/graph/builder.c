@@ -184,6 +184,7 @@ struct im_layer *im_builder_add_layer(struct im_builder *builder, const char *na
         .output_count = output_count,
         .parameters = IM_UNKNOWN,
         .macs = IM_UNKNOWN,
+        .bytes = IM_UNKNOWN,
     };
     g_ptr_array_add(builder->layers, layer);
     return layer;

@@ -4,6 +4,7 @@
 
 #include "graph/reader.h"
 #include "graph/totals.h"
+#include "graph/zip.h"
 #include "util/file.h"
 
 static bool starts_with(const uint8_t *bytes, size_t size, const char *prefix) {
@@ -15,23 +16,37 @@ static bool starts_with(const uint8_t *bytes, size_t size, const char *prefix) {
 static const char *describe_mistake(const uint8_t *bytes, size_t size) {
     static const char page[] = "is a web page, not a model; download the raw file instead";
     static const struct {
-        const char *prefix, *description;
+        const char *prefix, *advice;
     } mistakes[] = {
-        {"version https://git-lfs", "is a Git LFS pointer, not the model; run 'git lfs pull'"},
-        {"<!doctype html", page},
-        {"<html", page},
-        {"PK\3\4", "is a zip archive; unpack it or, if it is a PyTorch or Keras checkpoint, "
-                   "export it to ONNX or TFLite"},
-        {"\x1f\x8b", "is compressed with gzip; unpack it first"},
-        {"\x89HDF", "is an HDF5 (Keras) file; export it to ONNX or TFLite"},
-        {"GGUF", "is a GGUF file, which holds weights but no graph; export the model to ONNX"},
+        {.prefix = "version https://git-lfs",
+         .advice = "is a Git LFS pointer, not the model; run 'git lfs pull'"},
+        {.prefix = "<!doctype html", .advice = page},
+        {.prefix = "<html", .advice = page},
+        {.prefix = "\x1f\x8b", .advice = "is compressed with gzip; unpack it first"},
+        {.prefix = "\x89HDF", .advice = "is an HDF5 (Keras) file; export it to ONNX or TFLite"},
+        {.prefix = "GGUF",
+         .advice = "is a GGUF file, which holds weights but no graph; export the model to ONNX"},
     };
 
     for (; size > 0 && g_ascii_isspace(*bytes); size--)
         bytes++;
     for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++) {
         if (starts_with(bytes, size, mistakes[i].prefix))
-            return mistakes[i].description;
+            return mistakes[i].advice;
+    }
+    return NULL;
+}
+
+static const struct im_reader *find_reader(const uint8_t *bytes, size_t size, const char *name) {
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+
+    for (const struct im_reader *const *reader = im_readers; *reader; reader++) {
+        if ((*reader)->recognise && (*reader)->recognise(bytes, size))
+            return *reader;
+    }
+    for (const struct im_reader *const *reader = im_readers; *reader; reader++) {
+        if ((*reader)->suffix && g_str_has_suffix(lower, (*reader)->suffix))
+            return *reader;
     }
     return NULL;
 }
@@ -40,34 +55,55 @@ static const struct im_reader *choose_reader(const uint8_t *bytes, size_t size, 
                                              struct im_error *err) {
     const char *mistake = size ? describe_mistake(bytes, MIN(size, 256))
                                : "is empty; download or export the model again";
+    g_autofree char *zip = mistake ? NULL : im_describe_zip(bytes, size);
+    const struct im_reader *reader = mistake || zip ? NULL : find_reader(bytes, size, name);
 
-    for (size_t i = 0; !mistake && im_readers[i]; i++) {
-        if (im_readers[i]->recognise(bytes, size))
-            return im_readers[i];
-    }
+    if (reader)
+        return reader;
     g_autoptr(GString) titles = g_string_new("is not a model in a known format (");
 
     for (size_t i = 0; im_readers[i]; i++)
         g_string_append_printf(titles, "%s%s", im_readers[i]->title,
                                im_readers[i + 1] ? ", " : ")");
-    im_error_set(err, IM_ERR_FILE, "%s %s", name, mistake ? mistake : titles->str);
+    im_error_set(err, IM_ERR_FILE, "%s %s", name, mistake ? mistake : zip ? zip : titles->str);
     return NULL;
 }
 
 static struct im_graph *parse(const uint8_t *bytes, size_t size, const char *name, const char *path,
-                              struct im_error *err) {
+                              const struct im_graph_request *request, struct im_error *err) {
     const struct im_reader *reader = choose_reader(bytes, size, name, err);
 
     if (!reader)
         return NULL;
+    if (!reader->infer && !request->accept_opaque) {
+        im_error_set(err, IM_ERR_FILE,
+                     "%s: there is no reader for the layers of this format (%s); name the model "
+                     "that it was made from, or convert it to ONNX, OpenVINO IR or TFLite",
+                     name, reader->title);
+        return NULL;
+    }
     g_autoptr(im_arena) arena = im_arena_new();
     struct im_graph *graph = im_arena_alloc(arena, sizeof *graph);
 
-    *graph = (struct im_graph){.arena = arena, .format = reader->format, .name = ""};
-    if (!reader->parse(graph, bytes, size, path, err)) {
+    *graph = (struct im_graph){
+        .arena = arena,
+        .format = reader->format,
+        .name = "",
+        .file = im_arena_strdup(arena, path),
+        .opaque = !reader->infer,
+        .signature = im_arena_strdup(arena, request->signature),
+    };
+    if (reader->parse && !reader->parse(graph, bytes, size, path, err)) {
         im_error_prepend(err, "%s", name);
         return NULL;
     }
+    if (request->signature && graph->signature_count == 0) {
+        im_error_set(err, IM_ERR_USAGE, "%s has no signatures to choose '%s' from", name,
+                     request->signature);
+        return NULL;
+    }
+    if (graph->opaque)
+        graph->parameters = graph->macs = IM_UNKNOWN;
     graph->source = im_arena_strdup(arena, name);
     graph->arena = g_steal_pointer(&arena);
     return graph;
@@ -75,7 +111,7 @@ static struct im_graph *parse(const uint8_t *bytes, size_t size, const char *nam
 
 struct im_graph *im_graph_parse(const uint8_t *bytes, size_t size, const char *name,
                                 struct im_error *err) {
-    return parse(bytes, size, name, NULL, err);
+    return parse(bytes, size, name, NULL, &(struct im_graph_request){0}, err);
 }
 
 static char *find_model_file(const char *path, struct im_error *err) {
@@ -92,13 +128,18 @@ static char *find_model_file(const char *path, struct im_error *err) {
     return file;
 }
 
-struct im_graph *im_graph_open(const char *path, struct im_error *err) {
+struct im_graph *im_graph_open_with(const char *path, const struct im_graph_request *request,
+                                    struct im_error *err) {
     g_autofree char *file = find_model_file(path, err);
     g_autoptr(GBytes) bytes = file ? im_file_map(file, err) : NULL;
 
     if (!bytes)
         return NULL;
-    return parse(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), path, file, err);
+    return parse(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), path, file, request, err);
+}
+
+struct im_graph *im_graph_open(const char *path, struct im_error *err) {
+    return im_graph_open_with(path, &(struct im_graph_request){0}, err);
 }
 
 bool im_graph_infer(struct im_graph *graph, struct im_error *err) {
@@ -107,6 +148,8 @@ bool im_graph_infer(struct im_graph *graph, struct im_error *err) {
     while (*reader && strcmp((*reader)->format, graph->format) != 0)
         reader++;
     g_assert(*reader);
+    if (graph->opaque)
+        return true;
     if (!(*reader)->infer(graph, err))
         return graph->source && im_context(err, "%s", graph->source);
     im_graph_add_up(graph);

@@ -2,12 +2,14 @@
 #ifndef IM_GRAPH_GRAPH_H
 #define IM_GRAPH_GRAPH_H
 
+#include "graph/classes.h"
 #include "protocol/dtype.h"
 #include "protocol/shape.h"
 #include "util/arena.h"
 
 struct im_graph;
 struct im_layer;
+struct im_sequence;
 struct im_value;
 
 enum {
@@ -17,13 +19,25 @@ enum {
     IM_MAX_VALUES = 128,     /* elements of a tensor whose values are kept */
 };
 
+enum im_container_kind { IM_CONTAINER_SEQUENCE, IM_CONTAINER_MAP, IM_CONTAINER_OPTIONAL };
+
+/* What the file says of an ONNX value that is not a plain tensor. */
+struct im_container {
+    enum im_container_kind kind;
+    enum im_dtype key_type; /* of a map */
+    /* The type, shape and dim_names of each element. It may be a container in turn. */
+    const struct im_tensor *element;
+};
+
 struct im_tensor {
     const char *name;
     const char **aliases; /* further names, as IR ports have; NULL, or ends with NULL */
     enum im_dtype type;
     struct im_shape shape;
     const char **dim_names; /* NULL, or one per dimension, each may be NULL */
-    bool constant;          /* a weight, or computed from weights alone */
+    /* NULL for a plain tensor. A container has an unknown type and shape of its own. */
+    const struct im_container *container;
+    bool constant; /* a weight, or computed from weights alone */
     /* The elements of a small tensor, where the file or shape inference gives them all; else NULL.
      * Integers and booleans are in `integers`, floating-point values in `reals`. */
     const int64_t *integers;
@@ -39,6 +53,7 @@ struct im_tensor {
     uint64_t storage_key; /* stored tensors with the same key, unless 0, are one weight */
     /* The rest serves im_graph_infer(). */
     const struct im_value *partial_values; /* if only some elements are known */
+    const struct im_sequence *sequence;    /* what is known of a sequence's elements */
     const struct im_shape *stated_shape;   /* as in the file; NULL if its rank is not there */
     enum im_dtype stated_type;
     int64_t packed_count; /* unless 0, how many weights are packed into this tensor's elements */
@@ -114,16 +129,19 @@ struct im_layer {
     size_t attribute_count;
     const void *reader_data;
     /* The rest is set by im_graph_infer(). */
-    /* Bit i: input i steers the layer (a shape, axes, a quantization scale) and so holds no
-     * parameters. Bit 31 stands for all later inputs too. */
+    enum im_op_class op_class;
+    enum im_arithmetic arithmetic;
+    /* Bit i is set if input i is a setting, such as a shape, axes or a quantization scale, rather
+     * than data or weights. Bit 31 stands for all later inputs too. */
     uint32_t setting_inputs;
     const struct im_operation *operation; /* NULL means IM_OPERATION_OTHER */
     int64_t parameters, macs;             /* with its subgraphs; or IM_UNKNOWN */
+    int64_t bytes;                        /* read and written in one inference; or IM_UNKNOWN */
 };
 
 struct im_graph {
     struct im_arena *arena; /* the top graph's; subgraphs share it */
-    const char *format;     /* "onnx", "ir", "tflite" or "coreml" */
+    const char *format;     /* its reader's, such as "onnx", "ir" or "tflite" */
     const char *name;
     struct im_layer **layers; /* in execution order */
     size_t layer_count;
@@ -136,6 +154,13 @@ struct im_graph {
     void *reader_data;
     /* The rest is the top graph's only. */
     const char *source; /* the file's name, for messages */
+    const char *file;   /* the file that was opened, in the folder if a folder was named; or NULL */
+    /* True for a format whose layers we cannot read. The graph then has no layers, inputs or
+     * outputs, and its counts are IM_UNKNOWN. */
+    bool opaque;
+    const char **signatures; /* the names of a TFLite model's entry points */
+    size_t signature_count;
+    const char *signature; /* the one that this graph is; NULL if it has none */
     /* Files that the model needs beside its own, relative to its folder. */
     const char **external_files;
     size_t external_file_count;
@@ -146,7 +171,15 @@ struct im_graph {
 /* Recognises the format by content and reads the layers with the shapes that the file states. An
  * external file that is absent is no error here. Keeps no pointer into the file. */
 struct im_graph *im_graph_open(const char *path, struct im_error *err);
-/* The same for a file's bytes. `name` is for messages. */
+
+struct im_graph_request {
+    const char *signature; /* NULL for the model's main graph */
+    bool accept_opaque;    /* else a format whose layers we cannot read is an error */
+};
+
+struct im_graph *im_graph_open_with(const char *path, const struct im_graph_request *request,
+                                    struct im_error *err);
+/* Like im_graph_open(), for a file's bytes. `name` is for messages. */
 struct im_graph *im_graph_parse(const uint8_t *bytes, size_t size, const char *name,
                                 struct im_error *err);
 /* Works out shapes, operations, parameters and MACs from the inputs' present shapes, which the
@@ -156,7 +189,7 @@ bool im_graph_infer(struct im_graph *graph, struct im_error *err);
 void im_graph_free(struct im_graph *graph);
 IM_DEFINE_AUTOPTR(im_graph, im_graph_free)
 
-/* Without its domain. */
+/* An operator's name without its domain. */
 const char *im_op_bare(const char *op);
 const struct im_attribute *im_layer_attribute(const struct im_layer *layer, const char *name);
 /* These give `fallback` if the attribute is absent, empty or of another kind. */

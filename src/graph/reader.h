@@ -6,13 +6,18 @@
 
 struct im_reader {
     const char *format, *title;
-    /* By content, and cheaply. A cut file of this format should still be recognised. */
+    /* Optional. By content, and cheaply. A cut file of this format should still be recognised. */
     bool (*recognise)(const uint8_t *bytes, size_t size);
-    /* Fills `graph`, whose arena and format are set. `path` is NULL when there is no file. */
+    /* Optional: how the name of such a file ends. It decides only if no reader knows the content.
+     */
+    const char *suffix;
+    /* Fills `graph`, whose arena, format and wanted signature are set. `path` is NULL when there
+     * is no file. Optional for an opaque format, where it only lists the external files. */
     bool (*parse)(struct im_graph *graph, const uint8_t *bytes, size_t size, const char *path,
                   struct im_error *err);
     /* See im_graph_infer(). Sets types, shapes, and each layer's operation, macs and
-     * setting_inputs. Parameters and totals are then worked out from those: see totals.h. */
+     * setting_inputs. Parameters and totals are then worked out from those: see totals.h.
+     * NULL for an opaque format: one that runtimes run, but whose layers we cannot read. */
     bool (*infer)(struct im_graph *graph, struct im_error *err);
     /* Optional, for a format that is a folder: the file in it to parse (g_free() it), or NULL. */
     char *(*find_in_folder)(const char *folder);

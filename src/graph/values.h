@@ -31,39 +31,6 @@ void im_values_fill(struct im_tensor *out, struct im_value value);
 struct im_value im_value_broadcast(const struct im_tensor *in, const struct im_shape *shape,
                                    size_t index);
 
-enum im_arithmetic {
-    IM_ARITHMETIC_NONE, /* gives no values */
-    IM_ADD,
-    IM_SUBTRACT,
-    IM_MULTIPLY,
-    IM_DIVIDE, /* integers round towards zero */
-    IM_FLOOR_DIVIDE,
-    IM_REMAINDER, /* has the dividend's sign */
-    IM_FLOOR_MODULO,
-    IM_POWER,
-    IM_MINIMUM,
-    IM_MAXIMUM,
-    IM_EQUAL,
-    IM_NOT_EQUAL,
-    IM_LESS,
-    IM_LESS_OR_EQUAL,
-    IM_GREATER,
-    IM_GREATER_OR_EQUAL,
-    IM_AND,
-    IM_OR,
-    IM_XOR,
-    /* These ignore the second operand. */
-    IM_COPY,
-    IM_NOT,
-    IM_NEGATE,
-    IM_ABSOLUTE,
-    IM_FLOOR,
-    IM_CEILING,
-    IM_ROUND, /* halves go to the even neighbour */
-    IM_SQUARE_ROOT,
-    IM_RECIPROCAL,
-};
-
 /* Unknown on overflow or division by zero. */
 struct im_value im_value_compute(enum im_arithmetic arithmetic, struct im_value a,
                                  struct im_value b);

@@ -63,7 +63,7 @@ bool im_onnx_read_tensor(const struct im_onnx_scope *scope, struct im_pb_bytes m
                          struct im_tensor *tensor, struct im_error *err);
 bool im_onnx_read_sparse_tensor(const struct im_onnx_scope *scope, struct im_pb_bytes message,
                                 struct im_tensor *tensor, struct im_error *err);
-/* A TypeProto. Sequences, maps and optionals keep an unknown type and shape. */
+/* A TypeProto. Sets the type and shape or, for a sequence, map or optional, the container. */
 bool im_onnx_read_type(struct im_arena *arena, struct im_pb_bytes message, struct im_tensor *tensor,
                        struct im_error *err);
 

@@ -20,7 +20,14 @@ enum {
 enum { LOCATION_EXTERNAL = 1 };
 enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum { SPARSE_VALUES = 1, SPARSE_INDICES = 2, SPARSE_DIMS = 3 };
-enum { TYPE_TENSOR = 1, TYPE_SPARSE_TENSOR = 8 };
+enum {
+    TYPE_TENSOR = 1,
+    TYPE_SEQUENCE = 4,
+    TYPE_MAP = 5,
+    TYPE_SPARSE_TENSOR = 8,
+    TYPE_OPTIONAL = 9
+};
+enum { CONTAINER_ELEMENT = 1, MAP_KEY = 1, MAP_VALUE = 2 };
 enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE = 2 };
 enum { SHAPE_DIM = 1 };
 enum { DIM_VALUE = 1, DIM_NAME = 2 };
@@ -227,8 +234,8 @@ static bool read_shape(struct im_arena *arena, struct im_pb_bytes message, struc
     return im_pb_finish(&reader, err);
 }
 
-bool im_onnx_read_type(struct im_arena *arena, struct im_pb_bytes message, struct im_tensor *tensor,
-                       struct im_error *err) {
+static bool read_tensor_type(struct im_arena *arena, struct im_pb_bytes message,
+                             struct im_tensor *tensor, struct im_error *err) {
     struct im_pb_field dense = im_pb_find(message, TYPE_TENSOR);
     struct im_pb_reader reader =
         im_pb_open(dense.number ? dense.bytes : im_pb_find(message, TYPE_SPARSE_TENSOR).bytes);
@@ -240,4 +247,45 @@ bool im_onnx_read_type(struct im_arena *arena, struct im_pb_bytes message, struc
             return false;
     }
     return im_pb_finish(&reader, err);
+}
+
+/* The kind of container that a TypeProto describes, and the message that describes it further. */
+static bool find_container(struct im_pb_bytes *message, enum im_container_kind *kind) {
+    static const uint32_t fields[] = {[IM_CONTAINER_SEQUENCE] = TYPE_SEQUENCE,
+                                      [IM_CONTAINER_MAP] = TYPE_MAP,
+                                      [IM_CONTAINER_OPTIONAL] = TYPE_OPTIONAL};
+
+    for (*kind = 0; *kind < G_N_ELEMENTS(fields); ++*kind) {
+        struct im_pb_field field = im_pb_find(*message, fields[*kind]);
+
+        if (field.number) {
+            *message = field.bytes;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool im_onnx_read_type(struct im_arena *arena, struct im_pb_bytes message, struct im_tensor *tensor,
+                       struct im_error *err) {
+    enum im_container_kind kind;
+
+    for (int depth = 0; find_container(&message, &kind); depth++) {
+        if (depth == IM_MAX_NESTING)
+            return im_fail(err, IM_ERR_FILE,
+                           "the type of '%s' is nested deeper than the limit of %d", tensor->name,
+                           IM_MAX_NESTING);
+        struct im_tensor *element = im_arena_alloc(arena, sizeof *element);
+        struct im_container container = {.kind = kind, .element = element};
+
+        *element = (struct im_tensor){
+            .name = tensor->name, .shape.rank = IM_UNKNOWN, .graph = tensor->graph};
+        if (kind == IM_CONTAINER_MAP)
+            container.key_type = im_onnx_dtype((int64_t)im_pb_find(message, MAP_KEY).value);
+        tensor->container = im_arena_copy(arena, &container, sizeof container);
+        tensor = element;
+        message =
+            im_pb_find(message, kind == IM_CONTAINER_MAP ? MAP_VALUE : CONTAINER_ELEMENT).bytes;
+    }
+    return read_tensor_type(arena, message, tensor, err) && im_tensor_check_size(tensor, err);
 }

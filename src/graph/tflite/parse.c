@@ -24,7 +24,7 @@ enum { QUANTIZATION_SCALE = 2, QUANTIZATION_ZERO_POINT = 3 };
 enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_TYPE };
 enum { OPERATOR_CUSTOM_OPTIONS = 5 };
 enum { OPERATOR_OPTIONS_2_TYPE = 11 }; /* a union's table is in the slot after its type */
-enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_SUBGRAPH = 4 };
+enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_NAME, SIGNATURE_SUBGRAPH = 4 };
 enum { PORT_NAME, PORT_TENSOR };
 enum { OMITTED_TENSOR = -1 };
 
@@ -34,8 +34,9 @@ enum { BASE_BUDGET_BYTES = 64 << 20, BUDGET_PER_FILE_BYTE = 32, ITEM_COST_BYTES 
 
 struct reader {
     struct im_flat_buffer buffer;
-    struct im_flat_vector codes, subgraphs, buffers, signatures;
-    const struct im_graph *graph; /* the main one */
+    struct im_flat_vector codes, subgraphs, buffers;
+    struct im_flat_table signature; /* of the main graph; absent if it has none */
+    const struct im_graph *graph;   /* the main one */
     struct im_arena *arena;
     uint64_t budget_bytes;
     bool exhausted;
@@ -383,23 +384,6 @@ static void add_aliases(struct reader *reader, const struct subgraph *subgraph,
     }
 }
 
-/* A signature has the names that the model's author gave its inputs and outputs. */
-static void read_signatures(struct reader *reader, const struct subgraph *subgraph) {
-    for (size_t i = 0; i < reader->signatures.count; i++) {
-        struct im_flat_table signature = im_flat_table_at(reader->signatures, i);
-
-        if (im_flat_integer(signature, SIGNATURE_SUBGRAPH, 4, 0) != 0)
-            continue;
-        add_aliases(reader, subgraph, im_flat_vector(signature, SIGNATURE_INPUTS, 4));
-        add_aliases(reader, subgraph, im_flat_vector(signature, SIGNATURE_OUTPUTS, 4));
-        break;
-    }
-    if (reader->signatures.count > 1)
-        im_log(IM_LOG_NOTICE,
-               "the model has %zu signatures; layers and counts are those of its main subgraph",
-               reader->signatures.count);
-}
-
 static bool read_subgraph(struct reader *reader, struct im_builder *builder, int64_t index) {
     if ((uint64_t)index >= reader->subgraphs.count)
         return im_fail(reader->err, IM_ERR_FILE, "there is no subgraph %" PRId64, index);
@@ -426,8 +410,39 @@ static bool read_subgraph(struct reader *reader, struct im_builder *builder, int
         return false;
     if (graph != reader->graph)
         return true;
-    read_signatures(reader, &subgraph);
+    /* A signature has the names that the model's author gave its inputs and outputs. */
+    add_aliases(reader, &subgraph, im_flat_vector(reader->signature, SIGNATURE_INPUTS, 4));
+    add_aliases(reader, &subgraph, im_flat_vector(reader->signature, SIGNATURE_OUTPUTS, 4));
     return use_starting_sizes(reader, &subgraph);
+}
+
+/* Lists the signatures and finds the wanted one, or else the first that runs subgraph 0. */
+static bool choose_signature(struct reader *reader, struct im_flat_table model,
+                             struct im_graph *graph) {
+    struct im_flat_vector all = read_vector(reader, model, MODEL_SIGNATURES, IM_FLAT_OFFSET_BYTES);
+    const char *wanted = g_steal_pointer(&graph->signature);
+
+    graph->signatures = im_arena_array(reader->arena, all.count + 1, sizeof *graph->signatures);
+    for (size_t i = 0; i < all.count && spend(reader, ITEM_COST_BYTES); i++) {
+        struct im_flat_table signature = im_flat_table_at(all, i);
+        const char *name = read_text(reader, signature, SIGNATURE_NAME);
+        bool runs_first = im_flat_integer(signature, SIGNATURE_SUBGRAPH, 4, 0) == 0;
+
+        graph->signatures[graph->signature_count++] = name;
+        if (!graph->signature && (wanted ? strcmp(name, wanted) == 0 : runs_first)) {
+            graph->signature = name;
+            reader->signature = signature;
+        }
+    }
+    g_autofree char *names = g_strjoinv(", ", (char **)graph->signatures);
+
+    if (wanted && !graph->signature && all.count > 0)
+        return im_fail(reader->err, IM_ERR_USAGE, "there is no signature '%s'; it has %s", wanted,
+                       names);
+    if (!wanted && all.count > 1)
+        im_log(IM_LOG_NOTICE, "the model has the signatures %s; using %s", names,
+               graph->signature ? graph->signature : "its first subgraph");
+    return true;
 }
 
 static bool parse(struct im_graph *graph, const uint8_t *bytes, size_t size,
@@ -435,6 +450,7 @@ static bool parse(struct im_graph *graph, const uint8_t *bytes, size_t size,
     g_autoptr(im_builder) builder = im_builder_new(graph);
     struct reader reader = {
         .buffer = {.bytes = bytes, .size = size},
+        .signature.buffer = &reader.buffer,
         .graph = graph,
         .arena = graph->arena,
         .budget_bytes = BASE_BUDGET_BYTES + (uint64_t)size * BUDGET_PER_FILE_BYTE,
@@ -445,9 +461,10 @@ static bool parse(struct im_graph *graph, const uint8_t *bytes, size_t size,
     reader.codes = im_flat_vector(model, MODEL_CODES, IM_FLAT_OFFSET_BYTES);
     reader.subgraphs = im_flat_vector(model, MODEL_SUBGRAPHS, IM_FLAT_OFFSET_BYTES);
     reader.buffers = im_flat_vector(model, MODEL_BUFFERS, IM_FLAT_OFFSET_BYTES);
-    reader.signatures = im_flat_vector(model, MODEL_SIGNATURES, IM_FLAT_OFFSET_BYTES);
 
-    bool parsed = read_subgraph(&reader, builder, 0);
+    bool parsed = choose_signature(&reader, model, graph) &&
+                  read_subgraph(&reader, builder,
+                                im_flat_integer(reader.signature, SIGNATURE_SUBGRAPH, 4, 0));
     /* Damage is the cause of whatever else went wrong. */
     return is_sound(&reader) && parsed;
 }
