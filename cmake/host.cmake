@@ -1,6 +1,7 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HOST REQUIRED IMPORTED_TARGET
     glib-2.0>=2.72 jansson>=2.13 yaml-0.1 expat sqlite3 libarchive xlsxwriter stb)
+find_library(CSV_LIBRARY csv REQUIRED)
 find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
 find_path(NANOPB_INCLUDE_DIR pb_decode.h PATH_SUFFIXES nanopb REQUIRED)
 
@@ -8,7 +9,7 @@ find_path(NANOPB_INCLUDE_DIR pb_decode.h PATH_SUFFIXES nanopb REQUIRED)
 add_library(im_host_libraries INTERFACE)
 target_include_directories(im_host_libraries SYSTEM INTERFACE ${NANOPB_INCLUDE_DIR})
 target_link_libraries(im_host_libraries INTERFACE
-    PkgConfig::HOST ${NANOPB_LIBRARY} Threads::Threads m)
+    PkgConfig::HOST ${CSV_LIBRARY} ${NANOPB_LIBRARY} Threads::Threads m)
 target_compile_definitions(im_host_libraries INTERFACE IM_VERSION="${PROJECT_VERSION}")
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/layers.txt)

@@ -1,59 +1,60 @@
 #include "import/csv.h"
 
+#include <csv.h>
 #include <math.h>
 #include <string.h>
 
 #include "util/text.h"
 
-/* Also no-break spaces, which come with cells pasted from a page. */
-static char *trim(const GString *field) {
-    const char *start = field->str, *end = field->str + field->len;
+struct row {
+    GStrvBuilder *fields;
+    bool has_text, ended;
+};
+
+/* Trims no-break spaces too, which come with cells pasted from a page. */
+static void add_field(void *text, size_t size, void *context) {
+    const char *start = text, *end = start + size;
+    struct row *row = context;
 
     while (start < end && g_unichar_isspace(g_utf8_get_char(start)))
         start = g_utf8_next_char(start);
     while (start < end && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
         end = g_utf8_prev_char(end);
-    return g_strndup(start, (gsize)(end - start));
+    g_autofree char *field = g_strndup(start, (gsize)(end - start));
+
+    row->has_text |= start < end;
+    g_strv_builder_add(row->fields, field);
 }
 
-static void read_quoted(struct im_csv *csv, GString *field) {
-    for (csv->next++; *csv->next; csv->next++) {
-        if (*csv->next == '"' && *++csv->next != '"')
-            return;
-        csv->lines_read += *csv->next == '\n';
-        g_string_append_c(field, *csv->next);
-    }
-    csv->unclosed = true;
+static void end_row(int terminator, void *context) {
+    (void)terminator;
+    ((struct row *)context)->ended = true;
 }
 
-static char *read_field(struct im_csv *csv) {
-    g_autoptr(GString) field = g_string_new(NULL);
-
-    csv->next += strspn(csv->next, " ");
-    if (*csv->next == '"')
-        read_quoted(csv, field);
-    for (; *csv->next && *csv->next != '\n' && *csv->next != csv->separator; csv->next++)
-        g_string_append_c(field, *csv->next);
-    return trim(field);
-}
-
+/* libcsv gets a line at a time, so that it stops at the row's end and we can count lines. */
 char **im_csv_next(struct im_csv *csv) {
     while (*csv->next) {
-        g_autoptr(GStrvBuilder) row = g_strv_builder_new();
-        bool any_text = false;
-        char end;
+        g_autoptr(GStrvBuilder) fields = g_strv_builder_new();
+        struct row row = {.fields = fields};
+        struct csv_parser parser;
 
-        csv->line = ++csv->lines_read;
-        do {
-            g_autofree char *field = read_field(csv);
+        csv_init(&parser, CSV_REPALL_NL);
+        csv_set_delim(&parser, (unsigned char)csv->separator);
+        for (csv->line = csv->lines_read + 1; *csv->next && !row.ended; csv->lines_read++) {
+            size_t length = strcspn(csv->next, "\n");
 
-            any_text |= *field != '\0';
-            g_strv_builder_add(row, field);
-            end = *csv->next;
-            csv->next += end != '\0';
-        } while (end == csv->separator);
-        if (any_text)
-            return g_strv_builder_end(row);
+            length += csv->next[length] == '\n';
+            csv_set_blk_size(&parser, csv_get_buffer_size(&parser) + length);
+            csv_parse(&parser, csv->next, length, add_field, end_row, &row);
+            csv->next += length;
+        }
+        csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
+        csv->unclosed = csv_fini(&parser, add_field, end_row, &row) != 0;
+        csv_free(&parser);
+        if (csv->unclosed)
+            g_strv_builder_add(fields, "");
+        if (row.has_text || csv->unclosed)
+            return g_strv_builder_end(fields);
     }
     return NULL;
 }

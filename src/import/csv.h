@@ -15,7 +15,7 @@ struct im_csv {
     char separator;
     size_t lines_read;
     size_t line;   /* where the latest row starts, from 1 */
-    bool unclosed; /* the latest row ends inside quotes */
+    bool unclosed; /* the latest row ends inside quotes; its last field is then empty */
 };
 
 /* The next row that has any text, each field without blanks around it. NULL at the end. Free it

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "inputs/feed.h"
 #include "inputs/image.h"
+#include "inputs/plan.h"
 #include "util/text.h"
 
 enum { CACHED_TOKENS = 32, SOUND_SAMPLES = 16000, VOLUME_DEPTH = 16, NOTED_INPUTS = 4 };
@@ -16,9 +16,13 @@ struct sizes {
 
 /* Tried in order, until the model's layers accept one. */
 static const struct sizes candidates[] = {
-    {224, 224, 3, 128, 256},  {256, 256, 3, 64, 512},  {224, 224, 1, 32, 1024},
-    {512, 512, 3, 16, 16000}, {640, 640, 3, 512, 128}, {32, 32, 3, 8, 8},
-    {28, 28, 1, 1, 1},
+    {.height = 224, .width = 224, .channels = 3, .sequence = 128, .other = 256},
+    {.height = 256, .width = 256, .channels = 3, .sequence = 64, .other = 512},
+    {.height = 224, .width = 224, .channels = 1, .sequence = 32, .other = 1024},
+    {.height = 512, .width = 512, .channels = 3, .sequence = 16, .other = 16000},
+    {.height = 640, .width = 640, .channels = 3, .sequence = 512, .other = 128},
+    {.height = 32, .width = 32, .channels = 3, .sequence = 8, .other = 8},
+    {.height = 28, .width = 28, .channels = 1, .sequence = 1, .other = 1},
 };
 
 static int64_t default_size(const struct im_inputs *inputs, const struct sizes *sizes,
@@ -63,7 +67,7 @@ static void fill_role(struct im_inputs *inputs, const struct sizes *sizes, enum 
         struct im_shape *shape = &inputs->items[i].tensor->shape;
 
         for (int a = 0; a < shape->rank; a++) {
-            const struct im_input_axis *axis = &inputs->items[i].feed->axes[a];
+            const struct im_input_axis *axis = &inputs->items[i].plan->axes[a];
 
             if (shape->dims[a] >= 0 || axis->role != role)
                 continue;
@@ -85,7 +89,7 @@ static void fill_open(struct im_inputs *inputs, const struct sizes *sizes) {
 
     for (size_t i = 0; i < inputs->count; i++) {
         for (int a = 0; a < inputs->items[i].tensor->shape.rank; a++) {
-            if (inputs->items[i].feed->axes[a].defaulted)
+            if (inputs->items[i].plan->axes[a].defaulted)
                 inputs->items[i].tensor->shape.dims[a] = IM_UNKNOWN;
         }
     }
@@ -109,12 +113,12 @@ static int64_t find_batch(const struct im_inputs *inputs) {
             leading = shape->dims[axis];
         if (axis < 0 || shape->dims[axis] <= 0)
             continue;
-        bool changed = input->feed->stated.dims[axis] != shape->dims[axis];
+        bool changed = input->plan->stated.dims[axis] != shape->dims[axis];
         bool tokens = shape->rank == 2 && im_dtype_is_integer(input->tensor->type);
         bool likely = (shape->rank >= 4 || tokens) && shape->dims[axis] == leading;
 
-        if (input->feed->layout || likely || (changed && shape->rank >= 2) ||
-            im_name_has(input->feed->axes[axis].name, "batch"))
+        if (input->plan->layout || likely || (changed && shape->rank >= 2) ||
+            im_name_has(input->plan->axes[axis].name, "batch"))
             return shape->dims[axis];
     }
     return IM_UNKNOWN;
@@ -127,8 +131,8 @@ static bool mark_open(struct im_inputs *inputs) {
         struct im_input *input = &inputs->items[i];
 
         for (int a = 0; a < input->tensor->shape.rank; a++) {
-            input->feed->axes[a].defaulted = input->tensor->shape.dims[a] < 0;
-            input->defaulted |= input->feed->axes[a].defaulted;
+            input->plan->axes[a].defaulted = input->tensor->shape.dims[a] < 0;
+            input->defaulted |= input->plan->axes[a].defaulted;
         }
         any |= input->defaulted;
     }
@@ -137,12 +141,12 @@ static bool mark_open(struct im_inputs *inputs) {
 
 static bool try_picture_size(struct im_inputs *inputs) {
     for (size_t i = 0; i < inputs->count; i++) {
-        const struct im_feed *feed = inputs->items[i].feed;
+        const struct im_input_plan *plan = inputs->items[i].plan;
         struct sizes sizes = candidates[0];
         struct im_error ignored = {0};
 
-        if (feed->pictures && inputs->items[i].defaulted &&
-            im_image_size(feed->files.items[0], &sizes.width, &sizes.height, &ignored)) {
+        if (plan->pictures && inputs->items[i].defaulted &&
+            im_image_size(plan->files.items[0], &sizes.width, &sizes.height, &ignored)) {
             fill_open(inputs, &sizes);
             return im_graph_infer(inputs->graph, &ignored);
         }
@@ -169,7 +173,7 @@ static bool check_size(const struct im_inputs *inputs, const struct im_input *in
     const struct im_tensor *tensor = input->tensor;
     const char *shape = im_inputs_shape_text(inputs, &tensor->shape);
     int64_t elements = im_shape_elements(&tensor->shape);
-    bool changed = !im_shape_equal(&tensor->shape, &input->feed->stated);
+    bool changed = !im_shape_equal(&tensor->shape, &input->plan->stated);
 
     if (tensor->shape.rank < 0 && tensor->type == IM_DTYPE_UNKNOWN)
         return im_fail(err, IM_ERR_FILE,
@@ -208,7 +212,7 @@ static void list_named(struct im_inputs *inputs) {
             struct im_shape *shape = &inputs->items[i].tensor->shape;
 
             for (int a = 0; a < shape->rank; a++) {
-                char *name = (char *)inputs->items[i].feed->axes[a].name;
+                char *name = (char *)inputs->items[i].plan->axes[a].name;
                 gpointer size = NULL;
 
                 if (!name || shape->dims[a] < 0)
@@ -242,8 +246,8 @@ static void note_defaults(struct im_inputs *inputs) {
         g_string_append_printf(shapes, "%s%s%s", shapes->len ? "," : "", input->tensor->name,
                                im_inputs_shape_text(inputs, &input->tensor->shape));
         for (int a = input->tensor->shape.rank; a-- > 0 && !dim;) {
-            if (input->feed->axes[a].defaulted && input->feed->axes[a].name)
-                dim = g_strdup_printf(" or --dim %s=N", input->feed->axes[a].name);
+            if (input->plan->axes[a].defaulted && input->plan->axes[a].name)
+                dim = g_strdup_printf(" or --dim %s=N", input->plan->axes[a].name);
         }
     }
     if (count)
@@ -258,7 +262,7 @@ static bool blame_shapes(const struct im_inputs *inputs, struct im_error *err) {
     for (size_t i = 0, listed = 0; i < inputs->count && listed < NOTED_INPUTS; i++) {
         const struct im_tensor *tensor = inputs->items[i].tensor;
 
-        if (!im_shape_equal(&tensor->shape, &inputs->items[i].feed->stated))
+        if (!im_shape_equal(&tensor->shape, &inputs->items[i].plan->stated))
             g_string_append_printf(shapes, "%s%s%s", listed++ ? "," : "", tensor->name,
                                    im_inputs_shape_text(inputs, &tensor->shape));
     }
@@ -291,7 +295,7 @@ bool im_inputs_settle_shapes(struct im_inputs *inputs, enum im_open_dims open_di
         /* A TFLite input may start with a size and still be open, which OpenVINO must be told. */
         const struct im_shape *in_file = input->tensor->stated_shape;
 
-        input->reshaped = !im_shape_equal(&input->tensor->shape, &input->feed->stated) ||
+        input->reshaped = !im_shape_equal(&input->tensor->shape, &input->plan->stated) ||
                           (in_file && im_shape_elements(in_file) < 0);
     }
     inputs->batch = MAX(find_batch(inputs), 1);

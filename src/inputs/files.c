@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "inputs/elements.h"
-#include "inputs/feed.h"
 #include "inputs/image.h"
+#include "inputs/plan.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -57,15 +57,15 @@ static bool add_path(struct im_inputs *inputs, const char *path, GArray *files,
 
 static bool give(struct im_inputs *inputs, struct im_input *input, const struct found_file *file,
                  struct im_error *err) {
-    struct im_feed *feed = input->feed;
+    struct im_input_plan *plan = input->plan;
     bool picture = is_picture(file->path);
     bool fits = !picture || im_inputs_image_channels(input);
     int64_t width, height;
 
-    if (fits && (!feed->files.count || feed->pictures == picture)) {
-        feed->pictures = picture;
-        im_strings_add(&feed->files, inputs->arena, file->path);
-        return !picture || feed->files.count > MAX_SETS ||
+    if (fits && (!plan->files.count || plan->pictures == picture)) {
+        plan->pictures = picture;
+        im_strings_add(&plan->files, inputs->arena, file->path);
+        return !picture || plan->files.count > MAX_SETS ||
                im_image_size(file->path, &width, &height, err);
     }
     if (file->in_folder)
@@ -91,7 +91,7 @@ static bool give_all(struct im_inputs *inputs, struct im_input *input, const GAr
                 return false;
         }
     }
-    return input->feed->files.count || !files->len ||
+    return input->plan->files.count || !files->len ||
            im_fail(err, IM_ERR_FILE,
                    "--input: '%s' takes no images, and there is only %s and the like",
                    input->tensor->name, g_array_index(files, struct found_file, 0).path);
@@ -124,7 +124,7 @@ static bool deal(struct im_inputs *inputs, const GArray *files, bool pictures,
             return false;
     }
     for (size_t i = 0; i < inputs->count; i++) {
-        if (!inputs->items[i].feed->files.count &&
+        if (!inputs->items[i].plan->files.count &&
             (!pictures || im_inputs_image_channels(&inputs->items[i])))
             g_ptr_array_add(takers, &inputs->items[i]);
     }
@@ -188,14 +188,14 @@ static bool apply_channel_values(struct im_inputs *inputs, struct im_input *only
         struct im_input *input = &inputs->items[i];
         size_t channels = (size_t)im_inputs_image_channels(input);
 
-        if ((only && only != input) || !input->feed->pictures)
+        if ((only && only != input) || !input->plan->pictures)
             continue;
         if (count != 1 && count != channels)
             return im_fail(err, IM_ERR_USAGE, "%s: [%s] has %zu values, but '%s' has %zu channels",
                            flag, body, count, input->tensor->name, channels);
         for (size_t c = 0; c < channels; c++)
-            (is_scale ? input->feed->scale : input->feed->mean)[c] = values[c % count];
-        applied = input->feed->normalized = true;
+            (is_scale ? input->plan->scale : input->plan->mean)[c] = values[c % count];
+        applied = input->plan->normalized = true;
     }
     if (!applied)
         im_inputs_note(inputs, NO_EFFECT, flag);
@@ -236,7 +236,7 @@ bool im_inputs_assign_files(struct im_inputs *inputs, struct im_error *err) {
             : !deal(inputs, unnamed, true, err) || !deal(inputs, unnamed, false, err))
         return false;
     for (size_t i = 0; i < inputs->count; i++)
-        pictures |= inputs->items[i].feed->pictures;
+        pictures |= inputs->items[i].plan->pictures;
     if (!pictures && (settings->channel_order || settings->resize))
         im_inputs_note(inputs, NO_EFFECT, settings->resize ? "--resize" : "--channel-order");
     return apply_normalization(inputs, settings->mean_values, false, err) &&
@@ -244,7 +244,7 @@ bool im_inputs_assign_files(struct im_inputs *inputs, struct im_error *err) {
 }
 
 static size_t files_per_set(const struct im_input *input) {
-    int axis = input->feed->pictures ? im_input_axis(input, IM_AXIS_BATCH) : -1;
+    int axis = input->plan->pictures ? im_input_axis(input, IM_AXIS_BATCH) : -1;
 
     return axis < 0 ? 1 : (size_t)MAX(input->tensor->shape.dims[axis], 1);
 }
@@ -253,10 +253,10 @@ const char *im_inputs_set_name(const struct im_inputs *inputs, size_t set) {
     const struct im_input *most = NULL;
 
     for (size_t i = 0; i < inputs->count; i++) {
-        if (inputs->items[i].feed->files.count > (most ? most->feed->files.count : 0))
+        if (inputs->items[i].plan->files.count > (most ? most->plan->files.count : 0))
             most = &inputs->items[i];
     }
-    return most ? most->feed->files.items[set * files_per_set(most) % most->feed->files.count]
+    return most ? most->plan->files.items[set * files_per_set(most) % most->plan->files.count]
                 : "generated";
 }
 
@@ -264,7 +264,7 @@ static void list_files(struct im_inputs *inputs) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 
     for (size_t i = 0; i < inputs->count; i++) {
-        const struct im_strings *files = &inputs->items[i].feed->files;
+        const struct im_strings *files = &inputs->items[i].plan->files;
         size_t used = MIN(files->count, inputs->set_count * files_per_set(&inputs->items[i]));
 
         for (size_t f = 0; f < used; f++) {
@@ -279,17 +279,17 @@ void im_inputs_count_sets(struct im_inputs *inputs) {
 
     for (size_t i = 0; i < inputs->count; i++) {
         const struct im_input *input = &inputs->items[i];
-        struct im_feed *feed = input->feed;
+        struct im_input_plan *plan = input->plan;
         size_t per_set = files_per_set(input);
 
         set_bytes +=
             im_element_bytes(input->tensor->type, (size_t)im_shape_elements(&input->tensor->shape));
-        wanted = MAX(wanted, (feed->files.count + per_set - 1) / per_set);
-        if (feed->files.count == 1)
-            feed->description = feed->files.items[0];
-        else if (feed->files.count)
-            feed->description = im_arena_printf(inputs->arena, "%s and %zu more",
-                                                feed->files.items[0], feed->files.count - 1);
+        wanted = MAX(wanted, (plan->files.count + per_set - 1) / per_set);
+        if (plan->files.count == 1)
+            plan->description = plan->files.items[0];
+        else if (plan->files.count)
+            plan->description = im_arena_printf(inputs->arena, "%s and %zu more",
+                                                plan->files.items[0], plan->files.count - 1);
     }
     inputs->set_count = MIN(wanted, CLAMP(MAX_SET_BYTES / set_bytes, 2, MAX_SETS));
     if (inputs->set_count < wanted)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "inputs/elements.h"
-#include "inputs/feed.h"
+#include "inputs/plan.h"
 
 /* Fractions k/2048 are exact in float16 too, and none is zero or denormal. */
 enum { REAL_STEPS = 2048, WORD_LETTERS = 6 };
@@ -59,7 +59,7 @@ static GBytes *generate_opaque(const struct im_input *input, enum im_dtype type,
                                struct im_error *err) {
     size_t size = im_element_bytes(type, count);
 
-    if (input->feed->filled || im_dtype_bits(type) == 0) {
+    if (input->plan->filled || im_dtype_bits(type) == 0) {
         im_error_set(err, IM_ERR_FILE,
                      "cannot make values of type %s for '%s'; give its raw bytes with --input",
                      type ? im_dtype_name(type) : "unknown", input->tensor->name);
@@ -71,7 +71,7 @@ static GBytes *generate_opaque(const struct im_input *input, enum im_dtype type,
 GBytes *im_input_generate(const struct im_inputs *inputs, const struct im_input *input,
                           enum im_dtype type, struct im_error *err) {
     const struct im_shape *shape = &input->tensor->shape;
-    struct im_recipe recipe = input->feed->recipe;
+    struct im_recipe recipe = input->plan->recipe;
     uint64_t state = first_state(inputs->settings->seed, input->tensor->name);
     size_t count = (size_t)im_shape_elements(shape);
     size_t row_length = shape->rank ? (size_t)shape->dims[shape->rank - 1] : 1;

@@ -1,7 +1,7 @@
 #include "inputs/image.h"
 
-#include <math.h>
 #include <stb/stb_image.h>
+#include <stb/stb_image_resize.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -90,41 +90,36 @@ struct im_image *im_image_open(const char *path, int64_t channels, struct im_err
 
 void im_image_free(struct im_image *image) {
     if (image)
-        stbi_image_free(image->pixels);
+        g_free(image->pixels);
     g_free(image);
 }
 
-/* The two source pixels around a target pixel's centre, and the weight of the second. */
-struct neighbours {
-    int64_t first, second;
-    double weight;
-};
+/* stb has no filter that picks single pixels. */
+static void pick_nearest(const struct im_image *from, const struct im_image *to) {
+    for (int64_t i = 0; i < to->width * to->height; i++) {
+        int64_t x = (2 * (i % to->width) + 1) * from->width / (2 * to->width);
+        int64_t y = (2 * (i / to->width) + 1) * from->height / (2 * to->height);
 
-static struct neighbours locate(enum im_resize resize, int64_t at, int64_t target, int64_t source) {
-    if (resize == IM_RESIZE_NEAREST) {
-        int64_t nearest = (2 * at + 1) * source / (2 * target);
-
-        return (struct neighbours){nearest, nearest, 0};
+        memcpy(to->pixels + i * to->channels, from->pixels + (y * from->width + x) * to->channels,
+               (size_t)to->channels);
     }
-    double centre = fmax(((double)at + 0.5) * (double)source / (double)target - 0.5, 0);
-    int64_t first = (int64_t)centre;
-
-    return (struct neighbours){first, MIN(first + 1, source - 1), centre - (double)first};
 }
 
-void im_image_sample(const struct im_image *image, enum im_resize resize, int64_t x, int64_t y,
-                     int64_t width, int64_t height, double *values) {
-    struct neighbours across = locate(resize, x, width, image->width);
-    struct neighbours down = locate(resize, y, height, image->height);
-    const uint8_t *upper = image->pixels + down.first * image->width * image->channels;
-    const uint8_t *lower = image->pixels + down.second * image->width * image->channels;
+void im_image_resize(struct im_image *image, enum im_resize resize, int64_t width, int64_t height) {
+    if (width == image->width && height == image->height)
+        return;
+    struct im_image resized = {.width = width,
+                               .height = height,
+                               .channels = image->channels,
+                               .pixels = g_malloc((size_t)(width * height * image->channels))};
 
-    for (int64_t c = 0; c < image->channels; c++) {
-        int64_t left = across.first * image->channels + c;
-        int64_t right = across.second * image->channels + c;
-        double top = upper[left] + (upper[right] - upper[left]) * across.weight;
-        double bottom = lower[left] + (lower[right] - lower[left]) * across.weight;
-
-        values[c] = top + (bottom - top) * down.weight;
-    }
+    if (resize == IM_RESIZE_NEAREST)
+        pick_nearest(image, &resized);
+    else if (!stbir_resize_uint8_generic(
+                 image->pixels, (int)image->width, (int)image->height, 0, resized.pixels,
+                 (int)width, (int)height, 0, (int)image->channels, STBIR_ALPHA_CHANNEL_NONE, 0,
+                 STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, NULL))
+        g_error("out of memory");
+    g_free(image->pixels);
+    *image = resized;
 }

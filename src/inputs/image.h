@@ -20,8 +20,7 @@ struct im_image *im_image_open(const char *path, int64_t channels, struct im_err
 void im_image_free(struct im_image *image);
 IM_DEFINE_AUTOPTR(im_image, im_image_free)
 
-/* One pixel of the picture as it would be at `width` x `height`: a value per channel. */
-void im_image_sample(const struct im_image *image, enum im_resize resize, int64_t x, int64_t y,
-                     int64_t width, int64_t height, double *values);
+/* A linear resize is antialiased, like Pillow's BILINEAR. */
+void im_image_resize(struct im_image *image, enum im_resize resize, int64_t width, int64_t height);
 
 #endif

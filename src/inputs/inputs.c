@@ -3,30 +3,30 @@
 #include <string.h>
 
 #include "graph/values.h"
-#include "inputs/feed.h"
+#include "inputs/plan.h"
 #include "util/text.h"
 
 enum { ADVISED_INPUTS = 4 };
 
 static void start_input(struct im_inputs *inputs, struct im_input *input,
                         struct im_tensor *tensor) {
-    struct im_feed *feed = im_arena_alloc(inputs->arena, sizeof *feed);
+    struct im_input_plan *plan = im_arena_alloc(inputs->arena, sizeof *plan);
 
     input->tensor = tensor;
-    input->feed = feed;
-    feed->stated = tensor->shape;
+    input->plan = plan;
+    plan->stated = tensor->shape;
     for (int a = 0; a < IM_MAX_RANK; a++) {
         const char *name =
             tensor->dim_names && a < tensor->shape.rank ? tensor->dim_names[a] : NULL;
 
         if (a >= tensor->shape.rank)
-            feed->stated.dims[a] = IM_UNKNOWN;
+            plan->stated.dims[a] = IM_UNKNOWN;
         /* Some exporters write these for "open", without meaning that two sizes are equal. */
         if (name && *name && !im_name_has(name, "^?$|^-1$|^none$|^dynamic$|^unknown$"))
-            feed->axes[a].name = name;
+            plan->axes[a].name = name;
     }
-    for (size_t c = 0; c < G_N_ELEMENTS(feed->scale); c++)
-        feed->scale[c] = 1;
+    for (size_t c = 0; c < G_N_ELEMENTS(plan->scale); c++)
+        plan->scale[c] = 1;
 }
 
 /* A flag or a count that is always the same decides branches and loops, and so their MACs. */
@@ -36,7 +36,7 @@ static bool infer_with_values(struct im_inputs *inputs, struct im_error *err) {
 
     for (size_t i = 0; i < inputs->count; i++) {
         struct im_tensor *tensor = inputs->items[i].tensor;
-        const struct im_recipe *recipe = &inputs->items[i].feed->recipe;
+        const struct im_recipe *recipe = &inputs->items[i].plan->recipe;
         bool whole = tensor->type == IM_DTYPE_BOOL || im_dtype_is_integer(tensor->type);
 
         if (whole && recipe->list_count == 1 && im_shape_elements(&tensor->shape) == 1) {
@@ -52,7 +52,7 @@ static bool infer_with_values(struct im_inputs *inputs, struct im_error *err) {
     return im_graph_infer(inputs->graph, err);
 }
 
-static bool plan(struct im_inputs *inputs, enum im_open_dims open_dims, struct im_error *err) {
+static bool make_plan(struct im_inputs *inputs, enum im_open_dims open_dims, struct im_error *err) {
     if (!im_inputs_apply_shapes(inputs, err) || !im_inputs_assign_files(inputs, err))
         return false;
     for (size_t i = 0; i < inputs->count; i++) {
@@ -87,7 +87,7 @@ struct im_inputs *im_inputs_plan(struct im_graph *graph, const struct im_setting
     };
     for (size_t i = 0; i < inputs->count; i++)
         start_input(inputs, &inputs->items[i], graph->inputs[i]);
-    return plan(inputs, open_dims, err) ? g_steal_pointer(&inputs) : NULL;
+    return make_plan(inputs, open_dims, err) ? g_steal_pointer(&inputs) : NULL;
 }
 
 void im_inputs_free(struct im_inputs *inputs) {
@@ -100,21 +100,21 @@ GBytes *im_inputs_bytes(const struct im_inputs *inputs, const struct im_input *i
     g_assert(im_shape_elements(&input->tensor->shape) >= 0);
     if (type == IM_DTYPE_UNKNOWN)
         type = input->tensor->type;
-    return input->feed->files.count ? im_input_load(inputs, input, set, type, err)
+    return input->plan->files.count ? im_input_load(inputs, input, set, type, err)
                                     : im_input_generate(inputs, input, type, err);
 }
 
 const char *im_input_describe(const struct im_input *input) {
-    return input->feed->description;
+    return input->plan->description;
 }
 
 /* A lone number or a text is often a setting, which a random value does not suit. */
 static bool is_guess(const struct im_input *input) {
-    const struct im_feed *feed = input->feed;
+    const struct im_input_plan *plan = input->plan;
     bool like_a_setting =
         input->tensor->type == IM_DTYPE_STRING || im_shape_elements(&input->tensor->shape) == 1;
 
-    return feed->recipe.guessed || (like_a_setting && !feed->filled && !feed->files.count);
+    return plan->recipe.guessed || (like_a_setting && !plan->filled && !plan->files.count);
 }
 
 void im_inputs_advise(const struct im_inputs *inputs, struct im_error *err) {
@@ -130,7 +130,7 @@ void im_inputs_advise(const struct im_inputs *inputs, struct im_error *err) {
             im_error_append(err,
                             "The values of '%s' were a guess: %s. Set them with --fill %s or "
                             "--input.",
-                            name, input->feed->description, fill_word);
+                            name, input->plan->description, fill_word);
         if (input->defaulted && shapes++ < ADVISED_INPUTS)
             im_error_append(err,
                             "The shape of '%s' was a guess: %s. Set it with --shape '%s[...]'.",

@@ -5,13 +5,13 @@
 #include "graph/graph.h"
 #include "options/settings.h"
 
-struct im_feed;
+struct im_input_plan;
 
 struct im_input {
-    struct im_tensor *tensor; /* the graph's, which now has the chosen shape */
-    bool reshaped;            /* the file's shape was open or different */
-    bool defaulted;           /* we chose a dimension that the user did not */
-    struct im_feed *feed;     /* private to this folder */
+    struct im_tensor *tensor;   /* the graph's, which now has the chosen shape */
+    bool reshaped;              /* the file's shape was open or different */
+    bool defaulted;             /* we chose a dimension that the user did not */
+    struct im_input_plan *plan; /* private to this folder */
 };
 
 struct im_inputs {

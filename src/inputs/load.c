@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "inputs/elements.h"
-#include "inputs/feed.h"
 #include "inputs/image.h"
 #include "inputs/npy.h"
+#include "inputs/plan.h"
 #include "util/file.h"
 
 struct destination {
@@ -39,15 +39,15 @@ static double quantize(const struct destination *to, double real) {
 }
 
 static double pixel_value(const struct destination *to, double pixel, int64_t channel) {
-    const struct im_feed *feed = to->input->feed;
-    double real = (pixel - feed->mean[channel]) / feed->scale[channel];
+    const struct im_input_plan *plan = to->input->plan;
+    double real = (pixel - plan->mean[channel]) / plan->scale[channel];
 
-    if (!feed->normalized)
+    if (!plan->normalized)
         return to->type == IM_DTYPE_INT8 ? pixel - 128 : pixel;
     return is_quantized(to) ? quantize(to, real) : real;
 }
 
-static void paint(const struct destination *to, const struct im_image *image, int64_t offset) {
+static void paint(const struct destination *to, struct im_image *image, int64_t offset) {
     const struct im_settings *settings = to->inputs->settings;
     const struct im_input *input = to->input;
     bool bgr = settings->channel_order ? strcmp(settings->channel_order, "bgr") == 0
@@ -57,11 +57,12 @@ static void paint(const struct destination *to, const struct im_image *image, in
     int64_t width = size_of(input, IM_AXIS_WIDTH), height = size_of(input, IM_AXIS_HEIGHT);
     int64_t across = stride_of(input, IM_AXIS_WIDTH), down = stride_of(input, IM_AXIS_HEIGHT);
     int64_t plane = stride_of(input, IM_AXIS_CHANNELS);
-    double values[4];
 
+    im_image_resize(image, resize, width, height);
     for (int64_t y = 0; y < height; y++) {
         for (int64_t x = 0; x < width; x++) {
-            im_image_sample(image, resize, x, y, width, height, values);
+            const uint8_t *values = image->pixels + (y * width + x) * image->channels;
+
             for (int64_t c = 0; c < image->channels; c++) {
                 double pixel = values[bgr && image->channels >= 3 && c < 3 ? 2 - c : c];
 
@@ -75,7 +76,7 @@ static void paint(const struct destination *to, const struct im_image *image, in
 
 static bool load_pictures(const struct destination *to, size_t set, struct im_error *err) {
     const struct im_input *input = to->input;
-    const struct im_strings *files = &input->feed->files;
+    const struct im_strings *files = &input->plan->files;
     int64_t channels = im_inputs_image_channels(input), batch = size_of(input, IM_AXIS_BATCH);
     int64_t frames = size_of(input, IM_AXIS_DEPTH);
     g_autoptr(im_image) image = NULL;
@@ -230,8 +231,8 @@ static GBytes *load_lines(const char *path, size_t count, struct im_error *err) 
 
 GBytes *im_input_load(const struct im_inputs *inputs, const struct im_input *input, size_t set,
                       enum im_dtype type, struct im_error *err) {
-    const struct im_feed *feed = input->feed;
-    const char *path = feed->files.items[set % feed->files.count];
+    const struct im_input_plan *plan = input->plan;
+    const char *path = plan->files.items[set % plan->files.count];
     size_t count = (size_t)im_shape_elements(&input->tensor->shape);
 
     if (type == IM_DTYPE_STRING)
@@ -240,7 +241,7 @@ GBytes *im_input_load(const struct im_inputs *inputs, const struct im_input *inp
     g_autofree uint8_t *bytes = g_malloc0(size + 1);
     struct destination to = {inputs, input, type, count, bytes};
 
-    if (feed->pictures && im_element_supported(type) ? !load_pictures(&to, set, err)
+    if (plan->pictures && im_element_supported(type) ? !load_pictures(&to, set, err)
                                                      : !load_file(&to, path, err))
         return NULL;
     return g_bytes_new_take(g_steal_pointer(&bytes), size);
@@ -272,9 +273,9 @@ bool im_input_shape_from_array(struct im_input *input, struct im_error *err) {
     struct im_shape *shape = &input->tensor->shape;
     struct im_npy array;
 
-    if (!input->feed->files.count || input->feed->pictures)
+    if (!input->plan->files.count || input->plan->pictures)
         return true;
-    const char *path = input->feed->files.items[0];
+    const char *path = input->plan->files.items[0];
     g_autoptr(GBytes) file = im_file_map(path, err);
 
     if (!file)

@@ -1,7 +1,7 @@
 /* Input names may hold any character, so options are split by looking for the names themselves. */
 #include <string.h>
 
-#include "inputs/feed.h"
+#include "inputs/plan.h"
 #include "util/text.h"
 
 enum { LISTED_NAMES = 12 };
@@ -82,7 +82,7 @@ static bool advise_names(const struct im_inputs *inputs, struct im_error *err) {
 
     for (size_t i = 0; i < MIN(inputs->count, LISTED_NAMES); i++)
         g_string_append_printf(list, "%s'%s' %s", i ? ", " : "", inputs->items[i].tensor->name,
-                               im_inputs_shape_text(inputs, &inputs->items[i].feed->stated));
+                               im_inputs_shape_text(inputs, &inputs->items[i].plan->stated));
     if (inputs->count > LISTED_NAMES)
         g_string_append(list, " and more; 'infermeter graph' lists them all");
     return im_advise(err, "The model's inputs: %s", inputs->count ? list->str : "none");

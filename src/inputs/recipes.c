@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "inputs/elements.h"
-#include "inputs/feed.h"
+#include "inputs/plan.h"
 #include "util/text.h"
 
 enum { SAMPLE_RATE_HZ = 16000 };
@@ -39,10 +39,10 @@ static bool parse_value(const struct im_tensor *tensor, char *text, double *valu
 
 static bool parse_fill(struct im_inputs *inputs, struct im_input *input, char *text,
                        struct im_error *err) {
-    struct im_recipe *recipe = &input->feed->recipe;
+    struct im_recipe *recipe = &input->plan->recipe;
     char *dots = strstr(text, "..");
 
-    input->feed->filled = true;
+    input->plan->filled = true;
     if (input->tensor->type == IM_DTYPE_STRING) {
         *recipe = span(IM_PATTERN_TEXT, 0, 0);
         recipe->text = im_arena_strdup(inputs->arena, text);
@@ -99,7 +99,7 @@ bool im_inputs_apply_fills(struct im_inputs *inputs, struct im_error *err) {
             g_autofree char *text = g_strndup(start, (size_t)(end - start));
 
             input = input ? input : inputs->items;
-            if (input->feed->files.count)
+            if (input->plan->files.count)
                 return im_fail(err, IM_ERR_USAGE, "'%s' has both --input and --fill; keep one",
                                input->tensor->name);
             if (!parse_fill(inputs, input, text, err))
@@ -112,7 +112,7 @@ bool im_inputs_apply_fills(struct im_inputs *inputs, struct im_error *err) {
 
 /* OpenVINO answers an index outside the table with zeros, so we look before it runs. */
 bool im_input_check_index(const struct im_input *input, double value, struct im_error *err) {
-    const struct im_uses *uses = &input->feed->uses;
+    const struct im_uses *uses = &input->plan->uses;
     double rows = (double)uses->checked_rows;
 
     if (!uses->checker || (value < rows && value >= -rows))
@@ -125,7 +125,7 @@ bool im_input_check_index(const struct im_input *input, double value, struct im_
 }
 
 static bool check_fill(const struct im_input *input, struct im_error *err) {
-    const struct im_recipe *recipe = &input->feed->recipe;
+    const struct im_recipe *recipe = &input->plan->recipe;
     bool valid = im_input_check_index(input, recipe->low, err) &&
                  im_input_check_index(input, recipe->high, err);
 
@@ -136,9 +136,9 @@ static bool check_fill(const struct im_input *input, struct im_error *err) {
 
 /* In [1,80,300], either of two axes may be the time. */
 static bool has_rival(const struct im_input *input, int axis) {
-    for (int a = axis + 1; input->feed->stated.dims[axis] >= 0 && a < input->tensor->shape.rank;
+    for (int a = axis + 1; input->plan->stated.dims[axis] >= 0 && a < input->tensor->shape.rank;
          a++) {
-        if (input->feed->axes[a].role == input->feed->axes[axis].role)
+        if (input->plan->axes[a].role == input->plan->axes[axis].role)
             return true;
     }
     return false;
@@ -153,8 +153,8 @@ static struct im_recipe whole_length(const struct im_inputs *inputs) {
                 const struct im_input *input = &inputs->items[i];
 
                 for (int a = 0; a < input->tensor->shape.rank; a++) {
-                    if (input->feed->axes[a].role != roles[r] ||
-                        (open_only && input->feed->stated.dims[a] >= 0))
+                    if (input->plan->axes[a].role != roles[r] ||
+                        (open_only && input->plan->stated.dims[a] >= 0))
                         continue;
                     struct im_recipe recipe = constant((double)input->tensor->shape.dims[a]);
 
@@ -219,7 +219,7 @@ static const char *recipe_by_name(const struct im_inputs *inputs, const struct i
 
 static struct im_recipe recipe_by_type(const struct im_input *input) {
     enum im_dtype type = input->tensor->type;
-    struct im_recipe recipe = span(IM_PATTERN_INTEGERS, input->feed->uses.divides, 1);
+    struct im_recipe recipe = span(IM_PATTERN_INTEGERS, input->plan->uses.divides, 1);
 
     if (type == IM_DTYPE_STRING)
         return span(IM_PATTERN_TEXT, 0, 0);
@@ -230,7 +230,7 @@ static struct im_recipe recipe_by_type(const struct im_input *input) {
         recipe.generic = true;
     } else if (input->tensor->scale > 0 || im_dtype_bits(type) <= 8) {
         im_element_range(type, &recipe.low, &recipe.high);
-        recipe.low = input->feed->uses.divides ? 1 : recipe.low;
+        recipe.low = input->plan->uses.divides ? 1 : recipe.low;
     } else if (im_inputs_image_channels(input)) {
         recipe.high = 255;
     } else {
@@ -248,8 +248,8 @@ static void keep_within(struct im_recipe *recipe, double low, double high) {
 
 /* Returns the reason for the choice, or NULL. */
 static const char *choose(const struct im_inputs *inputs, struct im_input *input) {
-    const struct im_uses *uses = &input->feed->uses;
-    struct im_recipe *recipe = &input->feed->recipe;
+    const struct im_uses *uses = &input->plan->uses;
+    struct im_recipe *recipe = &input->plan->recipe;
     bool numeric = im_element_supported(input->tensor->type);
     const char *reason = numeric ? recipe_by_name(inputs, input->tensor, recipe) : NULL;
     double low, high;
@@ -293,19 +293,19 @@ static const char *describe(const struct im_inputs *inputs, const struct im_reci
 bool im_inputs_choose_recipes(struct im_inputs *inputs, struct im_error *err) {
     for (size_t i = 0; i < inputs->count; i++) {
         struct im_input *input = &inputs->items[i];
-        struct im_feed *feed = input->feed;
+        struct im_input_plan *plan = input->plan;
 
         im_input_find_uses(inputs->graph, input);
-        if (feed->files.count)
+        if (plan->files.count)
             continue;
-        if (feed->filled && !check_fill(input, err))
+        if (plan->filled && !check_fill(input, err))
             return false;
-        const char *reason = feed->filled ? NULL : choose(inputs, input);
+        const char *reason = plan->filled ? NULL : choose(inputs, input);
 
-        feed->description = describe(inputs, &feed->recipe, reason);
-        if (feed->recipe.guessed && reason)
+        plan->description = describe(inputs, &plan->recipe, reason);
+        if (plan->recipe.guessed && reason)
             im_inputs_note(inputs, "input '%s' is a guess: %s; set it with --fill %s=VALUE",
-                           input->tensor->name, feed->description, input->tensor->name);
+                           input->tensor->name, plan->description, input->tensor->name);
     }
     return true;
 }

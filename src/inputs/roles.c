@@ -1,7 +1,16 @@
 /* What each axis of an input stands for: from --layout, else from names, else from its place. */
 #include <string.h>
 
-#include "inputs/feed.h"
+#include "inputs/plan.h"
+
+/* A role for each axis; those left out are IM_AXIS_OTHER. */
+struct layout {
+    enum im_axis_role roles[IM_MAX_RANK];
+};
+
+#define LAYOUT(...) ((struct layout){{__VA_ARGS__}})
+
+enum { RECURRENT_DATA = 0, RECURRENT_STATE = 5, RECURRENT_CELL = 6 };
 
 static bool is_cache(const struct im_input *input) {
     return input->tensor->shape.rank >= 3 &&
@@ -20,83 +29,103 @@ static bool is_channel_count(int64_t size) {
     return size >= 1 && size <= 4;
 }
 
-static const char *guess_picture_layout(const struct im_graph *graph,
-                                        const struct im_shape *shape) {
+static struct layout guess_picture_layout(const struct im_graph *graph,
+                                          const struct im_shape *shape) {
     int64_t first = shape->dims[1], last = shape->dims[3];
 
     if (is_channel_count(first) != is_channel_count(last))
-        return is_channel_count(last) ? "NHWC" : "NCHW";
+        return is_channel_count(last)
+                   ? LAYOUT(IM_AXIS_BATCH, IM_AXIS_HEIGHT, IM_AXIS_WIDTH, IM_AXIS_CHANNELS)
+                   : LAYOUT(IM_AXIS_BATCH, IM_AXIS_CHANNELS, IM_AXIS_HEIGHT, IM_AXIS_WIDTH);
     if ((first < 0) != (last < 0))
-        return first < 0 ? "NHWC" : "NCHW";
+        return first < 0 ? LAYOUT(IM_AXIS_BATCH, IM_AXIS_HEIGHT, IM_AXIS_WIDTH, IM_AXIS_CHANNELS)
+                         : LAYOUT(IM_AXIS_BATCH, IM_AXIS_CHANNELS, IM_AXIS_HEIGHT, IM_AXIS_WIDTH);
     if (last == 3 && first != 3)
-        return "NHWC";
-    return strcmp(graph->format, "tflite") == 0 ? "NHWC" : "NCHW";
+        return LAYOUT(IM_AXIS_BATCH, IM_AXIS_HEIGHT, IM_AXIS_WIDTH, IM_AXIS_CHANNELS);
+    return strcmp(graph->format, "tflite") == 0
+               ? LAYOUT(IM_AXIS_BATCH, IM_AXIS_HEIGHT, IM_AXIS_WIDTH, IM_AXIS_CHANNELS)
+               : LAYOUT(IM_AXIS_BATCH, IM_AXIS_CHANNELS, IM_AXIS_HEIGHT, IM_AXIS_WIDTH);
 }
 
 /* ONNX's recurrent layers have the batch second, in their data and in their states. */
-static const char *recurrent_layout(const struct im_tensor *tensor) {
+static bool feeds_recurrent(const struct im_tensor *tensor, size_t port) {
     for (size_t i = 0; tensor->shape.rank == 3 && i < tensor->consumer_count; i++) {
         const struct im_layer *layer = tensor->consumers[i];
 
-        if (!im_name_has(layer->op, "^lstm$|^gru$|^rnn$") || im_layer_integer(layer, "layout", 0))
-            continue;
-        if (im_layer_input(layer, 0) == tensor)
-            return "SN?";
-        if (im_layer_input(layer, 5) == tensor || im_layer_input(layer, 6) == tensor)
-            return "?N?";
+        if (im_name_has(layer->op, "^lstm$|^gru$|^rnn$") && !im_layer_integer(layer, "layout", 0) &&
+            im_layer_input(layer, port) == tensor)
+            return true;
     }
-    return NULL;
+    return false;
 }
 
-/* Beside the usual letters: S sequence, E encoder sequence, P cache, T total, A sound. */
-static const char *guess_layout(const struct im_inputs *inputs, const struct im_input *input) {
+static struct layout guess_layout(const struct im_inputs *inputs, const struct im_input *input) {
     const struct im_tensor *tensor = input->tensor;
     const int64_t *dims = tensor->shape.dims;
     bool sound = im_name_has(tensor->name, "audio|wav|pcm|input_values|signal") &&
                  !im_name_has(tensor->name, "mask|len|feat");
+    bool onnx = strcmp(inputs->graph->format, "onnx") == 0;
     bool encoder = im_name_has(tensor->name, "encoder");
+    enum im_axis_role tokens = encoder ? IM_AXIS_ENCODER : IM_AXIS_SEQUENCE;
     bool total = im_name_has(tensor->name, "mask") && !encoder && has_cache(inputs);
     bool picture = im_name_has(tensor->name, "image|img|pixel") || tensor->type == IM_DTYPE_UINT8;
 
-    if (strcmp(inputs->graph->format, "onnx") == 0 && recurrent_layout(tensor))
-        return recurrent_layout(tensor);
+    if (onnx && feeds_recurrent(tensor, RECURRENT_DATA))
+        return LAYOUT(IM_AXIS_SEQUENCE, IM_AXIS_BATCH);
+    if (onnx &&
+        (feeds_recurrent(tensor, RECURRENT_STATE) || feeds_recurrent(tensor, RECURRENT_CELL)))
+        return LAYOUT(IM_AXIS_OTHER, IM_AXIS_BATCH);
     if (is_cache(input) && tensor->shape.rank == 5)
-        return "?N?P?";
+        return LAYOUT(IM_AXIS_OTHER, IM_AXIS_BATCH, IM_AXIS_OTHER, IM_AXIS_CACHE, IM_AXIS_OTHER);
     if (is_cache(input))
-        return encoder ? "NEEE" : "NPPP";
+        return encoder ? LAYOUT(IM_AXIS_BATCH, IM_AXIS_ENCODER, IM_AXIS_ENCODER, IM_AXIS_ENCODER)
+                       : LAYOUT(IM_AXIS_BATCH, IM_AXIS_CACHE, IM_AXIS_CACHE, IM_AXIS_CACHE);
     switch (tensor->shape.rank) {
     case 1:
-        return sound ? "A" : "N";
+        return sound ? LAYOUT(IM_AXIS_SAMPLES) : LAYOUT(IM_AXIS_BATCH);
     case 2:
-        if (sound || total || encoder)
-            return sound ? "NA" : total ? "NT" : "NE";
-        return im_dtype_is_float(tensor->type) && !im_name_has(tensor->name, "mask|ids") ? "N?"
-                                                                                         : "NS";
+        if (sound || total)
+            return LAYOUT(IM_AXIS_BATCH, sound ? IM_AXIS_SAMPLES : IM_AXIS_TOTAL);
+        if (!encoder && im_dtype_is_float(tensor->type) && !im_name_has(tensor->name, "mask|ids"))
+            return LAYOUT(IM_AXIS_BATCH);
+        return LAYOUT(IM_AXIS_BATCH, tokens);
     case 3:
         if (dims[2] == 3 && (picture || (dims[0] > 4 && dims[1] > 4)))
-            return "HWC";
+            return LAYOUT(IM_AXIS_HEIGHT, IM_AXIS_WIDTH, IM_AXIS_CHANNELS);
         if ((dims[0] == 3 && !im_name_has(tensor->name, "_ids")) ||
             (dims[0] == 1 && (picture || (dims[1] > 4 && dims[1] == dims[2]))))
-            return "CHW";
+            return LAYOUT(IM_AXIS_CHANNELS, IM_AXIS_HEIGHT, IM_AXIS_WIDTH);
         if (dims[0] > 0 && im_name_has(tensor->name, "state$|^h$|^c$|^h0|^c0|^h_|^c_|^hidden$"))
-            return "?N?";
-        return sound ? "N?A" : encoder ? "NEE" : "NSS";
+            return LAYOUT(IM_AXIS_OTHER, IM_AXIS_BATCH, IM_AXIS_OTHER);
+        return sound ? LAYOUT(IM_AXIS_BATCH, IM_AXIS_OTHER, IM_AXIS_SAMPLES)
+                     : LAYOUT(IM_AXIS_BATCH, tokens, tokens);
     case 4:
         if (im_name_has(tensor->name, "attention|attn"))
-            return total ? "N?ST" : "N?SS";
+            return total ? LAYOUT(IM_AXIS_BATCH, IM_AXIS_OTHER, IM_AXIS_SEQUENCE, IM_AXIS_TOTAL)
+                         : LAYOUT(IM_AXIS_BATCH, IM_AXIS_OTHER, IM_AXIS_SEQUENCE, IM_AXIS_SEQUENCE);
         return guess_picture_layout(inputs->graph, &tensor->shape);
     case 5:
-        return is_channel_count(dims[4]) ? "NDHWC" : "NCDHW";
+        return is_channel_count(dims[4]) ? LAYOUT(IM_AXIS_BATCH, IM_AXIS_DEPTH, IM_AXIS_HEIGHT,
+                                                  IM_AXIS_WIDTH, IM_AXIS_CHANNELS)
+                                         : LAYOUT(IM_AXIS_BATCH, IM_AXIS_CHANNELS, IM_AXIS_DEPTH,
+                                                  IM_AXIS_HEIGHT, IM_AXIS_WIDTH);
     default:
-        return "N";
+        return LAYOUT(IM_AXIS_BATCH);
     }
 }
 
-static enum im_axis_role role_of_letter(char letter) {
-    static const char letters[IM_AXIS_ROLE_COUNT + 1] = "?NCDHWSEPTA";
-    const char *found = strchr(letters, letter);
+static struct layout read_layout(const char *letters) {
+    static const enum im_axis_role roles[UINT8_MAX + 1] = {
+        ['N'] = IM_AXIS_BATCH,    ['C'] = IM_AXIS_CHANNELS, ['D'] = IM_AXIS_DEPTH,
+        ['H'] = IM_AXIS_HEIGHT,   ['W'] = IM_AXIS_WIDTH,    ['S'] = IM_AXIS_SEQUENCE,
+        ['T'] = IM_AXIS_SEQUENCE, ['E'] = IM_AXIS_ENCODER,  ['P'] = IM_AXIS_CACHE,
+        ['A'] = IM_AXIS_SAMPLES,
+    };
+    struct layout layout = {0};
 
-    return found && letter ? (enum im_axis_role)(found - letters) : IM_AXIS_OTHER;
+    for (size_t i = 0; letters[i]; i++)
+        layout.roles[i] = roles[(uint8_t)letters[i]];
+    return layout;
 }
 
 static enum im_axis_role role_of_name(const char *name, enum im_axis_role by_place) {
@@ -122,35 +151,33 @@ static enum im_axis_role role_of_name(const char *name, enum im_axis_role by_pla
 }
 
 void im_input_assign_roles(const struct im_inputs *inputs, struct im_input *input) {
-    struct im_feed *feed = input->feed;
-    const char *layout = feed->layout ? feed->layout : guess_layout(inputs, input);
+    struct im_input_plan *plan = input->plan;
+    struct layout layout = plan->layout ? read_layout(plan->layout) : guess_layout(inputs, input);
     int rank = input->tensor->shape.rank, named_batch = -1;
 
     for (int i = 0; i < rank; i++) {
-        struct im_input_axis *axis = &feed->axes[i];
+        struct im_input_axis *axis = &plan->axes[i];
 
-        axis->role = (size_t)i < strlen(layout) ? role_of_letter(layout[i]) : IM_AXIS_OTHER;
-        if (feed->layout) {
-            axis->role = axis->role == IM_AXIS_TOTAL ? IM_AXIS_SEQUENCE : axis->role; /* time */
+        axis->role = layout.roles[i];
+        if (plan->layout)
             continue;
-        }
         /* A cache's fixed axes are its heads and their size. */
-        if (is_cache(input) && axis->role != IM_AXIS_BATCH && i < feed->stated.rank &&
-            feed->stated.dims[i] >= 0)
+        if (is_cache(input) && axis->role != IM_AXIS_BATCH && i < plan->stated.rank &&
+            plan->stated.dims[i] >= 0)
             axis->role = IM_AXIS_OTHER;
         axis->role = role_of_name(axis->name, axis->role);
         if (im_name_has(axis->name, "batch"))
             named_batch = i;
     }
     for (int i = 0; named_batch >= 0 && i < rank; i++) {
-        if (i != named_batch && feed->axes[i].role == IM_AXIS_BATCH)
-            feed->axes[i].role = IM_AXIS_SEQUENCE;
+        if (i != named_batch && plan->axes[i].role == IM_AXIS_BATCH)
+            plan->axes[i].role = IM_AXIS_SEQUENCE;
     }
 }
 
 int im_input_axis(const struct im_input *input, enum im_axis_role role) {
     for (int i = 0; i < input->tensor->shape.rank; i++) {
-        if (input->feed->axes[i].role == role)
+        if (input->plan->axes[i].role == role)
             return i;
     }
     return -1;

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "inputs/feed.h"
+#include "inputs/plan.h"
 #include "protocol/fields.h"
 
 /* "8", or an open dimension: "?", "-1", "1..10", "..10", "1..". */
@@ -29,10 +29,10 @@ static void take_stated_bounds(struct im_input *input) {
     int64_t size;
 
     for (int i = 0; i < input->tensor->shape.rank && parts[i]; i++) {
-        struct im_input_axis axis = input->feed->axes[i];
+        struct im_input_axis axis = input->plan->axes[i];
 
         if (parse_axis(g_strstrip(g_strdelimit(parts[i], "[]", ' ')), &size, &axis))
-            input->feed->axes[i] = axis;
+            input->plan->axes[i] = axis;
     }
 }
 
@@ -50,11 +50,11 @@ static bool apply_shape(struct im_inputs *inputs, struct im_input *input, const 
     if (shape->rank >= 0 && rank != shape->rank)
         return im_fail(err, IM_ERR_USAGE, "--shape: [%s] has %d dimensions, but '%s' has %d: %s",
                        body, rank, input->tensor->name, shape->rank,
-                       im_inputs_shape_text(inputs, &input->feed->stated));
+                       im_inputs_shape_text(inputs, &input->plan->stated));
     for (int i = 0; i < rank; i++) {
         int64_t size;
 
-        if (!parse_axis(g_strstrip(parts[i]), &size, &input->feed->axes[i]))
+        if (!parse_axis(g_strstrip(parts[i]), &size, &input->plan->axes[i]))
             return im_fail(err, IM_ERR_USAGE,
                            "--shape: [%s] is no shape; write sizes with commas, as in "
                            "[1,3,224,224], and ? for one to leave open",
@@ -97,7 +97,7 @@ static bool apply_layout(struct im_inputs *inputs, struct im_input *only, const 
         const char *layout = expand_layout(inputs->arena, body, input->tensor->shape.rank);
 
         if (layout && (!only || only == input)) {
-            input->feed->layout = layout;
+            input->plan->layout = layout;
             applied = true;
         }
     }
@@ -113,7 +113,7 @@ static bool fail_dim_name(const struct im_inputs *inputs, const char *name, stru
 
     for (size_t i = 0; i < inputs->count; i++) {
         for (int a = 0; a < IM_MAX_RANK; a++) {
-            const char *known = inputs->items[i].feed->axes[a].name;
+            const char *known = inputs->items[i].plan->axes[a].name;
 
             if (known && g_hash_table_add(seen, (char *)known))
                 g_string_append_printf(list, "%s'%s'", list->len ? ", " : "", known);
@@ -132,7 +132,7 @@ static bool apply_dim(struct im_inputs *inputs, const char *name, int64_t size,
         struct im_tensor *tensor = inputs->items[i].tensor;
 
         for (int a = 0; a < tensor->shape.rank; a++) {
-            if (g_strcmp0(inputs->items[i].feed->axes[a].name, name) != 0)
+            if (g_strcmp0(inputs->items[i].plan->axes[a].name, name) != 0)
                 continue;
             if (tensor->shape.dims[a] >= 0 && tensor->shape.dims[a] != size)
                 return im_fail(err, IM_ERR_USAGE,
@@ -176,7 +176,7 @@ static bool apply_batch(struct im_inputs *inputs, int64_t batch, struct im_error
     for (size_t i = 0; i < inputs->count; i++) {
         int axis = im_input_axis(&inputs->items[i], IM_AXIS_BATCH);
 
-        any_open |= axis >= 0 && inputs->items[i].feed->stated.dims[axis] < 0;
+        any_open |= axis >= 0 && inputs->items[i].plan->stated.dims[axis] < 0;
     }
     for (size_t i = 0; i < inputs->count; i++) {
         struct im_input *input = &inputs->items[i];
@@ -184,10 +184,10 @@ static bool apply_batch(struct im_inputs *inputs, int64_t batch, struct im_error
 
         if (axis < 0)
             continue;
-        int64_t stated = input->feed->stated.dims[axis], *size = &input->tensor->shape.dims[axis];
+        int64_t stated = input->plan->stated.dims[axis], *size = &input->tensor->shape.dims[axis];
 
         /* A fixed first axis is a batch only if it is like the other inputs' batch. */
-        if (stated >= 0 && !input->feed->layout) {
+        if (stated >= 0 && !input->plan->layout) {
             if (any_open || input->tensor->shape.rank < 2 ||
                 (fixed_batch >= 0 && stated != fixed_batch))
                 continue;
@@ -214,7 +214,7 @@ void im_inputs_share_named(struct im_inputs *inputs) {
             struct im_shape *shape = &inputs->items[i].tensor->shape;
 
             for (int a = 0; a < shape->rank; a++) {
-                const char *name = inputs->items[i].feed->axes[a].name;
+                const char *name = inputs->items[i].plan->axes[a].name;
                 const int64_t *known = name ? g_hash_table_lookup(sizes, name) : NULL;
 
                 if (name && !known && shape->dims[a] >= 0)

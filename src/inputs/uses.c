@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "graph/shapes.h"
-#include "inputs/feed.h"
+#include "inputs/plan.h"
 
 enum { DEFAULT_STEPS = 16 };
 
@@ -242,7 +242,7 @@ static void visit(struct walk *walk, struct trail trail) {
 void im_input_find_uses(const struct im_graph *graph, struct im_input *input) {
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(struct trail));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    struct walk walk = {graph, &input->feed->uses, pending, seen};
+    struct walk walk = {graph, &input->plan->uses, pending, seen};
 
     follow(&walk, input->tensor, (struct trail){.whole = true});
     for (size_t i = 0; i < pending->len; i++)

@@ -6,26 +6,16 @@
 
 char *im_text_decode(const void *bytes, size_t size) {
     const char *start = size ? bytes : "";
-    g_autofree char *converted = NULL;
+    bool wide = size >= 2 && (!memcmp(start, "\xff\xfe", 2) || !memcmp(start, "\xfe\xff", 2));
+    gsize used; /* Asking for it lets a file end in the middle of a character. */
+    char *text = wide ? g_convert(start, (gssize)size, "UTF-8", "UTF-16", &used, NULL, NULL)
+                      : g_utf8_make_valid(start, (gssize)size);
 
-    if (size >= 2 && (memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0)) {
-        gsize converted_size;
-
-        converted =
-            g_convert(start, (gssize)(size & ~1UL), "UTF-8", "UTF-16", NULL, &converted_size, NULL);
-        if (converted) {
-            start = converted;
-            size = converted_size;
-        }
-    }
-    if (size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0) {
-        start += 3;
-        size -= 3;
-    }
-    char *text = g_utf8_make_valid(start, (gssize)size);
+    if (!text)
+        return g_strdup("\ufffd");
     char *out = text;
 
-    for (const char *in = text; *in; in++) {
+    for (const char *in = text + (g_str_has_prefix(text, "\ufeff") ? 3 : 0); *in; in++) {
         if (*in != '\r')
             *out++ = *in;
         else if (in[1] != '\n')

@@ -6,7 +6,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Valid UTF-8 with LF line ends and no BOM. A BOM selects UTF-16; bad bytes become U+FFFD. */
+/* Valid UTF-8 with LF line ends and no BOM, from UTF-8 or from UTF-16 that says so by its BOM. A
+ * bad byte becomes U+FFFD, as does the whole of damaged UTF-16. */
 char *im_text_decode(const void *bytes, size_t size);
 /* Safe on a terminal and on one line: control characters and bad bytes are written as \xNN. */
 char *im_text_printable(const char *text);

@@ -287,10 +287,19 @@ def test_pictures_are_resized_reordered_and_normalized(im, tmp_path):
     planes = [Image.fromarray(PIXELS[..., c].astype("f")) for c in (2, 1, 0)]
     planes = np.stack([plane.resize((10, 18), Image.BILINEAR) for plane in planes])
     expected = (planes - np.array([1, 2, 3]).reshape(3, 1, 1)) / 255
-    model = expecting(tmp_path / "m.onnx", {"x": expected[None].astype("f")}, tolerance=0.001)
+    model = expecting(tmp_path / "m.onnx", {"x": expected[None].astype("f")}, tolerance=540 * 0.3 / 255)
     flags = ["--input", "p.png", "--mean-values", "[1,2,3]", "--scale-values", 255]
     inputs_of(im, model, *flags, "--channel-order", "bgr")
     assert "Reshape" in refusal(im, model, *flags)
+
+
+def test_a_picture_is_made_smaller_without_aliasing(im, tmp_path):
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 265, 3), np.uint8))
+    noise.save(tmp_path / "p.png")
+    for name, method, error in ("linear", Image.BILINEAR, 0.6), ("nearest", Image.NEAREST, 0):
+        expected = np.asarray(noise.resize((224, 32), method))[None]
+        model = expecting(tmp_path / "m.onnx", {"x": expected}, tolerance=error * expected.size)
+        inputs_of(im, model, "--input", "p.png", "--resize", name)
 
 
 def test_a_folder_fills_a_batch_in_name_order_and_then_further_sets(im, tmp_path):

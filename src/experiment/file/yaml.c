@@ -3,12 +3,11 @@
 #include <string.h>
 #include <yaml.h>
 
-#include "util/text.h"
-
 struct parser {
     yaml_parser_t yaml;
     yaml_event_t event;
-    const char *text;
+    const char *bytes;
+    size_t size;
     GHashTable *anchors;
     struct im_arena *arena;
     struct im_problems *problems;
@@ -18,16 +17,21 @@ static struct im_place place_of(yaml_mark_t mark) {
     return (struct im_place){mark.line + 1, mark.column + 1};
 }
 
-static struct im_place place_of_offset(const char *text, size_t offset) {
+/* libyaml gives a fault of the encoding only as an offset. */
+static struct im_place place_of_offset(const struct parser *parser, size_t offset) {
     struct im_place place = {1, 1};
 
-    for (size_t i = 0; i < offset && text[i]; i++)
-        place = text[i] == '\n' ? (struct im_place){place.line + 1, 1}
-                                : (struct im_place){place.line, place.column + 1};
+    for (size_t i = 0; i < MIN(offset, parser->size); i++)
+        place = parser->bytes[i] == '\n' ? (struct im_place){place.line + 1, 1}
+                                         : (struct im_place){place.line, place.column + 1};
     return place;
 }
 
-static const char *unseen_cause(const char *text) {
+static const char *unseen_cause(const struct parser *parser) {
+    g_autofree char *text = g_strndup(parser->bytes, parser->size);
+
+    if (parser->yaml.error == YAML_READER_ERROR)
+        return "; save the file as plain text in UTF-8";
     if (text[0] == '\t' || strstr(text, "\n\t"))
         return "; indent with spaces, not tabs";
     return strstr(text, "\u00a0") ? "; replace the file's no-break spaces with plain ones" : "";
@@ -40,7 +44,7 @@ static bool advance(struct parser *parser) {
     if (yaml_parser_parse(yaml, &parser->event))
         return true;
     struct im_place place = yaml->error == YAML_READER_ERROR
-                                ? place_of_offset(parser->text, yaml->problem_offset)
+                                ? place_of_offset(parser, yaml->problem_offset)
                                 : place_of(yaml->problem_mark);
     g_autofree char *context = yaml->context ? g_strdup_printf(" (%s from line %zu)", yaml->context,
                                                                yaml->context_mark.line + 1)
@@ -48,7 +52,7 @@ static bool advance(struct parser *parser) {
 
     im_problems_error(parser->problems, place, "invalid YAML: %s%s%s",
                       yaml->problem ? yaml->problem : "out of memory", context,
-                      unseen_cause(parser->text));
+                      unseen_cause(parser));
     return false;
 }
 
@@ -258,13 +262,16 @@ const struct im_yaml *im_yaml_parse(const void *bytes, size_t size, struct im_ar
                           IM_YAML_FILE_LIMIT_BYTES >> 20);
         return NULL;
     }
-    g_autofree char *text = im_text_decode(bytes, size);
     g_autoptr(GHashTable) anchors = g_hash_table_new(g_str_hash, g_str_equal);
-    struct parser parser = {.text = text, .anchors = anchors, .arena = arena, .problems = problems};
+    struct parser parser = {.bytes = size ? bytes : "",
+                            .size = size,
+                            .anchors = anchors,
+                            .arena = arena,
+                            .problems = problems};
 
     if (!yaml_parser_initialize(&parser.yaml))
         g_error("out of memory");
-    yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)text, strlen(text));
+    yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)parser.bytes, size);
     const struct im_yaml *root = read_stream(&parser);
 
     yaml_event_delete(&parser.event);

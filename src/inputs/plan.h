@@ -1,6 +1,6 @@
 /* What the files of this folder share: how one input is shaped and filled. */
-#ifndef IM_INPUTS_FEED_H
-#define IM_INPUTS_FEED_H
+#ifndef IM_INPUTS_PLAN_H
+#define IM_INPUTS_PLAN_H
 
 #include "inputs/inputs.h"
 
@@ -60,7 +60,7 @@ struct im_uses {
     bool divides;
 };
 
-struct im_feed {
+struct im_input_plan {
     struct im_shape stated; /* as the file has it */
     struct im_input_axis axes[IM_MAX_RANK];
     const char *layout; /* the user's, or NULL */
