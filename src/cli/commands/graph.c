@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "cli/command.h"
 #include "measure/profile.h"
 #include "report/graph/graph_formats.h"
@@ -41,6 +43,9 @@ static bool show_as_written(const struct im_call *call, struct im_graph_view *vi
     if (!inputs || !im_call_write(call, view, err))
         return false;
 
+    if (strcmp(graph->format, "acl") == 0)
+        im_log(IM_LOG_NOTICE, "The log names no edges: they are inferred from order and shapes.");
+
     g_autofree char *sizing = graph->macs_complete ? NULL : im_graph_sizing_options(graph);
     if (sizing)
         im_log(IM_LOG_NOTICE, "For shapes and MACs, size the inputs' open dimensions: %s", sizing);
@@ -79,8 +84,9 @@ const struct im_command im_command_graph = {
     .operands = "MODEL",
     .summary = "layers, shapes, parameters and MACs; as written or as compiled",
     .details =
-        "MODEL is an ONNX, OpenVINO IR, TFLite or Core ML model, or a built-in one. Without\n"
-        "--finalized no runtime is needed, and only the options for shapes apply.\n"
+        "MODEL is an ONNX, OpenVINO IR, TFLite or Core ML model, a built-in one, or a log of\n"
+        "Arm Compute Library's graph API. Without --finalized no runtime is needed, and only the\n"
+        "options for shapes apply.\n"
         "\n"
         "  infermeter graph model.onnx --dim batch=1\n"
         "  infermeter graph builtin:alexnet --format acl\n"

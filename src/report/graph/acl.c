@@ -1,6 +1,6 @@
 /* The numbered per-layer form, in the Arm Compute Library's words. There x is the width, so every
  * pair is in the reverse of our order. */
-#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "report/graph/graph_formats.h"
@@ -41,22 +41,36 @@ static void put_real(struct listing *listing, const char *key, double value) {
 }
 
 static json_t *counts_json(const int64_t *counts, size_t length) {
-    json_t *array = json_array();
+    g_autoptr(json_t) array = json_array();
+    bool any_known = false;
 
-    for (size_t i = 0; i < length; i++)
+    for (size_t i = 0; i < length; i++) {
         json_array_append_new(array, im_json_count(counts[i]));
-    return array;
+        any_known |= counts[i] >= 0;
+    }
+    return any_known ? g_steal_pointer(&array) : json_null();
+}
+
+/* The library's own log lists what runs, not a model as written. */
+static bool is_log(const struct im_graph *graph) {
+    return strcmp(graph->format, "acl") == 0;
+}
+
+static bool states_channels_last(const struct im_layer *layer) {
+    return strcmp(im_layer_text(layer, "data_layout", ""), "NHWC") == 0;
 }
 
 static bool is_colour_count(int64_t size) {
     return size == 1 || size == 3 || size == 4;
 }
 
-/* No format names a layout. A convolution or pool on the input settles it; else sizes hint. */
+/* Only a log names a layout. Else a convolution or pool on the input settles it, or sizes hint. */
 static bool has_channels_last(const struct im_tensor *input) {
     bool native = strcmp(input->graph->format, "tflite") == 0;
     const int64_t *dims = input->shape.dims;
 
+    if (is_log(input->graph))
+        return states_channels_last(input->consumers[0]);
     for (size_t i = 0; i < input->consumer_count; i++) {
         enum im_operation_kind kind = im_layer_kind(input->consumers[i]);
 
@@ -69,7 +83,9 @@ static bool has_channels_last(const struct im_tensor *input) {
 static void put_input(struct listing *listing, const struct im_tensor *input) {
     int64_t dims[4] = {IM_UNKNOWN, IM_UNKNOWN, IM_UNKNOWN, IM_UNKNOWN};
     bool unbatched = input->shape.rank == 3 && strcmp(input->graph->format, "coreml") == 0;
-    bool is_image = input->shape.rank == 4 || unbatched;
+    bool lacks_layout =
+        is_log(input->graph) && !im_layer_attribute(input->consumers[0], "data_layout");
+    bool is_image = (input->shape.rank == 4 && !lacks_layout) || unbatched;
     bool last = input->shape.rank == 4 && has_channels_last(input);
 
     if (is_image) {
@@ -113,7 +129,8 @@ static bool rounds_up(const struct im_layer *layer) {
     const struct im_tensor *input = im_layer_input(layer, 0), *output = im_layer_output(layer, 0);
 
     for (int i = 0; window->ceil_mode && i < window->spatial_rank; i++) {
-        int axis = input ? input->shape.rank - window->spatial_rank + i : -1;
+        int axis =
+            input ? input->shape.rank - window->spatial_rank - states_channels_last(layer) + i : -1;
 
         if (axis < 0 || !output || output->shape.rank != input->shape.rank)
             return true;
@@ -175,7 +192,8 @@ static void open_normalization(struct listing *listing, const struct im_operatio
     put_real(listing, "alpha", operation->alpha);
     put_real(listing, "beta", operation->beta);
     put_real(listing, "kappa", operation->kappa);
-    put(listing, "is_scaled", json_boolean(operation->is_scaled));
+    put(listing, "is_scaled",
+        isnan(operation->alpha) ? json_null() : json_boolean(operation->is_scaled));
 }
 
 static void open_activation(struct listing *listing, const char *type) {
@@ -271,6 +289,18 @@ static void put_layers(struct listing *listing, const struct im_graph *graph,
     }
 }
 
+static void put_logged_layers(struct listing *listing, const struct im_graph *graph) {
+    for (size_t i = 0; i < graph->layer_count; i++) {
+        const struct im_layer *layer = graph->layers[i];
+
+        open_layer(listing, layer);
+        if (layer->operation->fused_activation)
+            put(listing, "fused_activation", im_json_text(layer->operation->fused_activation));
+        put(listing, "kernel", im_json_text(layer->op));
+        close_entry(listing);
+    }
+}
+
 /* The first activation is named; what else the stage took over is listed by operator. */
 static void put_fused(struct listing *listing, const struct im_stage *stage) {
     const struct im_operation *own = stage->main_layer->operation;
@@ -327,6 +357,8 @@ static bool write_acl(const void *subject, const struct im_style *style G_GNUC_U
         put_input(&listing, view->graph->inputs[i]);
     if (view->stages)
         put_stages(&listing, view->stages, implicit);
+    else if (is_log(view->graph))
+        put_logged_layers(&listing, view->graph);
     else
         put_layers(&listing, view->graph, implicit);
     g_string_append(out, "\n}\n");

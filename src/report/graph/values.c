@@ -221,8 +221,8 @@ static void append_sizes(const char *label, const int64_t *values, int count, GS
     }
 }
 
-static void append_step(const char *label, const int64_t *values, int count, GString *out) {
-    if (!all_equal(values, count, 1))
+static void append_unless_one(const char *label, const int64_t *values, int count, GString *out) {
+    if (!all_equal(values, count, 1) && !all_equal(values, count, IM_UNKNOWN))
         append_sizes(label, values, all_equal(values, count, values[0]) ? 1 : count, out);
 }
 
@@ -238,9 +238,10 @@ void im_layer_details_append(const struct im_layer *layer, GString *out) {
     int rank = operation->spatial_rank;
     if (operation->kind == IM_OPERATION_CONVOLUTION || operation->kind == IM_OPERATION_POOLING ||
         operation->kind == IM_OPERATION_DECONVOLUTION) {
-        append_sizes("", operation->kernel, rank, out);
-        append_step(" stride ", operation->strides, rank, out);
-        append_step(" dilation ", operation->dilations, rank, out);
+        if (!all_equal(operation->kernel, rank, IM_UNKNOWN))
+            append_sizes("", operation->kernel, rank, out);
+        append_unless_one(" stride ", operation->strides, rank, out);
+        append_unless_one(" dilation ", operation->dilations, rank, out);
         if (operation->groups > 1)
             append_sizes(" groups ", &operation->groups, 1, out);
     }
