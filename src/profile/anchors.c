@@ -10,7 +10,7 @@ enum { MOST_VISITS = 256 };
 
 struct search {
     const struct im_tracer *tracer;
-    const struct im_step *step;
+    const struct im_traced_stage *traced;
     GPtrArray *queue, *candidates; /* struct im_site */
 };
 
@@ -18,11 +18,11 @@ static bool may_vanish(const struct im_site *site) {
     return site->kind >= IM_KIND_PAD && site->kind <= IM_KIND_IDENTITY;
 }
 
-static bool is_candidate(const struct im_step *step, const struct im_site *site) {
+static bool is_candidate(const struct im_traced_stage *traced, const struct im_site *site) {
     /* A stage that got only a layer's name, such as its bias, may stand in a later one. */
-    bool open = !site->last || (!may_vanish(site) && site->last->stage.index > step->stage.index);
+    bool open = !site->last || (!may_vanish(site) && site->last->stage.index > traced->stage.index);
 
-    return site->kind == step->kind && !site->core && open;
+    return site->kind == traced->kind && !site->core && open;
 }
 
 static void visit(struct search *search, struct im_site *site) {
@@ -30,7 +30,7 @@ static void visit(struct search *search, struct im_site *site) {
         g_ptr_array_find(search->queue, site, NULL) ||
         g_ptr_array_find(search->candidates, site, NULL))
         return;
-    if (is_candidate(search->step, site))
+    if (is_candidate(search->traced, site))
         g_ptr_array_add(search->candidates, site);
     /* A reshape that also makes an output may be kept for that, and be passed by otherwise. */
     if (site->last ? im_kind_only_moves(site->kind) : may_vanish(site))
@@ -38,7 +38,7 @@ static void visit(struct search *search, struct im_site *site) {
 }
 
 static void search_back(struct search *search) {
-    g_ptr_array_extend(search->queue, search->step->sites, NULL, NULL);
+    g_ptr_array_extend(search->queue, search->traced->sites, NULL, NULL);
     for (size_t i = 0; i < search->queue->len; i++) {
         const struct im_layer *layer = ((struct im_site *)search->queue->pdata[i])->layer;
 
@@ -53,8 +53,8 @@ static void visit_consumers(struct search *search, const struct im_tensor *tenso
 }
 
 static void search_forward(struct search *search) {
-    const struct im_graph *scope = search->step->scope;
-    const struct im_step *feeder = im_step_upstream(search->step, 0);
+    const struct im_graph *scope = search->traced->scope;
+    const struct im_traced_stage *feeder = im_traced_upstream(search->traced, 0);
 
     if (feeder)
         g_ptr_array_extend(search->queue, feeder->sites, NULL, NULL);
@@ -68,9 +68,9 @@ static void search_forward(struct search *search) {
     }
 }
 
-static bool feeds(const struct im_step *feeder, const struct im_step *step) {
-    for (size_t i = 0; i < step->stage.input_count; i++) {
-        if (im_step_upstream(step, i) == feeder)
+static bool feeds(const struct im_traced_stage *feeder, const struct im_traced_stage *traced) {
+    for (size_t i = 0; i < traced->stage.input_count; i++) {
+        if (im_traced_upstream(traced, i) == feeder)
             return true;
     }
     return false;
@@ -83,43 +83,44 @@ static int agreeing_edges(const struct search *search, const struct im_site *sit
     for (size_t i = 0; i < site->layer->input_count; i++) {
         const struct im_site *producer = im_tracer_producer(search->tracer, site->layer->inputs[i]);
 
-        count += producer && producer->last && feeds(producer->last, search->step);
+        count += producer && producer->last && feeds(producer->last, search->traced);
     }
     return count;
 }
 
-static bool same_weight_size(const struct im_step *step, const struct im_site *site) {
-    const struct im_tensor *ours = step->stage.node ? im_layer_input(step->stage.node, 1) : NULL;
+static bool same_weight_size(const struct im_traced_stage *traced, const struct im_site *site) {
+    const struct im_tensor *ours =
+        traced->stage.node ? im_layer_input(traced->stage.node, 1) : NULL;
     const struct im_tensor *theirs = im_layer_input(site->layer, 1);
 
     return ours && theirs && im_shape_elements(&ours->shape) == im_shape_elements(&theirs->shape);
 }
 
 static int score(const struct search *search, const struct im_site *site) {
-    return 4 * im_step_fits(search->step, site) + 2 * same_weight_size(search->step, site) +
+    return 4 * im_traced_fits(search->traced, site) + 2 * same_weight_size(search->traced, site) +
            MIN(agreeing_edges(search, site), 2);
 }
 
-static unsigned long serial_number(const struct im_step *step) {
-    const char *underscore = strrchr(step->stage.name, '_');
+static unsigned long serial_number(const struct im_traced_stage *traced) {
+    const char *underscore = strrchr(traced->stage.name, '_');
 
     return underscore ? strtoul(underscore + 1, NULL, 10) : 0;
 }
 
 /* Twin layers differ only in their order, which OpenVINO's made-up names keep: Convolution_29. */
 static size_t older_twins(const struct search *search, const struct im_site *site) {
-    const GPtrArray *steps = search->tracer->steps;
-    const struct im_step *step = search->step;
-    size_t count = 0, end = MIN(steps->len, step->stage.index + 4 * MOST_VISITS);
+    const GPtrArray *traced_stages = search->tracer->traced_stages;
+    const struct im_traced_stage *traced = search->traced;
+    size_t count = 0, end = MIN(traced_stages->len, traced->stage.index + 4 * MOST_VISITS);
 
-    for (size_t i = step->stage.index + 1; i < end; i++) {
-        const struct im_step *other = steps->pdata[i];
+    for (size_t i = traced->stage.index + 1; i < end; i++) {
+        const struct im_traced_stage *other = traced_stages->pdata[i];
 
-        count += other->kind == step->kind && !other->sites->len && other->stage.input_count &&
-                 other->stage.inputs[0].stage == step->stage.inputs[0].stage &&
-                 im_step_fits(other, site) &&
-                 same_weight_size(other, site) == same_weight_size(step, site) &&
-                 serial_number(other) < serial_number(step);
+        count += other->kind == traced->kind && !other->sites->len && other->stage.input_count &&
+                 other->stage.inputs[0].stage == traced->stage.inputs[0].stage &&
+                 im_traced_fits(other, site) &&
+                 same_weight_size(other, site) == same_weight_size(traced, site) &&
+                 serial_number(other) < serial_number(traced);
     }
     return count;
 }
@@ -142,16 +143,16 @@ static GPtrArray *best_candidates(const struct search *search) {
 }
 
 static struct im_site *find_core(struct search *search) {
-    const struct im_step *step = search->step;
-    bool named = step->sites->len > 0;
+    const struct im_traced_stage *traced = search->traced;
+    bool named = traced->sites->len > 0;
 
     if (named)
         search_back(search);
-    else if (step->stage.input_count)
+    else if (traced->stage.input_count)
         search_forward(search);
     g_autoptr(GPtrArray) best = best_candidates(search);
 
-    if (!best->len || (!named && !im_step_fits(step, best->pdata[0])))
+    if (!best->len || (!named && !im_traced_fits(traced, best->pdata[0])))
         return NULL;
     if (named || best->len == 1 || may_vanish(best->pdata[0]))
         return best->pdata[0];
@@ -161,25 +162,26 @@ static struct im_site *find_core(struct search *search) {
     return best->pdata[MIN(rank, best->len - 1)];
 }
 
-static bool needs_core(const struct im_step *step) {
-    for (size_t i = 0; i < step->sites->len; i++) {
-        if (((struct im_site *)step->sites->pdata[i])->kind == step->kind)
+static bool needs_core(const struct im_traced_stage *traced) {
+    for (size_t i = 0; i < traced->sites->len; i++) {
+        if (((struct im_site *)traced->sites->pdata[i])->kind == traced->kind)
             return false;
     }
-    if (step->sites->len)
-        return step->kind != IM_KIND_OTHER && step->kind < IM_KIND_PAD;
-    return step->kind != IM_KIND_REORDER && step->kind != IM_KIND_CAST;
+    if (traced->sites->len)
+        return traced->kind != IM_KIND_OTHER && traced->kind < IM_KIND_PAD;
+    return traced->kind != IM_KIND_REORDER && traced->kind != IM_KIND_CAST;
 }
 
 void im_tracer_find_cores(struct im_tracer *tracer) {
-    for (size_t i = 0; i < tracer->steps->len; i++) {
-        struct im_step *step = tracer->steps->pdata[i];
+    for (size_t i = 0; i < tracer->traced_stages->len; i++) {
+        struct im_traced_stage *traced = tracer->traced_stages->pdata[i];
         g_autoptr(GPtrArray) queue = g_ptr_array_new();
         g_autoptr(GPtrArray) candidates = g_ptr_array_new();
-        struct im_site *core =
-            needs_core(step) ? find_core(&(struct search){tracer, step, queue, candidates}) : NULL;
+        struct im_site *core = needs_core(traced)
+                                   ? find_core(&(struct search){tracer, traced, queue, candidates})
+                                   : NULL;
 
         if (core)
-            im_step_claim(step, core);
+            im_traced_claim(traced, core);
     }
 }

@@ -71,8 +71,8 @@ void im_tracer_connect_nodes(struct im_tracer *tracer) {
     g_autoptr(GHashTable) earlier = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(struct im_stage_input));
 
-    for (size_t i = 0; i < tracer->steps->len; i++) {
-        struct im_stage *stage = tracer->steps->pdata[i];
+    for (size_t i = 0; i < tracer->traced_stages->len; i++) {
+        struct im_stage *stage = tracer->traced_stages->pdata[i];
         const struct im_layer *node = stage->node;
 
         if (!node)
@@ -108,7 +108,7 @@ static size_t output_named(const struct im_stage *stage, const struct im_tensor 
     return 0;
 }
 
-static void add_layer_input(const struct im_tracer *tracer, const struct im_step *step,
+static void add_layer_input(const struct im_tracer *tracer, const struct im_traced_stage *traced,
                             const struct im_tensor *read, GArray *inputs) {
     const struct im_graph *source = tracer->stages->source;
     const struct im_tensor *tensor = real_source(tracer, read);
@@ -116,7 +116,7 @@ static void add_layer_input(const struct im_tracer *tracer, const struct im_step
     struct im_stage_input input = {.model_input =
                                        among(source->inputs, source->input_count, tensor)};
 
-    if (producer && producer->last->stage.index < step->stage.index) {
+    if (producer && producer->last->stage.index < traced->stage.index) {
         input.stage = &producer->last->stage;
         input.output = output_named(input.stage, tensor);
     }
@@ -124,23 +124,23 @@ static void add_layer_input(const struct im_tracer *tracer, const struct im_step
         g_array_append_val(inputs, input);
 }
 
-static bool leaves_step(const struct im_tracer *tracer, const struct im_step *step,
-                        const struct im_tensor *tensor) {
+static bool leaves_stage(const struct im_tracer *tracer, const struct im_traced_stage *traced,
+                         const struct im_tensor *tensor) {
     for (size_t i = 0; i < tensor->consumer_count; i++) {
-        if (im_tracer_site(tracer, tensor->consumers[i])->last != step)
+        if (im_tracer_site(tracer, tensor->consumers[i])->last != traced)
             return true;
     }
     return among(tensor->graph->outputs, tensor->graph->output_count, tensor) != NULL;
 }
 
-static void add_layer_outputs(const struct im_tracer *tracer, const struct im_step *step,
+static void add_layer_outputs(const struct im_tracer *tracer, const struct im_traced_stage *traced,
                               const struct im_layer *layer, GArray *outputs) {
     const struct im_graph *source = tracer->stages->source;
 
     for (size_t i = 0; i < layer->output_count; i++) {
         const struct im_tensor *tensor = layer->outputs[i];
 
-        if (!tensor || !leaves_step(tracer, step, tensor))
+        if (!tensor || !leaves_stage(tracer, traced, tensor))
             continue;
         struct im_stage_output output = {tensor->name, tensor->type, tensor->shape,
                                          among(source->outputs, source->output_count, tensor)};
@@ -150,37 +150,38 @@ static void add_layer_outputs(const struct im_tracer *tracer, const struct im_st
 }
 
 /* The parts of a layer that was split follow one another. */
-static void connect_step(struct im_tracer *tracer, struct im_step *step, GHashTable *begun) {
+static void connect_stage(struct im_tracer *tracer, struct im_traced_stage *traced,
+                          GHashTable *begun) {
     g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(struct im_stage_input));
     g_autoptr(GArray) outputs = g_array_new(FALSE, FALSE, sizeof(struct im_stage_output));
 
-    for (size_t i = 0; i < step->sites->len; i++) {
-        struct im_site *site = step->sites->pdata[i];
+    for (size_t i = 0; i < traced->sites->len; i++) {
+        struct im_site *site = traced->sites->pdata[i];
         struct im_stage_input earlier_part = {.stage = g_hash_table_lookup(begun, site)};
 
         if (earlier_part.stage)
             g_array_append_val(inputs, earlier_part);
         for (size_t j = 0; !earlier_part.stage && j < site->layer->input_count; j++)
-            add_layer_input(tracer, step, site->layer->inputs[j], inputs);
-        if (site->last == step)
-            add_layer_outputs(tracer, step, site->layer, outputs);
-        g_hash_table_insert(begun, site, step);
+            add_layer_input(tracer, traced, site->layer->inputs[j], inputs);
+        if (site->last == traced)
+            add_layer_outputs(tracer, traced, site->layer, outputs);
+        g_hash_table_insert(begun, site, traced);
     }
-    keep_inputs(tracer, &step->stage, inputs);
-    if (step->stage.output_count)
+    keep_inputs(tracer, &traced->stage, inputs);
+    if (traced->stage.output_count)
         return;
-    step->stage.output_count = outputs->len;
-    step->stage.outputs =
-        im_arena_copy(tracer->arena, outputs->data, outputs->len * sizeof *step->stage.outputs);
+    traced->stage.output_count = outputs->len;
+    traced->stage.outputs =
+        im_arena_copy(tracer->arena, outputs->data, outputs->len * sizeof *traced->stage.outputs);
 }
 
 void im_tracer_connect_layers(struct im_tracer *tracer) {
     g_autoptr(GHashTable) begun = g_hash_table_new(NULL, NULL);
 
-    for (size_t i = 0; i < tracer->steps->len; i++) {
-        struct im_step *step = tracer->steps->pdata[i];
+    for (size_t i = 0; i < tracer->traced_stages->len; i++) {
+        struct im_traced_stage *traced = tracer->traced_stages->pdata[i];
 
-        if (!step->stage.node)
-            connect_step(tracer, step, begun);
+        if (!traced->stage.node)
+            connect_stage(tracer, traced, begun);
     }
 }

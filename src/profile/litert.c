@@ -23,14 +23,14 @@ struct event {
 struct frame {
     int64_t subgraph;
     const struct im_graph *graph;
-    struct im_step *parent, *latest_operator;
+    struct im_traced_stage *parent, *latest_operator;
 };
 
 struct reader {
     struct im_tracer *tracer;
     const char *device;
-    GHashTable *steps; /* by their place */
-    size_t capacity;   /* inferences */
+    GHashTable *traced_stages; /* by their place */
+    size_t capacity;           /* inferences */
     struct frame frames[IM_MAX_NESTING + 1];
     size_t depth;
 };
@@ -49,9 +49,9 @@ static bool parse_event(const struct record *record, struct event *event) {
 }
 
 /* The TFLite reader puts the subgraph's number in the upper half of a storage key. */
-static const struct im_graph *subgraph_of(const struct im_step *step, int64_t number) {
+static const struct im_graph *subgraph_of(const struct im_traced_stage *traced, int64_t number) {
     const struct im_layer *layer =
-        step && step->sites->len ? ((struct im_site *)step->sites->pdata[0])->layer : NULL;
+        traced && traced->sites->len ? ((struct im_site *)traced->sites->pdata[0])->layer : NULL;
 
     for (size_t i = 0; layer && i < layer->attribute_count; i++) {
         const struct im_graph *graph =
@@ -96,70 +96,70 @@ static const char *kernel_precision(const char *kernel) {
     return NULL;
 }
 
-static struct im_step *add_step(struct reader *reader, const struct frame *frame,
-                                const struct event *event) {
+static struct im_traced_stage *add_stage(struct reader *reader, const struct frame *frame,
+                                         const struct event *event) {
     struct im_tracer *tracer = reader->tracer;
     const struct im_graph *graph = frame->graph;
     bool own = !event->in_delegate && graph && (uint64_t)event->index < graph->layer_count;
     g_autofree char *op = g_strchomp(g_strndup(event->name, strcspn(event->name, "(")));
-    g_autofree char *numbered = g_strdup_printf("%s %u", op, tracer->steps->len + 1);
-    struct im_step *step =
-        im_tracer_add_step(tracer, own ? graph->layers[event->index]->name : numbered, op);
+    g_autofree char *numbered = g_strdup_printf("%s %u", op, tracer->traced_stages->len + 1);
+    struct im_traced_stage *traced =
+        im_tracer_add_stage(tracer, own ? graph->layers[event->index]->name : numbered, op);
     bool on_cpu = !reader->device || g_ascii_strcasecmp(reader->device, "CPU") == 0;
 
-    step->scope = graph;
-    step->in_delegate = event->in_delegate;
+    traced->scope = graph;
+    traced->in_delegate = event->in_delegate;
     /* Past the model's operators come a delegate's partitions, and the worker's copies of outputs.
      */
-    step->opaque = !own && !event->in_delegate && step->kind == IM_KIND_OTHER;
-    bool builtin = !step->in_delegate && !step->opaque;
+    traced->opaque = !own && !event->in_delegate && traced->kind == IM_KIND_OTHER;
+    bool builtin = !traced->in_delegate && !traced->opaque;
 
-    step->stage.parent = frame->parent ? &frame->parent->stage : NULL;
-    step->stage.kernel = builtin ? "builtin" : im_arena_strdup(tracer->arena, event->name);
-    step->stage.precision = kernel_precision(event->name);
-    step->stage.layout = strstr(event->name, "NHWC")   ? "nhwc"
-                         : strstr(event->name, "NCHW") ? "nchw"
-                                                       : NULL;
-    step->stage.device = builtin ? "CPU"
-                         : on_cpu || (event->in_delegate && strchr(event->name, '('))
-                             ? "XNNPACK"
-                             : im_arena_strdup(tracer->arena, reader->device);
-    step->stage.samples_ms = im_arena_array(tracer->arena, reader->capacity, sizeof(double));
-    step->stage.calls = 0;
+    traced->stage.parent = frame->parent ? &frame->parent->stage : NULL;
+    traced->stage.kernel = builtin ? "builtin" : im_arena_strdup(tracer->arena, event->name);
+    traced->stage.precision = kernel_precision(event->name);
+    traced->stage.layout = strstr(event->name, "NHWC")   ? "nhwc"
+                           : strstr(event->name, "NCHW") ? "nchw"
+                                                         : NULL;
+    traced->stage.device = builtin ? "CPU"
+                           : on_cpu || (event->in_delegate && strchr(event->name, '('))
+                               ? "XNNPACK"
+                               : im_arena_strdup(tracer->arena, reader->device);
+    traced->stage.samples_ms = im_arena_array(tracer->arena, reader->capacity, sizeof(double));
+    traced->stage.calls = 0;
     if (own) {
         struct im_site *site = im_tracer_site(tracer, graph->layers[event->index]);
 
-        im_step_claim(step, site);
+        im_traced_claim(traced, site);
         site->sealed = true;
     }
-    return step;
+    return traced;
 }
 
 static bool add_event(struct reader *reader, const struct event *event) {
     struct frame *frame = enter(reader, event->subgraph);
-    struct im_step *before = event->in_delegate ? frame->latest_operator : NULL;
+    struct im_traced_stage *before = event->in_delegate ? frame->latest_operator : NULL;
     g_autofree char *key =
         g_strdup_printf("%p %jd %p %jd %s", (void *)frame->parent, (intmax_t)event->subgraph,
                         (void *)before, (intmax_t)event->index, event->name);
-    struct im_step *step = g_hash_table_lookup(reader->steps, key);
+    struct im_traced_stage *traced = g_hash_table_lookup(reader->traced_stages, key);
     /* A partition's own event covers the kernels that its delegate lists. */
-    struct im_step *outer = before && before->opaque ? before : frame->parent;
+    struct im_traced_stage *outer = before && before->opaque ? before : frame->parent;
     double time_ms = (double)event->elapsed_us / 1e3;
 
-    if (!step) {
-        if (g_hash_table_size(reader->steps) >= MOST_SAMPLES / reader->capacity)
+    if (!traced) {
+        if (g_hash_table_size(reader->traced_stages) >= MOST_SAMPLES / reader->capacity)
             return false;
-        step = add_step(reader, frame, event);
-        g_hash_table_insert(reader->steps, g_steal_pointer(&key), step);
+        traced = add_stage(reader, frame, event);
+        g_hash_table_insert(reader->traced_stages, g_steal_pointer(&key), traced);
     }
-    step->stage.samples_ms[event->run] += time_ms;
-    step->stage.calls++;
+    traced->stage.samples_ms[event->run] += time_ms;
+    traced->stage.calls++;
     if (outer) {
         outer->stage.samples_ms[event->run] -= time_ms;
         outer->stage.has_body = true;
     }
     if (!event->in_delegate)
-        frame->latest_operator = step;
+        frame->latest_operator = traced;
     return true;
 }
 
@@ -184,12 +184,12 @@ static bool add_events(struct reader *reader, const GArray *records, struct im_e
            im_fail(err, IM_ERR_RUNTIME, "LiteRT's profiler recorded no operator");
 }
 
-static void finish_step(const struct im_tracer *tracer, struct im_step *step) {
-    struct im_stage *stage = &step->stage;
+static void finish_stage(const struct im_tracer *tracer, struct im_traced_stage *traced) {
+    struct im_stage *stage = &traced->stage;
     size_t inferences = tracer->stages->inferences;
     const struct im_tensor *output =
-        step->sites->len && !step->opaque
-            ? im_layer_output(((struct im_site *)step->sites->pdata[0])->layer, 0)
+        traced->sites->len && !traced->opaque
+            ? im_layer_output(((struct im_site *)traced->sites->pdata[0])->layer, 0)
             : NULL;
 
     for (size_t i = 0; i < inferences; i++)
@@ -205,15 +205,16 @@ bool im_tracer_read_litert(struct im_tracer *tracer, const struct im_capture *ca
     static const char *const keys[] = {"run",      "name",       "type", "index",
                                        "subgraph", "elapsed_us", NULL};
     g_autoptr(GArray) records = im_records_parse(capture->times, keys, err);
-    g_autoptr(GHashTable) steps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct reader reader = {tracer, capture->device, steps,
+    g_autoptr(GHashTable) traced_stages =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct reader reader = {tracer, capture->device, traced_stages,
                             .capacity = (size_t)capture->inferences};
 
     if (!records || !add_events(&reader, records, err))
         return false;
     im_tracer_align_partitions(tracer);
     im_tracer_find_fused(tracer);
-    for (size_t i = 0; i < tracer->steps->len; i++)
-        finish_step(tracer, tracer->steps->pdata[i]);
+    for (size_t i = 0; i < tracer->traced_stages->len; i++)
+        finish_stage(tracer, tracer->traced_stages->pdata[i]);
     return true;
 }

@@ -72,11 +72,13 @@ static GPtrArray *match(const struct im_trace_node *first, const struct im_graph
     return nodes;
 }
 
-static struct im_step *add_step(struct im_tracer *tracer, const struct im_trace_node *timed,
-                                const struct im_layer *node) {
+static struct im_traced_stage *add_stage(struct im_tracer *tracer,
+                                         const struct im_trace_node *timed,
+                                         const struct im_layer *node) {
     bool named = node && !is_numbered(timed->name, timed->op, timed->index);
-    struct im_step *step = im_tracer_add_step(tracer, named ? node->name : timed->name, timed->op);
-    struct im_stage *stage = &step->stage;
+    struct im_traced_stage *traced =
+        im_tracer_add_stage(tracer, named ? node->name : timed->name, timed->op);
+    struct im_stage *stage = &traced->stage;
     size_t inferences = tracer->stages->inferences;
     bool blocked = node && g_str_has_prefix(node->op, NCHWC_DOMAIN);
     const char *suffix = timed->provider ? strstr(timed->provider, "ExecutionProvider") : NULL;
@@ -85,9 +87,10 @@ static struct im_step *add_step(struct im_tracer *tracer, const struct im_trace_
     stage->kernel = blocked ? im_arena_printf(tracer->arena, "nchwc.%s", timed->op) : timed->op;
     stage->layout = blocked && strcmp(timed->op, "ReorderOutput") != 0 ? "nchwc" : NULL;
     /* Such a node takes floats, and computes in integers. */
-    stage->precision = g_str_has_prefix(timed->op, "DynamicQuantize") && step->kind != IM_KIND_OTHER
-                           ? "u8"
-                           : im_precision_name(timed->input_type);
+    stage->precision =
+        g_str_has_prefix(timed->op, "DynamicQuantize") && traced->kind != IM_KIND_OTHER
+            ? "u8"
+            : im_precision_name(timed->input_type);
     stage->device = suffix ? im_arena_strndup(tracer->arena, timed->provider,
                                               (size_t)(suffix - timed->provider))
                            : timed->provider;
@@ -96,8 +99,8 @@ static struct im_step *add_step(struct im_tracer *tracer, const struct im_trace_
     stage->samples_ms = timed->samples_ms;
     stage->time_ms = im_stats_mean(timed->samples_ms, inferences);
     stage->calls = (double)timed->calls / (double)inferences;
-    step->stage.has_body = timed->body != NULL;
-    return step;
+    traced->stage.has_body = timed->body != NULL;
+    return traced;
 }
 
 /* The nodes of a body, from the subgraphs of `owner`. Where nameless nodes fit both branches of an
@@ -130,17 +133,17 @@ static GPtrArray *match_body(const struct im_trace_node *first, const struct im_
     return nodes;
 }
 
-static void add_steps(struct im_tracer *tracer, const struct im_trace_node *first,
-                      const GPtrArray *nodes, const struct im_stage *parent) {
+static void add_stages(struct im_tracer *tracer, const struct im_trace_node *first,
+                       const GPtrArray *nodes, const struct im_stage *parent) {
     size_t i = 0;
 
     for (const struct im_trace_node *timed = first; timed; timed = timed->next, i++) {
         const struct im_layer *node = nodes && i < nodes->len ? nodes->pdata[i] : NULL;
-        struct im_step *step = add_step(tracer, timed, node);
+        struct im_traced_stage *traced = add_stage(tracer, timed, node);
         g_autoptr(GPtrArray) body = timed->body ? match_body(timed->body, node) : NULL;
 
-        step->stage.parent = parent;
-        add_steps(tracer, timed->body, body, &step->stage);
+        traced->stage.parent = parent;
+        add_stages(tracer, timed->body, body, &traced->stage);
     }
 }
 
@@ -152,12 +155,13 @@ static char *without_token(const char *name) {
 }
 
 /* The source's subgraph that stands where the node's does. */
-static const struct im_graph *scope_of(const struct im_step *step) {
-    const struct im_step *parent = im_step_of(step->stage.parent);
-    const struct im_tensor *output = step->stage.node ? im_layer_output(step->stage.node, 0) : NULL;
+static const struct im_graph *scope_of(const struct im_traced_stage *traced) {
+    const struct im_traced_stage *parent = im_traced_of(traced->stage.parent);
+    const struct im_tensor *output =
+        traced->stage.node ? im_layer_output(traced->stage.node, 0) : NULL;
 
     if (!parent || !parent->sites->len || !parent->stage.node || !output)
-        return step->scope;
+        return traced->scope;
     for (size_t i = 0; i < parent->stage.node->attribute_count; i++) {
         const struct im_attribute *ours = &parent->stage.node->attributes[i];
         const struct im_attribute *theirs =
@@ -167,18 +171,19 @@ static const struct im_graph *scope_of(const struct im_step *step) {
             theirs->kind == IM_ATTRIBUTE_GRAPH)
             return theirs->graph;
     }
-    return step->scope;
+    return traced->scope;
 }
 
-static struct im_site *producer_named(const struct im_tracer *tracer, const struct im_step *step,
-                                      const char *name) {
-    return im_tracer_producer(tracer, im_tracer_find_tensor(tracer, step->scope, name));
+static struct im_site *producer_named(const struct im_tracer *tracer,
+                                      const struct im_traced_stage *traced, const char *name) {
+    return im_tracer_producer(tracer, im_tracer_find_tensor(tracer, traced->scope, name));
 }
 
 /* "relu_out_nchwc", "matmul/MatMulAddFusion", "_if_then_branch_conv", or a layer's own name. */
-static struct im_site *site_in_name(const struct im_tracer *tracer, const struct im_step *step) {
+static struct im_site *site_in_name(const struct im_tracer *tracer,
+                                    const struct im_traced_stage *traced) {
     static const char *const blocked_suffixes[] = {"_nchwc", "_bn_nchwc", "_mul_nchwc"};
-    g_autofree char *whole = without_token(step->stage.name);
+    g_autofree char *whole = without_token(traced->stage.name);
     char *name = whole;
     struct im_site *site = NULL;
 
@@ -189,33 +194,33 @@ static struct im_site *site_in_name(const struct im_tracer *tracer, const struct
             continue;
         g_autofree char *tensor = g_strndup(name, strlen(name) - strlen(blocked_suffixes[i]));
 
-        site = producer_named(tracer, step, tensor);
+        site = producer_named(tracer, traced, tensor);
     }
     for (char *slash = name + strlen(name); !site && slash; slash = strrchr(name, '/')) {
         *slash = '\0';
-        site = im_tracer_find_layer(tracer, step->scope, name);
+        site = im_tracer_find_layer(tracer, traced->scope, name);
     }
     return site && site->kind != IM_KIND_PORT ? site : NULL;
 }
 
-static void claim_by_name(struct im_tracer *tracer, struct im_step *step) {
-    const struct im_layer *node = step->stage.node;
-    bool nameless = node && is_numbered(node->name, step->stage.op, (int64_t)node->index);
+static void claim_by_name(struct im_tracer *tracer, struct im_traced_stage *traced) {
+    const struct im_layer *node = traced->stage.node;
+    bool nameless = node && is_numbered(node->name, traced->stage.op, (int64_t)node->index);
     struct im_site *site =
-        nameless ? producer_named(tracer, step,
-                                  step->stage.output_count ? step->stage.outputs[0].name : NULL)
-                 : site_in_name(tracer, step);
+        nameless ? producer_named(tracer, traced,
+                                  traced->stage.output_count ? traced->stage.outputs[0].name : NULL)
+                 : site_in_name(tracer, traced);
 
-    if (site && (site->kind == step->kind || !(nameless || im_kind_only_moves(step->kind))))
-        im_step_claim(step, site);
+    if (site && (site->kind == traced->kind || !(nameless || im_kind_only_moves(traced->kind))))
+        im_traced_claim(traced, site);
 }
 
-static void claim_by_outputs(struct im_tracer *tracer, struct im_step *step) {
+static void claim_by_outputs(struct im_tracer *tracer, struct im_traced_stage *traced) {
     const struct im_graph *source = tracer->stages->source;
 
-    for (size_t i = 0; i < step->stage.output_count; i++) {
-        struct im_stage_output *output = &step->stage.outputs[i];
-        const struct im_tensor *tensor = im_tracer_find_tensor(tracer, step->scope, output->name);
+    for (size_t i = 0; i < traced->stage.output_count; i++) {
+        struct im_stage_output *output = &traced->stage.outputs[i];
+        const struct im_tensor *tensor = im_tracer_find_tensor(tracer, traced->scope, output->name);
         struct im_site *site = im_tracer_producer(tracer, tensor);
 
         for (size_t j = 0; tensor && j < source->output_count; j++) {
@@ -223,7 +228,7 @@ static void claim_by_outputs(struct im_tracer *tracer, struct im_step *step) {
                 output->model_output = tensor;
         }
         if (site && !site->last)
-            im_tracer_claim_output(tracer, step, site);
+            im_tracer_claim_output(tracer, traced, site);
         if (site)
             site->sealed = true;
     }
@@ -232,51 +237,52 @@ static void claim_by_outputs(struct im_tracer *tracer, struct im_step *step) {
 /* Without the optimized model, a provider's compiled part is known only as what the others leave.
  */
 static void cover_rest(struct im_tracer *tracer) {
-    struct im_step *compiled = NULL;
+    struct im_traced_stage *compiled = NULL;
 
-    for (size_t i = 0; i < tracer->steps->len; i++) {
-        struct im_step *step = tracer->steps->pdata[i];
+    for (size_t i = 0; i < tracer->traced_stages->len; i++) {
+        struct im_traced_stage *traced = tracer->traced_stages->pdata[i];
 
-        if (step->sites->len || step->kind != IM_KIND_OTHER ||
-            g_strcmp0(step->stage.device, "CPU") == 0)
+        if (traced->sites->len || traced->kind != IM_KIND_OTHER ||
+            g_strcmp0(traced->stage.device, "CPU") == 0)
             continue;
         if (compiled)
             return;
-        compiled = step;
+        compiled = traced;
     }
     for (size_t i = 0; compiled && i < tracer->sites->len; i++) {
         struct im_site *site = tracer->sites->pdata[i];
 
         compiled->opaque = true;
         if (!site->last && !site->enclosing && !site->settled && site->kind != IM_KIND_PORT)
-            im_step_claim(compiled, site);
+            im_traced_claim(compiled, site);
     }
 }
 
-static void trace_steps(struct im_tracer *tracer) {
-    GPtrArray *steps = tracer->steps;
+static void trace_stages(struct im_tracer *tracer) {
+    GPtrArray *traced_stages = tracer->traced_stages;
 
     im_tracer_connect_nodes(tracer);
-    for (size_t i = 0; i < steps->len; i++) {
-        struct im_step *step = steps->pdata[i];
+    for (size_t i = 0; i < traced_stages->len; i++) {
+        struct im_traced_stage *traced = traced_stages->pdata[i];
 
-        step->scope = scope_of(step);
-        if (step->stage.node || !step->stage.parent)
-            claim_by_name(tracer, step);
+        traced->scope = scope_of(traced);
+        if (traced->stage.node || !traced->stage.parent)
+            claim_by_name(tracer, traced);
     }
-    for (size_t i = 0; i < steps->len; i++)
-        claim_by_outputs(tracer, steps->pdata[i]);
+    for (size_t i = 0; i < traced_stages->len; i++)
+        claim_by_outputs(tracer, traced_stages->pdata[i]);
     im_tracer_find_cores(tracer);
     if (!tracer->stages->finalized)
         cover_rest(tracer);
     im_tracer_find_fused(tracer);
     /* What cannot be told apart in a body is at least a part of its If or Loop. */
-    for (size_t i = 0; i < steps->len; i++) {
-        struct im_step *step = steps->pdata[i];
-        const struct im_step *parent = im_step_of(step->stage.parent);
+    for (size_t i = 0; i < traced_stages->len; i++) {
+        struct im_traced_stage *traced = traced_stages->pdata[i];
+        const struct im_traced_stage *parent = im_traced_of(traced->stage.parent);
 
-        if (parent && parent->sites->len && !step->sites->len && !im_kind_only_moves(step->kind))
-            im_step_claim(step, parent->sites->pdata[0]);
+        if (parent && parent->sites->len && !traced->sites->len &&
+            !im_kind_only_moves(traced->kind))
+            im_traced_claim(traced, parent->sites->pdata[0]);
     }
 }
 
@@ -292,13 +298,13 @@ bool im_tracer_read_onnxruntime(struct im_tracer *tracer, const struct im_captur
     g_autoptr(GPtrArray) nodes = graph ? match(trace.root.body, graph, &found) : NULL;
 
     tracer->stages->inferences = trace.inferences;
-    add_steps(tracer, trace.root.body, nodes, NULL);
-    trace_steps(tracer);
+    add_stages(tracer, trace.root.body, nodes, NULL);
+    trace_stages(tracer);
     if (!graph)
         im_tracer_add_caveat(tracer, "ONNX Runtime gave no graph that can be read, so edges are "
                                      "the model's own, and some fused layers may be missed.");
-    for (size_t i = 0; i < tracer->steps->len; i++) {
-        if (((struct im_stage *)tracer->steps->pdata[i])->parent)
+    for (size_t i = 0; i < tracer->traced_stages->len; i++) {
+        if (((struct im_stage *)tracer->traced_stages->pdata[i])->parent)
             im_tracer_add_caveat(tracer, "Only the branches that ran are listed; an If or a Loop "
                                          "does not count the time of its body again.");
     }

@@ -105,16 +105,16 @@ static const char *bare_name(const struct counter *counter) {
     return colon ? colon + 2 : counter->name;
 }
 
-static struct im_step *add_step(struct reader *reader, const char *name, const char *op,
-                                const char *kernel) {
-    struct im_step *step = im_tracer_add_step(reader->tracer, name, op);
+static struct im_traced_stage *add_stage(struct reader *reader, const char *name, const char *op,
+                                         const char *kernel) {
+    struct im_traced_stage *traced = im_tracer_add_stage(reader->tracer, name, op);
     const char *suffix = kernel ? strrchr(kernel, '_') : NULL;
 
-    step->stage.kernel = im_arena_strdup(reader->tracer->arena, kernel);
-    step->stage.precision = suffix ? im_precision_name(im_dtype_from_name(suffix + 1)) : NULL;
-    step->stage.device = im_arena_strdup(reader->tracer->arena, reader->capture->device);
-    step->stage.time_ms = 0;
-    return step;
+    traced->stage.kernel = im_arena_strdup(reader->tracer->arena, kernel);
+    traced->stage.precision = suffix ? im_precision_name(im_dtype_from_name(suffix + 1)) : NULL;
+    traced->stage.device = im_arena_strdup(reader->tracer->arena, reader->capture->device);
+    traced->stage.time_ms = 0;
+    return traced;
 }
 
 /* Maps each name to its counters' indices, the last first. */
@@ -146,7 +146,7 @@ static double take_time(struct reader *reader, GHashTable *by_name, const char *
     return time_ms;
 }
 
-static void add_node_steps(struct reader *reader) {
+static void add_node_stages(struct reader *reader) {
     struct im_tracer *tracer = reader->tracer;
     const struct im_graph *graph = tracer->stages->finalized;
     g_autoptr(GHashTable) by_name = index_counters(reader->counters);
@@ -163,15 +163,15 @@ static void add_node_steps(struct reader *reader) {
 
         if (at_load || im_kind_of(node->op) == IM_KIND_PORT)
             continue;
-        struct im_step *step =
-            add_step(reader, node->name, node->op, node_text(tracer, node, "primitiveType"));
+        struct im_traced_stage *traced =
+            add_stage(reader, node->name, node->op, node_text(tracer, node, "primitiveType"));
         const char *precision =
             im_precision_name(im_dtype_from_name(im_layer_text(node, "runtimePrecision", NULL)));
 
-        step->stage.node = node;
-        step->stage.layout = node_text(tracer, node, "outputLayouts");
-        step->stage.precision = precision ? precision : step->stage.precision;
-        step->stage.time_ms = fmax(take_time(reader, by_name, node->name), 0);
+        traced->stage.node = node;
+        traced->stage.layout = node_text(tracer, node, "outputLayouts");
+        traced->stage.precision = precision ? precision : traced->stage.precision;
+        traced->stage.time_ms = fmax(take_time(reader, by_name, node->name), 0);
     }
 }
 
@@ -183,8 +183,8 @@ static bool may_be_made_up(const char *name) {
            !name[letters + 1 + strspn(name + letters + 1, G_CSET_DIGITS)];
 }
 
-static struct im_site *find_exactly(const struct im_tracer *tracer, const struct im_step *step,
-                                    const char *name) {
+static struct im_site *find_exactly(const struct im_tracer *tracer,
+                                    const struct im_traced_stage *traced, const char *name) {
     const struct im_graph *source = tracer->stages->source;
     struct im_site *site = im_tracer_find_layer(tracer, source, name);
     int64_t index;
@@ -194,10 +194,10 @@ static struct im_site *find_exactly(const struct im_tracer *tracer, const struct
         (size_t)index < source->layer_count) {
         struct im_site *numbered = im_tracer_site(tracer, source->layers[index]);
 
-        if (im_step_fits(step, numbered))
+        if (im_traced_fits(traced, numbered))
             return numbered;
     }
-    if (site && may_be_made_up(name) && site->kind != step->kind && !im_step_fits(step, site))
+    if (site && may_be_made_up(name) && site->kind != traced->kind && !im_traced_fits(traced, site))
         return NULL;
     return site ? site : im_tracer_producer(tracer, im_tracer_find_tensor(tracer, source, name));
 }
@@ -215,20 +215,21 @@ static bool drop_suffix(char *name) {
     return mark != NULL;
 }
 
-static void claim_name(struct im_tracer *tracer, struct im_step *step, const char *name) {
+static void claim_name(struct im_tracer *tracer, struct im_traced_stage *traced, const char *name) {
     g_autofree char *stem = g_strdup(name);
-    struct im_site *site = find_exactly(tracer, step, stem);
+    struct im_site *site = find_exactly(tracer, traced, stem);
 
     while (!site && drop_suffix(stem))
-        site = find_exactly(tracer, step, stem);
+        site = find_exactly(tracer, traced, stem);
     const struct im_tensor *output = site ? im_layer_output(site->layer, 0) : NULL;
 
     if (site && !(output && output->constant) && site->kind != IM_KIND_PORT)
-        im_tracer_claim_output(tracer, step, site);
+        im_tracer_claim_output(tracer, traced, site);
 }
 
 /* A name may itself hold commas, so the longest run of pieces that names a layer wins. */
-static void claim_names(struct im_tracer *tracer, struct im_step *step, const char *names) {
+static void claim_names(struct im_tracer *tracer, struct im_traced_stage *traced,
+                        const char *names) {
     enum { MOST_COMMAS = 8 };
     g_auto(GStrv) pieces = g_strsplit(names, ",", -1);
 
@@ -238,12 +239,12 @@ static void claim_names(struct im_tracer *tracer, struct im_step *step, const ch
 
         for (size_t j = first + 1; pieces[j] && j <= first + MOST_COMMAS; j++) {
             g_string_append_printf(run, ",%s", pieces[j]);
-            if (find_exactly(tracer, step, run->str)) {
+            if (find_exactly(tracer, traced, run->str)) {
                 length = run->len;
                 i = j;
             }
         }
-        claim_name(tracer, step, g_string_truncate(run, length)->str);
+        claim_name(tracer, traced, g_string_truncate(run, length)->str);
     }
 }
 
@@ -266,28 +267,28 @@ static const struct im_tensor *model_output_of(const struct im_tracer *tracer,
     return source->output_count == 1 ? source->outputs[0] : NULL;
 }
 
-static void trace_node(struct im_tracer *tracer, struct im_step *step) {
-    const struct im_layer *node = step->stage.node;
+static void trace_node(struct im_tracer *tracer, struct im_traced_stage *traced) {
+    const struct im_layer *node = traced->stage.node;
     const char *names = node_text(tracer, node, "originalLayersNames");
 
-    if (names && step->kind != IM_KIND_REORDER) {
-        claim_name(tracer, step, node->name);
-        claim_names(tracer, step, names);
+    if (names && traced->kind != IM_KIND_REORDER) {
+        claim_name(tracer, traced, node->name);
+        claim_names(tracer, traced, names);
     }
     for (size_t i = 0; i < node->output_count; i++) {
         for (size_t j = 0; node->outputs[i] && j < node->outputs[i]->consumer_count; j++) {
             const struct im_layer *port = node->outputs[i]->consumers[j];
 
             if (im_kind_of(port->op) == IM_KIND_PORT)
-                step->stage.outputs[i].model_output = model_output_of(tracer, port);
+                traced->stage.outputs[i].model_output = model_output_of(tracer, port);
         }
     }
 }
 
 /* A layer that was fused is listed after its host, without a kernel. */
-static void add_counter_steps(struct reader *reader) {
+static void add_counter_stages(struct reader *reader) {
     struct im_tracer *tracer = reader->tracer;
-    struct im_step *host = NULL;
+    struct im_traced_stage *host = NULL;
 
     for (size_t i = 0; i < reader->counters->len; i++) {
         const struct counter *counter = counter_at(reader->counters, i);
@@ -295,7 +296,7 @@ static void add_counter_steps(struct reader *reader) {
         bool listed = !tracer->stages->finalized && im_kind_of(counter->op) != IM_KIND_PORT;
 
         if (reader->times_ms[i] > 0 || (listed && !fused)) {
-            host = add_step(reader, bare_name(counter), counter->op, counter->kernel);
+            host = add_stage(reader, bare_name(counter), counter->op, counter->kernel);
             host->stage.time_ms = reader->times_ms[i];
         } else if (!listed) {
             continue;
@@ -305,16 +306,16 @@ static void add_counter_steps(struct reader *reader) {
     }
 }
 
-/* Quantizing steps that it adds run as generic element-wise code; only their names tell. */
+/* Quantizing stages that it adds run as generic element-wise code; only their names tell. */
 static void mark_quantizers(const struct im_tracer *tracer) {
-    for (size_t i = 0; i < tracer->steps->len; i++) {
-        struct im_step *step = tracer->steps->pdata[i];
-        const char *name = step->stage.name;
+    for (size_t i = 0; i < tracer->traced_stages->len; i++) {
+        struct im_traced_stage *traced = tracer->traced_stages->pdata[i];
+        const char *name = traced->stage.name;
 
-        if (!step->sites->len && step->kind == IM_KIND_ELEMENTWISE &&
+        if (!traced->sites->len && traced->kind == IM_KIND_ELEMENTWISE &&
             (g_str_has_prefix(name, "FakeQuantize_") || g_str_has_prefix(name, "Convert_") ||
              strstr(name, "/Dequantization")))
-            step->kind = IM_KIND_QUANTIZE;
+            traced->kind = IM_KIND_QUANTIZE;
     }
 }
 
@@ -327,15 +328,15 @@ bool im_tracer_read_openvino(struct im_tracer *tracer, const struct im_capture *
     if (!counters || !read_times(&reader, err))
         return false;
     if (tracer->stages->finalized)
-        add_node_steps(&reader);
+        add_node_stages(&reader);
     else
         im_tracer_add_caveat(tracer, "OpenVINO gave no graph that can be read, so edges and shapes "
                                      "are the model's own, and layouts are unknown.");
     im_tracer_connect_nodes(tracer);
-    for (size_t i = 0; i < tracer->steps->len; i++)
-        trace_node(tracer, tracer->steps->pdata[i]);
+    for (size_t i = 0; i < tracer->traced_stages->len; i++)
+        trace_node(tracer, tracer->traced_stages->pdata[i]);
     /* All of them without a graph; else any time that no node accounts for. */
-    add_counter_steps(&reader);
+    add_counter_stages(&reader);
     im_tracer_find_cores(tracer);
     im_tracer_find_fused(tracer);
     mark_quantizers(tracer);

@@ -9,7 +9,7 @@ enum { MOST_CELLS = 1 << 26 };
 struct item {
     char *word;
     enum im_kind kind;
-    void *owner; /* a step or a site */
+    void *owner; /* a stage or a site */
 };
 
 static void clear_item(void *item) {
@@ -100,7 +100,7 @@ static void align(const struct item *kernels, size_t kernel_count, const struct 
         uint8_t move = moves[k * layer_count + l];
 
         if (move == MATCH)
-            im_step_claim(kernels[k].owner, layers[l].owner);
+            im_traced_claim(kernels[k].owner, layers[l].owner);
         k += move != SKIP_LAYER;
         l += move != SKIP_KERNEL;
     }
@@ -109,14 +109,14 @@ static void align(const struct item *kernels, size_t kernel_count, const struct 
 /* A layer's own activation, and each further output of a split, has a kernel after the first. */
 static void join_followers(const struct item *kernels, size_t count) {
     for (size_t i = 1; i < count; i++) {
-        struct im_step *step = kernels[i].owner;
-        const struct im_step *before = kernels[i - 1].owner;
+        struct im_traced_stage *traced = kernels[i].owner;
+        const struct im_traced_stage *before = kernels[i - 1].owner;
         bool repeats_copy =
             strcmp(kernels[i].word, "copy") == 0 && strcmp(kernels[i - 1].word, "copy") == 0;
 
-        if (!step->sites->len && before->sites->len &&
-            (step->kind == IM_KIND_ELEMENTWISE || repeats_copy))
-            im_step_claim(step, before->sites->pdata[0]);
+        if (!traced->sites->len && before->sites->len &&
+            (traced->kind == IM_KIND_ELEMENTWISE || repeats_copy))
+            im_traced_claim(traced, before->sites->pdata[0]);
     }
 }
 
@@ -132,8 +132,8 @@ static bool is_ready(const struct im_tracer *tracer, const struct im_layer *laye
     return true;
 }
 
-static GArray *take_ready_layers(const struct im_tracer *tracer, const struct im_step *first,
-                                 GHashTable *taken) {
+static GArray *take_ready_layers(const struct im_tracer *tracer,
+                                 const struct im_traced_stage *first, GHashTable *taken) {
     GArray *layers = new_items();
 
     for (size_t i = 0; first->scope && i < first->scope->layer_count; i++) {
@@ -151,26 +151,27 @@ static GArray *take_ready_layers(const struct im_tracer *tracer, const struct im
     return layers;
 }
 
-/* Returns how many steps the partition has. */
-static size_t trace_partition(struct im_tracer *tracer, struct im_step *first, GHashTable *taken) {
+/* Returns how many stages the partition has. */
+static size_t trace_partition(struct im_tracer *tracer, struct im_traced_stage *first,
+                              GHashTable *taken) {
     g_autoptr(GArray) layers = take_ready_layers(tracer, first, taken);
     g_autoptr(GArray) kernels = new_items();
 
     if (first->opaque) {
         for (size_t i = 0; i < layers->len; i++)
-            im_step_claim(first, g_array_index(layers, struct item, i).owner);
+            im_traced_claim(first, g_array_index(layers, struct item, i).owner);
         im_tracer_add_caveat(tracer, "The delegate times its layers only together, so each of its "
                                      "partitions is one row.");
         return 1;
     }
-    for (size_t i = first->stage.index; i < tracer->steps->len; i++) {
-        struct im_step *step = tracer->steps->pdata[i];
+    for (size_t i = first->stage.index; i < tracer->traced_stages->len; i++) {
+        struct im_traced_stage *traced = tracer->traced_stages->pdata[i];
 
-        if (!step->in_delegate || step->scope != first->scope)
+        if (!traced->in_delegate || traced->scope != first->scope)
             break;
         struct item kernel = {
-            im_kind_word(strstr(step->stage.kernel, "DWConv") ? "DWConv" : step->stage.op),
-            step->kind, step};
+            im_kind_word(strstr(traced->stage.kernel, "DWConv") ? "DWConv" : traced->stage.op),
+            traced->kind, traced};
 
         g_array_append_val(kernels, kernel);
     }
@@ -183,11 +184,11 @@ static size_t trace_partition(struct im_tracer *tracer, struct im_step *first, G
 void im_tracer_align_partitions(struct im_tracer *tracer) {
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
 
-    for (size_t i = 0; i < tracer->steps->len;) {
-        struct im_step *step = tracer->steps->pdata[i];
+    for (size_t i = 0; i < tracer->traced_stages->len;) {
+        struct im_traced_stage *traced = tracer->traced_stages->pdata[i];
 
-        bool starts = step->in_delegate || (step->opaque && !step->stage.has_body);
+        bool starts = traced->in_delegate || (traced->opaque && !traced->stage.has_body);
 
-        i += starts ? trace_partition(tracer, step, taken) : 1;
+        i += starts ? trace_partition(tracer, traced, taken) : 1;
     }
 }

@@ -2,70 +2,70 @@
 #include "profile/tracer.h"
 #include "util/log.h"
 
-static int weight_in(const struct im_step *step, const struct im_site *site) {
-    return 8 * !site->settled + 4 * (site->kind == step->kind && site->kind != IM_KIND_OTHER) +
+static int weight_in(const struct im_traced_stage *traced, const struct im_site *site) {
+    return 8 * !site->settled + 4 * (site->kind == traced->kind && site->kind != IM_KIND_OTHER) +
            2 * !im_kind_only_moves(site->kind) + (site->kind != IM_KIND_QUANTIZE);
 }
 
-static const struct im_layer *main_layer(const struct im_step *step) {
+static const struct im_layer *main_layer(const struct im_traced_stage *traced) {
     const struct im_site *best = NULL;
 
-    for (size_t i = 0; i < step->sites->len; i++) {
-        const struct im_site *site = step->sites->pdata[i];
+    for (size_t i = 0; i < traced->sites->len; i++) {
+        const struct im_site *site = traced->sites->pdata[i];
         int64_t macs = site->opened ? 0 : MAX(site->layer->macs, 0);
         int64_t best_macs = !best || best->opened ? 0 : MAX(best->layer->macs, 0);
 
         if (!best || macs > best_macs ||
-            (macs == best_macs && weight_in(step, site) > weight_in(step, best)))
+            (macs == best_macs && weight_in(traced, site) > weight_in(traced, best)))
             best = site;
     }
-    return best && !step->opaque ? best->layer : NULL;
+    return best && !traced->opaque ? best->layer : NULL;
 }
 
 /* A layer whose parts are all of other kinds counts in the slowest. */
 static void choose_cores(const struct im_tracer *tracer) {
-    for (size_t i = 0; i < tracer->steps->len; i++) {
-        struct im_step *step = tracer->steps->pdata[i];
+    for (size_t i = 0; i < tracer->traced_stages->len; i++) {
+        struct im_traced_stage *traced = tracer->traced_stages->pdata[i];
 
-        for (size_t j = 0; j < step->sites->len; j++) {
-            struct im_site *site = step->sites->pdata[j];
+        for (size_t j = 0; j < traced->sites->len; j++) {
+            struct im_site *site = traced->sites->pdata[j];
 
-            if (!site->core ||
-                (site->core->kind != site->kind && step->stage.time_ms > site->core->stage.time_ms))
-                site->core = step;
+            if (!site->core || (site->core->kind != site->kind &&
+                                traced->stage.time_ms > site->core->stage.time_ms))
+                site->core = traced;
         }
     }
 }
 
-static int64_t macs_of(const struct im_step *step) {
+static int64_t macs_of(const struct im_traced_stage *traced) {
     double sum = 0;
 
-    if (!step->sites->len && !step->stage.conversion)
+    if (!traced->sites->len && !traced->stage.conversion)
         return IM_UNKNOWN;
-    for (size_t i = 0; i < step->sites->len; i++) {
-        const struct im_site *site = step->sites->pdata[i];
+    for (size_t i = 0; i < traced->sites->len; i++) {
+        const struct im_site *site = traced->sites->pdata[i];
 
-        if (site->core != step || site->opened || step->stage.has_body)
+        if (site->core != traced || site->opened || traced->stage.has_body)
             continue;
         if (site->layer->macs < 0)
             return IM_UNKNOWN;
-        sum += (double)site->layer->macs * step->stage.calls;
+        sum += (double)site->layer->macs * traced->stage.calls;
     }
     return sum < 9e18 ? (int64_t)sum : IM_UNKNOWN;
 }
 
-static void finish_step(struct im_tracer *tracer, struct im_step *step) {
-    struct im_stage *stage = &step->stage;
+static void finish_stage(struct im_tracer *tracer, struct im_traced_stage *traced) {
+    struct im_stage *stage = &traced->stage;
 
-    stage->layer_count = step->sites->len;
+    stage->layer_count = traced->sites->len;
     stage->layers = im_arena_array(tracer->arena, stage->layer_count, sizeof *stage->layers);
     for (size_t i = 0; i < stage->layer_count; i++)
-        stage->layers[i] = ((struct im_site *)step->sites->pdata[i])->layer;
-    stage->main_layer = main_layer(step);
+        stage->layers[i] = ((struct im_site *)traced->sites->pdata[i])->layer;
+    stage->main_layer = main_layer(traced);
     stage->conversion =
-        !stage->layer_count && (im_kind_only_moves(step->kind) || step->kind == IM_KIND_QUANTIZE ||
-                                step->kind == IM_KIND_PORT);
-    stage->macs = macs_of(step);
+        !stage->layer_count && (im_kind_only_moves(traced->kind) ||
+                                traced->kind == IM_KIND_QUANTIZE || traced->kind == IM_KIND_PORT);
+    stage->macs = macs_of(traced);
 }
 
 static void list_folded(struct im_tracer *tracer) {
@@ -88,14 +88,14 @@ static struct im_stages *finish(struct im_tracer *tracer) {
     struct im_stages *stages = tracer->stages;
 
     choose_cores(tracer);
-    stages->count = tracer->steps->len;
+    stages->count = tracer->traced_stages->len;
     stages->items = im_arena_array(tracer->arena, stages->count, sizeof *stages->items);
     for (size_t i = 0; i < stages->count; i++) {
-        struct im_step *step = tracer->steps->pdata[i];
+        struct im_traced_stage *traced = tracer->traced_stages->pdata[i];
 
-        g_ptr_array_sort(step->sites, im_site_compare);
-        finish_step(tracer, step);
-        stages->items[i] = &step->stage;
+        g_ptr_array_sort(traced->sites, im_site_compare);
+        finish_stage(tracer, traced);
+        stages->items[i] = &traced->stage;
     }
     im_tracer_connect_layers(tracer);
     list_folded(tracer);

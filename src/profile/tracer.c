@@ -101,8 +101,8 @@ static void find_live(const struct im_tracer *tracer) {
     }
 }
 
-static void free_step(void *step) {
-    g_ptr_array_unref(((struct im_step *)step)->sites);
+static void free_stage(void *traced) {
+    g_ptr_array_unref(((struct im_traced_stage *)traced)->sites);
 }
 
 struct im_tracer *im_tracer_new(const struct im_graph *source) {
@@ -112,7 +112,7 @@ struct im_tracer *im_tracer_new(const struct im_graph *source) {
     *tracer = (struct im_tracer){
         .stages = im_arena_alloc(arena, sizeof *tracer->stages),
         .arena = arena,
-        .steps = g_ptr_array_new_with_free_func(free_step),
+        .traced_stages = g_ptr_array_new_with_free_func(free_stage),
         .sites = g_ptr_array_new_with_free_func(g_free),
         .site_of_layer = g_hash_table_new(NULL, NULL),
         .layer_names = g_hash_table_new_full(hash_name, same_name, g_free, NULL),
@@ -127,7 +127,7 @@ struct im_tracer *im_tracer_new(const struct im_graph *source) {
 void im_tracer_free(struct im_tracer *tracer) {
     if (!tracer)
         return;
-    g_ptr_array_unref(tracer->steps);
+    g_ptr_array_unref(tracer->traced_stages);
     g_ptr_array_unref(tracer->sites);
     g_hash_table_unref(tracer->site_of_layer);
     g_hash_table_unref(tracer->layer_names);
@@ -136,11 +136,12 @@ void im_tracer_free(struct im_tracer *tracer) {
     g_free(tracer);
 }
 
-struct im_step *im_tracer_add_step(struct im_tracer *tracer, const char *name, const char *op) {
-    struct im_step *step = im_arena_alloc(tracer->arena, sizeof *step);
+struct im_traced_stage *im_tracer_add_stage(struct im_tracer *tracer, const char *name,
+                                            const char *op) {
+    struct im_traced_stage *traced = im_arena_alloc(tracer->arena, sizeof *traced);
 
-    *step = (struct im_step){
-        .stage = {.index = tracer->steps->len,
+    *traced = (struct im_traced_stage){
+        .stage = {.index = tracer->traced_stages->len,
                   .name = im_arena_strdup(tracer->arena, name),
                   .op = im_arena_strdup(tracer->arena, op),
                   .time_ms = NAN,
@@ -149,8 +150,8 @@ struct im_step *im_tracer_add_step(struct im_tracer *tracer, const char *name, c
         .sites = g_ptr_array_new(),
         .scope = tracer->stages->source,
     };
-    g_ptr_array_add(tracer->steps, step);
-    return step;
+    g_ptr_array_add(tracer->traced_stages, traced);
+    return traced;
 }
 
 void im_tracer_add_caveat(struct im_tracer *tracer, const char *sentence) {
@@ -181,53 +182,55 @@ struct im_site *im_tracer_producer(const struct im_tracer *tracer, const struct 
     return site && site->kind != IM_KIND_PORT ? site : NULL;
 }
 
-void im_step_claim(struct im_step *step, struct im_site *site) {
-    if (site->last == step || (site->last && g_ptr_array_find(step->sites, site, NULL)))
+void im_traced_claim(struct im_traced_stage *traced, struct im_site *site) {
+    if (site->last == traced || (site->last && g_ptr_array_find(traced->sites, site, NULL)))
         return;
-    g_ptr_array_add(step->sites, site);
-    if (!site->last || site->last->stage.index < step->stage.index)
-        site->last = step;
-    if (!site->core && site->kind == step->kind)
-        site->core = step;
+    g_ptr_array_add(traced->sites, site);
+    if (!site->last || site->last->stage.index < traced->stage.index)
+        site->last = traced;
+    if (!site->core && site->kind == traced->kind)
+        site->core = traced;
     for (struct im_site *outer = site->enclosing; outer; outer = outer->enclosing)
         outer->opened = true;
 }
 
-static struct im_step *first_feeder(const struct im_step *step) {
-    return step->stage.input_count ? im_step_of(step->stage.inputs[0].stage) : NULL;
+static struct im_traced_stage *first_feeder(const struct im_traced_stage *traced) {
+    return traced->stage.input_count ? im_traced_of(traced->stage.inputs[0].stage) : NULL;
 }
 
 /* A layer such as DepthToSpace may itself have become a Transpose. */
-static struct im_step *past_movers(struct im_step *step, const struct im_site *site) {
-    struct im_step *maker = step;
+static struct im_traced_stage *past_movers(struct im_traced_stage *traced,
+                                           const struct im_site *site) {
+    struct im_traced_stage *maker = traced;
 
     while (maker && maker->kind != site->kind && im_kind_only_moves(maker->kind))
         maker = first_feeder(maker);
     if (maker && (maker->kind == site->kind || site->kind != IM_KIND_OTHER || !maker->sites->len))
-        return im_kind_only_moves(site->kind) && maker->kind != site->kind ? step : maker;
-    return step;
+        return im_kind_only_moves(site->kind) && maker->kind != site->kind ? traced : maker;
+    return traced;
 }
 
-void im_tracer_claim_output(const struct im_tracer *tracer, struct im_step *step,
+void im_tracer_claim_output(const struct im_tracer *tracer, struct im_traced_stage *traced,
                             struct im_site *site) {
-    while (site && site->kind == IM_KIND_IDENTITY && step->kind != IM_KIND_IDENTITY)
+    while (site && site->kind == IM_KIND_IDENTITY && traced->kind != IM_KIND_IDENTITY)
         site = im_tracer_producer(tracer, im_layer_input(site->layer, 0));
-    while (step && step->kind == IM_KIND_REORDER)
-        step = first_feeder(step);
-    if (site && step)
-        im_step_claim(past_movers(step, site), site);
+    while (traced && traced->kind == IM_KIND_REORDER)
+        traced = first_feeder(traced);
+    if (site && traced)
+        im_traced_claim(past_movers(traced, site), site);
 }
 
-bool im_step_fits(const struct im_step *step, const struct im_site *site) {
+bool im_traced_fits(const struct im_traced_stage *traced, const struct im_site *site) {
     const struct im_tensor *output = im_layer_output(site->layer, 0);
-    int64_t made = step->stage.output_count ? im_shape_elements(&step->stage.outputs[0].shape) : -1;
+    int64_t made =
+        traced->stage.output_count ? im_shape_elements(&traced->stage.outputs[0].shape) : -1;
     int64_t stated = output ? im_shape_elements(&output->shape) : -1;
 
     return made < 0 || stated < 0 || made == stated;
 }
 
-struct im_step *im_step_upstream(const struct im_step *step, size_t input) {
-    struct im_step *feeder = im_step_of(step->stage.inputs[input].stage);
+struct im_traced_stage *im_traced_upstream(const struct im_traced_stage *traced, size_t input) {
+    struct im_traced_stage *feeder = im_traced_of(traced->stage.inputs[input].stage);
 
     while (feeder && feeder->sites->len == 0)
         feeder = first_feeder(feeder);
