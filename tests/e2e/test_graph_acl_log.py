@@ -212,6 +212,7 @@ def test_a_log_as_people_save_it_reads_as_a_clean_one(
 ):
     lines = PASSES * passes + with_records()
     messy = [prefix + text for entry in lines * runs for text in (entry, noise)]
+    messy[-2] = messy[-2].replace(" ", "\xa0")
     clean = acl(im, save(tmp_path, lines))
     assert acl(im, save(tmp_path, messy, end=end, encoding=encoding)) == clean
 

@@ -189,7 +189,22 @@ static char *find_node_text(char *line) {
     return g_strchomp(mark);
 }
 
+/* A log that is copied from a web page has no-break spaces. */
+static void use_plain_spaces(char *line) {
+    static const char no_break[] = "\xc2\xa0";
+    char *to = line;
+
+    for (const char *from = line; *from; from++) {
+        bool replaced = from[0] == no_break[0] && from[1] == no_break[1];
+
+        from += replaced;
+        *to++ = replaced ? ' ' : *from;
+    }
+    *to = '\0';
+}
+
 static bool read_line(struct parser *parser, char *line, struct im_error *err) {
+    use_plain_spaces(line);
     char *node_text = find_node_text(line);
 
     if (node_text)
