@@ -12,6 +12,7 @@ import pytest
 from graphs import acl, check_small_network
 from harness import on_terminal
 from models import node, port, relu, save
+from onnx import TensorProto, helper
 
 SVG = "{http://www.w3.org/2000/svg}"
 RUNTIMES = ["onnxruntime", "openvino"]
@@ -123,6 +124,14 @@ def test_open_dimensions_come_with_the_options_that_size_them(im, tmp_path):
     assert "--dim rows=N --shape 'b[4,N]'" in done.stderr
     done = im("graph", path, "--dim", "rows=2", "--shape", "b[4,3]", "--format", "json")
     assert (json.loads(done.stdout)["macs"], done.stderr) == (24, "")
+
+
+def test_a_container_is_named_with_its_elements(im, tmp_path):
+    many = helper.make_tensor_sequence_value_info("xs", TensorProto.FLOAT, [2, 3])
+    nodes = [node("ConcatFromSequence", ["xs"], ["y"], axis=0)]
+    path = save(tmp_path / "m.onnx", nodes, [many], [port("y", None)])
+    assert "xs  sequence of float32 [2,3]" in im("graph", path).stdout
+    assert im.json("graph", path)["inputs"][0]["container"] == "sequence"
 
 
 def test_svg_says_that_it_needs_graphviz(im, tmp_path):

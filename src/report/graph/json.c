@@ -249,6 +249,15 @@ static void put_finalized(struct block *document, const struct im_graph_view *vi
     put(document, "caveat", im_json_text(stages->caveat));
 }
 
+static void put_signatures(struct block *document, const struct im_graph *graph) {
+    json_t *names = json_array();
+
+    for (size_t i = 0; i < graph->signature_count; i++)
+        json_array_append_new(names, im_json_text(graph->signatures[i]));
+    put(document, "signature", im_json_text(graph->signature));
+    put(document, "signatures", names);
+}
+
 static bool write_json(const void *subject, const struct im_style *style G_GNUC_UNUSED,
                        GString *out, struct im_error *err G_GNUC_UNUSED) {
     const struct im_graph_view *view = subject;
@@ -259,6 +268,7 @@ static bool write_json(const void *subject, const struct im_style *style G_GNUC_
     put(&document, "model",
         json_pack("{soso}", "path", im_json_text(view->model), "format",
                   im_json_text(view->graph->format)));
+    put_signatures(&document, view->graph);
     put_graph(&document, view->graph, true);
     if (view->stages)
         put_finalized(&document, view);

@@ -54,11 +54,15 @@ static void put_ports(const struct page *page, const char *label, struct im_tens
     for (size_t i = 0; i < count; i++) {
         const struct im_tensor *tensor = tensors[i];
         g_autoptr(GString) text = g_string_new(tensor->name);
-        const char *type = im_dtype_name(tensor->type);
 
         if (tensor->aliases && g_strcmp0(tensor->aliases[0], tensor->name) != 0)
             g_string_append_printf(text, " (%s)", tensor->aliases[0]);
-        g_string_append_printf(text, "  %s ", type ? type : "?");
+        g_string_append(text, "  ");
+        for (; tensor->container && tensor->container->element; tensor = tensor->container->element)
+            g_string_append_printf(text, "%s of ", im_container_name(tensor->container));
+        const char *type = im_dtype_name(tensor->type);
+
+        g_string_append_printf(text, "%s ", type ? type : "?");
         im_named_shape_append(tensor, text);
         put_fact(page, label, text->str);
     }
@@ -279,6 +283,15 @@ static void put_stage_facts(const struct page *page, const struct im_graph_view 
                  im_json_get_text(json_array_get(view->result->warnings, i), "message"));
 }
 
+static void put_signatures(const struct page *page, const struct im_graph *graph) {
+    g_autoptr(GString) text = g_string_new(graph->signature ? graph->signature : "none");
+
+    for (size_t i = 0; i < graph->signature_count; i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "; the model has ", graph->signatures[i]);
+    if (graph->signature_count > 1)
+        put_fact(page, "Signature", text->str);
+}
+
 static void put_report(const struct page *page, const struct im_graph_view *view) {
     const struct im_graph *graph = view->graph;
     g_autoptr(im_table) rows =
@@ -287,6 +300,7 @@ static void put_report(const struct page *page, const struct im_graph_view *view
     put_heading(page, view->model);
     if (view->stages)
         put_runtime(page, view->result);
+    put_signatures(page, graph);
     put_ports(page, "Input", graph->inputs, graph->input_count);
     put_ports(page, "Output", graph->outputs, graph->output_count);
     put_table(page, rows);

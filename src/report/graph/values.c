@@ -66,6 +66,16 @@ static bool has_dim_names(const struct im_tensor *tensor) {
     return false;
 }
 
+const char *im_container_name(const struct im_container *container) {
+    static const char *const names[] = {
+        [IM_CONTAINER_SEQUENCE] = "sequence",
+        [IM_CONTAINER_MAP] = "map",
+        [IM_CONTAINER_OPTIONAL] = "optional",
+    };
+
+    return names[container->kind];
+}
+
 json_t *im_tensor_json(const struct im_tensor *tensor) {
     json_t *object = json_object();
 
@@ -74,6 +84,8 @@ json_t *im_tensor_json(const struct im_tensor *tensor) {
     im_json_set(object, "shape", im_json_shape(&tensor->shape));
     if (!tensor->producer && has_dim_names(tensor))
         im_json_set(object, "dim_names", dim_names_json(tensor));
+    if (tensor->container)
+        im_json_set_text(object, "container", im_container_name(tensor->container));
     if (tensor->scale != 0)
         im_json_set(object, "quantization",
                     json_pack("{sosI}", "scale", real_json(tensor->scale), "zero_point",

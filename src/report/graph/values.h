@@ -5,7 +5,9 @@
 #include "profile/stages.h"
 #include "util/json.h"
 
-/* {name, type, shape}, with dim_names and quantization where there are any. */
+/* "sequence", "map" or "optional" */
+const char *im_container_name(const struct im_container *container);
+/* {name, type, shape}, with dim_names, container and quantization where there are any. */
 json_t *im_tensor_json(const struct im_tensor *tensor);
 json_t *im_tensors_json(struct im_tensor *const *tensors, size_t count);
 /* A subgraph stands as {"subgraph": name}. */
