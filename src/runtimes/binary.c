@@ -39,8 +39,10 @@ static char *parse_mach(struct im_bytes bytes, GPtrArray *needed) {
         if (!im_bytes_read(bytes, at, &command, sizeof command) || command.size == 0)
             return NULL;
         const char *path = im_bytes_text(bytes, at + command.name_offset);
+        bool of_system = g_str_has_prefix(path, "/usr/lib/") || g_str_has_prefix(path, "/System/");
 
-        if (command.type == MACH_LOAD_DYLIB && *path && needed && needed->len < MAX_NEEDED)
+        if (command.type == MACH_LOAD_DYLIB && *path && !of_system && needed &&
+            needed->len < MAX_NEEDED)
             g_ptr_array_add(needed, g_path_get_basename(path));
     }
     return g_strdup(header.cpu == MACH_ARM64 ? "macos-aarch64" : "macos-x86_64");

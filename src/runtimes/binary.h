@@ -8,8 +8,8 @@
 #include "protocol/error.h"
 
 /* The platform of an ELF or Mach-O library, such as "android-aarch64", or NULL if it is neither or
- * is cut short. Adds the base names of the libraries that it links to `needed`, unless that is
- * NULL. Free all with g_free(). */
+ * is cut short. Adds the base names of the libraries that it links, but for those of macOS, to
+ * `needed`, unless that is NULL. Free all with g_free(). */
 char *im_binary_parse(const uint8_t *data, size_t size, GPtrArray *needed);
 char *im_binary_read(const char *path, GPtrArray *needed);
 

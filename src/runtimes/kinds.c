@@ -94,24 +94,47 @@ const struct im_runtime_kind *im_runtime_kind_of_library(const char *file_name, 
     return NULL;
 }
 
-const struct im_runtime_kind *im_runtime_kind_parse(const char *wanted, const char **version,
-                                                    struct im_error *err) {
-    const char *at = strchr(wanted, '@');
-    g_autofree char *name = g_strndup(wanted, at ? (size_t)(at - wanted) : strlen(wanted));
-    const struct im_runtime_kind *kind = im_runtime_kind_named(name);
+const struct im_runtime_companions *im_runtime_kind_companions(const struct im_runtime_kind *kind,
+                                                               const char *file_name) {
+    const struct im_runtime_companions *last = NULL;
 
-    *version = at && strcmp(at + 1, "latest") != 0 ? at + 1 : NULL;
-    if (!kind) {
-        im_fail(err, IM_ERR_USAGE, "unknown runtime '%s'", name);
-        g_autofree char *names = im_runtime_kind_names();
+    for (const struct im_runtime_companions *group = kind->companions; group->files; group++)
+        last = im_name_matches(file_name, group->files) ? group : last;
+    return last;
+}
 
-        im_advise(err, "The runtimes are %s.", names);
-    } else if (*version && !im_version_valid(*version)) {
-        im_fail(err, IM_ERR_USAGE, "'%s' is no version; write it like %s@%s", *version, kind->name,
-                kind->first_wheel);
-        return NULL;
+bool im_runtime_spec_parse(const char *text, struct im_runtime_spec *spec, struct im_error *err) {
+    const char *at = strchr(text, '@');
+    g_autofree char *name = g_strndup(text, strcspn(text, "@"));
+    g_autoptr(GString) others = g_string_new(NULL);
+
+    /* pip takes '_' for '-' too. */
+    g_strdelimit(name, "_", '-');
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));) {
+        for (const struct im_runtime_package *package = kind->packages; package->name; package++) {
+            if (package != kind->packages)
+                g_string_append_printf(others, "%s%s", others->len ? ", " : "", package->name);
+            if (g_ascii_strcasecmp(package->name, name) != 0)
+                continue;
+            *spec = (struct im_runtime_spec){kind, package,
+                                             at && strcmp(at + 1, "latest") != 0 ? at + 1 : NULL};
+            return !spec->version || im_version_valid(spec->version) ||
+                   im_fail(err, IM_ERR_USAGE, "'%s' is no version; write it like %s@%s",
+                           spec->version, kind->name, kind->first_wheel);
+        }
     }
-    return kind;
+    g_autofree char *names = im_runtime_kind_names();
+
+    return im_fail(err, IM_ERR_USAGE,
+                   "unknown runtime '%.*s'\nThe runtimes are %s.\nTheir variants and add-ons: %s.",
+                   (int)strcspn(text, "@"), text, names, others->str);
+}
+
+bool im_runtime_spec_matches(const struct im_runtime_spec *spec, const char *name,
+                             const char *version) {
+    return strcmp(name, spec->kind->name) == 0 &&
+           (spec->package->is_addon || im_version_matches(version, spec->version)) &&
+           (!spec->package->variant || (version && strstr(version, spec->package->variant)));
 }
 
 bool im_version_valid(const char *version) {

@@ -8,10 +8,37 @@
 
 #define IM_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define IM_RUNTIME_OPTIONS(...) ((const struct im_runtime_option[]){__VA_ARGS__, {0}})
+#define IM_RUNTIME_PACKAGES(...) ((const struct im_runtime_package[]){__VA_ARGS__, {0}})
+#define IM_RUNTIME_COMPANIONS(...) ((const struct im_runtime_companions[]){__VA_ARGS__, {0}})
 
 struct im_runtime_option {
     const char *name;     /* as in options/options.c */
     const char *property; /* optional: the same setting in a config file */
+};
+
+/* What `runtimes install` takes: the runtime, a variant of it, or an add-on that joins a copy. */
+struct im_runtime_package {
+    const char *name;
+    const char *wheel;        /* as its files spell it; optional */
+    const char *extras;       /* "[cuda]", if it needs libraries from other wheels */
+    const char *extra_wheels; /* the pattern of those wheels' files */
+    const char *repository;   /* Maven's address for `aars` */
+    const char *const *aars;  /* GROUP:ARTIFACT. A version that is asked for is the first one's. */
+    const char *variant;      /* "+gpu", which its versions end in */
+    const char *devices;      /* a regular expression for those that prefer this variant */
+    bool is_addon;
+    bool shares_version; /* an add-on that must have the runtime's version */
+};
+
+/* Files that are opened at run time, so that no header names them. A file belongs to the last group
+ * that matches it. */
+struct im_runtime_companions {
+    const char *const *files;
+    const char *devices; /* optional: a regular expression for those that they are sent for */
+    const char *with;    /* optional: they count only beside this file of an earlier group */
+    bool come_apart;     /* they also ship as an add-on, without the C library */
+    /* Optional: a variable that must hold their folder, and what follows the folder in it. */
+    const char *path_variable, *path_end;
 };
 
 /* Each runtime has one, in kinds/. Lists end with NULL, and one that is left out is empty. Names of
@@ -28,13 +55,13 @@ struct im_runtime_kind {
     bool profile_is_bounded; /* it keeps means, not an event for each layer and inference */
     bool profile_ends_when_read;
 
-    const char *package;           /* the makers' wheel, as its files spell it */
-    const char *wheel_folder;      /* of its libraries */
-    const char *first_wheel;       /* the oldest that holds a C library which we can use */
-    const char *const *libraries;  /* the C library, best first */
-    const char *const *companions; /* opened at run time, so that no header names them */
-    const char *const *gpu_parts, *const *npu_parts; /* sent only for such a device */
-    const char *const *other_folders;                /* of libraries, relative to the C library */
+    const struct im_runtime_package *packages; /* the first is the runtime itself */
+    const char *wheel_folder;                  /* of its libraries */
+    const char *first_wheel;      /* the oldest that holds a C library which we can use */
+    const char *android_advice;   /* where to get it, if it has no AAR */
+    const char *const *libraries; /* the C library, best first */
+    const struct im_runtime_companions *companions;
+    const char *const *other_folders; /* of its files, relative to the C library */
     /* The makers' variable for an installation, and where in that the C library is. */
     const char *root_variable, *const *root_folders;
     /* Optional: the version that the dotless number in a library's name stands for, or NULL. */
@@ -58,9 +85,21 @@ bool im_runtime_kind_honours(const struct im_runtime_kind *kind, const char *opt
 const char *im_runtime_option_of_property(const char *pair);
 /* By the base name of its C library; NULL if it is none. `rank` gets the place in `libraries`. */
 const struct im_runtime_kind *im_runtime_kind_of_library(const char *file_name, size_t *rank);
-/* Reads NAME[@VERSION]. `version` points into `wanted`, or is NULL. */
-const struct im_runtime_kind *im_runtime_kind_parse(const char *wanted, const char **version,
-                                                    struct im_error *err);
+/* The group that a file of this name belongs to, or NULL. */
+const struct im_runtime_companions *im_runtime_kind_companions(const struct im_runtime_kind *kind,
+                                                               const char *file_name);
+
+struct im_runtime_spec {
+    const struct im_runtime_kind *kind;
+    const struct im_runtime_package *package;
+    const char *version; /* or NULL */
+};
+
+/* Reads NAME[@VERSION], where NAME is that of any package. `version` points into `text`. */
+bool im_runtime_spec_parse(const char *text, struct im_runtime_spec *spec, struct im_error *err);
+/* Whether a copy of this name and version, which may be NULL, is one that the spec means. */
+bool im_runtime_spec_matches(const struct im_runtime_spec *spec, const char *name,
+                             const char *version);
 
 bool im_name_matches(const char *file_name, const char *const *patterns);
 /* Whether the name is that of a shared library on any system. */

@@ -1,5 +1,4 @@
 /* Where runtimes are looked for. Only folders are read, so that every command can afford it. */
-#include <fnmatch.h>
 #include <string.h>
 
 #include "runtimes/binary.h"
@@ -7,34 +6,10 @@
 #include "runtimes/tree.h"
 #include "util/file.h"
 
-/* Adds the folders under `root` that match `parts`, a shell pattern for each level. */
-static void expand(const char *root, char **parts, GPtrArray *found) {
-    struct im_error ignored = {0};
-
-    if (!g_file_test(root, G_FILE_TEST_IS_DIR))
-        return;
-    if (!*parts) {
-        g_ptr_array_add(found, g_strdup(root));
-        return;
-    }
-    g_auto(GStrv) names =
-        strchr(*parts, '*') ? im_folder_list(root, &ignored) : g_strsplit(*parts, "/", 1);
-
-    for (char **name = names; name && *name; name++) {
-        if (fnmatch(*parts, *name, FNM_PERIOD) == 0) {
-            g_autofree char *path = g_build_filename(root, *name, NULL);
-
-            expand(path, parts + 1, found);
-        }
-    }
-}
-
 static void scan(const char *root, const char *pattern, const char *source, GPtrArray *copies) {
     g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
-    g_auto(GStrv) parts = g_strsplit(pattern, "/", -1);
 
-    if (root && *root)
-        expand(root, parts, folders);
+    im_tree_expand(root, pattern, folders);
     for (guint i = 0; i < folders->len; i++)
         im_tree_scan_folder(folders->pdata[i], source, copies);
 }

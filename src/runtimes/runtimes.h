@@ -2,7 +2,7 @@
 #ifndef IM_RUNTIMES_RUNTIMES_H
 #define IM_RUNTIMES_RUNTIMES_H
 
-#include "util/arena.h"
+#include "options/option.h"
 
 struct im_runtime_copy {
     char *name;         /* of its kind */
@@ -21,11 +21,27 @@ bool im_runtimes_can_run(const char *format, struct im_error *err);
  * installs one. Some of `files` may be links. */
 struct im_runtime_copy *im_runtimes_select(const char *wanted, const char *format,
                                            const char *platform, struct im_error *err);
+
+struct im_runtime_need {
+    const char *wanted, *format, *platform; /* as for im_runtimes_select() */
+    const char *device;                     /* NULL: the CPU */
+    /* Optional: whether a missing runtime may be installed. Called by one thread at a time, and
+     * once for each runtime and platform. */
+    bool (*ask)(const char *question);
+};
+
+/* For a measurement: the variant that suits the device, with only the files that it uses. */
+struct im_runtime_copy *im_runtimes_obtain(const struct im_runtime_need *need,
+                                           struct im_error *err);
 void im_runtime_copy_free(struct im_runtime_copy *copy);
 IM_DEFINE_AUTOPTR(im_runtime_copy, im_runtime_copy_free)
 
-/* Drops from `files` the GPU and NPU parts when `device` (NULL: the CPU) cannot use them. */
+/* Drops from `files` what `device` (NULL: the CPU; or several, with commas) cannot use. */
 void im_runtime_copy_narrow(struct im_runtime_copy *copy, const char *device);
+/* NAME=VALUE for a worker that finds the copy in `folder`. `chosen` comes last, so that it wins. */
+struct im_strings im_runtime_copy_environment(const struct im_runtime_copy *copy,
+                                              const char *folder, const struct im_strings *chosen,
+                                              struct im_arena *arena);
 
 /* The runtime in a build or install tree, or the one that a library belongs to, used where it is.
  * `name` and `platform` may each be NULL for any. */
@@ -39,9 +55,10 @@ GPtrArray *im_runtimes_list(void);
 /* Each changes INFERMETER_HOME all at once, and returns the copies concerned like the list.
  * `wanted` is NAME[@VERSION]; `arch` is as for im_platform_parse(), or NULL. */
 GPtrArray *im_runtimes_install(const char *wanted, const char *arch, struct im_error *err);
-/* From a library, folder, wheel, archive or AAR. `label`, unless NULL, becomes the version,
- * and replaces the copy that had it. */
-GPtrArray *im_runtimes_add(const char *path, const char *arch, const char *label,
+/* From libraries, folders, wheels, archives and AARs; `paths` ends with NULL. Those that hold no
+ * runtime join the ones that the others hold, or else an installed one. `label`, unless NULL,
+ * becomes the version, and replaces the copy that had it. */
+GPtrArray *im_runtimes_add(const char *const *paths, const char *arch, const char *label,
                            struct im_error *err);
 GPtrArray *im_runtimes_remove(const char *wanted, const char *arch, struct im_error *err);
 

@@ -62,18 +62,20 @@ static bool add_pip(GPtrArray *argv, struct im_error *err) {
     return true;
 }
 
-static char *requirement(const struct im_runtime_kind *kind, const char *version) {
-    if (!version)
-        return g_strdup(kind->package);
-    bool prefix = strchr(version, '.') == strrchr(version, '.');
+static char *requirement(const struct im_runtime_spec *spec) {
+    const char *extras = spec->package->extras ? spec->package->extras : "";
 
-    return g_strconcat(kind->package, "==", version, prefix ? ".*" : "", NULL);
+    if (!spec->version)
+        return g_strconcat(spec->package->wheel, extras, NULL);
+    bool prefix = strchr(spec->version, '.') == strrchr(spec->version, '.');
+
+    return g_strconcat(spec->package->wheel, extras, "==", spec->version, prefix ? ".*" : "", NULL);
 }
 
 static bool run_pip(struct im_process *pip, const char *wanted, const char *python,
                     const char *platform, const char *folder, struct im_error *err) {
     static const char *const words[] = {"download",
-                                        "--no-deps",
+
                                         "--only-binary=:all:",
                                         "--no-input",
                                         "--disable-pip-version-check",
@@ -85,6 +87,9 @@ static bool run_pip(struct im_process *pip, const char *wanted, const char *pyth
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         g_ptr_array_add(argv, g_strdup(words[i]));
+    /* Only extras are needed of a wheel's dependencies. */
+    if (!strchr(wanted, '['))
+        g_ptr_array_add(argv, g_strdup("--no-deps"));
     add_platform_tags(argv, platform);
     g_ptr_array_add(argv, g_strconcat("--python-version=", python, NULL));
     g_ptr_array_add(argv, g_strconcat("--dest=", folder, NULL));
@@ -119,28 +124,37 @@ static void fail_download(const char *wanted, const char *platform, const char *
                    "infermeter runtimes add FILE.whl");
 }
 
-static char *find_by_suffix(const char *folder, const char *suffix, struct im_error *err) {
+/* Adds the paths of the matching names, and says whether there was any. */
+static bool find(const char *folder, const char *pattern, GPtrArray *paths, struct im_error *err) {
     g_auto(GStrv) names = im_folder_list(folder, err);
+    guint before = paths->len;
 
     for (char **name = names; name && *name; name++)
-        if (g_str_has_suffix(*name, suffix))
-            return g_build_filename(folder, *name, NULL);
-    im_fail(err, IM_ERR_FILE, "the wheel is incomplete: there is no *%s", suffix);
-    return NULL;
+        if (im_name_matches(*name, IM_LIST(pattern)))
+            g_ptr_array_add(paths, g_build_filename(folder, *name, NULL));
+    return paths->len > before ||
+           im_fail(err, IM_ERR_FILE, "the wheel is incomplete: there is no %s", pattern);
 }
 
-char *im_wheel_download(const struct im_runtime_kind *kind, const char *version,
-                        const char *platform, const char *folder, struct im_error *err) {
-    g_autofree char *wanted = requirement(kind, version);
+bool im_wheel_download(const struct im_runtime_spec *spec, const char *platform, const char *folder,
+                       GPtrArray *paths, struct im_error *err) {
+    g_autofree char *wanted = requirement(spec);
+    g_autofree char *own = g_strconcat(spec->package->wheel, "-*.whl", NULL);
+    struct im_error ignored = {0};
 
     im_log_progress(-1, "downloading %s for %s", wanted, platform);
     for (size_t i = 0; i < G_N_ELEMENTS(python_versions); i++) {
         IM_AUTO_PROCESS pip = {0};
 
         if (!run_pip(&pip, wanted, python_versions[i], platform, folder, err))
-            return NULL;
-        if (pip.status == 0)
-            return find_by_suffix(folder, ".whl", err);
+            return false;
+        if (pip.status == 0) {
+            bool found = find(folder, own, paths, err);
+
+            if (spec->package->extra_wheels)
+                find(folder, spec->package->extra_wheels, paths, &ignored);
+            return found;
+        }
         const char *errors = im_buf_text(&pip.errors);
 
         if (i == 0 || !lacks_release(errors))
@@ -148,7 +162,7 @@ char *im_wheel_download(const struct im_runtime_kind *kind, const char *version,
         if (!lacks_release(errors))
             break;
     }
-    return NULL;
+    return false;
 }
 
 /* As a wheel's record has it: URL-safe Base64 without padding. */
@@ -188,8 +202,10 @@ static bool verify_line(const char *folder, const char *line, struct im_error *e
 }
 
 bool im_wheel_verify(const char *folder, struct im_error *err) {
-    g_autofree char *information = find_by_suffix(folder, ".dist-info", err);
-    g_autofree char *path = information ? g_build_filename(information, "RECORD", NULL) : NULL;
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *path = find(folder, "*.dist-info", found, err)
+                                ? g_build_filename(found->pdata[0], "RECORD", NULL)
+                                : NULL;
     g_autofree char *record = path ? im_file_read_text(path, MAX_RECORD_BYTES, err) : NULL;
     g_auto(GStrv) lines = record ? g_strsplit(record, "\n", -1) : NULL;
 

@@ -1,84 +1,24 @@
 """Installing, adding, finding and removing runtimes. pip reads only a folder of made-up wheels."""
 
-import base64
-import hashlib
 import io
-import platform
 import signal
 import struct
 import tarfile
-import zipfile
 from pathlib import Path
 
 import models
 import pytest
 import scripted
-from harness import BUILD, fuzz
+from harness import fuzz
+from packages import ARCH, aar, elf, library, listed, place, versions, wheel, zipped
 from rigs import wait_until
 
-ARCH = platform.machine()
-OTHER_ARCH, OTHER_MACHINE = ("aarch64", 183) if ARCH == "x86_64" else ("x86_64", 62)
+OTHER_ARCH = "aarch64" if ARCH == "x86_64" else "x86_64"
 
 
-def library(mark=b""):
-    return (BUILD / "libscripted.so").read_bytes() + mark
-
-
-def foreign_library(machine, android=False):
-    """An ELF header, with the NDK's note if it is for Android."""
-    note = struct.pack("<3I8sI", 8, 4, 1, b"Android" if android else b"GNU", 24)
-    header = b"\x7fELF\2\1\1" + bytes(9)
-    header += struct.pack("<2HI3QI6H", 3, machine, 1, 0, 64, 0, 0, 64, 56, 1, 0, 0, 0)
-    return header + struct.pack("<2I6Q", 4, 4, 120, 0, 0, len(note), len(note), 4) + note
-
-
-def zipped(path, files):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return path
-
-
-def wheel(folder, version, arch=ARCH, content=None, spoil=None):
-    info = f"onnxruntime-{version}.dist-info"
-    tag = f"py3-none-manylinux2014_{arch}"
-    metadata = f"Metadata-Version: 2.1\nName: onnxruntime\nVersion: {version}\n"
-    files = {
-        f"onnxruntime/capi/libonnxruntime.so.{version}": content or library(),
-        "onnxruntime/capi/libonnxruntime_providers_shared.so": content or library(),
-        "onnxruntime/__init__.py": b"",
-        f"{info}/METADATA": metadata.encode(),
-        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n".encode(),
-    }
-    record = ""
-    for name, data in files.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-        record += f"{name},sha256={digest},{len(data)}\n"
-    files[f"{info}/RECORD"] = record.encode()
-    if spoil:
-        spoil(files)
-    return zipped(folder / f"onnxruntime-{version}-{tag}.whl", files)
-
-
-def place(path, content=None):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content or library())
-    return path
-
-
-def listed(im, **options):
-    """Without what this machine has of its own."""
-    found = im.json("runtimes", **options)["runtimes"]
-    return [entry for entry in found if Path(entry["library"]).is_relative_to(im.folder)]
-
-
-def versions(im):
-    return [(entry["version"], entry["platform"]) for entry in listed(im)]
-
-
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def index(im_new, tmp_path):
+    im_new.env["INFERMETER_MAVEN_URL"] = (tmp_path / "index").as_uri()
     im_new.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "index")}
     return tmp_path / "index"
 
@@ -100,15 +40,15 @@ def test_install_then_measure_then_remove(im_new, index, tmp_path):
 
 def test_install_takes_an_architecture(im_new, index):
     wheel(index, "1.21.0")
-    wheel(index, "1.21.0", OTHER_ARCH, foreign_library(OTHER_MACHINE))
+    wheel(index, "1.21.0", OTHER_ARCH, elf(OTHER_ARCH))
     im_new("runtimes", "install", "onnxruntime", "--arch", OTHER_ARCH)
     assert [entry["arch"] for entry in listed(im_new)] == [OTHER_ARCH]
-    refusal = im_new("runtimes", "install", "onnxruntime", "--arch", "arm64-v8a", status=1)
+    refusal = im_new("runtimes", "install", "onnxruntime", "--arch", "riscv64", status=1)
     assert "infermeter runtimes add" in refusal.stderr
 
 
 def test_install_refuses_a_wheel_for_another_machine(im_new, index):
-    wheel(index, "1.21.0", ARCH, foreign_library(OTHER_MACHINE))
+    wheel(index, "1.21.0", ARCH, elf(OTHER_ARCH))
     assert OTHER_ARCH in im_new("runtimes", "install", "onnxruntime", status=1).stderr
     assert listed(im_new) == []
 
@@ -198,15 +138,10 @@ def test_an_archive_cannot_write_or_read_outside_its_folder(im_new, tmp_path):
 
 
 def test_add_takes_each_architecture_of_an_aar(im_new, tmp_path):
-    files = {
-        "classes.jar": b"",
-        "jni/arm64-v8a/libonnxruntime.so": foreign_library(183, android=True),
-        "jni/x86_64/libonnxruntime.so": foreign_library(62, android=True),
-    }
-    aar = zipped(tmp_path / "onnxruntime-android-1.20.0.aar", files)
-    im_new("runtimes", "add", aar, "--arch", "arm64-v8a")
+    path = aar(tmp_path / "onnxruntime-android-1.20.0.aar", ["libonnxruntime.so"])
+    im_new("runtimes", "add", path, "--arch", "arm64-v8a")
     assert versions(im_new) == [("1.20.0", "android-aarch64")]
-    im_new("runtimes", "add", aar)
+    im_new("runtimes", "add", path)
     assert versions(im_new) == [("1.20.0", "android-aarch64"), ("1.20.0", "android-x86_64")]
 
 
@@ -309,5 +244,5 @@ def test_damaged_library_headers_are_survived(tmp_path):
         "<8I6I8s", 0xFEEDFACF, 0x100000C, 0, 6, 1, 32, 0, 0, 12, 32, 24, 0, 0, 0, b"a"
     )
     universal = struct.pack(">7I", 0xCAFEBABE, 1, 0x100000C, 0, 28, len(mach), 0) + mach
-    seeds = [foreign_library(183, android=True), mach, universal, library()]
+    seeds = [elf("aarch64", True, ["liblog.so"]), mach, universal, library()]
     fuzz("library_header", [place(tmp_path / str(i), seed) for i, seed in enumerate(seeds)])

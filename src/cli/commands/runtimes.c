@@ -104,18 +104,20 @@ static bool check_words(const struct im_call *call, const char *action, struct i
     return adds || !own->label || im_fail(err, IM_ERR_USAGE, "--label goes with 'runtimes add'");
 }
 
-static GPtrArray *change(const char *action, const char *operand, const struct choices *own,
+/* What is added together may make one runtime, so `add` takes all operands at once. */
+static GPtrArray *change(const char *action, const char *const *operands, const struct choices *own,
                          struct im_error *err) {
     if (strcmp(action, "install") == 0)
-        return im_runtimes_install(operand, own->arch, err);
+        return im_runtimes_install(*operands, own->arch, err);
     if (strcmp(action, "add") == 0)
-        return im_runtimes_add(operand, own->arch, own->label, err);
-    return im_runtimes_remove(operand, own->arch, err);
+        return im_runtimes_add(operands, own->arch, own->label, err);
+    return im_runtimes_remove(*operands, own->arch, err);
 }
 
 static int run(struct im_call *call) {
     const char *action = call->operands.count ? call->operands.items[0] : "list";
     bool removes = strcmp(action, "remove") == 0;
+    size_t end = strcmp(action, "add") == 0 ? 2 : call->operands.count;
     struct im_error err = {0};
 
     if (!check_words(call, action, &err))
@@ -126,8 +128,8 @@ static int run(struct im_call *call) {
             : g_ptr_array_new_with_free_func((GDestroyNotify)im_runtime_copy_free);
 
     im_interrupt_catch();
-    for (size_t i = 1; i < call->operands.count; i++) {
-        GPtrArray *changed = change(action, call->operands.items[i], call->own, &err);
+    for (size_t i = 1; i < end; i++) {
+        GPtrArray *changed = change(action, call->operands.items + i, call->own, &err);
 
         if (!changed)
             return im_cli_fail(&err);
@@ -155,7 +157,8 @@ static const struct im_option options[] = {
     {
         .name = "label",
         .value = "TEXT",
-        .help = "With add: the version to list it under, as in --runtime openvino@TEXT.",
+        .help = "With add: the version to list it under, as in --runtime openvino@TEXT; for an "
+                "add-on, the version to join.",
         .offset = offsetof(struct choices, label),
         .type = IM_OPTION_TEXT,
     },
@@ -174,13 +177,16 @@ const struct im_command im_command_runtimes = {
     .name = "runtimes",
     .operands = "[install NAME[@VERSION]... | add PATH... | remove NAME[@VERSION]...]",
     .summary = "list and manage runtimes",
-    .details = "'install' downloads the makers' wheel "
-               "with pip. 'add' copies a runtime from a library, folder, wheel, archive or Android "
-               "AAR. Both keep it in INFERMETER_HOME. The list also has the runtimes of the active "
-               "Python or conda environment, the makers' variables and the system.\n\n"
-               "  infermeter runtimes install onnxruntime openvino@2024.6\n"
-               "  infermeter runtimes install onnxruntime --arch aarch64\n"
-               "  infermeter runtimes add openvino/bin/intel64/Release --label patched",
+    .details =
+        "'install' downloads the makers' wheel with pip, or for Android their AAR with curl "
+        "(INFERMETER_MAVEN_URL names a mirror). 'add' copies a runtime from libraries, "
+        "folders, wheels, archives or AARs; an add-on joins the runtime that it is for. Both "
+        "keep it in INFERMETER_HOME. The list also has the runtimes of the active Python or "
+        "conda environment, the makers' variables and the system.\n\n"
+        "  infermeter runtimes install onnxruntime openvino@2024.6\n"
+        "  infermeter runtimes install litert --arch android-aarch64\n"
+        "  infermeter runtimes install onnxruntime-gpu\n"
+        "  infermeter runtimes add openvino/bin/intel64/Release --label patched",
     .section = IM_SECTION_SETUP,
     .max_operands = SIZE_MAX,
     .operand_words = actions,

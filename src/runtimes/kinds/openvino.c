@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "runtimes/kinds.h"
+#include "runtimes/kinds/vendors.h"
 
 /* libopenvino_c.so.2460 is 2024.6.0. */
 static char *expand_version(const char *digits) {
@@ -24,16 +24,13 @@ const struct im_runtime_kind im_kind_openvino = {
     .has_streams = true,
     .profile_is_bounded = true,
 
-    .package = "openvino",
+    .packages = IM_RUNTIME_PACKAGES({.name = "openvino", .wheel = "openvino"}),
     .wheel_folder = "openvino/libs",
     .first_wheel = "2024.3",
+    .android_advice = "Its docs/dev/build_android.md links to an archive for x86-64, and says how "
+                      "to build it for Arm.",
     .libraries = IM_LIST("libopenvino_c.so*", "libopenvino_c.*dylib"),
-    .companions =
-        IM_LIST("libopenvino_*_plugin.*", "libopenvino_intel_npu_*", "libopenvino_ir_frontend.*",
-                "libopenvino_onnx_frontend.*", "libopenvino_tensorflow_lite_frontend.*",
-                "libtbbmalloc.*", "libtbbbind_2_5.*", "plugins.xml", "cache.json"),
-    .gpu_parts = IM_LIST("*_gpu_*", "*cache.json"),
-    .npu_parts = IM_LIST("*_npu_*"),
+    .companions = IM_RUNTIME_COMPANIONS(IM_OPENVINO_COMPANIONS(NULL)),
     /* Where its archives and builds keep TBB. */
     .other_folders = IM_LIST("../../3rdparty/tbb/lib", "../../../3rdparty/tbb/lib"),
     .root_variable = "INTEL_OPENVINO_DIR",
