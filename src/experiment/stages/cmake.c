@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "experiment/stages/obtain.h"
+#include "runtimes/tree.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/process.h"
@@ -135,6 +136,58 @@ char *im_obtain_ndk_file(const struct im_experiment *experiment, const char *rel
     return NULL;
 }
 
+/* The last value that the file's options give a variable, as NAME or NAME:TYPE; or NULL. */
+static const char *option(const struct build *build, const char *name) {
+    const char *value = NULL;
+
+    for (size_t i = 0; i < build->source->options.count; i++) {
+        const char *pair = build->source->options.items[i];
+
+        if (strcspn(pair, ":=") == strlen(name) && g_str_has_prefix(pair, name))
+            value = strchr(pair, '=') + 1;
+    }
+    return value;
+}
+
+/* The folder of TBBConfig.cmake, as an absolute path, or NULL. */
+static const char *find_tbb(struct build *build) {
+    const char *given = option(build, "TBB_DIR") ? option(build, "TBB_DIR") : g_getenv("TBB_DIR");
+    g_autofree char *folder = given && *given ? g_canonicalize_filename(given, NULL) : NULL;
+
+    return im_arena_strdup(build->arena, folder);
+}
+
+static bool uses_tbb(const struct build *build) {
+    return !option(build, "THREADING") || g_str_has_prefix(option(build, "THREADING"), "TBB");
+}
+
+/* Leaves an unchanged file alone. */
+static bool copy_into_build(struct build *build, const char *source, struct im_error *err) {
+    const char *to =
+        im_arena_printf(build->arena, "%s/%s", build->folder, im_tree_base_name(source));
+    struct im_error ignored;
+    g_autoptr(GBytes) bytes = im_file_map(source, err);
+    g_autoptr(GBytes) present = im_file_map(to, &ignored);
+
+    return bytes &&
+           ((present && g_bytes_equal(bytes, present)) ||
+            im_file_replace(to, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), err));
+}
+
+/* TBB is built apart, and must travel too. Its TBBConfig.cmake is in lib/cmake/TBB. */
+static bool add_tbb(struct build *build, struct im_error *err) {
+    const char *tbb = uses_tbb(build) ? find_tbb(build) : NULL;
+    g_autofree char *folder = tbb ? g_canonicalize_filename("../..", tbb) : NULL;
+    struct im_error ignored;
+    g_auto(GStrv) names = tbb ? im_folder_list(folder, &ignored) : NULL;
+
+    for (char **name = names; name && *name; name++)
+        if (g_str_has_prefix(*name, "libtbb") && im_name_is_library(*name) &&
+            !copy_into_build(build, im_arena_printf(build->arena, "%s/%s", folder, *name), err))
+            return false;
+    return true;
+}
+
 /* No phone has the NDK's C++ library, so it must travel with what was built. */
 static bool add_android_library(struct build *build, const struct im_experiment *experiment,
                                 struct im_error *err) {
@@ -149,13 +202,7 @@ static bool add_android_library(struct build *build, const struct im_experiment 
                 experiment, im_arena_printf(build->arena, "sysroot/usr/lib/%s/libc++_shared.so",
                                             triples[i][1]));
     }
-    if (!source)
-        return true;
-    g_autoptr(GBytes) bytes = im_file_map(source, err);
-
-    return bytes &&
-           im_file_replace(im_arena_printf(build->arena, "%s/libc++_shared.so", build->folder),
-                           g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), err);
+    return !source || copy_into_build(build, source, err);
 }
 
 /* A later value of a variable replaces the earlier one. */
@@ -172,6 +219,35 @@ static void define(struct build *build, struct im_strings *argv, const char *nam
     im_strings_add(argv, build->arena, word);
 }
 
+static bool has_source(struct build *build, const char *relative) {
+    return g_file_test(im_arena_printf(build->arena, "%s/%s", build->sources, relative),
+                       G_FILE_TEST_EXISTS);
+}
+
+/* Names at once all that OpenVINO's Android guide asks for and is not there. Without TBB, current
+ * releases do not configure, and some older ones silently run on one thread. */
+static bool check_android_needs(struct build *build, struct im_error *err) {
+    const char *tbb = find_tbb(build), *cpu = option(build, "ENABLE_INTEL_CPU");
+    g_autofree char *scons = g_find_program_in_path("scons");
+    g_autoptr(GString) missing = g_string_new(NULL);
+    g_autofree char *config = tbb ? g_build_filename(tbb, "TBBConfig.cmake", NULL) : NULL;
+
+    if (!has_source(build, "src/plugins/intel_cpu"))
+        return true;
+    if (uses_tbb(build) && !(config && g_file_test(config, G_FILE_TEST_EXISTS)))
+        g_string_append_printf(
+            missing,
+            "\noneTBB built with the NDK%s%s: build it as docs/dev/build_android.md says, and set "
+            "TBB_DIR, under options or in the environment, to its lib/cmake/TBB. Or, for one "
+            "thread only, set the option THREADING: SEQ.",
+            config ? ", as there is no " : "", config ? config : "");
+    if (!scons && !option(build, "SCONS") && g_str_has_prefix(build->source->abi, "arm") &&
+        g_strcmp0(cpu, "OFF") != 0)
+        g_string_append(missing, "\nSCons, which builds Arm Compute Library: pip install scons");
+    return missing->len == 0 ||
+           im_fail(err, IM_ERR_FILE, "building OpenVINO for Android needs:%s", missing->str);
+}
+
 static bool define_android(struct build *build, const char *ndk, struct im_strings *argv,
                            struct im_error *err) {
     g_autofree char *folder = g_canonicalize_filename(ndk, NULL);
@@ -185,7 +261,9 @@ static bool define_android(struct build *build, const char *ndk, struct im_strin
     define(build, argv, "ANDROID_PLATFORM=",
            im_arena_printf(build->arena, "android-%d", (int)build->source->api_level));
     define(build, argv, "ANDROID_STL=", "c++_shared");
-    return true;
+    if (uses_tbb(build) && find_tbb(build))
+        define(build, argv, "THREADING=", "TBB");
+    return check_android_needs(build, err);
 }
 
 static bool configure_command(struct build *build, const char *ndk, struct im_strings *argv,
@@ -215,6 +293,8 @@ static bool configure_command(struct build *build, const char *ndk, struct im_st
         define(build, argv, defaults[i], "");
     for (size_t i = 0; i < source->options.count; i++)
         define(build, argv, source->options.items[i], "");
+    if (ndk && find_tbb(build))
+        define(build, argv, "TBB_DIR=", find_tbb(build));
     return true;
 }
 
@@ -284,7 +364,8 @@ bool im_obtain_by_cmake(const struct im_experiment *experiment, GString *summary
     if (!build.log)
         return im_fail(err, IM_ERR_FILE, "cannot write %s: %s", log_path, g_strerror(errno));
     bool built = check_out(&build, err) && configure(&build, find_ndk(experiment), err) &&
-                 compile(&build, &unchanged, err) && add_android_library(&build, experiment, err);
+                 compile(&build, &unchanged, err) && add_android_library(&build, experiment, err) &&
+                 (!find_ndk(experiment) || add_tbb(&build, err));
 
     fclose(build.log);
     g_string_append_printf(summary, unchanged ? "skipped, as %s is up to date" : "built in %s",

@@ -5,63 +5,46 @@
 #include "experiment/stages/obtain.h"
 #include "runtimes/binary.h"
 #include "util/archive.h"
+#include "util/download.h"
 #include "util/file.h"
 #include "util/hash.h"
 #include "util/log.h"
-#include "util/process.h"
 
-enum { SMALL_FILE_LIMIT_BYTES = 4 << 20, SHA256_DIGITS = IM_SHA256_TEXT_BYTES - 1 };
+enum { STAMP_LIMIT_BYTES = 1 << 20, SHA256_DIGITS = IM_SHA256_TEXT_BYTES - 1 };
 
-/* Without the login and the query, either of which may be a secret. */
-static char *shown_url(const char *url) {
-    const char *scheme_end = strstr(url, "://");
-    const char *host = scheme_end ? scheme_end + 3 : url;
-    const char *at = g_strrstr_len(host, (gssize)strcspn(host, "/"), "@");
-    const char *rest = at ? at + 1 : host;
-
-    return g_strdup_printf("%.*s%.*s", (int)(host - url), url, (int)strcspn(rest, "?"), rest);
+static bool mentions(const char *words, const char *pattern) {
+    return g_regex_match_simple(pattern, words, G_REGEX_CASELESS, 0);
 }
 
-/* The URL goes to curl's input, so that a password in it is on no command line. */
-static bool fetch(const char *url, const char *path, struct im_error *err) {
-    g_autoptr(GString) config = g_string_new(url);
-    g_autofree char *shown = shown_url(url);
+/* Android's archives are filed under linux too. */
+static bool is_for(const char *words, const char *platform) {
+    const char *arch = im_platform_arch(platform);
+    const char *system = mentions(words, "android")        ? "android"
+                         : mentions(words, "macos|darwin") ? "macos"
+                         : mentions(words, "windows")      ? "windows"
+                                                           : "linux";
 
-    g_string_replace(config, "\\", "\\\\", 0);
-    g_string_replace(config, "\"", "\\\"", 0);
-    g_string_replace(config, "\n", "%0A", 0);
-    g_string_append(g_string_prepend(config, "url = \""), "\"\n");
-    IM_AUTO_PROCESS curl = {
-        .command.argv =
-            (const char *[]){"curl", "--fail", "--silent", "--show-error", "--location",
-                             "--globoff", "--proto", "=http,https,ftp,file", "--connect-timeout",
-                             "30", "--speed-time", "60", "--output", path, "--config", "-", NULL},
-        .input = config->str,
-        .input_bytes = config->len,
-    };
-
-    im_log_progress(-1, "downloading %s", shown);
-    if (!im_process_run(&curl, err))
-        return false;
-    if (curl.status == 0)
-        return true;
-    g_autofree char *said = g_strndup((const char *)curl.errors.data, curl.errors.size);
-
-    remove(path);
-    return im_fail(err, IM_ERR_FILE, "cannot download %s: %s", shown, said ? g_strchomp(said) : "");
+    return g_str_has_prefix(platform, system) &&
+           mentions(words, strcmp(arch, "aarch64") == 0  ? "arm64|aarch64"
+                           : strcmp(arch, "x86_64") == 0 ? "x86_64|intel64"
+                           : strcmp(arch, "armv7") == 0  ? "armhf|armv7|armeabi"
+                                                         : arch);
 }
 
-static char *fetch_text(const char *url, const char *folder, struct im_error *err) {
-    g_autofree char *path = g_build_filename(folder, "answer.incomplete", NULL);
-    char *text =
-        fetch(url, path, err) ? im_file_read_text(path, SMALL_FILE_LIMIT_BYTES, err) : NULL;
+/* No target is connected yet, so a board is taken for arm64. */
+static char *first_platform(const struct im_experiment *experiment, struct im_error *err) {
+    const struct im_device_entry *first = experiment->targets.items;
+    g_autofree char *phone = g_strconcat("android-", experiment->openvino.abi, NULL);
 
-    remove(path);
-    return text;
+    return im_platform_parse(strcmp(first->kind, "local") == 0     ? NULL
+                             : strcmp(first->kind, "android") == 0 ? phone
+                                                                   : "aarch64",
+                             err);
 }
 
 /* The list's layout is not documented, so any archive in it counts, judged by its keys and name. */
-static void find_archive(json_t *value, const char *trail, bool arm, const char **best) {
+static void find_archive(json_t *value, const char *trail, const char *platform,
+                         const char **best) {
     const char *key, *url = json_string_value(value);
     json_t *child;
     size_t index;
@@ -69,36 +52,34 @@ static void find_archive(json_t *value, const char *trail, bool arm, const char 
     if (url && strstr(url, "://") &&
         (g_str_has_suffix(url, ".tgz") || g_str_has_suffix(url, ".tar.gz"))) {
         g_autofree char *words = g_strconcat(trail, strrchr(url, '/'), NULL);
-        bool fits = g_regex_match_simple(arm ? "arm64|aarch64" : "x86_64|intel64", words, 0, 0) &&
-                    !g_regex_match_simple("macos|darwin|windows", words, G_REGEX_CASELESS, 0);
 
-        if (fits && (!*best || (!strstr(*best, "ubuntu") && strstr(url, "ubuntu"))))
+        if (is_for(words, platform) &&
+            (!*best || (!strstr(*best, "ubuntu") && strstr(url, "ubuntu"))))
             *best = url;
     }
     json_object_foreach (value, key, child) {
         g_autofree char *longer = g_strconcat(trail, " ", key, NULL);
 
-        find_archive(child, longer, arm, best);
+        find_archive(child, longer, platform, best);
     }
     json_array_foreach (value, index, child)
-        find_archive(child, trail, arm, best);
+        find_archive(child, trail, platform, best);
 }
 
 static char *resolve_latest(const struct im_experiment *experiment, const char *folder,
                             struct im_error *err) {
-    const struct im_device_entry *first = experiment->targets.items;
-    bool arm = strcmp(first->kind, "local") != 0 || strstr(im_platform_local(), "aarch64");
-    g_autofree char *shown = shown_url(experiment->openvino.index_url);
-    g_autofree char *text = fetch_text(experiment->openvino.index_url, folder, err);
+    g_autofree char *platform = first_platform(experiment, err);
+    g_autofree char *shown = im_download_shown_url(experiment->openvino.index_url);
+    g_autofree char *text =
+        platform ? im_download_text(experiment->openvino.index_url, folder, err) : NULL;
     g_autoptr(json_t) index = text ? im_json_parse(text, strlen(text), shown, err) : NULL;
     const char *url = NULL;
 
-    find_archive(index, "", arm, &url);
+    find_archive(index, "", platform, &url);
     if (index && !url)
-        im_fail(err, IM_ERR_FILE, "%s lists no Linux archive for %s", shown,
-                arm ? "arm64" : "x86_64");
+        im_fail(err, IM_ERR_FILE, "%s lists no archive for %s", shown, platform);
     if (!url)
-        im_advise(err, "Give the archive's own URL in openvino.archive_url.");
+        im_advise(err, "Give the archive's own URL in openvino.archive_url, or use 'mode: build'.");
     return g_strdup(url);
 }
 
@@ -117,7 +98,7 @@ static bool check_download(const char *url, const char *expected, const char *pa
         return check_hash(path, expected, err);
     int stem = (int)strcspn(url, "?");
     g_autofree char *beside = g_strdup_printf("%.*s.sha256%s", stem, url, url + stem);
-    g_autofree char *published = fetch_text(beside, folder, err);
+    g_autofree char *published = im_download_text(beside, folder, err);
 
     if (published && strspn(published, "0123456789abcdefABCDEF") == SHA256_DIGITS)
         return check_hash(path, published, err);
@@ -135,7 +116,7 @@ static bool download(const struct im_experiment *experiment, const char *folder,
                                ? resolve_latest(experiment, folder, err)
                                : g_strdup(source->archive_url);
     g_autofree char *partial = g_strconcat(archive, ".incomplete", NULL);
-    bool whole = url && fetch(url, partial, err) &&
+    bool whole = url && im_download(url, partial, err) &&
                  check_download(url, source->archive_sha256, partial, folder, err) &&
                  im_file_move(partial, archive, err);
 
@@ -164,13 +145,13 @@ bool im_obtain_by_download(const struct im_experiment *experiment, GString *summ
     g_autofree char *archive = g_build_filename(folder, "openvino.tgz", NULL);
     g_autofree char *extracted = g_build_filename(folder, "extracted", NULL);
     g_autofree char *stamp = g_build_filename(folder, "source.txt", NULL);
-    g_autofree char *shown = shown_url(source->archive_url);
+    g_autofree char *shown = im_download_shown_url(source->archive_url);
     /* The query may be what tells two archives apart. */
     g_autofree char *query = g_compute_checksum_for_string(
         G_CHECKSUM_SHA256, source->archive_url + strcspn(source->archive_url, "?"), -1);
     g_autofree char *wanted = g_strdup_printf("%s\n%.8s\n", shown, query);
     struct im_error ignored;
-    g_autofree char *last = im_file_read_text(stamp, SMALL_FILE_LIMIT_BYTES, &ignored);
+    g_autofree char *last = im_file_read_text(stamp, STAMP_LIMIT_BYTES, &ignored);
     bool reused =
         g_file_test(archive, G_FILE_TEST_IS_REGULAR) && (!last || strcmp(last, wanted) == 0) &&
         (!source->archive_sha256 || check_hash(archive, source->archive_sha256, &ignored));
