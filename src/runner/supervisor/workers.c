@@ -28,9 +28,6 @@ static void set_environment(const struct im_session *session, const struct im_bu
 
     /* What a crashed runtime leaves there is removed with the session. */
     setenv("TMPDIR", im_buf_text(&scratch), 1);
-    /* ONNX Runtime 1.32 otherwise starts its uploader and writes a device id before it can be told
-     * not to. */
-    setenv("ORT_DISABLE_TELEMETRY", "1", 0);
     for (struct im_field field = {0}; im_fields_next(fields, &field);) {
         if (strcmp(field.key, "env") == 0)
             putenv((char *)field.value);
