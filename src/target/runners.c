@@ -59,9 +59,16 @@ static bool is_current(const char *path) {
 }
 
 void im_runner_advise(const char *platform, struct im_error *err) {
-    im_error_append(err, "In infermeter's source folder, run: %sscripts/build-runners %s",
-                    g_str_has_prefix(platform, "android") ? "ANDROID_NDK_HOME=/path/to/ndk " : "",
-                    platform);
+    if (g_str_equal(platform, "android-armv7"))
+        im_error_append(err,
+                        "A 32-bit phone needs the Android NDK. In infermeter's source folder, "
+                        "run: ANDROID_NDK_HOME=/path/to/ndk scripts/build-runners %s",
+                        platform);
+    else
+        im_error_append(err,
+                        "Install a package of infermeter, or run in its source folder: "
+                        "scripts/build-runners %s",
+                        platform);
 }
 
 char *im_runner_find(const char *platform, struct im_error *err) {
