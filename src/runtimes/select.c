@@ -182,7 +182,7 @@ static struct im_runtime_copy *offer(const struct im_runtime_spec *spec,
                                      const struct im_runtime_need *need, struct im_error *err) {
     static GMutex lock;
     static GSList *asked;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     g_autofree char *wanted = spec_text(spec);
     g_autofree char *question = g_strdup_printf(
         "%s is not installed for %s. Download and install it now?", wanted, need->platform);
