@@ -181,6 +181,23 @@ static void join_later_parts(struct im_tracer *tracer) {
     }
 }
 
+/* What splits a layer's input among its parts belongs to the layer too. */
+static void join_splits(struct im_tracer *tracer) {
+    for (size_t i = 0; i < tracer->traced_stages->len; i++) {
+        struct im_traced_stage *part = tracer->traced_stages->pdata[i];
+        struct im_site *whole = outermost_site(part, false);
+
+        if (!whole || part->kind != IM_KIND_PRODUCT || whole->core == part)
+            continue;
+        struct im_traced_stage *feeder = im_traced_feeder(part);
+
+        while (feeder && !feeder->sites->len && im_kind_only_moves(feeder->kind))
+            feeder = im_traced_feeder(feeder);
+        if (feeder && !feeder->sites->len && feeder->kind == IM_KIND_SLICE)
+            im_traced_claim(feeder, whole);
+    }
+}
+
 /* TFLite's operators end with an activation and a quantization of their own. */
 static void join_earlier_parts(struct im_tracer *tracer) {
     for (size_t i = 0; i < tracer->traced_stages->len; i++) {
@@ -202,6 +219,7 @@ void im_tracer_find_fused(struct im_tracer *tracer) {
     fuse_into_producers(tracer);
     fuse_into_readers(tracer, false);
     join_later_parts(tracer);
+    join_splits(tracer);
     if (is_tflite(tracer))
         join_earlier_parts(tracer);
 }

@@ -2,9 +2,14 @@
 #include "profile/tracer.h"
 #include "util/log.h"
 
+/* Among layers with equal MACs, each of these outweighs all that follow it. */
 static int weight_in(const struct im_traced_stage *traced, const struct im_site *site) {
-    return 8 * !site->settled + 4 * (site->kind == traced->kind && site->kind != IM_KIND_OTHER) +
-           2 * !im_kind_only_moves(site->kind) + (site->kind != IM_KIND_QUANTIZE);
+    enum { USES_DATA = 8, SAME_KIND = 4, COMPUTES = 2, NOT_A_QUANTIZER = 1 };
+
+    return USES_DATA * !site->settled +
+           SAME_KIND * (site->kind == traced->kind && site->kind != IM_KIND_OTHER) +
+           COMPUTES * !im_kind_only_moves(site->kind) +
+           NOT_A_QUANTIZER * (site->kind != IM_KIND_QUANTIZE);
 }
 
 static const struct im_layer *main_layer(const struct im_traced_stage *traced) {
@@ -22,38 +27,6 @@ static const struct im_layer *main_layer(const struct im_traced_stage *traced) {
     return best && !traced->opaque ? best->layer : NULL;
 }
 
-/* A layer whose parts are all of other kinds counts in the slowest. */
-static void choose_cores(const struct im_tracer *tracer) {
-    for (size_t i = 0; i < tracer->traced_stages->len; i++) {
-        struct im_traced_stage *traced = tracer->traced_stages->pdata[i];
-
-        for (size_t j = 0; j < traced->sites->len; j++) {
-            struct im_site *site = traced->sites->pdata[j];
-
-            if (!site->core || (site->core->kind != site->kind &&
-                                traced->stage.time_ms > site->core->stage.time_ms))
-                site->core = traced;
-        }
-    }
-}
-
-static int64_t macs_of(const struct im_traced_stage *traced) {
-    double sum = 0;
-
-    if (!traced->sites->len && !traced->stage.conversion)
-        return IM_UNKNOWN;
-    for (size_t i = 0; i < traced->sites->len; i++) {
-        const struct im_site *site = traced->sites->pdata[i];
-
-        if (site->core != traced || site->opened || traced->stage.has_body)
-            continue;
-        if (site->layer->macs < 0)
-            return IM_UNKNOWN;
-        sum += (double)site->layer->macs * traced->stage.calls;
-    }
-    return sum < 9e18 ? (int64_t)sum : IM_UNKNOWN;
-}
-
 static void finish_stage(struct im_tracer *tracer, struct im_traced_stage *traced) {
     struct im_stage *stage = &traced->stage;
 
@@ -65,7 +38,6 @@ static void finish_stage(struct im_tracer *tracer, struct im_traced_stage *trace
     stage->conversion =
         !stage->layer_count && (im_kind_only_moves(traced->kind) ||
                                 traced->kind == IM_KIND_QUANTIZE || traced->kind == IM_KIND_PORT);
-    stage->macs = macs_of(traced);
 }
 
 static void list_folded(struct im_tracer *tracer) {
@@ -87,7 +59,6 @@ static void list_folded(struct im_tracer *tracer) {
 static struct im_stages *finish(struct im_tracer *tracer) {
     struct im_stages *stages = tracer->stages;
 
-    choose_cores(tracer);
     stages->count = tracer->traced_stages->len;
     stages->items = im_arena_array(tracer->arena, stages->count, sizeof *stages->items);
     for (size_t i = 0; i < stages->count; i++) {
@@ -97,6 +68,7 @@ static struct im_stages *finish(struct im_tracer *tracer) {
         finish_stage(tracer, traced);
         stages->items[i] = &traced->stage;
     }
+    im_tracer_share_macs(tracer);
     im_tracer_connect_layers(tracer);
     list_folded(tracer);
     return g_steal_pointer(&tracer->stages);

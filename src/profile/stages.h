@@ -34,9 +34,12 @@ struct im_stage {
     const struct im_layer **layers;
     size_t layer_count;
     const struct im_layer *main_layer; /* the one that does most of the work, or NULL */
-    bool conversion;                   /* inserted, and only changes layout, type or device */
-    const struct im_stage *parent;     /* the If or Loop whose body it is in, or NULL */
-    bool has_body;                     /* other stages run within it */
+    /* How many stages share the main layer's work, such as the halves of a grouped convolution. 0
+     * if this one only prepares or finishes it, as their concatenation does. */
+    size_t part_count;
+    bool conversion;               /* inserted, and only changes layout, type or device */
+    const struct im_stage *parent; /* the If or Loop whose body it is in, or NULL */
+    bool has_body;                 /* other stages run within it */
     /* Its node in the runtime's own graph, with the attributes found there, or NULL. */
     const struct im_layer *node;
 
@@ -48,7 +51,7 @@ struct im_stage {
     double time_ms;     /* the mean; NaN if not timed */
     double *samples_ms; /* one per profiled inference; NULL if the runtime gives only means */
     double calls;       /* 1, except in a body */
-    int64_t macs;       /* each layer counts in one stage; or IM_UNKNOWN */
+    int64_t macs;       /* its share of its layers'; or IM_UNKNOWN */
 };
 
 struct im_stages {
@@ -61,6 +64,11 @@ struct im_stages {
      * only hold an input, an output or a weight are not listed. */
     const struct im_layer **folded;
     size_t folded_count;
+    /* The device that was asked to take layers from the CPU, even if it took none; else NULL. */
+    const char *accelerator;
+    bool times_only_launch; /* the device works on after a stage's time ends */
+    /* One per inference, equal where the same stages ran equally often; NULL if not known. */
+    uint64_t *paths;
     size_t inferences;  /* that the times are from */
     const char *caveat; /* NULL, or a sentence on what this runtime could not tell */
 };
@@ -68,6 +76,13 @@ struct im_stages {
 /* What the user knows it by: its main layer's name, else its own. */
 static inline const char *im_stage_label(const struct im_stage *stage) {
     return stage->main_layer ? stage->main_layer->name : stage->name;
+}
+
+/* Adds one call of a stage to an inference's path. Other calls almost never give the same sum. */
+static inline void im_path_add(uint64_t *path, size_t stage_number) {
+    uint64_t mixed = (stage_number + 1) * UINT64_C(0x9e3779b97f4a7c15);
+
+    *path += mixed * (mixed >> 32);
 }
 
 void im_stages_free(struct im_stages *stages);

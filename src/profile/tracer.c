@@ -194,7 +194,7 @@ void im_traced_claim(struct im_traced_stage *traced, struct im_site *site) {
         outer->opened = true;
 }
 
-static struct im_traced_stage *first_feeder(const struct im_traced_stage *traced) {
+struct im_traced_stage *im_traced_feeder(const struct im_traced_stage *traced) {
     return traced->stage.input_count ? im_traced_of(traced->stage.inputs[0].stage) : NULL;
 }
 
@@ -204,7 +204,7 @@ static struct im_traced_stage *past_movers(struct im_traced_stage *traced,
     struct im_traced_stage *maker = traced;
 
     while (maker && maker->kind != site->kind && im_kind_only_moves(maker->kind))
-        maker = first_feeder(maker);
+        maker = im_traced_feeder(maker);
     if (maker && (maker->kind == site->kind || site->kind != IM_KIND_OTHER || !maker->sites->len))
         return im_kind_only_moves(site->kind) && maker->kind != site->kind ? traced : maker;
     return traced;
@@ -215,7 +215,7 @@ void im_tracer_claim_output(const struct im_tracer *tracer, struct im_traced_sta
     while (site && site->kind == IM_KIND_IDENTITY && traced->kind != IM_KIND_IDENTITY)
         site = im_tracer_producer(tracer, im_layer_input(site->layer, 0));
     while (traced && traced->kind == IM_KIND_REORDER)
-        traced = first_feeder(traced);
+        traced = im_traced_feeder(traced);
     if (site && traced)
         im_traced_claim(past_movers(traced, site), site);
 }
@@ -233,7 +233,7 @@ struct im_traced_stage *im_traced_upstream(const struct im_traced_stage *traced,
     struct im_traced_stage *feeder = im_traced_of(traced->stage.inputs[input].stage);
 
     while (feeder && feeder->sites->len == 0)
-        feeder = first_feeder(feeder);
+        feeder = im_traced_feeder(feeder);
     return feeder;
 }
 

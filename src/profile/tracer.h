@@ -66,6 +66,8 @@ void im_tracer_claim_output(const struct im_tracer *tracer, struct im_traced_sta
                             struct im_site *site);
 /* Whether their first outputs have as many elements, or either count is unknown. */
 bool im_traced_fits(const struct im_traced_stage *traced, const struct im_site *site);
+/* The stage behind its first input, or NULL. */
+struct im_traced_stage *im_traced_feeder(const struct im_traced_stage *traced);
 /* The stage behind an input, past those that only convert; NULL for a model input. */
 struct im_traced_stage *im_traced_upstream(const struct im_traced_stage *traced, size_t input);
 /* Sorts an array of pointers to sites into the model's order. */
@@ -83,6 +85,8 @@ void im_tracer_find_cores(struct im_tracer *tracer);
 void im_tracer_find_fused(struct im_tracer *tracer);
 /* partitions.c: gives the stages of LiteRT's delegates their layers. */
 void im_tracer_align_partitions(struct im_tracer *tracer);
+/* shares.c: gives each stage its share of its layers' MACs, once all have their main layers. */
+void im_tracer_share_macs(const struct im_tracer *tracer);
 
 /* One per runtime. Each adds the stages with their times, and traces them. */
 bool im_tracer_read_openvino(struct im_tracer *tracer, const struct im_capture *capture,

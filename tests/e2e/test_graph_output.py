@@ -1,18 +1,22 @@
 """The formats of `graph`, as written and finalized."""
 
+import contextlib
 import csv
 import io
 import json
+import os
 import subprocess
 import xml.etree.ElementTree as ET
 from collections import Counter
 
+import lite_models
 import numpy as np
 import pytest
 from graphs import acl, check_small_network
-from harness import on_terminal
+from harness import CACHE, ROOT, on_terminal
 from models import node, port, relu, save
 from onnx import TensorProto, helper
+from rigs import Rig, UnavailableError
 
 SVG = "{http://www.w3.org/2000/svg}"
 RUNTIMES = ["onnxruntime", "openvino"]
@@ -207,3 +211,85 @@ def test_finalized_graph_comes_from_the_target(im, rig, tmp_path):
     graph = rig.enter(im).json("graph", path, "--finalized", "--on", rig.phone1.on)
     assert graph["target"]["name"] == rig.phone1.on
     assert ["conv", "relu"] in [stage["layers"] for stage in graph["stages"]]
+
+
+def grouped_network(path):
+    nodes = [
+        node("Conv", ["x", "w", "b"], ["c"], "conv", group=2, pads=[2] * 4),
+        node("Relu", ["c"], ["r"], "relu"),
+        node("MaxPool", ["r"], ["y"], "pool", kernel_shape=[2, 2], strides=[2, 2]),
+    ]
+    stored = {"w": np.random.default_rng(0).random((32, 8, 5, 5), "f"), "b": weights(32)}
+    return save(path, nodes, [port("x", [1, 16, 12, 12])], [port("y", [1, 32, 6, 6])], stored)
+
+
+def two_way_lstm(path):
+    lstm = node("LSTM", ["x", "w", "r"], ["y"], "lstm", hidden_size=8, direction="bidirectional")
+    rng = np.random.default_rng(0)
+    stored = {"w": rng.random((2, 32, 4), "f"), "r": rng.random((2, 32, 8), "f")}
+    return save(path, [lstm], [port("x", [10, 1, 4])], [port("y", [10, 2, 1, 8])], stored)
+
+
+def grouped_lite_network(path):
+    net = lite_models.Builder()
+    x, y = net.tensor("x", [1, 12, 12, 16]), net.tensor("y", [1, 12, 12, 32])
+    inputs = [x, net.constant("w", weights(32, 5, 5, 8)), net.constant("b", weights(32))]
+    relu6 = lite_models.schema.ActivationFunctionType.RELU6
+    settings = {"strideW": 1, "strideH": 1, "fusedActivationFunction": relu6}
+    return net.save(path, [x], [net.op("CONV_2D", inputs, y, "Conv2DOptions", **settings)])
+
+
+@pytest.mark.parametrize(
+    ("runtime", "write", "name", "parts"),
+    [
+        ("onnxruntime", grouped_network, "m.onnx", 1),
+        ("onnxruntime", two_way_lstm, "m.onnx", 1),
+        ("openvino", two_way_lstm, "m.onnx", 2),
+        ("litert", grouped_lite_network, "m.tflite", 1),
+    ],
+)
+def test_the_parts_of_a_layer_share_its_macs(im, tmp_path, runtime, write, name, parts):
+    graph = im.json("graph", write(tmp_path / name), "--finalized", "--runtime", runtime)
+    shares = [stage["macs"] for stage in graph["stages"] if stage["macs"] != 0]
+    assert shares == [graph["macs"] // parts] * parts
+
+
+@pytest.mark.parametrize("runtime", ["litert", "openvino"])
+def test_a_layer_and_its_activation_are_listed_once(im, tmp_path, runtime):
+    path = grouped_lite_network(tmp_path / "m.tflite")
+    entries = acl(im, path, "--finalized", "--runtime", runtime)[1:]
+    assert sum(fields["ofm"] for kind, fields in entries if kind == "ConvolutionLayer") == 32
+    active = [f.get("fused_activation", f.get("activation_type")) for _, f in entries]
+    assert [name for name in active if name] == ["RELU6"]
+    assert all(fields["kernel"] for _, fields in entries)
+
+
+def test_arm_kernels_run_a_grouped_convolution_in_halves(im_plain, tmp_path):
+    home = CACHE / "rigs" / "aarch64" / "home"
+    if not list(home.glob("runtimes/*/openvino")) or os.uname().machine == "aarch64":
+        pytest.skip("NO ARM KERNEL IS TESTED: tests/rigs/prepare could not get its parts")
+    try:
+        rig = Rig(tmp_path, phones=0, RIG_AARCH64="2")
+    except UnavailableError as error:
+        pytest.skip(f"NO ARM KERNEL IS TESTED, as the rig does not start here: {error}")
+    with contextlib.closing(rig):
+        build = [ROOT / "scripts" / "build-runners", "linux-aarch64"]
+        subprocess.run(build, env=os.environ | {"IM_RUNNERS_FOLDER": str(rig.runners)}, check=True)
+        flags = ["--finalized", "--runtime", "openvino", "--on", "ssh:board2", "-o", "g.acl.json"]
+        graph = rig.enter(im_plain).json(
+            "graph",
+            grouped_network(tmp_path / "m.onnx"),
+            *flags,
+            env={"INFERMETER_HOME": str(home)},
+        )
+    assert [stage["macs"] for stage in graph["stages"] if stage["macs"] != 0] == [460800] * 2
+    document = json.loads((tmp_path / "g.acl.json").read_text())
+    entries = [next(iter(entry.items())) for entry in document.values()][1:]
+    assert all(fields["kernel"] for _, fields in entries)
+    own = [(fields.get("op", kind), fields) for kind, fields in entries if "inserted" not in fields]
+    halves = ["ConvolutionLayer"] * 2
+    expected = ["Split", *halves, "Concatenation", "ActivationLayer", "PoolingLayer"]
+    assert [kind for kind, _ in own[:6]] == expected
+    assert [(fields["ofm"], fields["num_groups"]) for _, fields in own[1:3]] == [(16, 1)] * 2
+    assert {fields["part_of"] for _, fields in own[:5]} == {"conv"}
+    assert "acl" in own[5][1]["kernel"]

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "profile/kinds.h"
 #include "report/graph/graph_formats.h"
 #include "report/graph/roles.h"
 #include "report/graph/values.h"
@@ -301,32 +302,98 @@ static void put_logged_layers(struct listing *listing, const struct im_graph *gr
     }
 }
 
-/* The first activation is named; what else the stage took over is listed by operator. */
-static void put_fused(struct listing *listing, const struct im_stage *stage) {
-    const struct im_operation *own = stage->main_layer->operation;
-    const char *activation = own ? own->fused_activation : NULL;
-    g_autoptr(json_t) others = json_array();
+static bool is_fused_work(const struct im_stage *stage, const struct im_layer *layer) {
+    enum im_operation_kind kind = im_layer_kind(layer);
 
+    return layer != stage->main_layer && kind != IM_OPERATION_IDENTITY &&
+           kind != IM_OPERATION_RESHAPE && !im_layer_is_constant(layer) && !is_bias(layer);
+}
+
+/* The first activation that the stage took over; `others` gets the operators of the rest. */
+static const char *find_fused(const struct im_stage *stage, const char *activation,
+                              json_t *others) {
     for (size_t i = 0; i < stage->layer_count; i++) {
         const struct im_layer *layer = stage->layers[i];
-        enum im_operation_kind kind = im_layer_kind(layer);
 
-        if (layer == stage->main_layer || kind == IM_OPERATION_IDENTITY ||
-            kind == IM_OPERATION_RESHAPE || im_layer_is_constant(layer) || is_bias(layer))
+        if (!is_fused_work(stage, layer))
             continue;
-        if (kind == IM_OPERATION_ACTIVATION && !activation)
+        if (im_layer_kind(layer) == IM_OPERATION_ACTIVATION && !activation)
             activation = layer->operation->variant;
         else
             json_array_append_new(others, im_json_text(layer->op));
+    }
+    return activation;
+}
+
+/* Maps each layer that holds its own activation, as TFLite's do, to the stage that applies it: the
+ * last element-wise one, if it has any. After a quantized layer, those only rescale. */
+static GHashTable *find_activation_stages(const struct im_stages *stages) {
+    GHashTable *found = g_hash_table_new(NULL, NULL);
+
+    for (size_t i = 0; i < stages->count; i++) {
+        const struct im_stage *stage = stages->items[i];
+        const struct im_layer *layer = stage->main_layer;
+        const struct im_tensor *output = layer ? im_layer_output(layer, 0) : NULL;
+
+        if (output && layer->operation && layer->operation->fused_activation &&
+            (stage->part_count > 0 ||
+             (im_kind_of(stage->op) == IM_KIND_ELEMENTWISE && output->scale == 0)))
+            g_hash_table_insert(found, (void *)layer, (void *)stage);
+    }
+    return found;
+}
+
+/* Runtimes split a layer by its groups, or else by its outputs. */
+static void open_part(struct listing *listing, const struct im_stage *stage) {
+    struct im_layer layer = *stage->main_layer;
+    struct im_operation part = layer.operation ? *layer.operation : (struct im_operation){0};
+    const struct im_shape *shape = stage->output_count ? &stage->outputs[0].shape : NULL;
+    int64_t count = (int64_t)stage->part_count;
+
+    if (count > 1 && part.groups > 0 && part.groups % count == 0 && part.output_channels > 0) {
+        part.groups /= count;
+        part.output_channels /= count;
+    } else if (count > 1) {
+        part.output_channels = !shape || shape->rank < 2 ? IM_UNKNOWN
+                               : part.spatial_rank > 0   ? shape->dims[1]
+                                                         : shape->dims[shape->rank - 1];
+    }
+    layer.operation = &part;
+    open_layer(listing, &layer);
+}
+
+static void open_stage(struct listing *listing, const struct im_stage *stage,
+                       GHashTable *activation_stages) {
+    const struct im_layer *layer = stage->main_layer;
+    const struct im_stage *activating = g_hash_table_lookup(activation_stages, layer);
+    bool activates =
+        activating == stage || (activating && activating->part_count && stage->part_count);
+    g_autoptr(json_t) others = json_array();
+    const char *activation =
+        find_fused(stage, activates ? layer->operation->fused_activation : NULL, others);
+
+    if (stage->part_count > 0) {
+        open_part(listing, stage);
+    } else if (layer && activation && im_kind_of(stage->op) == IM_KIND_ELEMENTWISE) {
+        open_activation(listing, g_steal_pointer(&activation));
+    } else {
+        open_generic(listing, stage->op, json_object());
     }
     if (activation)
         put(listing, "fused_activation", im_json_text(activation));
     if (json_array_size(others) > 0)
         put(listing, "fused_ops", json_incref(others));
+    if (layer && stage->part_count != 1)
+        put(listing, "part_of", im_json_text(layer->name));
+    if (stage->layer_count == 0)
+        put(listing, "inserted", json_true());
+    put(listing, "kernel", im_json_text(stage->kernel));
 }
 
 static void put_stages(struct listing *listing, const struct im_stages *stages,
                        const bool *implicit) {
+    g_autoptr(GHashTable) activation_stages = find_activation_stages(stages);
+
     for (size_t i = 0; i < stages->count; i++) {
         const struct im_stage *stage = stages->items[i];
         const struct im_layer *layer = stage->main_layer;
@@ -334,13 +401,7 @@ static void put_stages(struct listing *listing, const struct im_stages *stages,
         if (stage->parent || (layer && im_graph_holds(stages->source, layer) &&
                               implicit[layer->index] && !is_bias(layer)))
             continue;
-        if (layer) {
-            open_layer(listing, layer);
-            put_fused(listing, stage);
-        } else {
-            open_generic(listing, stage->op, json_object());
-            put(listing, "inserted", json_true());
-        }
+        open_stage(listing, stage, activation_stages);
         close_entry(listing);
     }
 }
