@@ -69,6 +69,32 @@ enum im_kind im_kind_of(const char *op) {
     return IM_KIND_OTHER;
 }
 
+enum im_kind im_kind_of_gpu_kernel(const char *name) {
+    static const struct {
+        const char *start;
+        enum im_kind kind;
+    } starts[] = {
+        {"convert", IM_KIND_CAST},
+        {"conv", IM_KIND_PRODUCT},
+        {"depthwise_conv", IM_KIND_PRODUCT},
+        {"batched_mat", IM_KIND_PRODUCT},
+        {"fully_connected", IM_KIND_PRODUCT},
+        {"pooling", IM_KIND_POOL},
+        {"reduce", IM_KIND_POOL},
+        {"concat", IM_KIND_CONCAT},
+        {"resize", IM_KIND_RESIZE},
+        {"softmax", IM_KIND_SOFTMAX},
+    };
+    /* Some releases put the node's number after its name. */
+    g_autofree char *word = g_strndup(name, strcspn(name, " "));
+
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+        if (g_str_has_prefix(word, starts[i].start))
+            return starts[i].kind;
+    }
+    return im_kind_of(word);
+}
+
 bool im_kind_only_moves(enum im_kind kind) {
     return kind >= IM_KIND_TRANSPOSE && kind <= IM_KIND_REORDER;
 }

@@ -27,6 +27,8 @@ enum im_kind {
 
 /* Ignores the domain, letter case, '_', blanks and what stands in brackets. */
 enum im_kind im_kind_of(const char *op);
+/* The same for a kernel of LiteRT's GPU accelerator, such as "convolution3x3". */
+enum im_kind im_kind_of_gpu_kernel(const char *name);
 /* The operator as im_kind_of() sees it: "conv2d". Free it with g_free(). */
 char *im_kind_word(const char *op);
 /* Whether such an operator leaves the values as they are. */

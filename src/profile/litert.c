@@ -1,5 +1,5 @@
-/* LiteRT: a list of events. Its own operators carry their index in the model; a delegate's kernels
- * come in partitions, and carry only their kind. */
+/* LiteRT: a list of events. Its own operators carry their index in the model. A delegate's kernels
+ * carry only their kind, and follow an event for their whole partition, which XNNPACK may omit. */
 #include <string.h>
 
 #include "profile/records.h"
@@ -7,7 +7,9 @@
 #include "protocol/fields.h"
 #include "stats/summary.h"
 
-enum { MOST_SAMPLES = 1 << 24 };
+#define XNNPACK "XNNPACK"
+
+enum { MOST_SAMPLES = 1 << 24, SUBGRAPH_SHIFT = 32 };
 
 struct record {
     const char *run, *name, *type, *index, *subgraph, *elapsed_us;
@@ -24,6 +26,7 @@ struct frame {
     int64_t subgraph;
     const struct im_graph *graph;
     struct im_traced_stage *parent, *latest_operator;
+    const struct event *partition; /* whose kernels come next, or NULL */
 };
 
 struct reader {
@@ -49,6 +52,11 @@ static bool parse_event(const struct record *record, struct event *event) {
 }
 
 /* The TFLite reader puts the subgraph's number in the upper half of a storage key. */
+static bool has_number(const struct im_graph *graph, int64_t number) {
+    return graph->tensor_count &&
+           (int64_t)(graph->tensors[0]->storage_key >> SUBGRAPH_SHIFT) == number;
+}
+
 static const struct im_graph *subgraph_of(const struct im_traced_stage *traced, int64_t number) {
     const struct im_layer *layer =
         traced && traced->sites->len ? ((struct im_site *)traced->sites->pdata[0])->layer : NULL;
@@ -57,8 +65,7 @@ static const struct im_graph *subgraph_of(const struct im_traced_stage *traced, 
         const struct im_graph *graph =
             layer->attributes[i].kind == IM_ATTRIBUTE_GRAPH ? layer->attributes[i].graph : NULL;
 
-        if (graph && graph->tensor_count &&
-            (int64_t)(graph->tensors[0]->storage_key >> 32) == number)
+        if (graph && has_number(graph, number))
             return graph;
     }
     return NULL;
@@ -73,7 +80,8 @@ static struct frame *enter(struct reader *reader, int64_t subgraph) {
         if (frame->subgraph == subgraph)
             return frame;
         if (depth < IM_MAX_NESTING && (body || (depth == 0 && frame->latest_operator))) {
-            frame[1] = (struct frame){subgraph, body, frame->latest_operator, NULL};
+            frame[1] = (struct frame){
+                .subgraph = subgraph, .graph = body, .parent = frame->latest_operator};
             return &reader->frames[++reader->depth];
         }
     }
@@ -96,38 +104,81 @@ static const char *kernel_precision(const char *kernel) {
     return NULL;
 }
 
+static bool is_own(const struct frame *frame, const struct event *event) {
+    return !event->in_delegate && frame->graph &&
+           (uint64_t)event->index < frame->graph->layer_count;
+}
+
+/* Past the model's operators come a delegate's partitions, and the worker's copies of outputs. */
+static bool is_partition(const struct frame *frame, const struct event *event) {
+    return !event->in_delegate && !is_own(frame, event) && im_kind_of(event->name) == IM_KIND_OTHER;
+}
+
+static bool names(const struct event *partition, const char *word) {
+    g_autofree char *upper = g_ascii_strup(partition->name, -1);
+
+    return strstr(upper, word) != NULL;
+}
+
+/* XNNPACK writes "Fully Connected (NC, F32) GEMM"; the GPU, "convolution1x1(conv_generic)". */
+static bool is_kernel_of(const struct event *event, const struct event *partition) {
+    bool as_xnnpack = g_ascii_isupper(*event->name) && strstr(event->name, " (");
+
+    return partition && event->in_delegate && event->subgraph == partition->subgraph &&
+           event->run == partition->run && (!as_xnnpack || names(partition, XNNPACK));
+}
+
+/* Partitions have names such as "TfLiteGpuDelegateV2" and "LITERT_WEBGPU". */
+static const char *device_of(const struct reader *reader, const struct event *partition) {
+    g_auto(GStrv) devices = g_strsplit(reader->device ? reader->device : "", ",", -1);
+
+    if (!partition || names(partition, XNNPACK))
+        return XNNPACK;
+    if (names(partition, "GPU") || names(partition, "_CL") || names(partition, "METAL"))
+        return "GPU";
+    for (char **device = devices; *device && !names(partition, "FLEX"); device++) {
+        if (g_ascii_strcasecmp(*device, "CPU") != 0)
+            return im_arena_strdup(reader->tracer->arena, *device);
+    }
+    return im_arena_strdup(reader->tracer->arena, partition->name);
+}
+
+/* Without the variant in brackets, and what a GPU's kernel took over: "add -> relu". */
+static char *op_of(const struct event *event) {
+    const char *arrow = strstr(event->name, " -> ");
+    size_t length = strcspn(event->name, "(");
+
+    return g_strchomp(
+        g_strndup(event->name, arrow ? MIN(length, (size_t)(arrow - event->name)) : length));
+}
+
 static struct im_traced_stage *add_stage(struct reader *reader, const struct frame *frame,
                                          const struct event *event) {
     struct im_tracer *tracer = reader->tracer;
-    const struct im_graph *graph = frame->graph;
-    bool own = !event->in_delegate && graph && (uint64_t)event->index < graph->layer_count;
-    g_autofree char *op = g_strchomp(g_strndup(event->name, strcspn(event->name, "(")));
+    const struct im_layer *own = is_own(frame, event) ? frame->graph->layers[event->index] : NULL;
+    g_autofree char *op = op_of(event);
     g_autofree char *numbered = g_strdup_printf("%s %u", op, tracer->traced_stages->len + 1);
-    struct im_traced_stage *traced =
-        im_tracer_add_stage(tracer, own ? graph->layers[event->index]->name : numbered, op);
-    bool on_cpu = !reader->device || g_ascii_strcasecmp(reader->device, "CPU") == 0;
+    struct im_traced_stage *traced = im_tracer_add_stage(tracer, own ? own->name : numbered, op);
+    struct im_stage *stage = &traced->stage;
 
-    traced->scope = graph;
+    traced->scope = frame->graph;
     traced->in_delegate = event->in_delegate;
-    /* Past the model's operators come a delegate's partitions, and the worker's copies of outputs.
-     */
-    traced->opaque = !own && !event->in_delegate && traced->kind == IM_KIND_OTHER;
+    traced->opaque = is_partition(frame, event);
     bool builtin = !traced->in_delegate && !traced->opaque;
 
-    traced->stage.parent = frame->parent ? &frame->parent->stage : NULL;
-    traced->stage.kernel = builtin ? "builtin" : im_arena_strdup(tracer->arena, event->name);
-    traced->stage.precision = kernel_precision(event->name);
-    traced->stage.layout = strstr(event->name, "NHWC")   ? "nhwc"
-                           : strstr(event->name, "NCHW") ? "nchw"
-                                                         : NULL;
-    traced->stage.device = builtin ? "CPU"
-                           : on_cpu || (event->in_delegate && strchr(event->name, '('))
-                               ? "XNNPACK"
-                               : im_arena_strdup(tracer->arena, reader->device);
-    traced->stage.samples_ms = im_arena_array(tracer->arena, reader->capacity, sizeof(double));
-    traced->stage.calls = 0;
+    stage->parent = frame->parent ? &frame->parent->stage : NULL;
+    stage->kernel = builtin ? "builtin" : im_arena_strdup(tracer->arena, event->name);
+    stage->precision = kernel_precision(event->name);
+    stage->layout = strstr(event->name, "NHWC")   ? "nhwc"
+                    : strstr(event->name, "NCHW") ? "nchw"
+                                                  : NULL;
+    stage->device = builtin ? "CPU" : device_of(reader, traced->opaque ? event : frame->partition);
+    stage->samples_ms = im_arena_array(tracer->arena, reader->capacity, sizeof(double));
+    stage->calls = 0;
+    if (traced->in_delegate && strcmp(stage->device, XNNPACK) != 0)
+        traced->kind = im_kind_of_gpu_kernel(op);
     if (own) {
-        struct im_site *site = im_tracer_site(tracer, graph->layers[event->index]);
+        struct im_site *site = im_tracer_site(tracer, own);
 
         im_traced_claim(traced, site);
         site->sealed = true;
@@ -135,15 +186,24 @@ static struct im_traced_stage *add_stage(struct reader *reader, const struct fra
     return traced;
 }
 
-static bool add_event(struct reader *reader, const struct event *event) {
+/* `next` is NULL for the last. */
+static bool add_event(struct reader *reader, const struct event *event, const struct event *next) {
     struct frame *frame = enter(reader, event->subgraph);
-    struct im_traced_stage *before = event->in_delegate ? frame->latest_operator : NULL;
+
+    /* To time its kernels, a GPU runs each of them again within the partition's event. That time is
+     * the profiler's, so a partition that lists kernels is no stage. */
+    if (next && is_partition(frame, event) && is_kernel_of(next, event)) {
+        frame->partition = event;
+        return true;
+    }
+    if (!is_kernel_of(event, frame->partition))
+        frame->partition = NULL;
     g_autofree char *key =
-        g_strdup_printf("%p %jd %p %jd %s", (void *)frame->parent, (intmax_t)event->subgraph,
-                        (void *)before, (intmax_t)event->index, event->name);
+        g_strdup_printf("%p %jd %p %jd %jd %s", (void *)frame->parent, (intmax_t)event->subgraph,
+                        event->in_delegate ? (void *)frame->latest_operator : NULL,
+                        (intmax_t)(frame->partition ? frame->partition->index : IM_UNKNOWN),
+                        (intmax_t)event->index, event->name);
     struct im_traced_stage *traced = g_hash_table_lookup(reader->traced_stages, key);
-    /* A partition's own event covers the kernels that its delegate lists. */
-    struct im_traced_stage *outer = before && before->opaque ? before : frame->parent;
     double time_ms = (double)event->elapsed_us / 1e3;
 
     if (!traced) {
@@ -154,50 +214,89 @@ static bool add_event(struct reader *reader, const struct event *event) {
     }
     traced->stage.samples_ms[event->run] += time_ms;
     traced->stage.calls++;
-    if (outer) {
-        outer->stage.samples_ms[event->run] -= time_ms;
-        outer->stage.has_body = true;
+    im_path_add(&reader->tracer->stages->paths[event->run], traced->stage.index);
+    if (frame->parent) {
+        frame->parent->stage.samples_ms[event->run] -= time_ms;
+        frame->parent->stage.has_body = true;
     }
     if (!event->in_delegate)
         frame->latest_operator = traced;
     return true;
 }
 
+static bool fail_corrupt(size_t index, struct im_error *err) {
+    return im_fail(err, IM_ERR_RUNTIME, "LiteRT's profile cannot be used: event %zu is corrupt",
+                   index + 1);
+}
+
+/* The profiler overwrites its oldest events, so that a long inference seems to start in a body. */
+static bool starts_in_body(const struct im_tracer *tracer, const struct event *first) {
+    for (size_t i = 0;
+         !has_number(tracer->stages->source, first->subgraph) && i < tracer->sites->len; i++) {
+        const struct im_site *site = tracer->sites->pdata[i];
+
+        if (site->enclosing && has_number(site->graph, first->subgraph))
+            return true;
+    }
+    return false;
+}
+
 static bool add_events(struct reader *reader, const GArray *records, struct im_error *err) {
     struct im_stages *stages = reader->tracer->stages;
+    g_autofree struct event *events = g_new0(struct event, records->len + 1);
 
     for (size_t i = 0; i < records->len; i++) {
-        struct event event;
-        bool sound = parse_event(&g_array_index(records, struct record, i), &event);
+        if (!parse_event(&g_array_index(records, struct record, i), &events[i]))
+            return fail_corrupt(i, err);
+    }
+    if (records->len && starts_in_body(reader->tracer, events)) {
+        im_fail(err, IM_ERR_RUNTIME, "one inference has more events than LiteRT's profiler holds");
+        return im_advise(err, "Profile a copy of the model whose loops take fewer turns.");
+    }
+    stages->paths = im_arena_array(stages->arena, reader->capacity, sizeof *stages->paths);
+    for (size_t i = 0; i < records->len; i++) {
+        const struct event *event = &events[i];
 
-        if (sound && (size_t)event.run == stages->inferences &&
-            stages->inferences < reader->capacity) {
-            reader->frames[0] = (struct frame){event.subgraph, stages->source, NULL, NULL};
+        if ((size_t)event->run == stages->inferences && stages->inferences < reader->capacity) {
+            reader->frames[0] =
+                (struct frame){.subgraph = event->subgraph, .graph = stages->source};
             reader->depth = 0;
             stages->inferences++;
         }
-        if (!sound || (size_t)event.run + 1 != stages->inferences || !add_event(reader, &event))
-            return im_fail(err, IM_ERR_RUNTIME,
-                           "LiteRT's profile cannot be used: event %zu is corrupt", i + 1);
+        if ((size_t)event->run + 1 != stages->inferences ||
+            !add_event(reader, event, i + 1 < records->len ? event + 1 : NULL))
+            return fail_corrupt(i, err);
     }
     return stages->inferences > 0 ||
            im_fail(err, IM_ERR_RUNTIME, "LiteRT's profiler recorded no operator");
 }
 
+/* A kernel of the CPU's computes in the type of its output, but with quantized weights it quantizes
+ * a float input first. An accelerator may compute in any type. */
+static const char *layer_precision(const struct im_traced_stage *traced) {
+    const struct im_site *site = traced->sites->len ? traced->sites->pdata[0] : NULL;
+    const struct im_tensor *output = site ? im_layer_output(site->layer, 0) : NULL;
+    const struct im_tensor *weights = site ? im_layer_input(site->layer, 1) : NULL;
+    bool builtin = strcmp(traced->stage.device, "CPU") == 0;
+
+    if (!output || traced->opaque || !(builtin || strcmp(traced->stage.device, XNNPACK) == 0))
+        return NULL;
+    bool hybrid = builtin && site->layer->macs > 0 && im_dtype_is_float(output->type) && weights &&
+                  weights->type == IM_DTYPE_INT8;
+
+    return im_precision_name(hybrid ? weights->type : output->type);
+}
+
 static void finish_stage(const struct im_tracer *tracer, struct im_traced_stage *traced) {
     struct im_stage *stage = &traced->stage;
     size_t inferences = tracer->stages->inferences;
-    const struct im_tensor *output =
-        traced->sites->len && !traced->opaque
-            ? im_layer_output(((struct im_site *)traced->sites->pdata[0])->layer, 0)
-            : NULL;
 
     for (size_t i = 0; i < inferences; i++)
         stage->samples_ms[i] = MAX(stage->samples_ms[i], 0);
     stage->time_ms = im_stats_mean(stage->samples_ms, inferences);
     stage->calls /= (double)inferences;
-    if (!stage->precision && output)
-        stage->precision = im_precision_name(output->type);
+    if (!stage->precision)
+        stage->precision = layer_precision(traced);
 }
 
 bool im_tracer_read_litert(struct im_tracer *tracer, const struct im_capture *capture,

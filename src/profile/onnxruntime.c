@@ -72,7 +72,28 @@ static GPtrArray *match(const struct im_trace_node *first, const struct im_graph
     return nodes;
 }
 
-static struct im_traced_stage *add_stage(struct im_tracer *tracer,
+/* These return as soon as they have queued a node's work. */
+static bool only_launches(const char *device) {
+    static const char *const providers[] = {"CUDA", "Tensorrt", "NvTensorRTRTX", "ROCM", "MIGraphX",
+                                            "Dml",  "WebGpu",   "CANN",          NULL};
+
+    return device && g_strv_contains(providers, device);
+}
+
+/* A node that launches nothing takes no time, even if the host waits there for earlier nodes. */
+static void use_device_times(struct im_tracer *tracer, const struct im_trace *trace,
+                             const struct im_trace_node *timed, struct im_stage *stage) {
+    if (!trace->has_device_times) {
+        tracer->stages->times_only_launch = true;
+        return;
+    }
+    stage->samples_ms = timed->device_ms
+                            ? timed->device_ms
+                            : im_arena_array(tracer->arena, trace->inferences, sizeof(double));
+    stage->kernel = timed->program ? timed->program : stage->kernel;
+}
+
+static struct im_traced_stage *add_stage(struct im_tracer *tracer, const struct im_trace *trace,
                                          const struct im_trace_node *timed,
                                          const struct im_layer *node) {
     bool named = node && !is_numbered(timed->name, timed->op, timed->index);
@@ -97,7 +118,9 @@ static struct im_traced_stage *add_stage(struct im_tracer *tracer,
     stage->outputs = timed->outputs;
     stage->output_count = timed->output_count;
     stage->samples_ms = timed->samples_ms;
-    stage->time_ms = im_stats_mean(timed->samples_ms, inferences);
+    if (only_launches(stage->device))
+        use_device_times(tracer, trace, timed, stage);
+    stage->time_ms = im_stats_mean(stage->samples_ms, inferences);
     stage->calls = (double)timed->calls / (double)inferences;
     traced->stage.has_body = timed->body != NULL;
     return traced;
@@ -133,17 +156,18 @@ static GPtrArray *match_body(const struct im_trace_node *first, const struct im_
     return nodes;
 }
 
-static void add_stages(struct im_tracer *tracer, const struct im_trace_node *first,
-                       const GPtrArray *nodes, const struct im_stage *parent) {
+static void add_stages(struct im_tracer *tracer, const struct im_trace *trace,
+                       const struct im_trace_node *first, const GPtrArray *nodes,
+                       const struct im_stage *parent) {
     size_t i = 0;
 
     for (const struct im_trace_node *timed = first; timed; timed = timed->next, i++) {
         const struct im_layer *node = nodes && i < nodes->len ? nodes->pdata[i] : NULL;
-        struct im_traced_stage *traced = add_stage(tracer, timed, node);
+        struct im_traced_stage *traced = add_stage(tracer, trace, timed, node);
         g_autoptr(GPtrArray) body = timed->body ? match_body(timed->body, node) : NULL;
 
         traced->stage.parent = parent;
-        add_stages(tracer, timed->body, body, &traced->stage);
+        add_stages(tracer, trace, timed->body, body, &traced->stage);
     }
 }
 
@@ -298,7 +322,10 @@ bool im_tracer_read_onnxruntime(struct im_tracer *tracer, const struct im_captur
     g_autoptr(GPtrArray) nodes = graph ? match(trace.root.body, graph, &found) : NULL;
 
     tracer->stages->inferences = trace.inferences;
-    add_stages(tracer, trace.root.body, nodes, NULL);
+    tracer->stages->paths = trace.paths;
+    if (capture->device && !g_str_has_prefix(capture->device, "CPU"))
+        tracer->stages->accelerator = im_arena_strdup(tracer->arena, capture->device);
+    add_stages(tracer, &trace, trace.root.body, nodes, NULL);
     trace_stages(tracer);
     if (!graph)
         im_tracer_add_caveat(tracer, "ONNX Runtime gave no graph that can be read, so edges are "

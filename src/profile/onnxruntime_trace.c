@@ -11,7 +11,7 @@
 #define NAME_END "\",\"args\" : {"
 #define KERNEL_SUFFIX "_kernel_time"
 
-enum { MOST_SAMPLES = 1 << 24 };
+enum { MOST_SAMPLES = 1 << 24, MOST_DIGITS = 15, PROFILER_EVENT_LIMIT = 1000000 };
 
 struct span {
     const char *start, *end;
@@ -20,15 +20,25 @@ struct span {
 struct event {
     struct span name, args;
     int64_t start_us, duration_us, thread;
+    int64_t device_us;   /* of the CUDA kernels that it launched */
+    struct span program; /* the slowest of them */
+    int64_t program_us;
     size_t body_events; /* so many of the events before it ran within it */
+};
+
+/* A WebGPU kernel. These come at the end of the file, named "node&operator&program". */
+struct dispatch {
+    struct span program;
+    int64_t duration_us;
 };
 
 struct parser {
     struct im_arena *arena;
     struct im_trace *trace;
     size_t warmup, capacity, runs_seen;
-    GArray *events;    /* of the inference that is being read */
-    GHashTable *nodes; /* by parent, index and name */
+    GArray *events;         /* of the inference that is being read */
+    GHashTable *nodes;      /* by parent, index and name */
+    GHashTable *dispatches; /* arrays of struct dispatch, by "node&operator" */
 };
 
 static const char *find(struct span text, const char *word) {
@@ -63,7 +73,7 @@ static bool equals(struct span text, const char *word) {
 static int64_t count_in(struct span text) {
     int64_t value = 0;
 
-    if (!text.start || length_of(text) == 0 || length_of(text) > 15)
+    if (!text.start || length_of(text) == 0 || length_of(text) > MOST_DIGITS)
         return -1;
     for (const char *at = text.start; at < text.end; at++) {
         if (!g_ascii_isdigit(*at))
@@ -121,6 +131,7 @@ static struct im_trace_node *add_node(struct parser *parser, struct im_trace_nod
     node->op = keep(parser, op_of(event));
     node->provider = keep(parser, between(event->args, "\"provider\" : \"", "\""));
     node->index = index;
+    node->number = g_hash_table_size(parser->nodes);
     if (read_ports(parser, event->args, "\"input_type_shape\" : ", &inputs))
         node->input_type = inputs[0].type;
     node->output_count =
@@ -145,6 +156,23 @@ static struct im_trace_node *node_of(struct parser *parser, struct im_trace_node
     return node;
 }
 
+static void add_device_time(struct parser *parser, struct im_trace_node *node, size_t inference,
+                            int64_t duration_us) {
+    if (!node->device_ms)
+        node->device_ms = im_arena_array(parser->arena, parser->capacity, sizeof(double));
+    node->device_ms[inference] += (double)duration_us / 1e3;
+    parser->trace->has_device_times = true;
+}
+
+static void note_program(struct parser *parser, struct im_trace_node *node, struct span program,
+                         int64_t duration_us) {
+    if (node->program && duration_us <= node->program_us)
+        return;
+    if (!node->program || !equals(program, node->program))
+        node->program = keep(parser, program);
+    node->program_us = duration_us;
+}
+
 /* Adds `count` events that end at `end`. Each is written when it ends, so after its body. Returns
  * the time that they took together, or a negative one past our limits. */
 static int64_t add_events(struct parser *parser, struct im_trace_node *parent,
@@ -167,6 +195,11 @@ static int64_t add_events(struct parser *parser, struct im_trace_node *parent,
         node->samples_ms[parser->trace->inferences] +=
             (double)MAX(event->duration_us - body_us, 0) / 1e3;
         node->calls++;
+        im_path_add(&parser->trace->paths[parser->trace->inferences], node->number);
+        if (event->program.start) {
+            add_device_time(parser, node, parser->trace->inferences, event->device_us);
+            note_program(parser, node, event->program, event->program_us);
+        }
     }
     return sum_us;
 }
@@ -213,6 +246,92 @@ static bool end_inference(struct parser *parser) {
     return true;
 }
 
+/* CUDA's and ROCm's kernels follow the node that launched them. */
+static void read_kernel(struct parser *parser, const struct event *kernel) {
+    GArray *events = parser->events;
+    struct event *node = events->len ? &g_array_index(events, struct event, events->len - 1) : NULL;
+
+    if (!node || __builtin_add_overflow(node->device_us, kernel->duration_us, &node->device_us))
+        return;
+    if (kernel->duration_us >= node->program_us) {
+        node->program = kernel->name;
+        node->program_us = kernel->duration_us;
+    }
+}
+
+static void read_dispatch(struct parser *parser, const struct event *event) {
+    const char *mark = g_strrstr_len(event->name.start, (gssize)length_of(event->name), "&");
+
+    if (!mark)
+        return;
+    g_autofree char *key = g_strndup(event->name.start, (size_t)(mark - event->name.start));
+    GArray *list = g_hash_table_lookup(parser->dispatches, key);
+    struct dispatch dispatch = {{mark + 1, event->name.end}, event->duration_us};
+
+    if (!list) {
+        list = g_array_new(FALSE, FALSE, sizeof dispatch);
+        g_hash_table_insert(parser->dispatches, g_steal_pointer(&key), list);
+    }
+    g_array_append_val(list, dispatch);
+}
+
+/* Each inference has equally many, but the first may have more to prepare the weights. Nodes that
+ * share a key take equal turns. False if they cannot. */
+static bool share_dispatches(struct parser *parser, const GArray *list, const GPtrArray *nodes) {
+    size_t inferences = parser->trace->inferences;
+    size_t per_inference = list->len / parser->runs_seen;
+    /* Of a branch that ran only at times, just the sum is known. */
+    size_t used = per_inference ? per_inference * inferences : list->len;
+
+    if (nodes->len > 1 && (per_inference == 0 || per_inference % nodes->len != 0))
+        return false;
+    for (size_t i = 0; i < used; i++) {
+        const struct dispatch *dispatch =
+            &g_array_index(list, struct dispatch, list->len - used + i);
+        size_t turn = per_inference ? i % per_inference / (per_inference / nodes->len) : 0;
+
+        add_device_time(parser, nodes->pdata[turn], i * inferences / used, dispatch->duration_us);
+        note_program(parser, nodes->pdata[turn], dispatch->program, dispatch->duration_us);
+    }
+    return true;
+}
+
+/* A dispatch has the node's own name, where the profiler made one up for a node that has none. */
+static void list_by_key(const struct parser *parser, struct im_trace_node *node,
+                        GHashTable *by_key) {
+    for (; node; node = node->next) {
+        g_autofree char *named = g_strconcat(node->name, "&", node->op, NULL);
+        g_autofree char *made_up = g_strdup_printf("%s_%jd", node->op, (intmax_t)node->index);
+        bool nameless = !g_hash_table_contains(parser->dispatches, named) &&
+                        strcmp(node->name, made_up) == 0 &&
+                        g_strcmp0(node->provider, "CPUExecutionProvider") != 0;
+        const char *key = named + (nameless ? strlen(node->name) : 0);
+
+        if (!g_hash_table_contains(by_key, key))
+            g_hash_table_insert(by_key, g_strdup(key), g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(by_key, key), node);
+        list_by_key(parser, node->body, by_key);
+    }
+}
+
+static void add_dispatches(struct parser *parser) {
+    g_autoptr(GHashTable) by_key =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    GHashTableIter keys;
+    void *key, *list;
+
+    list_by_key(parser, parser->trace->root.body, by_key);
+    g_hash_table_iter_init(&keys, parser->dispatches);
+    while (g_hash_table_iter_next(&keys, &key, &list)) {
+        const GPtrArray *nodes = g_hash_table_lookup(by_key, key);
+
+        if (nodes && !share_dispatches(parser, list, nodes)) {
+            parser->trace->has_device_times = false;
+            return;
+        }
+    }
+}
+
 static bool read_event(struct parser *parser, struct span text) {
     struct span category = between(text, EVENT_START, "\"");
     struct event event = {
@@ -223,9 +342,13 @@ static bool read_event(struct parser *parser, struct span text) {
     };
     bool is_node = equals(category, "Node");
 
-    /* A GPU provider adds its own kernels, whose time is that of their nodes already. */
-    if (category.start && !is_node && !equals(category, "Session"))
+    if (category.start && !is_node && !equals(category, "Session")) {
+        if (event.name.start && event.duration_us >= 0 && equals(category, "Kernel"))
+            read_kernel(parser, &event);
+        else if (event.name.start && event.duration_us >= 0 && equals(category, "Api"))
+            read_dispatch(parser, &event);
         return true;
+    }
     if (!event.name.start || event.start_us < 0 || event.duration_us < 0 || text.end[-1] != '}' ||
         text.end[-2] != '}')
         return false;
@@ -259,7 +382,7 @@ static bool read_events(struct parser *parser, struct span file, struct im_error
     }
     /* The profiler stops recording at a million events, and so may end within an inference. */
     if (parser->trace->inferences == 0 ||
-        (parser->trace->inferences < parser->capacity && number < 1000000))
+        (parser->trace->inferences < parser->capacity && number < PROFILER_EVENT_LIMIT))
         return im_fail(err, IM_ERR_RUNTIME,
                        "its %zu events hold %zu of the %zu inferences that ran", number,
                        parser->runs_seen, parser->warmup + parser->capacity);
@@ -268,6 +391,8 @@ static bool read_events(struct parser *parser, struct span file, struct im_error
             return im_fail(err, IM_ERR_RUNTIME, "'%.200s' has %zu events in %zu inferences",
                            node->name, node->calls, parser->trace->inferences);
     }
+    if (g_hash_table_size(parser->dispatches) > 0)
+        add_dispatches(parser);
     return true;
 }
 
@@ -275,10 +400,18 @@ bool im_trace_parse(const struct im_buf *file, size_t warmup, size_t inferences,
                     struct im_arena *arena, struct im_trace *trace, struct im_error *err) {
     g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(struct event));
     g_autoptr(GHashTable) nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct parser parser = {arena, trace, warmup, inferences, .events = events, .nodes = nodes};
+    g_autoptr(GHashTable) dispatches =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    struct parser parser = {.arena = arena,
+                            .trace = trace,
+                            .warmup = warmup,
+                            .capacity = inferences,
+                            .events = events,
+                            .nodes = nodes,
+                            .dispatches = dispatches};
     const char *text = im_buf_text(file);
 
-    *trace = (struct im_trace){0};
+    *trace = (struct im_trace){.paths = im_arena_array(arena, inferences, sizeof *trace->paths)};
     return read_events(&parser, (struct span){text, text + file->size}, err) ||
            im_context(err, "ONNX Runtime's profile cannot be used");
 }

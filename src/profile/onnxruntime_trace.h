@@ -9,17 +9,24 @@ struct im_trace_node {
     const char *unquoted; /* the same, read as JSON's text if it can be */
     const char *op, *provider;
     int64_t index;
+    size_t number; /* unique in the trace */
     enum im_dtype input_type;
     struct im_stage_output *outputs; /* without names */
     size_t output_count;
     double *samples_ms; /* per inference; without the time of its body */
     size_t calls;       /* in all inferences */
+    /* Per inference, the time of the kernels that it launched on a GPU; NULL if none is listed. */
+    double *device_ms;
+    const char *program; /* the slowest of those kernels */
+    int64_t program_us;
     struct im_trace_node *body, *last_in_body, *next; /* in the order in which they first ran */
 };
 
 struct im_trace {
     struct im_trace_node root; /* whose body is the top graph */
     size_t inferences;
+    uint64_t *paths; /* as in struct im_stages */
+    bool has_device_times;
 };
 
 /* Reads the `inferences` that follow the first `warmup`. There are fewer if the profiler reached

@@ -1,5 +1,5 @@
 /* Which layers a LiteRT delegate took, and which of its kernels runs each. A partition holds every
- * delegated layer whose inputs are ready when it starts, and XNNPACK keeps their order. */
+ * delegated layer whose inputs are ready when it starts, and its kernels keep their order. */
 #include <string.h>
 
 #include "profile/tracer.h"
@@ -23,8 +23,8 @@ static GArray *new_items(void) {
     return items;
 }
 
-/* XNNPACK's word for what it makes of the layer. */
-static char *expected_word(const struct im_layer *layer) {
+/* XNNPACK's word for an operator or a GPU's kernel. */
+static char *common_word(const char *op) {
     static const char *const words[][2] = {
         {"conv2d", "convolution"},
         {"depthwiseconv2d", "dwconv"},
@@ -52,7 +52,7 @@ static char *expected_word(const struct im_layer *layer) {
         {"quantize", "convert"},
         {"dequantize", "convert"},
     };
-    g_autofree char *word = im_kind_word(layer->op);
+    g_autofree char *word = im_kind_word(op);
 
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
         if (strcmp(word, words[i][0]) == 0)
@@ -61,18 +61,48 @@ static char *expected_word(const struct im_layer *layer) {
     return g_steal_pointer(&word);
 }
 
+/* On a GPU, "winograd_4x4_to_36" comes before a convolution, and "winograd_36_to_4x4" after it. */
+static bool is_winograd_transform(const struct item *kernel) {
+    return g_str_has_prefix(kernel->word, "winograd");
+}
+
+static void join_winograd_transforms(const struct item *kernels, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        size_t neighbour = g_str_has_prefix(kernels[i].word, "winograd36") ? i - 1 : i + 1;
+        const struct im_traced_stage *product = neighbour < count ? kernels[neighbour].owner : NULL;
+
+        if (is_winograd_transform(&kernels[i]) && product && product->sites->len)
+            im_traced_claim(kernels[i].owner, product->sites->pdata[0]);
+    }
+}
+
 /* Convolutions and products weigh most, as it matters most that they are matched. A kernel that we
  * do not know may be a fusion of light layers. */
 static int likeness(const struct item *kernel, const struct item *layer) {
-    int same_word = strcmp(kernel->word, layer->word) == 0;
+    enum {
+        UNLIKE,
+        POSSIBLE,
+        SAME_KIND,
+        SAME_WORD = 4,
+        SAME_KIND_AND_WORD,
+        PRODUCT = 10,
+        SAME_PRODUCT = 12
+    };
+    bool same_word = strcmp(kernel->word, layer->word) == 0;
+    bool same_kind = kernel->kind == layer->kind;
 
-    if (kernel->kind != layer->kind)
-        return same_word ? 4
-                         : kernel->kind == IM_KIND_OTHER && layer->kind != IM_KIND_PRODUCT &&
-                               !im_kind_only_moves(layer->kind);
-    if (kernel->kind == IM_KIND_PRODUCT)
-        return 10 + 2 * same_word;
-    return (kernel->kind == IM_KIND_OTHER ? 1 : 2) + 3 * same_word;
+    if (is_winograd_transform(kernel))
+        return UNLIKE;
+    if (same_kind && kernel->kind == IM_KIND_PRODUCT)
+        return same_word ? SAME_PRODUCT : PRODUCT;
+    if (same_kind && kernel->kind != IM_KIND_OTHER)
+        return same_word ? SAME_KIND_AND_WORD : SAME_KIND;
+    if (same_word)
+        return SAME_WORD;
+    return kernel->kind == IM_KIND_OTHER && layer->kind != IM_KIND_PRODUCT &&
+                   !im_kind_only_moves(layer->kind)
+               ? POSSIBLE
+               : UNLIKE;
 }
 
 /* The best alignment of the two sequences, by dynamic programming. */
@@ -143,7 +173,7 @@ static GArray *take_ready_layers(const struct im_tracer *tracer,
             g_hash_table_contains(taken, site) ||
             !is_ready(tracer, site->layer, first->stage.index, taken))
             continue;
-        struct item layer = {expected_word(site->layer), site->kind, site};
+        struct item layer = {common_word(site->layer->op), site->kind, site};
 
         g_hash_table_add(taken, site);
         g_array_append_val(layers, layer);
@@ -169,14 +199,16 @@ static size_t trace_partition(struct im_tracer *tracer, struct im_traced_stage *
 
         if (!traced->in_delegate || traced->scope != first->scope)
             break;
-        struct item kernel = {
-            im_kind_word(strstr(traced->stage.kernel, "DWConv") ? "DWConv" : traced->stage.op),
-            traced->kind, traced};
+        bool depthwise = strstr(traced->stage.kernel, "DWConv") ||
+                         g_str_has_prefix(traced->stage.op, "depthwise");
+        struct item kernel = {common_word(depthwise ? "DWConv" : traced->stage.op), traced->kind,
+                              traced};
 
         g_array_append_val(kernels, kernel);
     }
     if ((uint64_t)kernels->len * layers->len <= MOST_CELLS)
         align((void *)kernels->data, kernels->len, (void *)layers->data, layers->len);
+    join_winograd_transforms((void *)kernels->data, kernels->len);
     join_followers((void *)kernels->data, kernels->len);
     return kernels->len;
 }
