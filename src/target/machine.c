@@ -134,14 +134,17 @@ static void describe_android(const struct im_buf *files, json_t *facts) {
         {.fact = "build_type", .property = "ro.build.type"},
     };
     g_autofree char *release = android_property(files, "ro.build.version.release");
-    g_autofree char *emulated = android_property(files, "ro.kernel.qemu");
+    g_autofree char *emulated = android_property(files, "ro.boot.qemu");
+    g_autofree char *emulated_before_12 = android_property(files, "ro.kernel.qemu");
 
     if (!release)
         return;
     offer(facts, "os", g_strconcat("Android ", release, NULL));
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
         offer(facts, sources[i].fact, android_property(files, sources[i].property));
-    im_json_set(facts, "emulator", json_boolean(g_strcmp0(emulated, "1") == 0));
+    im_json_set(
+        facts, "emulator",
+        json_boolean(g_strcmp0(emulated, "1") == 0 || g_strcmp0(emulated_before_12, "1") == 0));
 }
 
 /* An Arm kernel names no CPU: it gives each core's part number. */

@@ -24,7 +24,7 @@ struct im_target {
     int64_t thermal_report_due_ns;
     bool sensors_found, warned_of_no_thermometer;
 
-    bool tuned, quieted, clocks_fixed;
+    bool stabilizing, tuned, quieted, holds_wake_lock, clocks_fixed;
     struct im_strings stabilized, not_stabilized;
 };
 

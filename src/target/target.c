@@ -4,6 +4,7 @@
 
 #include "protocol/clock.h"
 #include "protocol/supervisor_protocol.h"
+#include "target/phone.h"
 #include "target/transport.h"
 #include "util/interrupt.h"
 #include "util/log.h"
@@ -70,7 +71,7 @@ static bool read_facts(struct im_target *target, struct im_error *err) {
     }
     if (target->android) {
         g_autofree char *properties = im_target_query(
-            target, "getprop | grep -E '^.ro[.](product|soc|board|build|kernel)[.]'");
+            target, "getprop | grep -E '^.ro[.](product|soc|board|build|kernel|boot[.]qemu)'");
 
         im_fields_add(&files, "getprop", properties);
     }
@@ -142,8 +143,11 @@ bool im_target_lock(struct im_target *target, struct im_error *err) {
 struct im_target *im_target_open(const struct im_settings *settings, struct im_error *err) {
     g_autoptr(im_target) target = im_target_connect(settings, err);
 
-    if (!target || !im_target_lock(target, err) ||
-        (settings->stabilize && !im_target_stabilize(target, err)))
+    if (!target || !im_target_lock(target, err))
+        return NULL;
+    /* The screen may go off by itself in any run. */
+    im_phone_hold_wake_lock(target);
+    if (settings->stabilize && !im_target_stabilize(target, err))
         return NULL;
     return g_steal_pointer(&target);
 }

@@ -47,7 +47,8 @@ bool im_target_try_lock(struct im_target *target, bool *locked, struct im_error 
 bool im_target_lock(struct im_target *target, struct im_error *err);
 /* Does what --stabilize can, and notes what it cannot. Fails only if the link does. */
 bool im_target_stabilize(struct im_target *target, struct im_error *err);
-/* The part of that which turns a phone's animations and screen off. Does nothing elsewhere. */
+/* The part of that which stops a phone's animations and steadies its screen. Does nothing
+ * elsewhere. */
 void im_target_quiet(struct im_target *target);
 /* After Ctrl-C: ends the request that was cut short, and lets later ones through, for tidying. */
 void im_target_ignore_interrupt(struct im_target *target);

@@ -67,6 +67,16 @@ class Machine:
         owner = self.root.stat()
         os.chown(path, owner.st_uid, owner.st_gid)
 
+    @contextlib.contextmanager
+    def replaced(self, name, text):
+        """For a while, a file of the system has other text."""
+        whole = self.path(name).read_text()
+        self.path(name).write_text(text)
+        try:
+            yield
+        finally:
+            self.path(name).write_text(whole)
+
     def settings(self):
         """Every file of /sys and of the Android tools' state."""
         found = {}

@@ -103,6 +103,7 @@ def test_stabilize_changes_every_cluster_and_ctrl_c_restores_all(case_on):
         for name in ("window_animation", "transition_animation", "animator_duration")
     }
     expected |= {"/data/state/screen": "Asleep", "/data/state/fixed_performance": "true"}
+    expected["/sys/power/wake_lock"] = "infermeter"
     for policy, khz in {0: "1800000", 4: "2400000", 7: "3000000"}.items():
         expected[f"{POLICY}{policy}/scaling_governor"] = "performance"
         expected[f"{POLICY}{policy}/scaling_min_freq"] = khz
@@ -124,18 +125,76 @@ def test_stabilize_says_what_it_could_not_do_and_leaves_a_dark_screen_dark(case_
     assert case.machine.changed() == {"/data/state/screen": "Asleep"}
 
 
+def not_stabilized(result):
+    return " ".join(w["message"] for w in result["warnings"] if w["code"] == "not_stabilized")
+
+
 def test_a_setting_that_does_not_take_is_reported(case_on):
-    case = case_on("phone2")
-    tool = case.machine.path("/system/bin/input")
-    whole = tool.read_text()
-    try:
-        tool.write_text("#!/bin/sh\n")
+    case = case_on("phone1")
+    with case.machine.replaced("/system/bin/input", "#!/bin/sh\n"):
         result = case.run("--stabilize")
-    finally:
-        tool.write_text(whole)
-    assert any("the screen to off: it did not take" in w["message"] for w in result["warnings"])
+    assert "the screen to off: it did not take" in not_stabilized(result)
     assert "the screen: off" not in result["target"]["stabilized"]
     case.assert_tidy()
+
+
+def test_a_phone_with_no_wake_lock_keeps_its_screen_on(case_on):
+    case = case_on("phone2")
+    with case.hanging() as process:
+        changed = case.machine.changed()
+        process.kill()
+    assert "/data/state/screen" not in changed
+    assert int(changed["/data/state/system.screen_off_timeout"]) > 86_400_000
+    case.assert_tidy()
+
+    case.machine.write("/data/state/screen", "Asleep")
+    assert "suspending" not in not_stabilized(case.run("--stabilize"))
+    case.machine.write("/data/state/powered", "false")
+    assert "from suspending" in not_stabilized(case.run("--stabilize"))
+
+
+@pytest.mark.parametrize("holders", [0, 1])
+def test_a_recent_phone_holds_a_wake_lock_in_any_run(case_on, holders):
+    case, locks = case_on("phone2"), "/data/state/wake_locks"
+    case.machine.write(locks, holders)
+    sign = f"{case.push}.running"
+    script = ("--env", f"IM_SCRIPT=run once {sign} hang")
+    with case.started(case.machine.path(sign), *script) as process:
+        assert case.machine.changed() == {locks: "1"}
+        process.kill()
+    wait_until(lambda: not case.machine.runners())
+    assert {"a wake lock: held", "the screen: off"} <= set(
+        case.run("--stabilize")["target"]["stabilized"]
+    )
+    assert case.machine.changed() == {locks: str(holders)}
+
+
+def test_a_refusal_of_fixed_performance_mode_is_quoted(case_on):
+    case = case_on("phone2")
+    case.machine.write("/data/state/fixed_performance", "refused")
+    said = not_stabilized(case.run("--stabilize"))
+    assert "This phone has no power HAL" in said and "Android 11" not in said
+    properties = case.machine.path("/system/build.prop").read_text()
+    with case.machine.replaced("/system/build.prop", properties.replace("sdk=34", "sdk=29")):
+        assert "needs Android 11" in not_stabilized(case.run("--stabilize"))
+
+
+def test_stabilize_knows_the_ways_of_other_phones(case_on):
+    """Samsung's dumpsys, a debug build's su, a newer emulator, and a file closed to the shell."""
+    case = case_on("phone1")
+    phone, closed = case.machine, case.machine.path(f"{POLICY}0/scaling_max_freq")
+    properties = phone.path("/system/build.prop").read_text().replace("=Rig\n", "=samsung\n")
+    phone.write("/data/state/debug_su", "")
+    with phone.replaced("/system/build.prop", f"{properties}ro.boot.qemu=1\n"):
+        closed.chmod(0)
+        try:
+            result = case.run("--stabilize")
+        finally:
+            closed.chmod(0o444)
+    assert not_stabilized(result) == "" and result["target"]["emulator"]
+    held = {"the screen: off", "the lowest clock (kHz) of cores 0-3: 1800000"}
+    assert held <= set(result["target"]["stabilized"])
+    assert phone.changed() == {"/data/state/debug_su": ""}
 
 
 def test_stabilize_on_a_board_is_undone_at_the_end(case_on):
