@@ -49,11 +49,11 @@ static void update(const struct im_bench_progress *progress, void *context) {
 
     g_mutex_lock(&display->lock);
     g_string_printf(display->text, "%s: %s", result->model.name, progress->phase);
-    if (result->iterations > 0)
+    if (result->figures.iterations > 0)
         g_string_append_printf(display->text, ", median %s after %s",
-                               im_format_ms(result->latency.median_ms).text,
-                               im_format_count((double)result->iterations).text);
-    if (!isnan(result->trimmed.low_ms)) {
+                               im_format_ms(result->figures.median_ms).text,
+                               im_format_count(result->figures.iterations).text);
+    if (!isnan(result->figures.trimmed_low_ms)) {
         g_string_append_c(display->text, '\n');
         im_result_write_trimmed(result, &(struct im_style){0}, display->text);
     }

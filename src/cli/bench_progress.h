@@ -1,4 +1,4 @@
-/* Live progress of im_bench_run() on a terminal. */
+/* Live progress of im_session_bench() on a terminal. */
 #ifndef IM_CLI_BENCH_PROGRESS_H
 #define IM_CLI_BENCH_PROGRESS_H
 

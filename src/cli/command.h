@@ -12,6 +12,7 @@ enum im_exit {
     IM_EXIT_FAILED = 1,
     IM_EXIT_USAGE = 2,
     IM_EXIT_REGRESSION = 3,
+    IM_EXIT_UNDECIDED = 4,
     IM_EXIT_INTERRUPTED = 130,
 };
 

@@ -4,6 +4,7 @@
 
 #include "cli/arguments.h"
 #include "cli/output.h"
+#include "runtimes/kinds.h"
 
 enum { TEXT_COLUMN = 30, PAGE_WIDTH = 100, NARROWEST_PAGE = 60 };
 
@@ -71,6 +72,11 @@ char *im_help_option_usage(const struct im_option *option) {
 }
 
 char *im_help_option_text(const struct im_command *command, const struct im_option *option) {
+    if (strcmp(option->name, "runtime") == 0) {
+        g_autofree char *runtimes = im_runtime_kind_names();
+
+        return g_strdup_printf("%s The runtimes are %s.", option->help, runtimes);
+    }
     if (!command->formats || strcmp(option->name, "format") != 0)
         return g_strdup(option->help ? option->help : "");
     g_autofree char *names = im_command_format_names(command);

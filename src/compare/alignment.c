@@ -1,9 +1,9 @@
 #include "compare/alignment.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "compare/verdict.h"
 #include "options/option.h"
 #include "stats/summary.h"
 #include "util/arena.h"
@@ -25,7 +25,7 @@ struct member {
     double heaviest_ms;
     double *shares[SIDES]; /* of each pass; NULL if that side runs none of the group */
     double time_ms[SIDES];
-    struct im_moments log_share[SIDES];
+    struct im_mean log_share[SIDES];
 };
 
 struct alignment {
@@ -55,14 +55,12 @@ static struct member *leader_of(struct member *member) {
 }
 
 /* Joins the stage's layers into one group, and returns its leader. */
-static struct member *group_of(struct alignment *alignment, const json_t *stage, int side) {
-    const json_t *layers = json_object_get(stage, "layers");
-    const char *op = im_json_get_text(stage, "op");
+static struct member *group_of(struct alignment *alignment, const struct im_profile_row *stage,
+                               int side) {
     struct member *leader = NULL;
 
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        struct member *member =
-            member_named(alignment, json_string_value(json_array_get(layers, i)));
+    for (size_t i = 0; i < stage->layers.count; i++) {
+        struct member *member = member_named(alignment, stage->layers.items[i]);
 
         member->written[side] = true;
         leader = leader ? leader : leader_of(member);
@@ -70,7 +68,7 @@ static struct member *group_of(struct alignment *alignment, const json_t *stage,
     }
     if (leader)
         return leader;
-    g_autofree char *name = g_strdup_printf("(inserted %s)", op ? op : "stage");
+    g_autofree char *name = g_strdup_printf("(inserted %s)", stage->op ? stage->op : "stage");
 
     leader = member_named(alignment, name);
     leader->inserted = true;
@@ -78,10 +76,8 @@ static struct member *group_of(struct alignment *alignment, const json_t *stage,
 }
 
 /* One stall of the machine can be most of a small stage's mean. */
-static double stage_ms(const json_t *stage) {
-    double median_ms = im_json_get_number(stage, "median_ms");
-
-    return fmax(isnan(median_ms) ? im_json_get_number(stage, "time_ms") : median_ms, 0);
+static double stage_ms(const struct im_profile_row *stage) {
+    return fmax(isnan(stage->median_ms) ? stage->time_ms : stage->median_ms, 0);
 }
 
 static void add_once(struct im_strings *strings, struct im_arena *arena, const char *text) {
@@ -91,22 +87,22 @@ static void add_once(struct im_strings *strings, struct im_arena *arena, const c
 
 static void add_pass(struct alignment *alignment, int side, size_t pass) {
     const struct im_profiled *profiled = alignment->sides[side];
-    const json_t *stages = json_array_get(profiled->passes, pass);
+    const struct im_profile_rows *stages = profiled->passes->pdata[pass];
     double sum_ms = 0;
 
-    for (size_t i = 0; i < json_array_size(stages); i++)
-        sum_ms += stage_ms(json_array_get(stages, i));
-    for (size_t i = 0; i < json_array_size(stages); i++) {
-        const json_t *stage = json_array_get(stages, i);
+    for (size_t i = 0; i < stages->count; i++)
+        sum_ms += stage_ms(&stages->items[i]);
+    for (size_t i = 0; i < stages->count; i++) {
+        const struct im_profile_row *stage = &stages->items[i];
         struct member *group = group_of(alignment, stage, side);
 
         if (!group->shares[side])
-            group->shares[side] = im_arena_alloc(
-                alignment->arena, json_array_size(profiled->passes) * sizeof(double));
+            group->shares[side] =
+                im_arena_alloc(alignment->arena, profiled->passes->len * sizeof(double));
         group->shares[side][pass] += sum_ms > 0 ? stage_ms(stage) / sum_ms : 0;
-        add_once(&group->kernels[side], alignment->arena, im_json_get_text(stage, "kernel"));
+        add_once(&group->kernels[side], alignment->arena, stage->kernel);
         if (!group->op || stage_ms(stage) > group->heaviest_ms) {
-            group->op = im_json_get_text(stage, "op");
+            group->op = im_arena_strdup(alignment->arena, stage->op);
             group->heaviest_ms = stage_ms(stage);
         }
     }
@@ -124,31 +120,28 @@ static void mark_written(struct alignment *alignment, int side) {
     }
 }
 
-/* The count is 0 if the group was too quick for the profiler's clock in any pass. */
-static struct im_moments log_moments(const double *shares, size_t count) {
+/* Not finite if the group was too quick for the profiler's clock in any pass. */
+static struct im_mean mean_logarithm(const double *shares, size_t count) {
     g_autofree double *logarithms = g_new(double, count);
 
     for (size_t i = 0; i < count; i++)
         logarithms[i] = log(shares[i]);
-    double mean = im_stats_mean(logarithms, count);
-
-    return (struct im_moments){isfinite(mean) ? (double)count : 0, mean,
-                               im_stats_stddev(logarithms, count)};
+    return im_stats_mean_of(logarithms, count);
 }
 
 /* Shares, because the machine's speed changes from pass to pass. */
 static void settle_times(struct alignment *alignment, int side, double total_ms) {
-    size_t passes = json_array_size(alignment->sides[side]->passes);
+    size_t passes = alignment->sides[side]->passes->len;
     double sum = 0;
 
     for (size_t i = 0; i < alignment->members->len; i++) {
         struct member *group = alignment->members->pdata[i];
 
-        group->time_ms[side] = NAN;
+        group->time_ms[side] = group->log_share[side].error = NAN;
         if (!group->shares[side])
             continue;
-        group->log_share[side] = log_moments(group->shares[side], passes);
-        group->time_ms[side] = exp(group->log_share[side].mean);
+        group->log_share[side] = mean_logarithm(group->shares[side], passes);
+        group->time_ms[side] = exp(group->log_share[side].value);
         sum += group->time_ms[side];
     }
     for (size_t i = 0; i < alignment->members->len; i++)
@@ -177,110 +170,90 @@ static void enlist(struct alignment *alignment, struct member *member) {
                        alignment->arena, member->name);
 }
 
-static json_t *strings_json(const struct im_strings *strings) {
-    json_t *list = json_array();
-
-    for (size_t i = 0; i < strings->count; i++)
-        json_array_append_new(list, im_json_text(strings->items[i]));
-    return list;
-}
-
 static double change_ms(const struct member *group) {
     return fmax(group->time_ms[CANDIDATE], 0) - fmax(group->time_ms[BASELINE], 0);
 }
 
-static const char *status_of(const struct member *group, char *const *kernels) {
+static enum im_layer_status status_of(const struct member *group, const char *const *kernels) {
     if (group->inserted ? !group->shares[BASELINE] : group->added.count == group->names.count)
-        return "added";
+        return IM_LAYER_ADDED;
     if (group->inserted ? !group->shares[CANDIDATE] : group->removed.count == group->names.count)
-        return "removed";
+        return IM_LAYER_REMOVED;
     if (group->added.count || group->removed.count)
-        return "layers_changed";
+        return IM_LAYER_LAYERS_CHANGED;
     if (!group->shares[BASELINE] || !group->shares[CANDIDATE])
-        return group->shares[BASELINE] ? "folded" : "unfolded";
+        return group->shares[BASELINE] ? IM_LAYER_FOLDED : IM_LAYER_UNFOLDED;
     return kernels[BASELINE] && kernels[CANDIDATE] &&
                    strcmp(kernels[BASELINE], kernels[CANDIDATE]) != 0
-               ? "kernel_changed"
-               : "matched";
+               ? IM_LAYER_KERNEL_CHANGED
+               : IM_LAYER_MATCHED;
 }
 
-static json_t *group_json(const struct member *group, struct im_interval change) {
-    json_t *item = json_object();
-    char *kernels[SIDES];
+static struct im_layer_change describe(const struct member *group, struct im_interval change,
+                                       struct im_arena *arena) {
+    const char *kernels[SIDES];
 
-    for (int side = 0; side < SIDES; side++)
-        kernels[side] = group->kernels[side].count
-                            ? g_strjoinv(" + ", (char **)group->kernels[side].items)
-                            : NULL;
-    im_json_set_text(item, "name", group->names.count ? group->names.items[0] : group->name);
-    im_json_set_text(item, "op", group->op);
-    im_json_set_text(item, "status", status_of(group, kernels));
-    im_json_set_number(item, "baseline_ms", group->time_ms[BASELINE]);
-    im_json_set_number(item, "candidate_ms", group->time_ms[CANDIDATE]);
-    im_json_set_number(item, "change_ms", change_ms(group));
-    im_change_record(item, change);
-    im_json_set_text(
-        item, "verdict",
-        isnan(change.estimate) ? NULL : im_verdict_name(im_verdict_of(change, layer_tolerance)));
-    im_json_set_text(item, "baseline_kernel", kernels[BASELINE]);
-    im_json_set_text(item, "candidate_kernel", kernels[CANDIDATE]);
-    im_json_set(item, "layers", strings_json(&group->names));
-    im_json_set(item, "added", strings_json(&group->added));
-    im_json_set(item, "removed", strings_json(&group->removed));
-    g_free(kernels[BASELINE]);
-    g_free(kernels[CANDIDATE]);
-    return item;
-}
+    for (int side = 0; side < SIDES; side++) {
+        const struct im_strings *names = &group->kernels[side];
+        g_autofree char *joined = names->count ? g_strjoinv(" + ", (char **)names->items) : NULL;
 
-bool im_layer_stands_out(const json_t *layer) {
-    bool one_sided = isnan(im_json_get_number(layer, "baseline_ms")) !=
-                     isnan(im_json_get_number(layer, "candidate_ms"));
-
-    return one_sided || im_comparison_says(layer, "verdict", "slower") ||
-           im_comparison_says(layer, "verdict", "faster");
+        kernels[side] = im_arena_strdup(arena, joined);
+    }
+    return (struct im_layer_change){
+        .change = im_change_of(change, im_verdict_of(change, layer_tolerance)),
+        .name = group->names.count ? group->names.items[0] : group->name,
+        .op = group->op,
+        .baseline_kernel = kernels[BASELINE],
+        .candidate_kernel = kernels[CANDIDATE],
+        .status = status_of(group, kernels),
+        .baseline_ms = group->time_ms[BASELINE],
+        .candidate_ms = group->time_ms[CANDIDATE],
+        .change_ms = change_ms(group),
+        .layers = group->names,
+        .added = group->added,
+        .removed = group->removed,
+    };
 }
 
 static int most_telling_first(const void *a, const void *b) {
-    const json_t *first = *(json_t *const *)a, *second = *(json_t *const *)b;
-    double x = fabs(im_json_get_number(first, "change_ms"));
-    double y = fabs(im_json_get_number(second, "change_ms"));
-    int order = im_layer_stands_out(second) - im_layer_stands_out(first);
+    const struct im_layer_change *first = a, *second = b;
+    double x = fabs(first->change_ms), y = fabs(second->change_ms);
+    int order = im_layer_change_stands_out(second) - im_layer_change_stands_out(first);
 
     return order ? order : (x < y) - (x > y);
 }
 
-static json_t *list_groups(const GPtrArray *members, const struct im_overall *overall) {
-    g_autoptr(GPtrArray) rows = g_ptr_array_new();
-    json_t *list = json_array();
+static struct im_layer_changes
+list_groups(const GPtrArray *members, const struct im_overall *overall, struct im_arena *arena) {
+    struct im_layer_changes list = {im_arena_array(arena, members->len + 1, sizeof *list.items), 0};
+    size_t groups = 0;
 
+    for (size_t i = 0; i < members->len; i++)
+        groups += leader_of(members->pdata[i]) == members->pdata[i];
     for (size_t i = 0; i < members->len; i++) {
-        struct member *member = members->pdata[i];
+        const struct member *member = members->pdata[i];
 
         if (member->leader == member)
-            g_ptr_array_add(rows, member);
+            list.items[list.count++] = describe(member, change_of(member, overall, groups), arena);
     }
-    for (size_t i = 0; i < rows->len; i++)
-        rows->pdata[i] = group_json(rows->pdata[i], change_of(rows->pdata[i], overall, rows->len));
-    g_ptr_array_sort(rows, most_telling_first);
-    for (size_t i = 0; i < rows->len; i++)
-        json_array_append_new(list, rows->pdata[i]);
+    qsort(list.items, list.count, sizeof *list.items, most_telling_first);
     return list;
 }
 
 static void join_layers(struct alignment *alignment, int side) {
-    const json_t *passes = alignment->sides[side]->passes;
+    const GPtrArray *passes = alignment->sides[side]->passes;
 
-    for (size_t pass = 0; pass < json_array_size(passes); pass++) {
-        const json_t *stages = json_array_get(passes, pass);
+    for (size_t pass = 0; pass < passes->len; pass++) {
+        const struct im_profile_rows *stages = passes->pdata[pass];
 
-        for (size_t i = 0; i < json_array_size(stages); i++)
-            group_of(alignment, json_array_get(stages, i), side);
+        for (size_t i = 0; i < stages->count; i++)
+            group_of(alignment, &stages->items[i], side);
     }
 }
 
-json_t *im_align_layers(const struct im_profiled *baseline, const struct im_profiled *candidate,
-                        const struct im_overall *overall) {
-    g_autoptr(im_arena) arena = im_arena_new();
+struct im_layer_changes im_align_layers(const struct im_profiled *baseline,
+                                        const struct im_profiled *candidate,
+                                        const struct im_overall *overall, struct im_arena *arena) {
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) members = g_ptr_array_new();
     struct alignment alignment = {{baseline, candidate}, arena, by_name, members};
@@ -290,12 +263,12 @@ json_t *im_align_layers(const struct im_profiled *baseline, const struct im_prof
     for (int side = 0; side < SIDES; side++)
         join_layers(&alignment, side);
     for (int side = 0; side < SIDES; side++) {
-        for (size_t pass = 0; pass < json_array_size(alignment.sides[side]->passes); pass++)
+        for (size_t pass = 0; pass < alignment.sides[side]->passes->len; pass++)
             add_pass(&alignment, side, pass);
         mark_written(&alignment, side);
         settle_times(&alignment, side, totals_ms[side]);
     }
     for (size_t i = 0; i < members->len; i++)
         enlist(&alignment, members->pdata[i]);
-    return list_groups(members, overall);
+    return list_groups(members, overall, arena);
 }

@@ -3,12 +3,11 @@
 #define IM_COMPARE_ALIGNMENT_H
 
 #include "graph/graph.h"
-#include "stats/interval.h"
-#include "util/json.h"
+#include "judge/comparison.h"
 
 struct im_profiled {
     const struct im_graph *graph;
-    const json_t *passes; /* one or more `stages` of a profile */
+    const GPtrArray *passes; /* one or more struct im_profile_rows, of stages */
 };
 
 /* What the comparison found without the profiler. The layers are scaled to add up to it. */
@@ -18,10 +17,9 @@ struct im_overall {
     double alpha;
 };
 
-/* A candidate's `layers`: those that stand out, then the rest, each by the size of the change. */
-json_t *im_align_layers(const struct im_profiled *baseline, const struct im_profiled *candidate,
-                        const struct im_overall *overall);
-/* Whether a row's change in time is more than noise. */
-bool im_layer_stands_out(const json_t *layer);
+/* Those that stand out, then the rest, each by the size of the change. */
+struct im_layer_changes im_align_layers(const struct im_profiled *baseline,
+                                        const struct im_profiled *candidate,
+                                        const struct im_overall *overall, struct im_arena *arena);
 
 #endif

@@ -1,10 +1,11 @@
 #include "compare/compare.h"
 
-#include "compare/evidence.h"
 #include "compare/findings.h"
-#include "compare/heat.h"
 #include "compare/layers.h"
-#include "compare/words.h"
+#include "compare/process_set.h"
+#include "compare/terms.h"
+#include "judge/words.h"
+#include "measure/session.h"
 #include "protocol/clock.h"
 #include "util/log.h"
 
@@ -13,20 +14,20 @@ enum {
     FEWEST_PAIRS = 2,
     PAIRS_BY_DEFAULT = 12,
     PATIENT_S = 60,
-    HEATS_IN_BUDGET = 16,
+    SETS_IN_BUDGET = 16,
     RANKING_PATIENCE_PAIRS = 10,
-    MOST_SIDES_IN_HEAT = 6,
+    MOST_SIDES_IN_SET = 6,
     MOST_PAIRS = 2000,
 };
 
-struct contest {
+struct schedule {
     const struct im_compare_options *options;
     struct im_side *sides;
     size_t count;
-    struct im_heat heat;
-    GRand *random;
-    GPtrArray *lineup; /* of the latest heat */
-    int64_t start_ns, budget_ns, heats;
+    struct im_process_set set;
+    struct im_session session;
+    GPtrArray *run_order; /* of the latest set of processes */
+    int64_t start_ns, budget_ns, sets;
 };
 
 static size_t pairs_of(const struct im_side *side) {
@@ -37,14 +38,14 @@ static int fewest_pairs_first(const void *a, const void *b) {
     return (int)pairs_of(*(struct im_side *const *)a) - (int)pairs_of(*(struct im_side *const *)b);
 }
 
-static bool is_open(const struct contest *contest, const struct im_side *side) {
-    int64_t spent_ns = im_clock_ns() - contest->start_ns;
-    size_t fewest = isnan(contest->options->budget_s) ? PAIRS_BY_DEFAULT : FEWEST_PAIRS;
+static bool is_open(const struct schedule *schedule, const struct im_side *side) {
+    int64_t spent_ns = im_clock_ns() - schedule->start_ns;
+    size_t fewest = isnan(schedule->options->budget_s) ? PAIRS_BY_DEFAULT : FEWEST_PAIRS;
 
     if (side->result->error || side->decided || pairs_of(side) >= MOST_PAIRS)
         return false;
     return pairs_of(side) < fewest ||
-           spent_ns + spent_ns / MAX(contest->heats, 1) <= contest->budget_ns;
+           spent_ns + spent_ns / MAX(schedule->sets, 1) <= schedule->budget_ns;
 }
 
 static void shuffle(GRand *random, GPtrArray *sides) {
@@ -57,36 +58,36 @@ static void shuffle(GRand *random, GPtrArray *sides) {
     }
 }
 
-/* Which process starts first can decide its core and its memory. So every other heat reverses the
+/* Which process starts first can decide its core and its memory. So every other set reverses the
  * order, and that effect cancels. */
-static bool line_up(struct contest *contest) {
-    g_autoptr(GPtrArray) previous = contest->lineup;
-    GPtrArray *lineup = contest->lineup = g_ptr_array_new();
+static bool choose_order(struct schedule *schedule) {
+    g_autoptr(GPtrArray) previous = schedule->run_order;
+    GPtrArray *run_order = schedule->run_order = g_ptr_array_new();
 
-    for (size_t i = 1; i < contest->count; i++) {
-        if (is_open(contest, &contest->sides[i]))
-            g_ptr_array_add(lineup, &contest->sides[i]);
+    for (size_t i = 1; i < schedule->count; i++) {
+        if (is_open(schedule, &schedule->sides[i]))
+            g_ptr_array_add(run_order, &schedule->sides[i]);
     }
-    g_ptr_array_sort(lineup, fewest_pairs_first);
-    g_ptr_array_set_size(lineup, (gint)MIN(lineup->len, MOST_SIDES_IN_HEAT - 1));
-    g_ptr_array_add(lineup, &contest->sides[0]);
-    shuffle(contest->random, lineup);
-    for (guint i = 0; contest->heats % 2 && i < previous->len; i++) {
-        if (g_ptr_array_remove(lineup, previous->pdata[i]))
-            g_ptr_array_insert(lineup, 0, previous->pdata[i]);
+    g_ptr_array_sort(run_order, fewest_pairs_first);
+    g_ptr_array_set_size(run_order, (gint)MIN(run_order->len, MOST_SIDES_IN_SET - 1));
+    g_ptr_array_add(run_order, &schedule->sides[0]);
+    shuffle(schedule->set.random, run_order);
+    for (guint i = 0; schedule->sets % 2 && i < previous->len; i++) {
+        if (g_ptr_array_remove(run_order, previous->pdata[i]))
+            g_ptr_array_insert(run_order, 0, previous->pdata[i]);
     }
-    return lineup->len > 1 && !contest->sides[0].result->error;
+    return run_order->len > 1 && !schedule->sides[0].result->error;
 }
 
 /* Whether a few more pairs could tell it from another candidate. */
-static bool rank_is_open(const struct contest *contest, const struct im_side *side) {
+static bool rank_is_open(const struct schedule *schedule, const struct im_side *side) {
     struct im_interval own = im_tally_change(&side->tally);
 
     if (pairs_of(side) >= RANKING_PATIENCE_PAIRS ||
-        own.high - own.low < contest->options->criteria.tolerance)
+        own.high - own.low < schedule->options->criteria.tolerance)
         return false;
-    for (const struct im_side *other = contest->sides + 1; other < contest->sides + contest->count;
-         other++) {
+    for (const struct im_side *other = schedule->sides + 1;
+         other < schedule->sides + schedule->count; other++) {
         struct im_interval theirs = im_tally_change(&other->tally);
 
         if (other != side && !other->result->error && theirs.low <= own.high &&
@@ -96,12 +97,30 @@ static bool rank_is_open(const struct contest *contest, const struct im_side *si
     return false;
 }
 
-static void count_heat(struct contest *contest) {
-    const struct im_side *baseline = &contest->sides[0];
+/* A requirement on a time needs processes too. */
+static bool requirements_are_open(const struct schedule *schedule, const struct im_side *side) {
+    g_autoptr(im_arena) arena = im_arena_new();
+    const struct im_criteria *criteria = &schedule->options->criteria;
+    struct im_repeats repeats = {0};
+    struct im_checks checks = {0};
+    bool open = false;
 
-    contest->heats++;
-    for (size_t i = 0; i < contest->lineup->len; i++) {
-        struct im_side *side = contest->lineup->pdata[i];
+    if (criteria->require.count == 0)
+        return false;
+    im_result_summarize(side->result);
+    im_repeats_add(&repeats, side->result, arena);
+    im_checks_judge(&checks, arena, NULL, criteria, &repeats);
+    for (size_t i = 0; i < checks.count; i++)
+        open |= checks.items[i].gate == IM_GATE_UNDECIDED && checks.items[i].needs_processes;
+    return open;
+}
+
+static void count_set(struct schedule *schedule) {
+    const struct im_side *baseline = &schedule->sides[0];
+
+    schedule->sets++;
+    for (size_t i = 0; i < schedule->run_order->len; i++) {
+        struct im_side *side = schedule->run_order->pdata[i];
 
         if (side == baseline || side->result->error || baseline->result->error)
             continue;
@@ -109,16 +128,19 @@ static void count_heat(struct contest *contest) {
             im_result_is_concurrent(baseline->result) || im_result_is_concurrent(side->result);
         im_tally_add(&side->tally, im_side_turns(baseline), im_side_turns(side));
     }
-    for (struct im_side *side = contest->sides + 1; side < contest->sides + contest->count; side++)
-        side->decided |= im_tally_is_clear(&side->tally) && !rank_is_open(contest, side);
+    for (struct im_side *side = schedule->sides + 1; side < schedule->sides + schedule->count;
+         side++)
+        side->decided =
+            side->decided || (im_tally_is_clear(&side->tally) && !rank_is_open(schedule, side) &&
+                              !requirements_are_open(schedule, side));
 }
 
-static void show_progress(const struct contest *contest) {
+static void show_progress(const struct schedule *schedule) {
     const struct im_side *side =
-        contest->lineup->pdata[contest->lineup->pdata[0] == contest->sides];
+        schedule->run_order->pdata[schedule->run_order->pdata[0] == schedule->sides];
     struct im_interval change = im_tally_change(&side->tally);
     double fraction =
-        fmin((double)(im_clock_ns() - contest->start_ns) / (double)contest->budget_ns, 1);
+        fmin((double)(im_clock_ns() - schedule->start_ns) / (double)schedule->budget_ns, 1);
 
     if (isnan(change.low))
         im_log_progress(fraction, "Comparing: pair %zu", pairs_of(side) + 1);
@@ -129,93 +151,92 @@ static void show_progress(const struct contest *contest) {
                         im_words_change(exp(change.high)).text);
 }
 
-/* After the first heat, which shows what a pair costs. */
-static void announce_length(const struct contest *contest) {
-    double heat_s = (double)(im_clock_ns() - contest->start_ns) / 1e9;
-    double heats = PAIRS_BY_DEFAULT * (double)(contest->count - 1) / (contest->lineup->len - 1);
-    double longest_s = fmax((double)contest->budget_ns / 1e9, heat_s * heats);
+/* After the first set of processes, which shows what a pair costs. */
+static void announce_length(const struct schedule *schedule) {
+    double set_s = (double)(im_clock_ns() - schedule->start_ns) / 1e9;
+    double sets = PAIRS_BY_DEFAULT * (double)(schedule->count - 1) / (schedule->run_order->len - 1);
+    double longest_s = fmax((double)schedule->budget_ns / 1e9, set_s * sets);
 
-    if (isnan(contest->options->budget_s) && longest_s > PATIENT_S)
+    if (isnan(schedule->options->budget_s) && longest_s > PATIENT_S)
         im_log(IM_LOG_NOTICE,
                "Comparing %zu sides for up to about %.0f s, or until the answers are clear. "
                "--budget sets a limit, and Ctrl-C keeps what is known.",
-               contest->count, ceil(longest_s / 10) * 10);
+               schedule->count, ceil(longest_s / 10) * 10);
 }
 
-static bool run_heats(struct contest *contest, struct im_error *err) {
-    struct im_settings settings = *contest->sides[0].variant->settings;
-    double cooldown_s = settings.cooldown_s;
-
-    contest->start_ns = im_clock_ns();
-    while (line_up(contest)) {
-        settings.cooldown_s = contest->heats ? cooldown_s : 0;
-        if (!im_target_cool_down(contest->heat.target, &settings, err))
+static bool run_sets(struct schedule *schedule, struct im_error *err) {
+    schedule->start_ns = im_clock_ns();
+    while (choose_order(schedule)) {
+        if (!im_session_rest(&schedule->session, schedule->sides->variant->settings, err))
             return false;
-        show_progress(contest);
-        if (!im_heat_run(&contest->heat, contest->lineup, err))
+        show_progress(schedule);
+        if (!im_process_set_run(&schedule->set, schedule->run_order, err))
             return false;
-        count_heat(contest);
-        if (contest->heats == 1)
-            announce_length(contest);
+        count_set(schedule);
+        if (schedule->sets == 1)
+            announce_length(schedule);
     }
     return true;
 }
 
-static void plan_heats(struct contest *contest) {
-    const struct im_settings *settings = contest->sides[0].variant->settings;
-    double budget_s = isnan(contest->options->budget_s)
-                          ? DEFAULT_BUDGET_S * (double)(contest->count - 1)
-                          : contest->options->budget_s;
+static void plan_sets(struct schedule *schedule) {
+    const struct im_settings *settings = schedule->sides[0].variant->settings;
+    double budget_s = isnan(schedule->options->budget_s)
+                          ? DEFAULT_BUDGET_S * (double)(schedule->count - 1)
+                          : schedule->options->budget_s;
 
-    contest->budget_ns = MAX((int64_t)(budget_s * 1e9), 1);
-    contest->heat.length = im_length_resolve(settings);
-    contest->heat.turns = MAX(settings->rounds, 0);
-    contest->heat.tolerance = contest->options->criteria.tolerance;
-    contest->heat.longest_ns = contest->budget_ns / HEATS_IN_BUDGET;
+    schedule->budget_ns = MAX((int64_t)(budget_s * 1e9), 1);
+    schedule->set.length = im_length_resolve(settings);
+    schedule->set.turns = MAX(settings->rounds, 0);
+    schedule->set.tolerance = schedule->options->criteria.tolerance;
+    schedule->set.longest_ns = schedule->budget_ns / SETS_IN_BUDGET;
 }
 
 /* What ended the whole comparison is the baseline's failure, as every verdict rests on it. */
-static double measure(struct contest *contest) {
-    struct im_side *baseline = &contest->sides[0];
+static void measure(struct schedule *schedule, struct im_comparison *comparison) {
+    struct im_session *session = &schedule->session;
+    struct im_side *sides = schedule->sides;
     struct im_error err = {0};
 
-    plan_heats(contest);
-    g_autoptr(im_target) target =
-        line_up(contest) ? im_target_open(baseline->variant->settings, &err) : NULL;
+    plan_sets(schedule);
+    bool measured =
+        choose_order(schedule) && im_session_open(session, sides->variant->settings, &err);
 
-    contest->heat.target = target;
-    bool measured = target && run_heats(contest, &err);
-    double spent_s = target ? (double)(im_clock_ns() - contest->start_ns) / 1e9 : 0;
-
-    for (size_t i = 0; i < contest->count; i++)
-        im_side_finish(&contest->sides[i], target);
-    if (measured && contest->options->layers)
-        measured = im_layers_explain(target, contest->sides, contest->count, &err);
-    if (!measured && err.kind && (err.kind != IM_ERR_INTERRUPTED || contest->heats == 0))
-        im_result_fail(baseline->result, &err);
-    return spent_s;
+    if (measured) {
+        schedule->set.target = session->target;
+        im_terms_equalize(sides, schedule->count, session->target, comparison);
+        measured = run_sets(schedule, &err);
+    }
+    comparison->duration_s =
+        schedule->start_ns ? (double)(im_clock_ns() - schedule->start_ns) / 1e9 : 0;
+    for (size_t i = 0; i < schedule->count; i++)
+        im_side_finish(&sides[i], session->target);
+    if (measured && schedule->options->layers)
+        measured =
+            im_layers_explain(session->target, sides, schedule->count, comparison->arena, &err);
+    if (!measured && err.kind && (err.kind != IM_ERR_INTERRUPTED || schedule->sets == 0))
+        im_result_fail(sides->result, &err);
+    im_session_close(session);
 }
 
-json_t *im_compare(const GPtrArray *variants, const struct im_compare_options *options,
-                   GPtrArray *results) {
+struct im_comparison *im_compare(const GPtrArray *variants,
+                                 const struct im_compare_options *options) {
+    struct im_comparison *comparison = im_comparison_new(&options->criteria, false);
     g_autoptr(GRand) random = g_rand_new();
     g_autofree struct im_side *sides = g_new(struct im_side, variants->len);
-    struct contest contest = {options, sides, variants->len, .random = random,
-                              .lineup = g_ptr_array_new()};
+    struct schedule schedule = {options, sides, variants->len, .set.random = random,
+                                .run_order = g_ptr_array_new()};
 
-    for (size_t i = 0; i < contest.count; i++) {
-        im_side_init(&sides[i], variants->pdata[i], &options->criteria, contest.count - 1);
+    for (size_t i = 0; i < schedule.count; i++) {
+        im_side_init(&sides[i], variants->pdata[i], &options->criteria, schedule.count - 1);
         if (i > 0)
             im_side_share_inputs(&sides[i], &sides[0]);
     }
-    double spent_s = measure(&contest);
-    json_t *document = im_findings(sides, contest.count, options, spent_s);
-
+    measure(&schedule, comparison);
+    im_findings(comparison, sides, schedule.count);
     im_log_progress(-1, "%s", "");
-    g_ptr_array_unref(contest.lineup);
-    for (size_t i = contest.count; i-- > 0;) {
-        g_ptr_array_insert(results, 0, g_steal_pointer(&sides[i].result));
+    g_ptr_array_unref(schedule.run_order);
+    for (size_t i = schedule.count; i-- > 0;)
         im_side_clear(&sides[i]);
-    }
-    return document;
+    return comparison;
 }

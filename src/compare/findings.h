@@ -1,11 +1,11 @@
-/* The document of `compare`, from its finished sides. */
+/* The comparison that the finished sides of `compare` give. */
 #ifndef IM_COMPARE_FINDINGS_H
 #define IM_COMPARE_FINDINGS_H
 
-#include "compare/compare.h"
 #include "compare/side.h"
+#include "judge/comparison.h"
 
-json_t *im_findings(const struct im_side *sides, size_t count,
-                    const struct im_compare_options *options, double spent_s);
+/* Adds the candidates and finishes the comparison. It takes the sides' results. */
+void im_findings(struct im_comparison *comparison, struct im_side *sides, size_t count);
 
 #endif

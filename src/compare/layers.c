@@ -9,37 +9,37 @@ enum { PASSES = 5 };
 static const char pass_length[] = "0.2";
 
 /* The first pass stays in the side's result, as its profile. */
-static bool add_pass(struct im_target *target, struct im_side *side, json_t *passes,
-                     struct im_error *err) {
+static bool add_pass(struct im_target *target, struct im_side *side, GPtrArray *passes,
+                     GPtrArray *scratch, struct im_error *err) {
     g_autoptr(im_settings) settings = im_settings_copy(side->subject->settings);
-    g_autoptr(json_t) figures = im_result_to_json(side->result, IM_WITHOUT_SAMPLES);
-    g_autoptr(im_result) scratch =
-        json_array_size(passes) ? im_result_from_json(figures, err) : NULL;
-    struct im_result *result = scratch ? scratch : side->result;
+    struct im_result *result = passes->len ? im_case_start_result(side->subject) : side->result;
+    bool has_length = settings->iterations > 0 || settings->time_s > 0;
     struct im_case subject = *side->subject;
 
+    if (result != side->result) {
+        result->figures = side->result->figures;
+        g_ptr_array_add(scratch, result);
+    }
     subject.settings = settings;
-    bool has_length = settings->iterations > 0 || settings->time_s > 0;
-
     if ((!has_length && !im_settings_set(settings, "time", pass_length, "--layers", err)) ||
         !im_profile_run(target, &subject, result, err))
         return false;
-    json_array_append(passes, json_object_get(result->extra, "stages"));
+    g_ptr_array_add(passes, &result->profile->stages);
     return true;
 }
 
 static bool profile_all(struct im_target *target, struct im_side *sides, size_t count,
-                        json_t *passes, struct im_error *err) {
+                        const GPtrArray *passes, GPtrArray *scratch, struct im_error *err) {
     for (size_t step = 0; step < PASSES * count; step++) {
         size_t pass = step / count, index = pass % 2 ? count - 1 - step % count : step % count;
         struct im_side *side = &sides[index];
-        json_t *own = json_array_get(passes, index);
+        GPtrArray *own = passes->pdata[index];
 
-        if (side->result->error || side->result->iterations <= 0 || json_array_size(own) < pass)
+        if (side->result->error || !(side->result->figures.iterations > 0) || own->len < pass)
             continue;
         im_log_progress((double)step / (double)(PASSES * count), "Profiling %s",
                         side->variant->label);
-        if (add_pass(target, side, own, err))
+        if (add_pass(target, side, own, scratch, err))
             continue;
         if (err->kind == IM_ERR_INTERRUPTED || im_target_lost(target))
             return false;
@@ -50,25 +50,27 @@ static bool profile_all(struct im_target *target, struct im_side *sides, size_t 
 }
 
 bool im_layers_explain(struct im_target *target, struct im_side *sides, size_t count,
-                       struct im_error *err) {
-    g_autoptr(json_t) passes = json_array();
+                       struct im_arena *arena, struct im_error *err) {
+    g_autoptr(GPtrArray) passes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) scratch = im_results_new();
+    const struct im_figures *before = &sides->result->figures;
 
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(passes, json_array());
-    if (!profile_all(target, sides, count, passes, err))
+        g_ptr_array_add(passes, g_ptr_array_new());
+    if (!profile_all(target, sides, count, passes, scratch, err))
         return false;
     for (size_t i = 1; i < count; i++) {
-        if (!json_array_size(json_array_get(passes, 0)) ||
-            !json_array_size(json_array_get(passes, i)))
-            continue;
-        double before_ms = sides[i].tally.throughput ? 1e3 / sides->result->throughput_fps
-                                                     : sides->result->latency.median_ms;
+        const struct im_tally *tally = &sides[i].tally;
+        const GPtrArray *first = passes->pdata[0], *own = passes->pdata[i];
 
-        sides[i].layers = im_align_layers(
-            &(struct im_profiled){sides->subject->graph, json_array_get(passes, 0)},
-            &(struct im_profiled){sides[i].subject->graph, json_array_get(passes, i)},
-            &(struct im_overall){before_ms, im_tally_final_change(&sides[i].tally),
-                                 sides[i].tally.alpha});
+        if (first->len && own->len)
+            sides[i].layers = im_align_layers(
+                &(struct im_profiled){sides->subject->graph, first},
+                &(struct im_profiled){sides[i].subject->graph, own},
+                &(struct im_overall){tally->throughput ? 1e3 / before->throughput_fps
+                                                       : before->median_ms,
+                                     im_tally_final_changes(tally).typical, tally->alpha},
+                arena);
     }
     return true;
 }

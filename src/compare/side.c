@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "measure/length.h"
+#include "measure/quality.h"
 #include "stats/summary.h"
 
 static void clear_turn(void *turn) {
@@ -13,10 +14,11 @@ void im_side_init(struct im_side *side, const struct im_variant *variant,
                   const struct im_criteria *criteria, size_t candidates) {
     struct im_error err = {0};
 
-    *side = (struct im_side){.variant = variant,
-                             .subject = im_case_new(variant->model, variant->settings, &err),
-                             .loads_ms = g_array_new(FALSE, FALSE, sizeof(double)),
-                             .turns = g_array_new(FALSE, FALSE, sizeof(struct im_round))};
+    *side =
+        (struct im_side){.variant = variant,
+                         .subject = im_case_new(variant->model, variant->settings, &err),
+                         .outputs = g_ptr_array_new_with_free_func((GDestroyNotify)im_outputs_free),
+                         .turns = g_array_new(FALSE, FALSE, sizeof(struct im_round))};
     side->result = side->subject ? im_case_start_result(side->subject)
                                  : im_case_failed_result(variant->model, variant->settings, &err);
     g_array_set_clear_func(side->turns, clear_turn);
@@ -26,11 +28,9 @@ void im_side_init(struct im_side *side, const struct im_variant *variant,
 void im_side_clear(struct im_side *side) {
     im_case_free(side->subject);
     im_result_free(side->result);
-    im_outputs_free(side->outputs);
-    g_array_unref(side->loads_ms);
+    g_ptr_array_unref(side->outputs);
     g_array_unref(side->turns);
     im_tally_clear(&side->tally);
-    json_decref(side->layers);
 }
 
 /* A converted model often has float16 for float32, or int32 for int64. Narrower integers are
@@ -59,18 +59,19 @@ static bool same_input_options(const struct im_settings *a, const struct im_sett
 }
 
 /* By name if every name is found, else by position. */
-static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *lender, size_t *lent) {
+static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *source,
+                        size_t *shared_index) {
     bool named = true;
 
-    if (own->count != lender->count)
+    if (own->count != source->count)
         return false;
     for (size_t i = 0; i < own->count; i++)
-        named &= im_inputs_find(lender, own->items[i].tensor->name) != NULL;
+        named &= im_inputs_find(source, own->items[i].tensor->name) != NULL;
     for (size_t i = 0; i < own->count; i++) {
-        lent[i] = named
-                      ? (size_t)(im_inputs_find(lender, own->items[i].tensor->name) - lender->items)
-                      : i;
-        if (!takes_same_values(own->items[i].tensor, lender->items[lent[i]].tensor))
+        shared_index[i] =
+            named ? (size_t)(im_inputs_find(source, own->items[i].tensor->name) - source->items)
+                  : i;
+        if (!takes_same_values(own->items[i].tensor, source->items[shared_index[i]].tensor))
             return false;
     }
     return true;
@@ -81,16 +82,16 @@ void im_side_share_inputs(struct im_side *candidate, const struct im_side *basel
 
     if (!subject || !baseline->subject)
         return;
-    size_t *lent =
-        im_arena_alloc(subject->settings->arena, (subject->inputs->count + 1) * sizeof *lent);
+    size_t *shared_index = im_arena_alloc(subject->settings->arena,
+                                          (subject->inputs->count + 1) * sizeof *shared_index);
 
     if (!same_input_options(subject->settings, baseline->subject->settings)) {
         candidate->no_outputs = "the two sides were given different inputs";
-    } else if (!pair_inputs(subject->inputs, baseline->subject->inputs, lent)) {
+    } else if (!pair_inputs(subject->inputs, baseline->subject->inputs, shared_index)) {
         candidate->no_outputs = "the two sides have different inputs";
     } else {
-        subject->lender = baseline->subject->inputs;
-        subject->lent = lent;
+        subject->shared = baseline->subject->inputs;
+        subject->shared_index = shared_index;
     }
 }
 
@@ -101,16 +102,8 @@ struct im_turns im_side_turns(const struct im_side *side) {
 void im_side_keep_turns(struct im_side *side, json_t *before, json_t *after) {
     struct im_round all = {.process = side->result->rounds->len, .before = before, .after = after};
 
-    for (size_t i = 0; i < side->turns->len; i++) {
-        const struct im_round *turn = &g_array_index(side->turns, struct im_round, i);
-
-        all.samples = g_renew(struct im_sample, all.samples, all.count + turn->count);
-        memcpy(all.samples + all.count, turn->samples, turn->count * sizeof *turn->samples);
-        all.count += turn->count;
-        all.wall_ns += turn->wall_ns;
-        all.cpu_ns = all.cpu_ns < 0 || turn->cpu_ns < 0 ? IM_UNKNOWN : all.cpu_ns + turn->cpu_ns;
-        all.missed += turn->missed;
-    }
+    for (size_t i = 0; i < side->turns->len; i++)
+        im_round_extend(&all, &g_array_index(side->turns, struct im_round, i));
     if (all.count)
         im_result_add_round(side->result, &all);
     im_round_clear(&all);
@@ -118,14 +111,13 @@ void im_side_keep_turns(struct im_side *side, json_t *before, json_t *after) {
 
 void im_side_finish(struct im_side *side, const struct im_target *target) {
     struct im_result *result = side->result;
+    g_autofree double *loads_ms = g_new(double, result->rounds->len + 1);
 
+    for (guint i = 0; i < result->rounds->len; i++)
+        loads_ms[i] = (double)g_array_index(result->rounds, struct im_round, i).load_ns / 1e6;
     /* The very first load also reads the runtime from disk, which would count against one side. */
-    if (side->loads_ms->len)
-        result->load_ms = im_stats_median((const double *)(const void *)side->loads_ms->data,
-                                          side->loads_ms->len);
+    if (result->rounds->len)
+        result->figures.load_ms = im_stats_median(loads_ms, result->rounds->len);
     result->trim = im_length_resolve(side->variant->settings).trim;
-    im_result_summarize(result);
-    if (target && result->rounds->len)
-        im_target_assess(target, result);
-    result->duration_s = (double)g_get_real_time() / G_USEC_PER_SEC - result->started_unix_s;
+    im_quality_finish(result, side->subject, target);
 }

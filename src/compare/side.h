@@ -2,27 +2,26 @@
 #ifndef IM_COMPARE_SIDE_H
 #define IM_COMPARE_SIDE_H
 
-#include "compare/outputs.h"
 #include "compare/tally.h"
 #include "compare/variants.h"
-#include "measure/worker.h"
+#include "judge/comparison.h"
+#include "measure/outputs.h"
 
 struct im_side {
     const struct im_variant *variant;
-    struct im_case *subject;    /* NULL if the model could not be read */
-    struct im_result *result;   /* a round for each process; an error takes the side out */
-    struct im_outputs *outputs; /* of its first process; NULL if they could not be read */
-    const char *no_outputs;     /* NULL, or why its outputs cannot be held against the baseline's */
-    GArray *loads_ms;           /* a double for each process */
+    struct im_case *subject;  /* NULL if the model could not be read */
+    struct im_result *result; /* a round for each process; an error takes the side out */
+    GPtrArray *outputs;     /* struct im_outputs: of its first process, for each set that it gave */
+    const char *no_outputs; /* NULL, or why its outputs cannot be held against the baseline's */
 
-    struct im_worker *worker; /* during a heat */
-    GArray *turns;            /* struct im_round, of the latest heat */
+    struct im_worker *worker; /* while it takes turns */
+    GArray *turns;            /* struct im_round, of the latest process */
     int64_t pace_ns;          /* per inference, the lowest seen; 0 before the first */
     int64_t requests;
 
     struct im_tally tally; /* of a candidate */
     bool decided;
-    json_t *layers;
+    struct im_layer_changes layers;
 };
 
 void im_side_init(struct im_side *side, const struct im_variant *variant,
@@ -32,7 +31,7 @@ void im_side_clear(struct im_side *side);
 /* Has the candidate fed the baseline's values, if their inputs correspond. */
 void im_side_share_inputs(struct im_side *candidate, const struct im_side *baseline);
 struct im_turns im_side_turns(const struct im_side *side);
-/* Adds the latest heat's turns to the result, as one round. Takes the two readings. */
+/* Adds the latest process's turns to the result, as one round. Takes the two readings. */
 void im_side_keep_turns(struct im_side *side, json_t *before, json_t *after);
 /* Summarizes the result. `target` may be NULL. */
 void im_side_finish(struct im_side *side, const struct im_target *target);

@@ -4,11 +4,11 @@
 
 #include "stats/summary.h"
 
-/* How far before and after a turn the machine's unrest is judged, in turns. */
-enum { UNREST_REACH = 4 };
+/* How far before and after a turn the noise is judged, in turns. */
+enum { NOISE_REACH = 4 };
 
-/* Of the typical unrest, added to all so that a chance lull does not outweigh the rest. */
-static const double unrest_floor = 0.25;
+/* Of the typical noise, added to all so that a chance lull does not outweigh the rest. */
+static const double local_noise_floor = 0.25;
 
 struct point {
     double at_ns, log_time;
@@ -18,12 +18,12 @@ struct point {
 struct contrasts {
     size_t count;
     double *changes;
-    double *unrest; /* how far those two differ, which does not depend on the change */
+    double *local_noise; /* how far those two differ, which does not depend on the change */
 };
 
 static void clear_contrasts(struct contrasts *contrasts) {
     g_free(contrasts->changes);
-    g_free(contrasts->unrest);
+    g_free(contrasts->local_noise);
 }
 
 static const struct im_round *turn_at(struct im_turns turns, size_t index) {
@@ -85,22 +85,22 @@ static struct contrasts contrast(struct im_turns baseline, struct im_turns candi
         double excess = own.log_time - (before.log_time + along * step);
 
         found.changes[i] = i % 2 == candidate_place ? -excess : excess;
-        found.unrest[i] = fabs(step);
+        found.local_noise[i] = fabs(step);
     }
     return found;
 }
 
 /* Noise comes in spells, so a turn counts by the inverse of the variance around it. */
 static double *calm_weights(const struct contrasts *contrasts) {
-    double least = unrest_floor * im_stats_mean(contrasts->unrest, contrasts->count);
+    double least = local_noise_floor * im_stats_mean(contrasts->local_noise, contrasts->count);
     double *weights = g_new(double, contrasts->count);
 
     for (size_t i = 0; i < contrasts->count; i++) {
-        size_t first = i > UNREST_REACH ? i - UNREST_REACH : 0;
-        size_t end = MIN(i + UNREST_REACH + 1, contrasts->count);
-        double unrest = least + im_stats_mean(contrasts->unrest + first, end - first);
+        size_t first = i > NOISE_REACH ? i - NOISE_REACH : 0;
+        size_t end = MIN(i + NOISE_REACH + 1, contrasts->count);
+        double local_noise = least + im_stats_mean(contrasts->local_noise + first, end - first);
 
-        weights[i] = least > 0 ? pow(least / unrest, 2) : 1;
+        weights[i] = least > 0 ? pow(least / local_noise, 2) : 1;
     }
     return weights;
 }
@@ -112,6 +112,20 @@ double im_turns_change(struct im_turns baseline, struct im_turns candidate, bool
 
     clear_contrasts(&contrasts);
     return change;
+}
+
+double im_turns_mean_ns(struct im_turns turns, bool throughput) {
+    double sum_ns = 0, count = 0;
+
+    for (size_t i = 0; i < turns.rounds->len; i++) {
+        const struct im_round *turn = turn_at(turns, i);
+
+        for (size_t j = 0; !throughput && j < turn->count; j++)
+            sum_ns += (double)MAX(turn->samples[j].duration_ns, 1);
+        sum_ns += throughput ? (double)MAX(turn->wall_ns, 1) / (double)MAX(turns.batch, 1) : 0;
+        count += (double)turn->count;
+    }
+    return sum_ns / count;
 }
 
 static double tail_ns(struct im_turns turns, size_t count) {

@@ -14,6 +14,8 @@ struct im_turns {
 
 /* NaN with fewer than two turns a side. */
 double im_turns_change(struct im_turns baseline, struct im_turns candidate, bool throughput);
+/* Over all inferences, so that a stall counts in full. */
+double im_turns_mean_ns(struct im_turns turns, bool throughput);
 /* Of the mean of the slowest tenth; NaN with fewer than ten inferences a side. */
 double im_turns_tail_change(struct im_turns baseline, struct im_turns candidate);
 

@@ -177,7 +177,7 @@ static void hash_fixed_options(const GPtrArray *choices, GChecksum *checksum) {
     for (guint i = 0; i < choices->len; i++) {
         const struct im_choice *choice = choices->pdata[i];
 
-        if (choice->on_axis || choice->option->incidental ||
+        if (choice->on_axis || (choice->option->role == IM_ROLE_NONE) ||
             strcmp(choice->option->name, "env") == 0)
             continue;
         g_autofree char *line = g_strdup_printf("%s=%s\n", choice->option->name, choice->standard);

@@ -13,7 +13,7 @@ bool im_import_report_csv(const char *text, const char *name, GPtrArray *results
 bool im_import_report_json(json_t *document, const char *name, GPtrArray *results,
                            struct im_error *err);
 
-/* A result marked as imported, with `source` {tool, file, line} in `extra`. Line 0 is none. */
+/* A result marked as imported, with its `source`. Line 0 is none. */
 struct im_result *im_import_result_new(const char *tool, const char *name, size_t line);
 
 #endif

@@ -177,7 +177,7 @@ static struct im_result *current(struct reader *reader) {
 
 /* The throughput is a run's last line, so a figure after it belongs to another run. */
 static struct im_result *unfinished(struct reader *reader) {
-    if (reader->run && !isnan(reader->run->result->throughput_fps))
+    if (reader->run && !isnan(reader->run->result->figures.throughput_fps))
         end_run(reader);
     return current(reader);
 }
@@ -254,7 +254,7 @@ static bool read_counter(struct reader *reader, const char *text) {
 }
 
 static void read_latency_part(struct reader *reader) {
-    struct im_latency *latency = &reader->run->result->latency;
+    struct im_figures *latency = &reader->run->result->figures;
     g_autofree char *label = g_ascii_strdown(group(reader, 1), -1);
     double value_ms = group_ms(reader, 3);
 
@@ -286,7 +286,7 @@ static bool read_figure(struct reader *reader, const char *text) {
     if (reader->block == OVERALL_LATENCY && matches(reader, LATENCY_PART, text)) {
         read_latency_part(reader);
     } else if (strstr(text, "Count:") && matches(reader, COUNT, text)) {
-        unfinished(reader)->iterations = g_ascii_strtoll(group(reader, 1), NULL, 10);
+        unfinished(reader)->figures.iterations = (double)g_ascii_strtoll(group(reader, 1), NULL, 10);
     } else if (strstr(text, "Duration:") && matches(reader, DURATION, text)) {
         if (reader->run) /* test runners print such a line too */
             reader->run->duration_ms =
@@ -306,7 +306,7 @@ static bool read_figure(struct reader *reader, const char *text) {
         else
             reader->block = OVERALL_LATENCY;
     } else if (strstr(text, "Throughput:") && matches(reader, THROUGHPUT, text)) {
-        unfinished(reader)->throughput_fps = group_number(reader, 1);
+        unfinished(reader)->figures.throughput_fps = group_number(reader, 1);
         reader->block = OUTSIDE;
     } else if (strstr(text, "Execution Devices") && matches(reader, DEVICES, text)) {
         read_devices(reader);
@@ -324,7 +324,7 @@ static bool read_took(struct reader *reader, const char *text) {
     struct im_result *result = unfinished(reader);
 
     if (strcmp(what, "First") == 0)
-        result->first_inference_ms = value_ms;
+        result->figures.first_inference_ms = value_ms;
     else if (strcmp(what, "Read") == 0)
         reader->run->read_ms = value_ms;
     else if (strcmp(what, "Reshape") == 0)
@@ -340,15 +340,12 @@ static void add_input(struct reader *reader) {
     g_autofree char *dims = g_strstrip(g_strdup(group(reader, 3)));
     g_autofree char *text =
         g_strdup_printf("[%s]", strchr(dims, ',') ? dims : g_strdelimit(dims, " ", ','));
-    json_t *input = json_object();
-    struct im_shape shape;
+    struct im_tensor_info *input = IM_LIST_ADD(&result->inputs, result->arena);
 
-    im_json_set_text(input, "name", group(reader, 1));
-    im_json_set_text(input, "type", im_dtype_name(im_dtype_from_name(group(reader, 2))));
-    im_json_set(input, "shape", im_shape_parse(text, &shape) ? im_json_shape(&shape) : NULL);
-    if (!result->inputs)
-        result->inputs = json_array();
-    json_array_append_new(result->inputs, input);
+    input->name = im_arena_strdup(result->arena, group(reader, 1));
+    input->type = im_dtype_name(im_dtype_from_name(group(reader, 2)));
+    if (!im_shape_parse(text, &input->shape))
+        input->shape.rank = IM_UNKNOWN;
 }
 
 static void read_setup(struct reader *reader, const char *text) {
@@ -361,7 +358,7 @@ static void read_setup(struct reader *reader, const char *text) {
         reader->block = DEVICE_INFO;
     } else if (g_str_has_suffix(text, " inputs:")) {
         /* Printed as read and again as configured; the second is what ran. */
-        json_array_clear(result->inputs);
+        result->inputs = (struct im_tensor_infos){0};
         reader->block = MODEL_INPUTS;
     } else if (g_str_has_suffix(text, " outputs:")) {
         reader->block = OUTSIDE;
@@ -389,7 +386,7 @@ static void add_error_line(struct reader *reader, const char *text) {
 }
 
 static bool read_error(struct reader *reader, const char *level, const char *text) {
-    if (!reader->run || !isnan(reader->run->result->throughput_fps))
+    if (!reader->run || !isnan(reader->run->result->figures.throughput_fps))
         return false;
     if (reader->block == ERROR_TEXT && (*level || !*text || g_str_has_prefix(text, "Traceback")))
         reader->block = OUTSIDE;
@@ -439,8 +436,8 @@ static void drop_chance_matches(GPtrArray *results, size_t first, bool saw_step)
     for (size_t i = results->len; !saw_step && i > first; i--) {
         const struct im_result *result = results->pdata[i - 1];
 
-        if (isnan(result->throughput_fps) && !json_object_get(result->extra, "stages") &&
-            (result->error || result->iterations == IM_UNKNOWN))
+        if (isnan(result->figures.throughput_fps) && !result->profile &&
+            (result->error || isnan(result->figures.iterations)))
             g_ptr_array_remove_index(results, (guint)i - 1);
     }
 }

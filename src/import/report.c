@@ -101,12 +101,12 @@ static void set_figures(struct im_logged_run *run, const double figures[FIGURE_C
     run->reshape_ms = figures[RESHAPE];
     run->compile_ms = figures[COMPILE];
     run->duration_ms = figures[DURATION];
-    result->first_inference_ms = figures[FIRST];
-    result->iterations = isnan(figures[ITERATIONS]) ? IM_UNKNOWN : (int64_t)figures[ITERATIONS];
-    result->latency.mean_ms = figures[MEAN];
-    result->latency.min_ms = figures[MIN];
-    result->latency.max_ms = figures[MAX];
-    result->throughput_fps = figures[THROUGHPUT];
+    result->figures.first_inference_ms = figures[FIRST];
+    result->figures.iterations = figures[ITERATIONS];
+    result->figures.mean_ms = figures[MEAN];
+    result->figures.min_ms = figures[MIN];
+    result->figures.max_ms = figures[MAX];
+    result->figures.throughput_fps = figures[THROUGHPUT];
     im_logged_run_set_percentile(run, figures[PERCENT] >= 1 ? (int64_t)figures[PERCENT] : 50,
                                  figures[MIDDLE]);
 }

@@ -41,15 +41,13 @@ static const struct {
 
 struct im_result *im_import_result_new(const char *tool, const char *name, size_t line) {
     struct im_result *result = im_result_new();
-    json_t *source = json_object();
 
     result->origin = "imported";
     result->requested = json_object();
     result->effective = json_object();
-    im_json_set_text(source, "tool", tool);
-    im_json_set_text(source, "file", name);
-    im_json_set_count(source, "line", line ? (int64_t)line : IM_UNKNOWN);
-    im_result_set_extra(result, "source", source);
+    result->source.tool = tool;
+    result->source.file = im_arena_strdup(result->arena, name);
+    result->source.line = line ? (int64_t)line : IM_UNKNOWN;
     return result;
 }
 
@@ -149,7 +147,7 @@ void im_logged_run_add_property(struct im_logged_run *run, const char *name, con
 }
 
 void im_logged_run_set_percentile(struct im_logged_run *run, int64_t percent, double latency_ms) {
-    struct im_latency *latency = &run->result->latency;
+    struct im_figures *latency = &run->result->figures;
 
     if (percent == 50) {
         latency->median_ms = latency_ms;
@@ -217,8 +215,8 @@ bool im_logged_run_has_counters(const struct im_logged_run *run) {
 static bool has_figures(const struct im_logged_run *run) {
     const struct im_result *result = run->result;
 
-    return !isnan(result->throughput_fps) || !isnan(result->latency.median_ms) ||
-           !isnan(result->latency.mean_ms);
+    return !isnan(result->figures.throughput_fps) || !isnan(result->figures.median_ms) ||
+           !isnan(result->figures.mean_ms);
 }
 
 static double table_total_ms(const GArray *table) {
@@ -286,26 +284,24 @@ static GArray *average_tables(GPtrArray *tables) {
 }
 
 static void set_stages(struct im_result *result, const GArray *table) {
+    struct im_profile *profile = result->profile = im_profile_new(result->arena);
     double total_ms = table_total_ms(table);
-    json_t *stages = json_array();
 
     for (size_t i = 0; i < table->len; i++) {
-        const struct im_counter *row = &g_array_index(table, struct im_counter, i);
-        json_t *stage = json_object();
+        const struct im_counter *counter = &g_array_index(table, struct im_counter, i);
+        struct im_profile_row stage = im_profile_row_unknown();
 
-        im_json_set_count(stage, "index", (int64_t)i + 1);
-        im_json_set_text(stage, "name", row->name);
-        im_json_set_text(stage, "op", row->op);
-        im_json_set_text(stage, "kernel", row->kernel);
-        im_json_set(stage, "layers", NULL);
-        im_json_set_number(stage, "time_ms", row->time_ms);
-        im_json_set_number(stage, "share", total_ms > 0 ? row->time_ms / total_ms : NAN);
-        im_json_set_number(stage, "cpu_ms", row->cpu_ms);
-        im_json_set_text(stage, "status", row->status);
-        json_array_append_new(stages, stage);
+        stage.index = (int64_t)i + 1;
+        stage.name = counter->name;
+        stage.op = counter->op;
+        stage.kernel = counter->kernel;
+        stage.time_ms = counter->time_ms;
+        stage.share = total_ms > 0 ? counter->time_ms / total_ms : NAN;
+        stage.cpu_ms = counter->cpu_ms;
+        stage.status = counter->status;
+        *IM_LIST_ADD(&profile->stages, result->arena) = stage;
     }
-    im_result_set_extra(result, "total_ms", im_json_number(round(total_ms * 1e6) / 1e6));
-    im_result_set_extra(result, "stages", stages);
+    profile->total_ms = round(total_ms * 1e6) / 1e6;
 }
 
 /* Our defaults differ from benchmark_app's, so those that it applied are spelled out. */
@@ -341,7 +337,7 @@ static void set_times(struct im_logged_run *run) {
     double load_ms = run->compile_ms + (isnan(run->read_ms) ? 0 : run->read_ms) +
                      (isnan(run->reshape_ms) ? 0 : run->reshape_ms);
 
-    result->load_ms = round(load_ms * 1e6) / 1e6;
+    result->figures.load_ms = round(load_ms * 1e6) / 1e6;
     result->duration_s = run->duration_ms / 1000;
     im_result_set_extra(result, "read_ms", im_json_number(run->read_ms));
     im_result_set_extra(result, "compile_ms", im_json_number(run->compile_ms));
@@ -350,7 +346,7 @@ static void set_times(struct im_logged_run *run) {
 
 /* Most releases print two decimals, however short the time. */
 static void warn_if_coarse(struct im_result *result) {
-    const struct im_latency *latency = &result->latency;
+    const struct im_figures *latency = &result->figures;
     double hundredths = latency->median_ms * 100;
 
     if (hundredths < 20 && fabs(hundredths - round(hundredths)) < 1e-9)
@@ -365,6 +361,7 @@ struct im_result *im_logged_run_finish(struct im_logged_run *run, const char *er
 
     set_times(run);
     result->batch = im_json_get_count(result->effective, "batch");
+    im_result_derive_rates(result);
     if (run->has_flags) {
         complete_request(result);
         set_command(result);
@@ -375,7 +372,7 @@ struct im_result *im_logged_run_finish(struct im_logged_run *run, const char *er
     if (has_figures(run)) {
         if (error)
             im_result_warn(result, "error_in_log", "the run ended, but reported: %s", error);
-        if (isnan(result->throughput_fps))
+        if (isnan(result->figures.throughput_fps))
             im_result_warn(result, "incomplete_log", "the file ends before the throughput");
         warn_if_coarse(result);
     } else if (im_logged_run_has_counters(run) && !error) {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "measure/length.h"
+#include "measure/outputs.h"
 #include "measure/quality.h"
 #include "measure/warmup.h"
 #include "protocol/clock.h"
@@ -10,20 +11,32 @@
 #include "util/interrupt.h"
 
 /* The default length: see docs/method.md. */
-#define STEADY_ROUND_NS (150 * IM_NS_PER_MS)
-#define STEADY_SHORTEST_NS (1500 * IM_NS_PER_MS)
-#define STEADY_LONGEST_NS (3000 * IM_NS_PER_MS)
-#define STEADY_ANSWER_NS (4200 * IM_NS_PER_MS)
+#define ROUND_NS (150 * IM_NS_PER_MS)
+#define SHORTEST_NS (1500 * IM_NS_PER_MS)
+#define LONGEST_NS (3700 * IM_NS_PER_MS)
+#define ANSWER_NS (4100 * IM_NS_PER_MS)
 #define SLOW_MODEL_LONGEST_NS (20 * IM_NS_PER_S)
+#define WARMUP_BLOCK_NS (40 * IM_NS_PER_MS)
+#define LONGEST_WARMUP_NS (800 * IM_NS_PER_MS)
+/* A long round comes back in parts, so Ctrl-C or a lost link costs no more than one of them. */
+#define PART_NS (500 * IM_NS_PER_MS)
 
 enum {
-    STEADY_ROUND_SAMPLES = 10000,
-    STEADY_MOST_SAMPLES = 100000,
-    STEADY_FEWEST_SAMPLES = 20,
-    SLOW_MODEL_FEWEST_SAMPLES = 3,
+    MOST_PROCESSES = 8,
+    ENOUGH_PROCESSES = 5,
+    ROUND_SAMPLES = 6250,
+    PROCESS_SAMPLES = 12500,
+    FEWEST_SAMPLES = 20,
+    FEWEST_PROCESS_SAMPLES = 3,
+    WARMUP_BLOCK_SAMPLES = 5000,
+    /* Several in flight need this many turns each, or filling and draining the queue would show. */
+    ROUND_TURNS = 8,
+    PART_TURNS = 100,
     SUMMARIZE_LIVE_SAMPLES = 200000,
     MOST_SAMPLES = 1 << 25,
 };
+
+static const double steady_margin = 0.005;
 
 struct bench {
     struct im_target *target;
@@ -34,6 +47,7 @@ struct bench {
     struct im_worker *worker;
     int64_t start_ns, deadline_ns;
     int64_t workers_started, sample_count;
+    int64_t start_cost_ns; /* of the latest worker, with its warm-up */
 };
 
 static void tell(const struct bench *bench, const char *phase, double fraction,
@@ -44,7 +58,18 @@ static void tell(const struct bench *bench, const char *phase, double fraction,
         bench->observer->update(&progress, bench->observer->context);
 }
 
+static struct im_warmup plan_warmup(const struct im_length *length) {
+    struct im_warmup plan = {length->warmup, WARMUP_BLOCK_NS, WARMUP_BLOCK_SAMPLES,
+                             LONGEST_WARMUP_NS};
+
+    /* A short run gets a short warm-up. */
+    if (length->iterations > 0 && length->time_ns == 0)
+        plan.block_limit = MIN(length->iterations * length->rounds / 4, WARMUP_BLOCK_SAMPLES);
+    return plan;
+}
+
 static bool start_worker(struct bench *bench, double fraction, struct im_error *err) {
+    struct im_warmup warmup = plan_warmup(&bench->length);
     int64_t warmup_count;
 
     g_clear_pointer(&bench->worker, im_worker_stop);
@@ -58,98 +83,193 @@ static bool start_worker(struct bench *bench, double fraction, struct im_error *
         bench->deadline_ns = im_worker_deadline_ns(bench->worker);
     im_worker_set_deadline(bench->worker, bench->deadline_ns);
     tell(bench, "warming up", fraction, fraction, 0);
-    if (!im_warmup_run(bench->worker, &bench->length, &warmup_count, err))
+    if (!im_warmup_run(bench->worker, &warmup, &warmup_count, err))
         return false;
     if (bench->workers_started == 1)
-        im_result_set_extra(bench->result, "warmup_iterations", im_json_count(warmup_count));
+        bench->result->figures.warmup_iterations = (double)warmup_count;
+    bench->start_cost_ns = im_worker_age_ns(bench->worker);
     return true;
 }
 
-/* Adds one round to the result and returns it. */
-static const struct im_round *run_burst(struct bench *bench, struct im_burst burst,
-                                        struct im_error *err) {
-    struct im_result *result = bench->result;
+static struct im_round *latest_round(const struct bench *bench) {
+    return &g_array_index(bench->result->rounds, struct im_round, bench->result->rounds->len - 1);
+}
+
+/* Adds a round to the result, or more samples to its latest one if the burst continues that. */
+static bool run_burst(struct bench *bench, struct im_burst burst, struct im_error *err) {
     struct im_round round;
 
     if (!im_interrupt_check(err))
-        return NULL;
-    g_autoptr(json_t) before = im_target_sense(bench->target);
+        return false;
+    g_autoptr(json_t) before = burst.continues ? NULL : im_target_sense(bench->target);
 
     burst.period_ns = bench->length.period_ns;
     if (!im_worker_run(bench->worker, &burst, &round, err))
-        return NULL;
+        return false;
     round.before = g_steal_pointer(&before);
-    round.after = im_target_sense(bench->target);
     round.process = bench->workers_started - 1;
     bench->sample_count += (int64_t)round.count;
-    im_result_add_round(result, &round);
-    if (bench->observer && bench->sample_count <= SUMMARIZE_LIVE_SAMPLES)
-        im_result_summarize(result);
-    return &g_array_index(result->rounds, struct im_round, result->rounds->len - 1);
+    if (burst.continues)
+        im_round_extend(latest_round(bench), &round);
+    else
+        im_result_add_round(bench->result, &round);
+    im_round_clear(&round);
+    return true;
 }
 
-static struct im_burst default_burst(const struct bench *bench) {
-    /* Several in flight need a few turns each, or filling and draining the queue would dominate. */
+static void end_round(struct bench *bench) {
+    latest_round(bench)->after = im_target_sense(bench->target);
+    if (bench->observer && bench->sample_count <= SUMMARIZE_LIVE_SAMPLES)
+        im_result_summarize(bench->result);
+}
+
+/* Of the default round: one inference after the other, or a few turns of each request. */
+static int64_t round_iterations(const struct bench *bench) {
     int64_t requests = im_worker_requests(bench->worker);
 
-    return (struct im_burst){.iterations = requests > 1 ? requests * 8 : 1,
-                             .time_ns = STEADY_ROUND_NS * (requests > 1 ? 3 : 1),
-                             .limit = STEADY_ROUND_SAMPLES};
+    return requests > 1 ? requests * ROUND_TURNS : 1;
 }
 
-static bool steady_enough(const struct bench *bench, int64_t spent_ns, int64_t budget_ns) {
-    int64_t left_ns = bench->deadline_ns ? bench->deadline_ns - im_clock_ns() : INT64_MAX;
-    int64_t round_ns = spent_ns / bench->result->rounds->len;
-
-    if (bench->sample_count >= STEADY_MOST_SAMPLES || left_ns < 3 * round_ns)
-        return true;
-    if (bench->sample_count < STEADY_FEWEST_SAMPLES)
-        return spent_ns >= SLOW_MODEL_LONGEST_NS &&
-               bench->sample_count >= SLOW_MODEL_FEWEST_SAMPLES;
-    return spent_ns + round_ns > budget_ns ||
-           (spent_ns >= STEADY_SHORTEST_NS && im_quality_is_steady(bench->result));
+static int64_t round_ns(const struct bench *bench) {
+    return ROUND_NS * (im_worker_requests(bench->worker) > 1 ? 3 : 1);
 }
 
-static bool run_until_steady(struct bench *bench, struct im_error *err) {
-    if (!start_worker(bench, -1, err))
+static int64_t each_ns(const struct bench *bench) {
+    return MAX(im_worker_pace_ns(bench->worker), bench->length.period_ns);
+}
+
+static bool run_default_round(struct bench *bench, struct im_error *err) {
+    struct im_burst burst = {round_iterations(bench), round_ns(bench), .limit = ROUND_SAMPLES};
+
+    if (!run_burst(bench, burst, err))
         return false;
-    int64_t start_ns = im_clock_ns();
-    int64_t budget_ns =
-        CLAMP(bench->start_ns + STEADY_ANSWER_NS - start_ns, STEADY_SHORTEST_NS, STEADY_LONGEST_NS);
-    int64_t spent_ns = 0;
+    end_round(bench);
+    return true;
+}
+
+/* When the default length ends, judged once the first process is warm. */
+static int64_t plan_end_ns(const struct bench *bench) {
+    int64_t now_ns = im_clock_ns();
+    /* Sending files to a phone may have used up the time, and must not cost the processes. */
+    int64_t least_ns = CLAMP(ANSWER_NS * 2 / 3 - bench->start_cost_ns, SHORTEST_NS, LONGEST_NS);
+    int64_t length_ns = CLAMP(bench->start_ns + ANSWER_NS - now_ns, least_ns, LONGEST_NS);
+    int64_t slow_ns = (int64_t)MIN(1.5 * FEWEST_SAMPLES * (double)each_ns(bench), 1e18);
+
+    length_ns = MAX(length_ns, MIN(slow_ns, SLOW_MODEL_LONGEST_NS));
+    return now_ns +
+           (bench->deadline_ns ? MIN(length_ns, (bench->deadline_ns - now_ns) / 2) : length_ns);
+}
+
+/* How many more can be started after this one, if each is to measure for a fair part of its life.
+ */
+static int64_t processes_ahead(const struct bench *bench, int64_t end_ns) {
+    int64_t samples = MAX(FEWEST_PROCESS_SAMPLES, round_iterations(bench));
+    int64_t least_ns = MAX(MAX(round_ns(bench), bench->start_cost_ns / 3),
+                           samples * MIN(each_ns(bench), SLOW_MODEL_LONGEST_NS));
+    int64_t affordable = (end_ns - im_clock_ns() - least_ns) / (bench->start_cost_ns + least_ns);
+
+    return bench->length.one_process
+               ? 0
+               : CLAMP(affordable, 0, MOST_PROCESSES - bench->workers_started);
+}
+
+/* Whether the last process must go on past its time for the sake of a slow model. */
+static bool lacks_samples(const struct bench *bench) {
+    int64_t now_ns = im_clock_ns();
+
+    if (bench->deadline_ns &&
+        bench->deadline_ns - now_ns < 3 * MAX(each_ns(bench), round_ns(bench)))
+        return false;
+    return bench->sample_count < (now_ns - bench->start_ns < SLOW_MODEL_LONGEST_NS
+                                      ? FEWEST_SAMPLES
+                                      : FEWEST_PROCESS_SAMPLES);
+}
+
+/* Measures the present process for its share of the time until `end_ns`. */
+static bool run_process(struct bench *bench, int64_t end_ns, int64_t ahead, struct im_error *err) {
+    int64_t begin_ns = im_clock_ns(), first = bench->sample_count, rounds = 0, now_ns;
+    int64_t share_ns = (end_ns - begin_ns - ahead * bench->start_cost_ns) / (ahead + 1);
 
     do {
-        double fraction = MIN((double)spent_ns / (double)budget_ns,
-                              (double)bench->sample_count / STEADY_FEWEST_SAMPLES);
+        double fraction =
+            (double)(im_clock_ns() - bench->start_ns) / (double)(end_ns - bench->start_ns);
 
-        tell(bench, "measuring", fraction, fraction, 0);
-        if (!run_burst(bench, default_burst(bench), err))
+        tell(bench, "measuring", MIN(fraction, 1), MIN(fraction, 1), 0);
+        if (!run_default_round(bench, err))
             return false;
-        spent_ns = im_clock_ns() - start_ns;
-    } while (!steady_enough(bench, spent_ns, budget_ns));
+        now_ns = im_clock_ns();
+        rounds++;
+    } while ((bench->sample_count - first < PROCESS_SAMPLES &&
+              (now_ns - begin_ns) * (2 * rounds + 1) < share_ns * 2 * rounds) ||
+             (ahead ? bench->sample_count - first < FEWEST_PROCESS_SAMPLES : lacks_samples(bench)));
     return true;
+}
+
+static bool is_steady(struct bench *bench) {
+    if (bench->workers_started < ENOUGH_PROCESSES || bench->sample_count < FEWEST_SAMPLES)
+        return false;
+    im_result_summarize(bench->result);
+    return im_quality_margin(bench->result) <= steady_margin;
+}
+
+/* The default length. Another process gets another memory layout and other neighbours, so the
+ * samples come from as many as the time allows. */
+static bool run_processes(struct bench *bench, struct im_error *err) {
+    if (!start_worker(bench, -1, err))
+        return false;
+    for (int64_t end_ns = plan_end_ns(bench);;) {
+        int64_t ahead = processes_ahead(bench, end_ns);
+
+        if (!run_process(bench, end_ns, ahead, err))
+            return false;
+        if (ahead == 0 || is_steady(bench))
+            return true;
+        double fraction =
+            (double)(im_clock_ns() - bench->start_ns) / (double)(end_ns - bench->start_ns);
+
+        if (!start_worker(bench, MIN(fraction, 1), err))
+            return false;
+    }
+}
+
+/* The next part of a round that has `done` so far. */
+static struct im_burst next_part(const struct bench *bench, const struct im_round *done) {
+    int64_t requests = im_worker_requests(bench->worker);
+    int64_t iterations = bench->length.iterations - (int64_t)done->count;
+    int64_t time_ns = bench->length.time_ns - done->wall_ns;
+    int64_t part_ns = MAX(PART_NS, requests > 1 ? PART_TURNS * requests * each_ns(bench) : 0);
+
+    if (time_ns > 0)
+        return (struct im_burst){.time_ns = MIN(time_ns, part_ns), .limit = IM_MAX_ROUND_SAMPLES};
+    return (struct im_burst){CLAMP(iterations, 0, requests), part_ns,
+                             .limit = CLAMP(iterations, 0, IM_MAX_ROUND_SAMPLES)};
 }
 
 /* More samples than a round holds make further rounds. */
 static bool run_round(struct bench *bench, struct im_error *err) {
-    int64_t iterations_left = bench->length.iterations, time_left_ns = bench->length.time_ns;
+    struct im_round done = {0};
 
-    if (iterations_left == 0 && time_left_ns == 0)
-        return run_burst(bench, default_burst(bench), err) != NULL;
-    while (bench->sample_count < MOST_SAMPLES) {
-        struct im_burst burst = {CLAMP(iterations_left, 0, IM_MAX_ROUND_SAMPLES),
-                                 MAX(time_left_ns, 0), .limit = IM_MAX_ROUND_SAMPLES};
-        const struct im_round *round = run_burst(bench, burst, err);
+    if (bench->length.iterations == 0 && bench->length.time_ns == 0)
+        return run_default_round(bench, err);
+    for (struct im_burst part; (part = next_part(bench, &done)).limit > 0;) {
+        if (bench->sample_count >= MOST_SAMPLES) {
+            im_result_warn(bench->result, "sample_limit",
+                           "The run stopped early, at the limit of %d samples for one case.",
+                           MOST_SAMPLES);
+            break;
+        }
+        part.continues = done.count > 0 && latest_round(bench)->count < IM_MAX_ROUND_SAMPLES;
+        struct im_round before = part.continues ? *latest_round(bench) : (struct im_round){0};
 
-        if (!round)
+        if (!run_burst(bench, part, err))
             return false;
-        iterations_left -= (int64_t)round->count;
-        time_left_ns -= round->wall_ns;
-        if (round->count < IM_MAX_ROUND_SAMPLES / 2 || (iterations_left <= 0 && time_left_ns <= 0))
-            return true;
+        done.count += latest_round(bench)->count - before.count;
+        /* A part that ran out its time has used it up, whatever was spent between inferences. */
+        done.wall_ns +=
+            MAX(latest_round(bench)->wall_ns - before.wall_ns,
+                latest_round(bench)->count - before.count < (size_t)part.limit ? part.time_ns : 0);
     }
-    im_result_warn(bench->result, "sample_limit",
-                   "The run stopped early, at the limit of %d samples for one case.", MOST_SAMPLES);
+    end_round(bench);
     return true;
 }
 
@@ -163,8 +283,8 @@ static bool run_rounds(struct bench *bench, struct im_error *err) {
             return false;
         if ((i == 0 || length->reload) && !start_worker(bench, fraction, err))
             return false;
-        double each_ns = (double)MAX(im_worker_pace_ns(bench->worker), length->period_ns);
-        double step_ns = MAX((double)length->time_ns, each_ns * (double)length->iterations);
+        double step_ns =
+            MAX((double)length->time_ns, (double)each_ns(bench) * (double)length->iterations);
 
         tell(bench, "measuring", fraction, (double)(i + 1) / (double)length->rounds,
              (int64_t)MIN(step_ns, 1e18));
@@ -178,7 +298,7 @@ static bool run_rounds(struct bench *bench, struct im_error *err) {
 static bool time_cached_load(struct bench *bench, struct im_error *err) {
     struct im_result *result = bench->result;
 
-    if (!bench->subject->settings->cache_dir ||
+    if (!im_case_sets(bench->subject, "cache-dir") ||
         !json_is_false(json_object_get(result->effective, "loaded_from_cache")))
         return true;
     g_autoptr(im_result) second = im_case_start_result(bench->subject);
@@ -187,8 +307,8 @@ static bool time_cached_load(struct bench *bench, struct im_error *err) {
 
     if (!worker)
         return im_context(err, "loading from the cache");
-    result->cached_load_ms = second->cached_load_ms;
-    if (isnan(result->cached_load_ms))
+    result->figures.cached_load_ms = second->figures.cached_load_ms;
+    if (isnan(result->figures.cached_load_ms))
         im_result_warn(result, "cache_unused",
                        "A second load did not come from --cache-dir. Check that the folder can be "
                        "written, and that this device caches models.");
@@ -209,14 +329,14 @@ struct im_result *im_bench_run(struct im_target *target, const struct im_case *s
     result->trim = bench.length.trim;
     if (result->trim > 0 && bench.length.iterations > 0 && bench.length.time_ns == 0)
         result->trim = MIN(result->trim, (bench.length.iterations - 1) / 2);
-    bool measured = bench.length.rounds ? run_rounds(&bench, &err) : run_until_steady(&bench, &err);
+    bool measured =
+        (bench.length.rounds ? run_rounds(&bench, &err) : run_processes(&bench, &err)) &&
+        im_outputs_fetch_record(bench.worker, subject, result, &err);
 
     im_worker_stop(bench.worker);
     if (!measured || !time_cached_load(&bench, &err))
         im_result_fail(result, &err);
-    im_result_summarize(result);
-    im_quality_assess(result, subject->settings);
-    im_target_assess(target, result);
-    result->duration_s = (double)(im_clock_ns() - bench.start_ns) / 1e9;
+    im_quality_finish(result, subject, target);
+    im_quality_check_steadiness(result);
     return result;
 }

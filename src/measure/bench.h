@@ -18,8 +18,8 @@ struct im_bench_observer {
     void *context;
 };
 
-/* Always gives a result. A failed or interrupted one keeps the rounds that were finished.
- * `observer` may be NULL. Cooling down before the case is the caller's job. */
+/* Always gives a result. A failed or interrupted one keeps what was measured.
+ * `observer` may be NULL. Commands call im_session_bench(), which rests first. */
 struct im_result *im_bench_run(struct im_target *target, const struct im_case *subject,
                                const struct im_bench_observer *observer);
 

@@ -1,8 +1,10 @@
 #include "measure/case.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "options/config.h"
+#include "options/secrets.h"
 #include "runtimes/kinds.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -20,18 +22,12 @@ static char *model_name(const char *model) {
     return name;
 }
 
-static bool hash_files(struct im_case *subject, struct im_error *err) {
-    g_autoptr(GChecksum) all = g_checksum_new(G_CHECKSUM_SHA256);
+/* The model's own file was hashed before it was read, so a change in between is seen. */
+static bool hash_weights(struct im_case *subject, struct im_error *err) {
     g_autofree char *folder = g_path_get_dirname(subject->path);
-    char hex[IM_SHA256_TEXT_BYTES];
+    g_autoptr(GString) hashes = g_string_new(subject->sha256);
 
-    /* A package is a folder, which no runtime takes; choosing the runtime says so. */
-    if (g_file_test(subject->path, G_FILE_TEST_IS_DIR))
-        return true;
-    if (!im_hash_file(subject->path, subject->sha256, err))
-        return false;
-    g_checksum_update(all, (const guchar *)subject->sha256, -1);
-    for (size_t i = 0; i < subject->graph->external_file_count; i++) {
+    for (size_t i = 0; subject->sha256 && i < subject->graph->external_file_count; i++) {
         const char *name = subject->graph->external_files[i];
         g_autofree char *path = g_build_filename(folder, name, NULL);
 
@@ -40,27 +36,44 @@ static bool hash_files(struct im_case *subject, struct im_error *err) {
                            "%s keeps its weights in %s, which is missing\nPut that file beside the "
                            "model. 'infermeter graph' works without it.",
                            subject->model, name);
-        if (!im_hash_file(path, hex, err))
+        const char *hash = im_content_add(subject->files, NULL, (const char *[]){path, NULL}, err);
+
+        if (!hash)
             return false;
-        g_checksum_update(all, (const guchar *)hex, -1);
+        g_autofree char *all = g_compute_checksum_for_string(
+            G_CHECKSUM_SHA256, g_string_append(hashes, hash)->str, -1);
+
+        subject->sha256 = im_arena_strdup(subject->settings->arena, all);
     }
-    g_strlcpy(subject->content_sha256, g_checksum_get_string(all), IM_SHA256_TEXT_BYTES);
+    return true;
+}
+
+static bool hash_inputs(struct im_case *subject, struct im_error *err) {
+    const struct im_strings *paths = &subject->inputs->files;
+    const char *hash =
+        paths->count ? im_content_add(subject->files, NULL, paths->items, err) : NULL;
+    g_autoptr(GString) text = g_string_new(hash);
+
+    if (!hash)
+        return paths->count == 0;
+    /* The same file means something else in another input. */
+    for (size_t i = 0; i < subject->settings->input.count; i++) {
+        const char *given = subject->settings->input.items[i];
+
+        if (!g_file_test(given, G_FILE_TEST_EXISTS))
+            g_string_append_printf(text, " %.*s", (int)strcspn(given, "=:"), given);
+    }
+    g_autofree char *all = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
+
+    im_pairs_set(&subject->content, subject->settings->arena, "input", all);
     return true;
 }
 
 /* A flag wins over the same setting in a config file, as in benchmark_app. */
 static bool set_by_flag(const struct im_settings *settings, const char *pair) {
-    static const char *const twins[][2] = {
-        {"INFERENCE_NUM_THREADS=", "threads"}, {"NUM_STREAMS=", "streams"},
-        {"PERFORMANCE_HINT=", "hint"},         {"INFERENCE_PRECISION_HINT=", "precision"},
-        {"ENABLE_CPU_PINNING=", "pin"},        {"CACHE_DIR=", "cache-dir"},
-    };
+    const char *option = im_runtime_option_of_property(pair);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(twins); i++) {
-        if (g_str_has_prefix(pair, twins[i][0]))
-            return im_settings_has(settings, twins[i][1]);
-    }
-    return false;
+    return option && im_settings_has(settings, option);
 }
 
 static void set_property(struct im_case *subject, const char *pair) {
@@ -77,6 +90,7 @@ static void set_property(struct im_case *subject, const char *pair) {
 
 static bool gather_properties(struct im_case *subject, struct im_error *err) {
     const struct im_settings *settings = subject->settings;
+    g_autoptr(GChecksum) texts = g_checksum_new(G_CHECKSUM_SHA256);
     struct im_strings from_files = {0};
 
     for (size_t i = 0; i < settings->config.count; i++) {
@@ -87,10 +101,13 @@ static bool gather_properties(struct im_case *subject, struct im_error *err) {
 
         if (!text || !im_config_parse(text, path, device, &from_files, settings->arena, err))
             return false;
+        g_checksum_update(texts, (const guchar *)text, -1);
         if (from_files.count == count_before)
             im_log(IM_LOG_NOTICE, "%s has no property for %s, so it changes nothing.", path,
                    device);
     }
+    if (settings->config.count)
+        im_pairs_set(&subject->content, settings->arena, "config", g_checksum_get_string(texts));
     for (size_t i = 0; i < from_files.count; i++) {
         if (!set_by_flag(settings, from_files.items[i]))
             set_property(subject, from_files.items[i]);
@@ -100,28 +117,17 @@ static bool gather_properties(struct im_case *subject, struct im_error *err) {
     return true;
 }
 
-/* A device or a property, which OpenVINO writes in capitals, that the others would refuse. */
-static const char *only_openvino_has(const struct im_case *subject) {
-    const char *device = subject->settings->device;
-
-    if (device &&
-        g_regex_match_simple("^(AUTO|BATCH|HETERO|MULTI)(:|$)", device, G_REGEX_CASELESS, 0))
-        return device;
-    for (size_t i = 0; i < subject->properties.count; i++) {
-        if (g_regex_match_simple("^[A-Z]+(_[A-Z]+)+=", subject->properties.items[i], 0, 0))
-            return subject->properties.items[i];
-    }
-    return NULL;
-}
-
 /* So that benchmark_app's lines run as they are, on ONNX and TFLite files too. */
 static bool infer_runtime(struct im_case *subject, struct im_error *err) {
-    const char *reason = only_openvino_has(subject);
+    const char *reason;
+    const struct im_runtime_kind *kind =
+        im_runtime_kind_implied(subject->settings->device, subject->properties.items, &reason);
 
-    if (!reason || subject->settings->runtime || strcmp(subject->graph->format, "ir") == 0)
+    if (!kind || subject->settings->runtime ||
+        kind == im_runtime_kind_of_format(subject->graph->format))
         return true;
-    im_log(IM_LOG_NOTICE, "Using openvino, as no other runtime takes %s.", reason);
-    return im_settings_set(subject->settings, "runtime", "openvino", NULL, err);
+    im_log(IM_LOG_NOTICE, "Using %s, as no other runtime takes %s.", kind->name, reason);
+    return im_settings_set(subject->settings, "runtime", kind->name, NULL, err);
 }
 
 struct im_case *im_case_new(const char *model, const struct im_settings *settings,
@@ -135,11 +141,17 @@ struct im_case *im_case_new(const char *model, const struct im_settings *setting
     subject->name = model_name(model);
     subject->path = g_canonicalize_filename(path, NULL);
     subject->settings = im_settings_copy(settings);
+    subject->files = im_content_new(subject->settings->arena);
+    /* What is no plain file is left to the reader, which says what is wrong with it. */
+    if (g_file_test(subject->path, G_FILE_TEST_IS_REGULAR) &&
+        !(subject->sha256 =
+              im_content_add(subject->files, NULL, (const char *[]){subject->path, NULL}, err)))
+        return NULL;
     subject->graph = im_graph_open(path, err);
-    if (!subject->graph || !gather_properties(subject, err) || !hash_files(subject, err))
+    if (!subject->graph || !hash_weights(subject, err) || !gather_properties(subject, err))
         return NULL;
     subject->inputs = im_inputs_plan(subject->graph, subject->settings, IM_DIMS_FILL, err);
-    return subject->inputs ? g_steal_pointer(&subject) : NULL;
+    return subject->inputs && hash_inputs(subject, err) ? g_steal_pointer(&subject) : NULL;
 }
 
 struct im_case *im_case_new_alone(const char *model, const struct im_settings *settings,
@@ -161,6 +173,25 @@ void im_case_free(struct im_case *subject) {
     g_free(subject);
 }
 
+bool im_case_sets(const struct im_case *subject, const char *option) {
+    for (size_t i = 0; i < subject->properties.count; i++) {
+        if (g_strcmp0(im_runtime_option_of_property(subject->properties.items[i]), option) == 0)
+            return true;
+    }
+    return im_settings_has(subject->settings, option);
+}
+
+size_t im_case_set_count(const struct im_case *subject) {
+    return MAX((subject->shared ? subject->shared : subject->inputs)->set_count, 1);
+}
+
+char *im_case_scrub(const struct im_case *subject, const char *text) {
+    const struct im_strings *env = &subject->settings->env, *properties = &subject->properties;
+    g_autofree char *partly = im_secrets_scrub(text, env->items, env->count, im_secrets_hide);
+
+    return im_secrets_scrub(partly, properties->items, properties->count, im_secrets_hide_property);
+}
+
 const char *im_case_api(const struct im_case *subject, const char *runtime) {
     const struct im_settings *settings = subject->settings;
 
@@ -168,7 +199,8 @@ const char *im_case_api(const struct im_case *subject, const char *runtime) {
         return settings->api;
     if (settings->requests > 0)
         return settings->requests > 1 ? "async" : "sync";
-    bool has_streams = settings->streams && im_runtime_kind_named(runtime)->has_streams;
+    bool has_streams =
+        settings->streams && im_runtime_kind_honours(im_runtime_kind_named(runtime), "streams");
     bool parallel = (has_streams && strcmp(settings->streams, "1") != 0) ||
                     (settings->hint && strstr(settings->hint, "throughput"));
 
@@ -214,20 +246,17 @@ struct im_result *im_case_start_result(const struct im_case *subject) {
     const struct im_graph *graph = subject->graph;
 
     result->model.name = im_arena_strdup(result->arena, subject->name);
-    result->model.sha256 =
-        *subject->sha256 ? im_arena_strdup(result->arena, subject->sha256) : NULL;
+    result->model.sha256 = im_arena_strdup(result->arena, subject->sha256);
     result->model.format = im_arena_strdup(result->arena, graph->format);
-    result->model.parameters = graph->parameters_complete ? graph->parameters : IM_UNKNOWN;
-    result->model.macs = graph->macs_complete ? graph->macs : IM_UNKNOWN;
+    result->figures.parameters = graph->parameters_complete ? (double)graph->parameters : NAN;
+    result->figures.macs = graph->macs_complete ? (double)graph->macs : NAN;
     result->batch = subject->inputs->batch;
     warn_of_growing_state(graph, result);
-    if (subject->inputs->notes.count) {
-        json_t *notes = json_array();
-
-        for (size_t i = 0; i < subject->inputs->notes.count; i++)
-            json_array_append_new(notes, im_json_text(subject->inputs->notes.items[i]));
-        im_result_set_extra(result, "notes", notes);
-    }
+    for (size_t i = 0; i < subject->content.count; i++)
+        im_pairs_set(&result->content, result->arena, subject->content.items[i].name,
+                     subject->content.items[i].value);
+    for (size_t i = 0; i < subject->inputs->notes.count; i++)
+        im_result_note(result, subject->inputs->notes.items[i]);
     return result;
 }
 

@@ -3,22 +3,23 @@
 #define IM_MEASURE_CASE_H
 
 #include "inputs/inputs.h"
+#include "measure/content.h"
 #include "result/result.h"
-#include "util/hash.h"
 
 struct im_case {
-    char *model; /* as the user wrote it */
-    char *name;  /* for tables */
-    char *path;  /* absolute */
-    char sha256[IM_SHA256_TEXT_BYTES];
-    char content_sha256[IM_SHA256_TEXT_BYTES]; /* covers external weights too */
-    struct im_settings *settings;              /* a copy */
-    struct im_graph *graph;                    /* with the chosen shapes inferred */
+    char *model;                  /* as the user wrote it */
+    char *name;                   /* for tables */
+    char *path;                   /* absolute */
+    const char *sha256;           /* of the model with its weights; NULL for a folder */
+    struct im_settings *settings; /* a copy */
+    struct im_graph *graph;       /* with the chosen shapes inferred */
     struct im_inputs *inputs;
     struct im_strings properties; /* "KEY=VALUE" from --config, then --set; one per key */
-    /* Optional: input i is fed the values of lender->items[lent[i]]. Both are borrowed. */
-    const struct im_inputs *lender;
-    const size_t *lent;
+    struct im_content *files;     /* all that it reads */
+    struct im_pairs content;      /* as in a result */
+    /* Optional: input i is fed the values of shared->items[shared_index[i]]. Both are borrowed. */
+    const struct im_inputs *shared;
+    const size_t *shared_index;
 };
 
 /* Reads the model, plans its inputs and checks that its files exist. Touches no target. */
@@ -31,6 +32,12 @@ struct im_case *im_case_new_alone(const char *model, const struct im_settings *s
 void im_case_free(struct im_case *subject);
 IM_DEFINE_AUTOPTR(im_case, im_case_free)
 
+/* Whether the option, or a property that means the same, was given. */
+bool im_case_sets(const struct im_case *subject, const char *option);
+/* The sets of inputs that it is fed in turn. */
+size_t im_case_set_count(const struct im_case *subject);
+/* `text` without the case's secrets. Free it with g_free(). */
+char *im_case_scrub(const struct im_case *subject, const char *text);
 /* "sync" or "async": as set, else what the other settings call for on this runtime. */
 const char *im_case_api(const struct im_case *subject, const char *runtime);
 

@@ -1,7 +1,9 @@
 #include "measure/effective.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "options/secrets.h"
 #include "protocol/dtype.h"
 #include "protocol/fields.h"
 
@@ -154,4 +156,31 @@ json_t *im_effective_properties(const struct im_buf *records) {
             im_json_set_text(property, field.key, field.value);
     }
     return properties;
+}
+
+double im_effective_figure(const struct im_buf *answer, const char *key) {
+    int64_t value = im_fields_get_int(answer, key, IM_UNKNOWN);
+
+    return value >= 0 ? (double)value : NAN;
+}
+
+void im_effective_hide_secrets(struct im_result *result, const struct im_case *subject) {
+    for (size_t i = 0; i < json_array_size(result->properties); i++) {
+        json_t *property = json_array_get(result->properties, i);
+        const char *value = im_json_get_text(property, "value");
+        g_autofree char *pair = g_strjoin("=", im_json_get_text(property, "name"), value, NULL);
+
+        /* Only where something was given that may be a secret, as this is slow. */
+        if (!value || !*value || subject->properties.count + subject->settings->env.count == 0)
+            continue;
+        g_autofree char *hidden = im_secrets_hide_property(pair);
+        g_autofree char *shown = im_case_scrub(subject, strchr(hidden, '=') + 1);
+
+        im_json_set_text(property, "value", shown);
+    }
+    for (size_t i = 0; i < result->warnings.count; i++) {
+        g_autofree char *shown = im_case_scrub(subject, result->warnings.items[i].message);
+
+        result->warnings.items[i].message = im_arena_strdup(result->arena, shown);
+    }
 }

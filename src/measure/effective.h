@@ -2,12 +2,17 @@
 #ifndef IM_MEASURE_EFFECTIVE_H
 #define IM_MEASURE_EFFECTIVE_H
 
+#include "measure/case.h"
 #include "options/option.h"
 #include "result/result.h"
 
 /* From LOAD's answer: sets `effective`, passes the runtime's warnings on, and warns of each
  * setting that is not what was requested. */
 void im_effective_record(struct im_result *result, const struct im_buf *answer);
+/* A number in an answer, or NaN. */
+double im_effective_figure(const struct im_buf *answer, const char *key);
+/* Takes the case's secrets out of the result's properties and warnings. */
+void im_effective_hide_secrets(struct im_result *result, const struct im_case *subject);
 /* From the data of PROPERTIES. */
 json_t *im_effective_properties(const struct im_buf *records);
 /* Takes only the warnings of an answer. */

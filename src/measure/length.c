@@ -16,8 +16,10 @@ struct im_length im_length_resolve(const struct im_settings *settings) {
         length.time_ns = settings->time_s > 0 ? llround(settings->time_s * 1e9) : 0;
         length.rounds = MAX(length.rounds, 1);
     }
-    if (im_settings_has(settings, "reload"))
+    if (im_settings_has(settings, "reload")) {
         length.reload = settings->reload;
+        length.one_process = !settings->reload;
+    }
     if (settings->rounds > 0)
         length.rounds = settings->rounds;
     else if (length.reload && length.rounds == 0)

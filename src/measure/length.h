@@ -11,6 +11,7 @@ struct im_length {
     int64_t trim;                /* or IM_UNKNOWN */
     int64_t period_ns;           /* 0: no pauses */
     bool reload;
+    bool one_process; /* --reload=false */
 };
 
 struct im_length im_length_resolve(const struct im_settings *settings);

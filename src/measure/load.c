@@ -5,6 +5,7 @@
 #include "measure/effective.h"
 #include "protocol/clock.h"
 #include "protocol/fields.h"
+#include "result/identity.h"
 #include "runtimes/runtimes.h"
 
 #define LOAD_PATIENCE_NS (600 * IM_NS_PER_S)
@@ -14,26 +15,15 @@ static const char *keep(struct im_worker *worker, const char *text) {
     return im_arena_strdup(worker->result->arena, text);
 }
 
-static void record_runtime(struct im_worker *worker, const struct im_runtime_copy *runtime) {
+static bool record_runtime(struct im_worker *worker, const struct im_runtime_copy *runtime,
+                           struct im_error *err) {
     struct im_result *result = worker->result;
 
     result->runtime.name = keep(worker, runtime->name);
     result->runtime.version = keep(worker, runtime->version);
     result->runtime.library = keep(worker, runtime->library);
-}
-
-static void record_case_id(struct im_worker *worker) {
-    struct im_result *result = worker->result;
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    const char *parts[] = {worker->subject->content_sha256, result->runtime.name,
-                           result->runtime.version, im_json_get_text(result->target, "name")};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        if (parts[i])
-            g_checksum_update(checksum, (const guchar *)parts[i], (gssize)strlen(parts[i]) + 1);
-    }
-    im_settings_hash(worker->subject->settings, checksum);
-    result->case_id = keep(worker, g_checksum_get_string(checksum));
+    result->runtime.sha256 = im_content_of_runtime(runtime, result->arena, err);
+    return result->runtime.sha256 != NULL;
 }
 
 static bool open_runtime(struct im_worker *worker, const struct im_runtime_copy *runtime,
@@ -55,8 +45,9 @@ static bool open_runtime(struct im_worker *worker, const struct im_runtime_copy 
     IM_AUTO_BUF fields = {0};
     IM_AUTO_REPLY reply = {0};
 
+    worker->spawned_ns = im_clock_ns();
     if (settings->timeout_s > 0)
-        worker->deadline_ns = im_clock_ns() + (int64_t)(settings->timeout_s * 1e9);
+        worker->deadline_ns = worker->spawned_ns + (int64_t)(settings->timeout_s * 1e9);
     worker->number = im_target_spawn(worker->target, library_folder, &settings->env, err);
     im_fields_add(&fields, "runtime", runtime->name);
     im_fields_add(&fields, "library", library);
@@ -70,8 +61,8 @@ static bool open_runtime(struct im_worker *worker, const struct im_runtime_copy 
         const char *version = im_fields_get(&reply.fields, "version");
 
         result->runtime.version = version ? keep(worker, version) : result->runtime.version;
-        result->baseline_rss_bytes =
-            im_fields_get_int(&reply.fields, "baseline_rss_bytes", IM_UNKNOWN);
+        result->figures.baseline_rss_bytes =
+            im_effective_figure(&reply.fields, "baseline_rss_bytes");
         result->effective = json_object();
         if (cpus)
             im_json_set_text(result->effective, "cpus", im_fields_get(&reply.fields, "cpus"));
@@ -105,7 +96,7 @@ static void add_settings(struct im_buf *fields, const struct im_case *subject,
     im_fields_add(fields, "hint", settings->hint);
     im_fields_add(fields, "precision", settings->precision);
     im_fields_add(fields, "cache_dir", settings->cache_dir);
-    im_fields_add(fields, "content", settings->cache_dir ? subject->content_sha256 : NULL);
+    im_fields_add(fields, "content", subject->sha256);
     im_fields_add(fields, "input_type", settings->input_type);
     im_fields_add(fields, "output_type", settings->output_type);
     im_fields_add(fields, "pin", settings->pin);
@@ -160,10 +151,10 @@ static GArray *read_ports(const struct im_buf *answer) {
 static bool send_input(struct im_worker *worker, size_t index, const struct im_input *input,
                        enum im_dtype type, struct im_error *err) {
     const struct im_case *subject = worker->subject;
-    const struct im_inputs *inputs = subject->lender ? subject->lender : subject->inputs;
+    const struct im_inputs *inputs = subject->shared ? subject->shared : subject->inputs;
 
-    if (subject->lender)
-        input = &inputs->items[subject->lent[input - subject->inputs->items]];
+    if (subject->shared)
+        input = &inputs->items[subject->shared_index[input - subject->inputs->items]];
     for (size_t set = 0; set < MAX(inputs->set_count, 1); set++) {
         g_autoptr(GBytes) bytes = im_inputs_bytes(inputs, input, set, type, err);
         g_autofree char *path = bytes ? im_target_place_bytes(worker->target, bytes, err) : NULL;
@@ -180,14 +171,11 @@ static bool send_input(struct im_worker *worker, size_t index, const struct im_i
     return true;
 }
 
-static json_t *input_json(const struct im_input *input, enum im_dtype type) {
-    json_t *object = json_object();
-
-    im_json_set_text(object, "name", input->tensor->name);
-    im_json_set_text(object, "type", im_dtype_name(type));
-    im_json_set(object, "shape", im_json_shape(&input->tensor->shape));
-    im_json_set_text(object, "source", im_input_describe(input));
-    return object;
+static void record_input(struct im_worker *worker, const struct im_input *input,
+                         enum im_dtype type) {
+    *IM_LIST_ADD(&worker->result->inputs, worker->result->arena) =
+        (struct im_tensor_info){keep(worker, input->tensor->name), im_dtype_name(type),
+                                input->tensor->shape, keep(worker, im_input_describe(input))};
 }
 
 static bool send_inputs(struct im_worker *worker, const struct im_buf *answer,
@@ -195,8 +183,6 @@ static bool send_inputs(struct im_worker *worker, const struct im_buf *answer,
     const struct im_inputs *inputs = worker->subject->inputs;
     g_autoptr(GArray) ports = read_ports(answer);
 
-    if (worker->records)
-        worker->result->inputs = json_array();
     for (size_t i = 0; i < ports->len; i++) {
         const struct port *port = &g_array_index(ports, struct port, i);
         /* An IR file need not name its tensors. */
@@ -211,7 +197,7 @@ static bool send_inputs(struct im_worker *worker, const struct im_buf *answer,
         if (!send_input(worker, i, input, port->type, err))
             return false;
         if (worker->records)
-            json_array_append_new(worker->result->inputs, input_json(input, port->type));
+            record_input(worker, input, port->type);
     }
     return true;
 }
@@ -219,21 +205,18 @@ static bool send_inputs(struct im_worker *worker, const struct im_buf *answer,
 static bool record_load(struct im_worker *worker, const struct im_buf *answer,
                         struct im_error *err) {
     struct im_result *result = worker->result;
-    int64_t load_ns = im_fields_get_int(answer, "load_ns", IM_UNKNOWN);
     IM_AUTO_REPLY reply = {0};
 
-    if (load_ns >= 0)
-        result->load_ms = (double)load_ns / 1e6;
-    result->loaded_rss_bytes = im_fields_get_int(answer, "loaded_rss_bytes", IM_UNKNOWN);
+    result->figures.load_ms = im_effective_figure(answer, "load_ns") / 1e6;
+    result->figures.loaded_rss_bytes = im_effective_figure(answer, "loaded_rss_bytes");
     im_effective_record(result, answer);
     if (json_is_true(json_object_get(result->effective, "loaded_from_cache")))
-        result->cached_load_ms = result->load_ms;
-    if (!result->case_id)
-        record_case_id(worker);
+        result->figures.cached_load_ms = result->figures.load_ms;
     if (!im_worker_request(worker, IM_MSG_PROPERTIES, NULL, STEP_PATIENCE_NS, &reply, err))
         return im_context(err, "reading the properties");
     result->properties = im_effective_properties(&reply.data);
     im_effective_check_properties(result, &worker->subject->properties);
+    im_effective_hide_secrets(result, worker->subject);
     return true;
 }
 
@@ -271,9 +254,15 @@ bool im_worker_load(struct im_worker *worker, enum im_worker_flags flags, struct
     if (!runtime)
         return false;
     im_runtime_copy_narrow(runtime, subject->settings->device);
-    if (worker->records)
-        record_runtime(worker, runtime);
+    if (worker->records && !record_runtime(worker, runtime, err))
+        return false;
     g_autofree char *model = place_model(worker, err);
 
-    return model && open_runtime(worker, runtime, err) && load_model(worker, model, flags, err);
+    bool loaded =
+        model && open_runtime(worker, runtime, err) && load_model(worker, model, flags, err);
+
+    if (worker->records)
+        im_identity_stamp(result);
+    /* A file that has changed is the likelier cause of a failed load too. */
+    return im_content_check(subject->files, err) && loaded;
 }

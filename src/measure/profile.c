@@ -265,14 +265,12 @@ static void summarize(struct pass *pass, struct im_stages *stages, struct im_res
     double mean_ms = im_stats_mean(pass->latencies_ms, stages->inferences);
 
     im_profile_summarize(stages, mean_ms, result);
-    im_result_set_extra(result, "stalled_iterations",
-                        im_json_count((int64_t)(captured - stages->inferences)));
+    result->profile->stalled_iterations = (int64_t)(captured - stages->inferences);
     if (im_json_get_count(result->effective, "requests") > pass->worker->requests)
-        im_profile_note(result,
-                        "The profiler saw one inference at a time, while the latency is "
-                        "that of several in flight; the overhead includes that difference.");
+        im_result_note(result, "The profiler saw one inference at a time, while the latency is "
+                               "that of several in flight; the overhead includes that difference.");
     if (pass->worker->group > 1)
-        im_profile_note(result, "The rows' times and MACs are those of a whole batch.");
+        im_result_note(result, "The rows' times and MACs are those of a whole batch.");
     if ((int64_t)captured < pass->inferences)
         im_result_warn(result, "profile_cut",
                        "The profiler reached its limit on events: the rows are means over the "

@@ -11,9 +11,8 @@ struct im_stages *im_profile_finalized(struct im_target *target, const struct im
                                        struct im_result *result, struct im_error *err);
 
 /* Runs the case with the profiler on, for about a second or ten inferences unless its settings give
- * a length, and adds total_ms, stages, layers and the other keys of docs/profile.md to
- * result->extra. `result` is the summarized one of an unprofiled pass; its own figures stay as they
- * are. */
+ * a length, and sets the result's profile. `result` is the summarized one of an unprofiled pass;
+ * its own figures stay as they are. */
 bool im_profile_run(struct im_target *target, const struct im_case *subject,
                     struct im_result *result, struct im_error *err);
 /* The same, and returns the stages, which the case must outlive. */

@@ -3,23 +3,20 @@
 #include <math.h>
 
 #include "measure/effective.h"
+#include "result/repeats.h"
 #include "stats/steady.h"
 #include "stats/summary.h"
 #include "util/text.h"
 
 enum { ENOUGH_SAMPLES = 20, ENOUGH_BEYOND_PERCENTILE = 5 };
 
-static const double steady_uncertainty = 0.005, steady_drift = 0.02;
 static const double noisy_uncertainty = 0.03, noisy_spread = 0.15, large_drift = 0.05;
 static const double large_wait_share = 0.03;
 
-bool im_quality_is_steady(const struct im_result *result) {
-    size_t count;
-    g_autofree double *samples = im_result_samples_ms(result, &count);
-    struct im_steadiness steadiness = im_stats_steadiness(samples, count);
+double im_quality_margin(const struct im_result *result) {
+    struct im_estimate estimate = im_result_estimate(result, IM_METRIC(median_ms));
 
-    return count >= ENOUGH_SAMPLES && steadiness.uncertainty <= steady_uncertainty &&
-           fabs(steadiness.drift) <= steady_drift;
+    return im_estimate_margin(&estimate);
 }
 
 static void warn_of_unsteadiness(struct im_result *result, const struct im_steadiness *steadiness) {
@@ -39,24 +36,20 @@ static void warn_of_unsteadiness(struct im_result *result, const struct im_stead
                        -steadiness->drift * 100);
     else if (steadiness->uncertainty > noisy_uncertainty ||
              (!queued && steadiness->spread > noisy_spread))
-        im_result_warn(result, "noise",
-                       "The times are noisy: the median is uncertain by %.1f%%, and the middle "
-                       "half of the samples spans %.0f%% of it. Stop other work, pin cores with "
-                       "--cpus, or run longer with --time.",
-                       steadiness->uncertainty * 100, steadiness->spread * 100);
+        im_result_warn(
+            result, "noise",
+            "The times are noisy: the median moves by %.1f%% during the run, and the middle "
+            "half of the samples spans %.0f%% of it. Stop other work, pin cores with "
+            "--cpus, or run longer with --time.",
+            steadiness->uncertainty * 100, steadiness->spread * 100);
 }
 
-static void count_missed_deadlines(struct im_result *result, double rate_hz) {
-    int64_t missed = 0;
-
-    for (size_t i = 0; i < result->rounds->len; i++)
-        missed += g_array_index(result->rounds, struct im_round, i).missed;
-    im_result_set_extra(result, "missed_deadlines", im_json_count(missed));
-    if (missed > 0)
+static void warn_of_missed_deadlines(struct im_result *result, double rate_hz) {
+    if (result->figures.missed_deadlines > 0)
         im_result_warn(result, "missed_deadlines",
-                       "%jd of %jd inferences started late: the model does not keep up with %g a "
+                       "%.0f of %.0f inferences started late: the model does not keep up with %g a "
                        "second. Lower --rate, or allow more --requests.",
-                       (intmax_t)missed, (intmax_t)result->iterations, rate_hz);
+                       result->figures.missed_deadlines, result->figures.iterations, rate_hz);
 }
 
 /* OpenVINO's BATCH now and then misses that a batch is whole, and sleeps until its timeout. */
@@ -70,7 +63,7 @@ static void warn_of_batch_timeouts(struct im_result *result, const double *sampl
         return;
     for (size_t i = 0; i < count; i++) {
         total_ms += samples[i];
-        late += samples[i] >= result->latency.median_ms + 0.9 * timeout_ms;
+        late += samples[i] >= result->figures.median_ms + 0.9 * timeout_ms;
     }
     double share = (double)late * timeout_ms / total_ms;
 
@@ -82,41 +75,53 @@ static void warn_of_batch_timeouts(struct im_result *result, const double *sampl
                        late, count, timeout_ms, MIN(share, 1) * 100);
 }
 
-static void add_percentiles(struct im_result *result, int64_t asked, double *samples,
-                            size_t count) {
+static void mark_rough_percentiles(struct im_result *result, int64_t asked) {
     const int64_t percents[] = {90, 99, asked == 90 || asked == 99 ? IM_UNKNOWN : asked};
-    json_t *rough = json_array();
 
     for (size_t i = 0; i < G_N_ELEMENTS(percents); i++) {
-        if (percents[i] > 0 && percents[i] < 100 &&
-            (int64_t)count * (100 - percents[i]) < (int64_t)100 * ENOUGH_BEYOND_PERCENTILE)
-            json_array_append_new(rough, json_sprintf("p%d", (int)percents[i]));
-    }
-    im_result_set_extra(result, "rough_percentiles", rough);
-    if (asked > 0) {
-        im_stats_sort(samples, count);
-        im_result_set_extra(result, "percentile_ms",
-                            im_json_number(im_stats_quantile(samples, count, (double)asked / 100)));
+        double beyond = result->figures.iterations * (double)(100 - percents[i]) / 100;
+
+        if (percents[i] > 0 && percents[i] < 100 && beyond < ENOUGH_BEYOND_PERCENTILE)
+            *IM_LIST_ADD(&result->rough_percentiles, result->arena) =
+                im_arena_printf(result->arena, "p%d", (int)percents[i]);
     }
 }
 
-void im_quality_assess(struct im_result *result, const struct im_settings *settings) {
+void im_quality_check_steadiness(struct im_result *result) {
     size_t count;
     g_autofree double *samples = im_result_samples_ms(result, &count);
     struct im_steadiness steadiness = im_stats_steadiness(samples, count);
 
-    if (count == 0)
-        return;
-    im_result_set_extra(result, "median_uncertainty", im_json_number(steadiness.uncertainty));
-    if (count < ENOUGH_SAMPLES)
+    if (count < ENOUGH_SAMPLES && count > 0)
         im_result_warn(result, "few_samples",
                        "Only %zu sample%s taken, so the figures are rough. Ask for %d or more "
                        "with --iterations.",
                        count, count == 1 ? " was" : "s were", ENOUGH_SAMPLES);
     if (count >= ENOUGH_SAMPLES || fabs(steadiness.drift) > 4 * large_drift)
         warn_of_unsteadiness(result, &steadiness);
-    if (settings->rate_hz > 0)
-        count_missed_deadlines(result, settings->rate_hz);
+    if (result->processes.count == 0)
+        result->figures.median_uncertainty = steadiness.uncertainty;
     warn_of_batch_timeouts(result, samples, count);
-    add_percentiles(result, settings->percentile, samples, count);
+}
+
+void im_quality_finish(struct im_result *result, const struct im_case *subject,
+                       const struct im_target *target) {
+    struct im_error err = {0};
+
+    /* A runtime that maps the file sees a change at once, so none of the samples can be trusted. */
+    if (subject && result->rounds->len && !im_content_check(subject->files, &err) &&
+        err.kind != IM_ERR_INTERRUPTED) {
+        g_array_set_size(result->rounds, 0);
+        result->figures = im_figures_unknown();
+        result->processes = (struct im_processes){0};
+        im_result_fail(result, &err);
+    }
+    im_result_summarize(result);
+    result->duration_s = (double)g_get_real_time() / G_USEC_PER_SEC - result->started_unix_s;
+    if (!subject || !target)
+        return;
+    result->figures.median_uncertainty = im_quality_margin(result);
+    mark_rough_percentiles(result, subject->settings->percentile);
+    warn_of_missed_deadlines(result, subject->settings->rate_hz);
+    im_target_assess(target, result);
 }

@@ -3,10 +3,7 @@
 #include "protocol/clock.h"
 #include "stats/summary.h"
 
-#define BLOCK_NS (40 * IM_NS_PER_MS)
-#define LONGEST_NS (800 * IM_NS_PER_MS)
-
-enum { BLOCK_LIMIT = 5000, CALM_BLOCKS_NEEDED = 2 };
+enum { CALM_BLOCKS_NEEDED = 2 };
 
 /* A block that is this much faster than all before it shows that warming up goes on. */
 static const double still_falling = 0.98;
@@ -27,36 +24,34 @@ static bool run_block(struct im_worker *worker, const struct im_burst *burst, in
     return true;
 }
 
-static bool settle(struct im_worker *worker, const struct im_length *length, int64_t *count,
+static bool settle(struct im_worker *worker, const struct im_warmup *plan, int64_t *count,
                    struct im_error *err) {
-    struct im_burst block = {im_worker_requests(worker), BLOCK_NS, .limit = BLOCK_LIMIT};
-    int64_t end_ns = im_clock_ns() + LONGEST_NS;
+    int64_t requests = im_worker_requests(worker), end_ns = im_clock_ns() + plan->longest_ns;
+    struct im_burst block = {requests, plan->block_ns, .limit = MAX(plan->block_limit, requests)};
     double best_ns = G_MAXDOUBLE, median_ns;
+    int calm = 0;
 
-    /* A short run gets a short warm-up. */
-    if (length->iterations > 0 && length->time_ns == 0)
-        block.limit = CLAMP(length->iterations * length->rounds / 4, block.iterations, BLOCK_LIMIT);
-    for (int calm = 0; calm < CALM_BLOCKS_NEEDED && im_clock_ns() < end_ns;) {
+    do {
         if (!run_block(worker, &block, count, &median_ns, err))
             return false;
         calm = median_ns < best_ns * still_falling ? 0 : calm + 1;
         best_ns = MIN(best_ns, median_ns);
-    }
+    } while (calm < CALM_BLOCKS_NEEDED && im_clock_ns() < end_ns);
     return true;
 }
 
-bool im_warmup_run(struct im_worker *worker, const struct im_length *length, int64_t *count,
+bool im_warmup_run(struct im_worker *worker, const struct im_warmup *plan, int64_t *count,
                    struct im_error *err) {
     double median_ns;
 
     *count = 0;
-    if (length->warmup == 0)
+    if (plan->count == 0)
         return true;
     if (!run_block(worker, &(struct im_burst){.iterations = 1}, count, &median_ns, err))
         return false;
-    if (length->warmup < 0)
-        return settle(worker, length, count, err);
-    return *count >= length->warmup ||
-           run_block(worker, &(struct im_burst){.iterations = length->warmup - *count}, count,
+    if (plan->count < 0)
+        return settle(worker, plan, count, err);
+    return *count >= plan->count ||
+           run_block(worker, &(struct im_burst){.iterations = plan->count - *count}, count,
                      &median_ns, err);
 }

@@ -1,5 +1,6 @@
 #include "measure/worker.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "measure/effective.h"
@@ -17,16 +18,21 @@ enum { LOG_LIMIT_BYTES = 64 * 1024, PATIENCE_FACTOR = 10 };
 #define SPARE_PATIENCE_NS (30 * IM_NS_PER_S)
 #define LONGEST_PATIENCE_NS (IM_NS_PER_S * 30 * 24 * 3600)
 
-static void keep_log(struct im_result *result, const struct im_buf *log) {
+static void keep_log(struct im_result *result, const char *log) {
     const char *earlier = result->log ? result->log : "";
+    g_autofree char *shown = g_strdup(log);
 
-    if (log->size == 0)
+    if (!*log)
         return;
-    g_autofree char *shown = g_strdup(im_buf_text(log));
-
     im_log(IM_LOG_DETAIL, "%s", g_strchomp(shown));
-    if (strlen(earlier) < LOG_LIMIT_BYTES && !strstr(earlier, im_buf_text(log)))
-        result->log = im_arena_printf(result->arena, "%s%s", earlier, im_buf_text(log));
+    if (strlen(earlier) < LOG_LIMIT_BYTES && !strstr(earlier, log))
+        result->log = im_arena_printf(result->arena, "%s%s", earlier, log);
+}
+
+static void scrub_error(const struct im_case *subject, struct im_error *err) {
+    g_autofree char *shown = im_case_scrub(subject, err->message);
+
+    im_error_set(err, err->kind, "%s", shown);
 }
 
 static void quote_logged_errors(const char *runtime, const struct im_buf *log,
@@ -55,9 +61,13 @@ bool im_worker_request(struct im_worker *worker, enum im_message type, const str
     bool answered =
         im_target_ask(worker->target, worker->number, type, fields, limit_ns, reply, err);
 
-    keep_log(worker->result, &reply->log);
+    g_autofree char *log = im_case_scrub(worker->subject, im_buf_text(&reply->log));
+
+    keep_log(worker->result, log);
     if (!answered && err->kind == IM_ERR_RUNTIME)
         quote_logged_errors(worker->result->runtime.name, &reply->log, err);
+    if (!answered)
+        scrub_error(worker->subject, err);
     if (answered || err->kind != IM_ERR_RUNTIME || im_clock_ns() - start_ns < limit_ns)
         return answered;
     if (worker->deadline_ns)
@@ -132,6 +142,7 @@ bool im_worker_run(struct im_worker *worker, const struct im_burst *burst, struc
     add_positive(&fields, "limit", burst->limit);
     add_positive(&fields, "warmup", burst->warmup);
     add_positive(&fields, "period_ns", burst->period_ns);
+    add_positive(&fields, "continues", burst->continues);
     *round = (struct im_round){.cpu_ns = IM_UNKNOWN};
     if (!im_worker_request(worker, IM_MSG_RUN, &fields, patience_for(worker, burst), &reply, err)) {
         if (err->kind == IM_ERR_RUNTIME && worker->pace_ns == 0)
@@ -140,28 +151,31 @@ bool im_worker_run(struct im_worker *worker, const struct im_burst *burst, struc
     }
     if (!read_round(&reply, round, err))
         return false;
+    round->load_ns = worker->load_ns;
     im_effective_warnings(result, &reply.fields);
     if (worker->records && worker->pace_ns == 0 && burst->warmup == 0)
-        result->first_inference_ms = (double)round->samples[0].duration_ns / 1e6;
+        result->figures.first_inference_ms = (double)round->samples[0].duration_ns / 1e6;
     worker->pace_ns = MAX(round->wall_ns / (int64_t)round->count, 1);
-    result->peak_rss_bytes =
-        MAX(result->peak_rss_bytes, im_fields_get_int(&reply.fields, "peak_rss_bytes", IM_UNKNOWN));
+    result->figures.peak_rss_bytes =
+        fmax(result->figures.peak_rss_bytes, im_effective_figure(&reply.fields, "peak_rss_bytes"));
     return true;
+}
+
+int64_t im_worker_patience_ns(const struct im_worker *worker) {
+    return FIRST_INFERENCE_PATIENCE_NS + PATIENCE_FACTOR * worker->pace_ns;
 }
 
 bool im_worker_ask(struct im_worker *worker, enum im_message type, struct im_reply *reply,
                    struct im_error *err) {
-    return im_worker_request(worker, type, NULL,
-                             FIRST_INFERENCE_PATIENCE_NS + PATIENCE_FACTOR * worker->pace_ns, reply,
-                             err);
+    return im_worker_request(worker, type, NULL, im_worker_patience_ns(worker), reply, err);
 }
 
 int64_t im_worker_requests(const struct im_worker *worker) {
     return worker->requests;
 }
 
-int64_t im_worker_load_ns(const struct im_worker *worker) {
-    return worker->load_ns;
+int64_t im_worker_age_ns(const struct im_worker *worker) {
+    return im_clock_ns() - worker->spawned_ns;
 }
 
 int64_t im_worker_pace_ns(const struct im_worker *worker) {

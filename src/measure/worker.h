@@ -27,18 +27,19 @@ IM_DEFINE_AUTOPTR(im_worker, im_worker_stop)
 /* As RUN in protocol/worker_protocol.h; 0 leaves a field out. */
 struct im_burst {
     int64_t iterations, time_ns, limit, warmup, period_ns;
+    bool continues;
 };
 
 /* Fills `round`, without sensor readings. The caller clears it or adds it to a result. */
 bool im_worker_run(struct im_worker *worker, const struct im_burst *burst, struct im_round *round,
                    struct im_error *err);
-/* A request without fields: OUTPUTS, PROFILE, FINALIZED, PAUSE or RESUME. */
+/* A request without fields: PROFILE, FINALIZED, PAUSE or RESUME. */
 bool im_worker_ask(struct im_worker *worker, enum im_message type, struct im_reply *reply,
                    struct im_error *err);
 /* How many inferences are in flight at a time. */
 int64_t im_worker_requests(const struct im_worker *worker);
-/* How long this process took to load the model, or IM_UNKNOWN. */
-int64_t im_worker_load_ns(const struct im_worker *worker);
+/* Since it was started, which was after its files were on the target. */
+int64_t im_worker_age_ns(const struct im_worker *worker);
 /* Wall time per inference in the latest burst; 0 before the first. */
 int64_t im_worker_pace_ns(const struct im_worker *worker);
 /* When --timeout ends, on im_clock_ns(); 0 without one. It counts from the worker's start, after

@@ -3,21 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "options/secrets.h"
 #include "protocol/fields.h"
 #include "util/text.h"
 
 void im_strings_add(struct im_strings *strings, struct im_arena *arena, const char *text) {
-    size_t count = strings->count;
-
-    /* The capacity is the next power of two, plus the NULL. */
-    if ((count & (count - 1)) == 0) {
-        const char **items = im_arena_array(arena, MAX(count * 2, 1) + 1, sizeof *items);
-
-        if (count)
-            memcpy(items, strings->items, count * sizeof *items);
-        strings->items = items;
-    }
-    strings->items[strings->count++] = im_arena_strdup(arena, text);
+    *IM_LIST_ADD(strings, arena) = im_arena_strdup(arena, text);
 }
 
 static bool refuse(const char *text, const char *wanted, struct im_error *err) {
@@ -145,6 +136,14 @@ const char *im_option_parse(const struct im_option *option, const char *text, vo
     default:
         return parse_text(option, text, field, arena, err);
     }
+}
+
+char *im_option_shown(const struct im_option *option, const char *text) {
+    return option->hide ? option->hide(text) : im_secrets_hide_urls(text);
+}
+
+char *im_option_key(const struct im_option *option) {
+    return g_strdelimit(g_strdup(option->name), "-", '_');
 }
 
 static json_t *list_json(const struct im_strings *list) {

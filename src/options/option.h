@@ -40,6 +40,13 @@ enum im_option_group {
     IM_OPTIONS_CONNECTION = 1 << 5, /* those of IM_OPTIONS_TARGET that say how to reach it */
 };
 
+/* What an option means for a case's identity: see result/identity.h. */
+enum im_option_role {
+    IM_ROLE_SETTING, /* changes what is measured */
+    IM_ROLE_METHOD,  /* changes how it is measured, so a baseline with another value still serves */
+    IM_ROLE_NONE,
+};
+
 /* Tables end with a row whose name is NULL. */
 struct im_option {
     const char *name; /* "cache-dir": --cache-dir, and cache_dir in YAML and JSON */
@@ -55,16 +62,25 @@ struct im_option {
     const char *const *examples; /* for completion, where other values are valid too; likewise */
     /* Optional, for text and lists: returns the value to keep (g_free() it), or NULL. */
     char *(*check)(const char *text, struct im_error *err);
-    bool incidental;  /* cannot change what is measured, so it is no part of a case's identity */
-    bool bracketed;   /* its value is written in brackets, so YAML may give it as a list */
-    bool names_files; /* on this machine, whose content is then part of a case */
-    bool hidden;      /* left out of help */
+    /* Optional: returns the value without its secrets (g_free() it). */
+    char *(*hide)(const char *text);
+    enum im_option_role role;
+    const char *unset; /* the value that is the same as giving none, if there is one */
+    bool any_case;     /* values that differ only in letter case are the same */
+    bool keyed;        /* a list of NAME=VALUE, whose order means nothing */
+    bool bracketed;    /* its value is written in brackets, so YAML may give it as a list */
+    bool names_files;  /* on this machine, whose content is then part of a case */
+    bool hidden;       /* left out of help */
 };
 
 /* Checks `text` and stores it in `object`, with strings in `arena`. Returns the value in its
  * standard spelling, also in `arena`, or NULL with an IM_ERR_USAGE that says what is valid. */
 const char *im_option_parse(const struct im_option *option, const char *text, void *object,
                             struct im_arena *arena, struct im_error *err);
+/* A value as results, labels and logs may show it. Free it with g_free(). */
+char *im_option_shown(const struct im_option *option, const char *text);
+/* Its name in JSON, CSV and YAML: "cache_dir". Free it with g_free(). */
+char *im_option_key(const struct im_option *option);
 /* The field's present value. */
 json_t *im_option_json(const struct im_option *option, const void *object);
 /* Whether the word after a flag is its value: the Python benchmark_app writes "-flag false". */

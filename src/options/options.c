@@ -1,11 +1,16 @@
 /* The table of shared options. Aliases are benchmark_app's spellings, C++ and Python. */
 #include <string.h>
 
+#include "options/secrets.h"
 #include "options/settings.h"
 #include "protocol/dtype.h"
 #include "protocol/fields.h"
 
 static char *check_pair(const char *text, struct im_error *err) {
+    if (im_secrets_are_hidden(text)) {
+        im_fail(err, IM_ERR_USAGE, "'%.200s' is how a hidden value is shown; give the value", text);
+        return NULL;
+    }
     if (text[0] != '=' && strchr(text, '='))
         return g_strdup(text);
     im_fail(err, IM_ERR_USAGE, "'%.200s' is not of the form NAME=VALUE", text);
@@ -61,6 +66,8 @@ static char *check_hint(const char *text, struct im_error *err) {
 #define FIELD(member) .offset = offsetof(struct im_settings, member)
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 #define EXAMPLES(...) .examples = ((const char *const[]){__VA_ARGS__, NULL})
+#define METHOD .role = IM_ROLE_METHOD
+#define NO_ROLE .role = IM_ROLE_NONE
 #define RUNTIME .group = IM_OPTIONS_RUNTIME
 #define SHAPE .group = IM_OPTIONS_SHAPE
 #define INPUT .group = IM_OPTIONS_INPUT
@@ -73,27 +80,26 @@ enum { WEEK_S = 7 * 24 * 3600 };
 /* clang-format off */
 const struct im_option im_options[] = {
     {.name = "runtime", .value = "NAME[@VERSION]", FIELD(runtime), RUNTIME,
-     EXAMPLES("openvino", "onnxruntime", "litert"),
-     .help = "openvino, onnxruntime, litert, or the path of one. Default: the format's own, else "
-             "any that reads it."},
+     NO_ROLE,
+     .help = "A runtime, or the path of one. Default: the format's own, else any that reads it."},
     {.name = "device", .aliases = "-d --target_device", .value = "NAME", FIELD(device), RUNTIME,
-     EXAMPLES("CPU", "GPU", "NPU", "AUTO"),
+     EXAMPLES("CPU", "GPU", "NPU", "AUTO"), .unset = "CPU", .any_case = true,
      .help = "CPU (default), GPU, NPU, AUTO, BATCH:CPU(4), ...; a provider or accelerator on the "
              "other runtimes."},
     {.name = "threads", .aliases = "-nthreads --number_threads", .value = "N", FIELD(threads),
-     RUNTIME, .type = IM_OPTION_COUNT, .min = 0, .max = 4096,
+     RUNTIME, .type = IM_OPTION_COUNT, .min = 0, .max = 4096, .unset = "0",
      .help = "Threads for inference. Default, or 0: the runtime's choice."},
     {.name = "streams", .aliases = "-nstreams --number_streams", .value = "N|auto", FIELD(streams),
-     RUNTIME, .check = check_streams,
+     RUNTIME, .check = check_streams, .unset = "1",
      .help = "OpenVINO's parallel streams."},
     {.name = "requests", .aliases = "-nireq --number_infer_requests", .value = "N", FIELD(requests),
-     RUNTIME, .type = IM_OPTION_COUNT, .min = 0, .max = 1024,
+     RUNTIME, .type = IM_OPTION_COUNT, .min = 0, .max = 1024, .unset = "1",
      .help = "Inferences in flight. Default, or 0: one if synchronous, else the runtime's optimum."},
     {.name = "api", .aliases = "-api --api_type", .value = "sync|async", FIELD(api), RUNTIME,
-     CHOICES("sync", "async"),
+     CHOICES("sync", "async"), .unset = "sync",
      .help = "Default: sync, unless --requests, --streams or --hint ask for more than one at a time."},
     {.name = "hint", .aliases = "-hint --perf_hint", .value = "NAME", FIELD(hint), RUNTIME,
-     .choices = hints, .check = check_hint,
+     .choices = hints, .check = check_hint, .unset = "none",
      .help = "latency, throughput, cumulative_throughput or none."},
     {.name = "precision", .aliases = "-infer_precision", .value = "TYPE", FIELD(precision), RUNTIME,
      .check = check_precision,
@@ -109,26 +115,26 @@ const struct im_option im_options[] = {
      RUNTIME, CHOICES("yes", "no"),
      .help = "Whether the runtime pins its own threads. See also --cpus."},
     {.name = "cache-dir", .aliases = "-cache_dir -cdir", .value = "DIR", FIELD(cache_dir), RUNTIME,
-     .type = IM_OPTION_PATH,
+     .type = IM_OPTION_PATH, METHOD,
      .help = "Keep the compiled model in this folder on the target, and time a cached load too."},
     {.name = "set", .value = "KEY=VALUE", FIELD(set), RUNTIME, .type = IM_OPTION_LIST,
-     .check = check_pair,
+     .check = check_pair, .keyed = true, .hide = im_secrets_hide_property,
      .help = "Any runtime property."},
     {.name = "config", .aliases = "-load_config", .value = "FILE", FIELD(config), RUNTIME,
      .type = IM_OPTION_LIST, .names_files = true,
      .help = "Properties from a file: benchmark_app's JSON, or KEY VALUE lines. Flags win."},
     {.name = "env", .value = "NAME=VALUE", FIELD(env), RUNTIME, .type = IM_OPTION_LIST,
-     .check = check_pair,
+     .check = check_pair, .keyed = true, .hide = im_secrets_hide,
      .help = "An environment variable for the runtime."},
 
     {.name = "shape", .aliases = "-shape -data_shape", .value = "NAME[1,3,224,224],...",
      FIELD(shape), SHAPE, .type = IM_OPTION_LIST, .bracketed = true,
      .help = "Input shapes. A model with one input needs no name."},
     {.name = "dim", .value = "NAME=N", FIELD(dim), SHAPE, .type = IM_OPTION_LIST,
-     .check = check_pair,
+     .check = check_pair, .keyed = true,
      .help = "A named dimension, in every input that has it."},
     {.name = "batch", .aliases = "-b --batch_size", .value = "N", FIELD(batch), SHAPE,
-     .type = IM_OPTION_COUNT, .min = 1, .max = 1 << 20,
+     .type = IM_OPTION_COUNT, .min = 1, .max = 1 << 20, .unset = "1",
      .help = "Items per inference."},
     {.name = "layout", .aliases = "-layout", .value = "NAME[NCHW]", FIELD(layout), SHAPE,
      .type = IM_OPTION_LIST, .bracketed = true,
@@ -138,9 +144,9 @@ const struct im_option im_options[] = {
      .type = IM_OPTION_LIST, .names_files = true,
      .help = "A BMP, PNG, JPEG, .npy or raw .bin file, or a folder of them. Default: generated."},
     {.name = "fill", .value = "NAME=VALUE", FIELD(fill), INPUT, .type = IM_OPTION_LIST,
-     .check = check_pair,
+     .check = check_pair, .keyed = true,
      .help = "Fill an input with one value, or with random ones from NAME=LOW..HIGH."},
-    {.name = "seed", .value = "N", FIELD(seed), INPUT, .type = IM_OPTION_COUNT,
+    {.name = "seed", .value = "N", FIELD(seed), INPUT, .type = IM_OPTION_COUNT, .unset = "0",
      .help = "Seed of the generated inputs. Default: 0."},
     {.name = "mean-values", .value = "[R,G,B]", FIELD(mean_values), INPUT, .bracketed = true,
      .help = "Subtract these from an image's channels, before timing."},
@@ -149,60 +155,63 @@ const struct im_option im_options[] = {
     {.name = "channel-order", .value = "rgb|bgr", FIELD(channel_order), INPUT, CHOICES("rgb", "bgr"),
      .help = "Of images. Default: bgr for OpenVINO IR, else rgb."},
     {.name = "resize", .value = "linear|nearest", FIELD(resize), INPUT, CHOICES("linear", "nearest"),
+     .unset = "linear",
      .help = "How images are fitted to the input. Default: linear."},
 
     {.name = "iterations", .aliases = "-niter --number_iterations", .value = "N", FIELD(iterations),
-     LENGTH, .type = IM_OPTION_COUNT, .min = 1, .max = 1 << 25,
+     LENGTH, .type = IM_OPTION_COUNT, .min = 1, .max = 1 << 25, METHOD,
      .help = "Inferences per round. Default: stop when the median is steady."},
     {.name = "time", .aliases = "-t", .value = "SECONDS", FIELD(time_s), LENGTH,
-     .type = IM_OPTION_SECONDS, .min = 0.001, .max = WEEK_S,
+     .type = IM_OPTION_SECONDS, .min = 0.001, .max = WEEK_S, METHOD,
      .help = "Length of a round. With --iterations, a round lasts until both are met."},
     {.name = "rounds", .value = "N", FIELD(rounds), LENGTH, .type = IM_OPTION_COUNT, .min = 1,
-     .max = 100000,
+     .max = 100000, METHOD,
      .help = "Default: one if a round's length is given."},
     {.name = "warmup", .value = "N", FIELD(warmup), LENGTH, .type = IM_OPTION_COUNT, .max = 1 << 20,
+     METHOD,
      .help = "Untimed inferences after each load. Default: until the times settle."},
-    {.name = "no-warmup", FIELD(no_warmup), LENGTH, .type = IM_OPTION_FLAG, .hidden = true,
+    {.name = "no-warmup", FIELD(no_warmup), LENGTH, .type = IM_OPTION_FLAG, .hidden = true, METHOD,
      .help = "The same as --warmup 0."},
-    {.name = "trim", .value = "N", FIELD(trim), LENGTH, .type = IM_OPTION_COUNT,
+    {.name = "trim", .value = "N", FIELD(trim), LENGTH, .type = IM_OPTION_COUNT, METHOD,
      .help = "Also give averages without each round's N fastest and N slowest samples."},
-    {.name = "reload", FIELD(reload), LENGTH, .type = IM_OPTION_FLAG,
+    {.name = "reload", FIELD(reload), LENGTH, .type = IM_OPTION_FLAG, METHOD,
      .help = "Load the model in a fresh process for each round."},
     {.name = "method", .value = "NAME", FIELD(method), LENGTH, CHOICES("steady", "modelbench"),
+     METHOD, .unset = "steady",
      .help = "steady (default), or modelbench: 20 rounds of 50, reload, 1 warm-up, trim 10."},
     {.name = "rate", .aliases = "-max_irate --maximum_inference_rate", .value = "HZ",
-     FIELD(rate_hz), LENGTH, .type = IM_OPTION_NUMBER, .min = 0, .max = 1e9,
+     FIELD(rate_hz), LENGTH, .type = IM_OPTION_NUMBER, .min = 0, .max = 1e9, .unset = "0",
      .help = "Start this many inferences a second, as a camera would. Default, or 0: no pauses."},
     {.name = "percentile", .aliases = "-latency_percentile", .value = "P", FIELD(percentile),
-     LENGTH, .type = IM_OPTION_COUNT, .min = 1, .max = 100, .incidental = true,
+     LENGTH, .type = IM_OPTION_COUNT, .min = 1, .max = 100, NO_ROLE,
      .help = "Report this percentile too."},
     {.name = "inference-only", FIELD(inference_only), LENGTH, .type = IM_OPTION_FLAG,
-     .hidden = true, .incidental = true,
+     .hidden = true, NO_ROLE,
      .help = "Always so: setting inputs is never timed."},
 
     {.name = "on", .value = "TARGET", FIELD(on), CONNECTION,
-     EXAMPLES("local", "adb", "ssh:"),
+     EXAMPLES("local", "adb", "ssh:"), NO_ROLE,
      .help = "local (default), ssh:[USER@]HOST[:PORT] or adb[:SERIAL]."},
-    {.name = "push-dir", .value = "DIR", FIELD(push_dir), CONNECTION, .incidental = true,
+    {.name = "push-dir", .value = "DIR", FIELD(push_dir), CONNECTION, NO_ROLE,
      .help = "Where files go on a phone or board."},
     {.name = "ssh-key", .value = "FILE", FIELD(ssh_key), CONNECTION, .type = IM_OPTION_PATH,
-     .incidental = true,
+     NO_ROLE,
      .help = "A private key. Default: whatever ssh would use."},
     {.name = "cpus", .value = "LIST", FIELD(cpus), TARGET,
      EXAMPLES("big", "little"),
      .help = "Run only on these cores: big, little, 4-7 or 0xF0."},
-    {.name = "stabilize", FIELD(stabilize), TARGET, .type = IM_OPTION_FLAG,
+    {.name = "stabilize", FIELD(stabilize), TARGET, .type = IM_OPTION_FLAG, METHOD,
      .help = "Fix clocks, and turn the screen and animations off. All is restored afterwards."},
     {.name = "cooldown", .value = "SECONDS", FIELD(cooldown_s), TARGET, .type = IM_OPTION_SECONDS,
-     .max = WEEK_S, .incidental = true,
+     .max = WEEK_S, NO_ROLE,
      .help = "Pause between cases, and between the rounds of --rounds."},
     {.name = "cool-to", .value = "CELSIUS", FIELD(cool_to_c), TARGET, .type = IM_OPTION_NUMBER,
-     .min = 1, .max = 150, .incidental = true,
+     .min = 1, .max = 150, NO_ROLE,
      .help = "Wait there, and before the first, until the target is this cool."},
     {.name = "timeout", .value = "SECONDS", FIELD(timeout_s), TARGET, .type = IM_OPTION_SECONDS,
-     .min = 0.001, .max = WEEK_S, .incidental = true,
+     .min = 0.001, .max = WEEK_S, NO_ROLE,
      .help = "Give a case up after this long. Default: only when the runtime seems to hang."},
-    {.name = "trace-link", FIELD(trace_link), CONNECTION, .type = IM_OPTION_FLAG, .incidental = true,
+    {.name = "trace-link", FIELD(trace_link), CONNECTION, .type = IM_OPTION_FLAG, NO_ROLE,
      .help = "Print the messages between host and runner."},
     {0},
 };

@@ -1,7 +1,6 @@
 #include "options/settings.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "protocol/fields.h"
@@ -107,31 +106,23 @@ bool im_settings_check(const struct im_settings *settings, struct im_error *err)
     return true;
 }
 
-/* The value of a variable that is named like a credential goes to the runtime and nowhere else. */
-static char *shown_text(const struct im_given *given) {
-    if (given->option->offset == offsetof(struct im_settings, env) &&
-        g_regex_match_simple("^[^=]*(PASSW|SECRET|TOKEN|CREDENTIAL|KEY\\b)[^=]*=", given->text,
-                             G_REGEX_CASELESS, 0))
-        return g_strdup_printf("%.*s=***", (int)strcspn(given->text, "="), given->text);
-    return g_strdup(given->text);
-}
-
 json_t *im_settings_json(const struct im_settings *settings) {
     json_t *object = json_object();
 
     for (size_t i = 0; i < settings->given->len; i++) {
         const struct im_given *given = given_at(settings, i);
-        g_autofree char *key = g_strdelimit(g_strdup(given->option->name), "-", '_');
+        g_autofree char *key = im_option_key(given->option);
+        g_autofree char *text = im_option_shown(given->option, given->text);
         int64_t streams;
 
         if (given->option->type == IM_OPTION_LIST) {
-            g_autofree char *text = shown_text(given);
-
             if (!json_object_get(object, key))
                 im_json_set(object, key, json_array());
             json_array_append_new(json_object_get(object, key), im_json_text(text));
         } else if (given->text == settings->streams && im_parse_int(given->text, &streams)) {
             im_json_set_count(object, key, streams);
+        } else if (given->option->type == IM_OPTION_TEXT) {
+            im_json_set_text(object, key, text);
         } else {
             im_json_set(object, key, im_option_json(given->option, settings));
         }
@@ -142,7 +133,7 @@ json_t *im_settings_json(const struct im_settings *settings) {
 void im_settings_print(const struct im_settings *settings, GString *out) {
     for (size_t i = 0; i < settings->given->len; i++) {
         const struct im_given *given = given_at(settings, i);
-        g_autofree char *text = shown_text(given);
+        g_autofree char *text = im_option_shown(given->option, given->text);
         g_autofree char *word = im_text_shell_word(text);
 
         if (given->option->type != IM_OPTION_FLAG)
@@ -150,27 +141,5 @@ void im_settings_print(const struct im_settings *settings, GString *out) {
         else
             g_string_append_printf(out, " --%s%s", given->option->name,
                                    strcmp(text, "true") == 0 ? "" : "=false");
-    }
-}
-
-static int by_option_name(const void *a, const void *b) {
-    return strcmp(((const struct im_given *)a)->option->name,
-                  ((const struct im_given *)b)->option->name);
-}
-
-void im_settings_hash(const struct im_settings *settings, GChecksum *checksum) {
-    g_autoptr(GArray) sorted = g_array_copy(settings->given);
-
-    /* The sort is stable, so a list keeps its order. */
-    g_array_sort(sorted, by_option_name);
-    for (size_t i = 0; i < sorted->len; i++) {
-        const struct im_given *given = &g_array_index(sorted, struct im_given, i);
-        const char *name = given->option->name;
-
-        if (given->option->incidental ||
-            (given->option->type == IM_OPTION_FLAG && strcmp(given->text, "false") == 0))
-            continue;
-        g_checksum_update(checksum, (const guchar *)name, (gssize)strlen(name) + 1);
-        g_checksum_update(checksum, (const guchar *)given->text, (gssize)strlen(given->text) + 1);
     }
 }

@@ -58,7 +58,5 @@ bool im_settings_check(const struct im_settings *settings, struct im_error *err)
 json_t *im_settings_json(const struct im_settings *settings);
 /* The flags that give these settings again, quoted for a shell, each after a space. */
 void im_settings_print(const struct im_settings *settings, GString *out);
-/* Adds the options that decide what is measured, in the order of their names. */
-void im_settings_hash(const struct im_settings *settings, GChecksum *checksum);
 
 #endif

@@ -114,31 +114,25 @@ static int slowest_first(const void *first, const void *second) {
     return (a < b) - (a > b);
 }
 
-static json_t *finding_json(const struct rule *rule, GPtrArray *found, double share,
-                            const struct norm *norm) {
-    json_t *finding = json_object(), *names = json_array();
+static struct im_finding describe(const struct rule *rule, GPtrArray *found, double share,
+                                  const struct norm *norm, struct im_arena *arena) {
+    struct im_finding finding = {.code = rule->code, .next_step = rule->next_step, .share = share};
 
     g_ptr_array_sort(found, slowest_first);
     for (size_t i = 0; i < MIN(found->len, MOST_NAMES); i++)
-        json_array_append_new(names, im_json_text(im_stage_label(found->pdata[i])));
+        im_strings_add(&finding.layers, arena, im_stage_label(found->pdata[i]));
     g_autofree char *others = g_strdup_printf(" and %u more spend", found->len - 1);
     g_autofree char *what = rule->describe(found->pdata[0], norm);
-    g_autofree char *message =
-        g_strdup_printf("'%s'%s %.0f%% of the time %s.", im_stage_label(found->pdata[0]),
-                        found->len > 1 ? others : " spends", share * 100, what);
 
-    im_json_set_text(finding, "code", rule->code);
-    im_json_set_text(finding, "message", message);
-    im_json_set_text(finding, "next_step", rule->next_step);
-    im_json_set_number(finding, "share", share);
-    im_json_set(finding, "layers", names);
+    finding.message =
+        im_arena_printf(arena, "'%s'%s %.0f%% of the time %s.", im_stage_label(found->pdata[0]),
+                        found->len > 1 ? others : " spends", share * 100, what);
     return finding;
 }
 
-json_t *im_profile_findings(const struct im_stages *stages, double total_ms,
-                            const struct im_result *result) {
+void im_profile_findings(const struct im_stages *stages, double total_ms,
+                         struct im_result *result) {
     struct norm norm = find_norm(stages, result);
-    json_t *findings = json_array();
 
     for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
         g_autoptr(GPtrArray) found = g_ptr_array_new();
@@ -151,7 +145,7 @@ json_t *im_profile_findings(const struct im_stages *stages, double total_ms,
             }
         }
         if (found->len && time_ms >= rule->least_share * total_ms)
-            json_array_append_new(findings, finding_json(rule, found, time_ms / total_ms, &norm));
+            *IM_LIST_ADD(&result->profile->findings, result->arena) =
+                describe(rule, found, time_ms / total_ms, &norm, result->arena);
     }
-    return findings;
 }

@@ -5,8 +5,7 @@
 #include "profile/stages.h"
 #include "result/result.h"
 
-/* [{code, message, next_step, share, layers}], for the stages that take `total_ms` together. */
-json_t *im_profile_findings(const struct im_stages *stages, double total_ms,
-                            const struct im_result *result);
+/* Adds them to the result's profile. */
+void im_profile_findings(const struct im_stages *stages, double total_ms, struct im_result *result);
 
 #endif

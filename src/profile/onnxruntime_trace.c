@@ -109,7 +109,7 @@ static size_t read_ports(struct parser *parser, struct span args, const char *op
         (*ports)[i] =
             (struct im_stage_output){"", im_dtype_from_name(type), {.rank = IM_UNKNOWN}, NULL};
         if (type)
-            im_json_get_shape(port, type, &(*ports)[i].shape);
+            im_json_as_shape(json_object_get(port, type), &(*ports)[i].shape);
     }
     return json_array_size(list);
 }

@@ -1,16 +1,13 @@
-/* A profile as the JSON keys that docs/profile.md lists. */
+/* A result's profile, from the stages. */
 #ifndef IM_PROFILE_SUMMARY_H
 #define IM_PROFILE_SUMMARY_H
 
 #include "profile/stages.h"
 #include "result/result.h"
 
-/* Adds them to the `extra` of `result`, which is from an unprofiled pass. `profiled_ms` is the mean
+/* Sets the profile of `result`, which is from an unprofiled pass. `profiled_ms` is the mean
  * latency of the inferences that the stages' times are from. */
 void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
                           struct im_result *result);
-
-/* Adds a sentence to the result's notes. */
-void im_profile_note(struct im_result *result, const char *sentence);
 
 #endif

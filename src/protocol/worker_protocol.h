@@ -3,7 +3,7 @@
  * are as in protocol/shape.h, types as in protocol/dtype.h. A list of records is a run of fields in
  * which the record's first key starts the next record. What is unknown is left out.
  *
- * DESCRIBE  runtime ("openvino", "onnxruntime", "litert"), library (path), cpus ("0,2,3"; pins the
+ * DESCRIBE  runtime (its name), library (path), cpus ("0,2,3"; pins the
  *           worker before any thread starts). Opens the library; comes first, once.
  *        -> runtime, version, cpus (read back), baseline_rss_bytes (library open, no model);
  *           with list_devices=1 also device (repeated).
@@ -12,7 +12,7 @@
  *           "auto"), hint ("latency", "throughput", "cumulative_throughput", "none"), precision
  *           ("f32", "f16", "bf16", ...), pin ("yes", "no"), cache_dir, input_type, output_type,
  *           property ("KEY=VALUE", repeated), profile=1, finalize=1;
- *           content (with cache_dir: a checksum that covers external weights too);
+ *           content (for caches: a checksum that covers external weights too);
  *           api ("sync", "async"), requests (0: the runtime's optimum);
  *           records {input (name), shape} for each input whose shape is open or changed;
  *           dim ("NAME=N", repeated) for named dimensions; batch, if the host changed it;
@@ -30,14 +30,15 @@
  *
  * RUN       iterations and/or time_ns (with both, until both are met); limit (at most this many,
  *           up to IM_MAX_ROUND_SAMPLES); warmup (untimed inferences first); period_ns (paced: start
- *           i is due at i x period). Counts round up to a multiple of `group`.
+ *           i is due at i x period); continues=1 (as late as the previous RUN ended). Counts round
+ *           up to a multiple of `group`.
  *        -> DATA: per inference, little-endian i64 start_ns (the target's monotonic clock) and
  *           i64 duration_ns, in order of start.
  *           wall_ns (first submit to last completion), cpu_ns (all threads, same span),
  *           missed (paced starts that were late by more than a period), peak_rss_bytes (the
  *           sample buffer left out); records {warning, message} that arose since LOAD.
  *
- * OUTPUTS   Runs once on set 0.
+ * OUTPUTS   set (0 if left out). Runs once on that.
  *        -> records {output (name), type, shape, bytes}; DATA: their bytes, in that order.
  *
  * PROPERTIES -> DATA: fields, records {name, value, device (who answered)}.

@@ -32,8 +32,8 @@ IM_DEFINE_AUTOPTR(im_report, im_report_free)
 
 /* Adds whatever im_results_read() finds there. */
 bool im_report_read(struct im_report *report, const char *path, struct im_error *err);
-/* Adds the JSON document of compare or diff, but not the results in it. */
-void im_report_add_comparison(struct im_report *report, json_t *document);
+/* Borrows it, and does not add its results. */
+void im_report_add_comparison(struct im_report *report, struct im_comparison *comparison);
 /* Call it once, after adding and before writing. Fails with IM_ERR_USAGE for a wrong option. */
 bool im_report_finish(struct im_report *report, struct im_error *err);
 /* A finished report. */

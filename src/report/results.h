@@ -5,8 +5,8 @@
 #include "result/result.h"
 #include "table/table.h"
 
-/* A row per result. */
-struct im_table *im_results_table(const GPtrArray *results);
+/* A row per result. As data, it has all that it takes to read them back. */
+struct im_table *im_results_table(const GPtrArray *results, bool as_data);
 /* The model's name, or its path where two of these models share a name. */
 const char *im_results_label(const GPtrArray *results, const struct im_result *result);
 

@@ -1,7 +1,7 @@
 /* A report on the terminal, and as Markdown, CSV and JSON. */
 #include <math.h>
 
-#include "report/digest/changes.h"
+#include "report/digest/digest.h"
 #include "util/text.h"
 
 enum { TIES_NAMED = 4, CASES_NAMED = 3, NOTICES_SHOWN = 20 };
@@ -33,7 +33,7 @@ static void start_item(const struct writer *writer, int depth) {
 }
 
 static void write_winner(const struct writer *writer, const struct im_group *group) {
-    enum im_metric metric = writer->report->metric;
+    enum im_goal metric = writer->report->metric;
     const GPtrArray *ranked = group->ranked[metric];
 
     start_item(writer, 0);
@@ -45,7 +45,7 @@ static void write_winner(const struct writer *writer, const struct im_group *gro
     g_string_append_c(writer->out, '\n');
     for (size_t i = 0; i < ranked->len && i <= MIN(group->ties[metric], TIES_NAMED); i++) {
         const struct im_row *row = ranked->pdata[i];
-        g_autofree char *figure = im_metric_text(metric, row->estimates[metric].value);
+        g_autofree char *figure = im_goal_text(metric, row->estimates[metric].value);
         g_autofree char *label = im_group_row_label(writer->report, group, row);
 
         start_item(writer, 1);
@@ -66,7 +66,7 @@ static void write_winners(const struct writer *writer) {
         if (group->rows->len < 2)
             continue;
         if (!any)
-            write_heading(writer, im_metric_title(writer->report->metric));
+            write_heading(writer, im_goal_title(writer->report->metric));
         any = true;
         write_winner(writer, group);
     }

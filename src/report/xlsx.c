@@ -5,7 +5,7 @@
 #include <string.h>
 #include <xlsxwriter.h>
 
-#include "report/digest/changes.h"
+#include "report/digest/digest.h"
 #include "util/file.h"
 #include "util/text.h"
 

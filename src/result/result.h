@@ -2,15 +2,15 @@
 #ifndef IM_RESULT_RESULT_H
 #define IM_RESULT_RESULT_H
 
-#include "util/arena.h"
-#include "util/json.h"
+#include "result/metrics.h"
+#include "result/profile.h"
 
 /* On the target's monotonic clock. */
 struct im_sample {
     int64_t start_ns, duration_ns;
 };
 
-/* One uninterrupted burst of inferences. */
+/* Inferences that were timed in a row. */
 struct im_round {
     struct im_sample *samples; /* in time order; from g_malloc(); NULL if they were not loaded */
     size_t count;
@@ -18,89 +18,148 @@ struct im_round {
     int64_t cpu_ns;  /* or IM_UNKNOWN */
     int64_t missed;  /* paced starts that came late */
     int64_t process; /* rounds with the same number shared a worker */
+    int64_t load_ns; /* of that worker; not above 0 if it is unknown */
     /* NULL, or {temperature_c, clocks_mhz: [one per cluster], ...}; see im_target_sense(). */
     json_t *before, *after;
 };
 
 void im_round_clear(struct im_round *round);
+/* Appends the samples of `more`, and adds its times. */
+void im_round_extend(struct im_round *round, const struct im_round *more);
 
-struct im_latency {
-    double min_ms, median_ms, mean_ms, p90_ms, p99_ms, max_ms, stddev_ms;
+struct im_warning {
+    const char *code, *message;
 };
 
-struct im_trimmed {
-    double low_ms, high_ms, average_all_ms, average_last_ms;
+struct im_warnings {
+    struct im_warning *items;
+    size_t count;
 };
 
-/* Strings are in `arena` and may be NULL; JSON values are owned. What is unknown is NULL, NaN or
- * IM_UNKNOWN, which is how im_result_new() leaves it. */
+/* The same code and text are kept once. */
+void im_warnings_add(struct im_warnings *warnings, struct im_arena *arena, const char *code,
+                     const char *format, ...) IM_PRINTF(4, 5);
+extern const struct im_mapping im_warning_mapping;
+
+/* An input or output, as the runtime had it. */
+struct im_tensor_info {
+    const char *name, *type;
+    struct im_shape shape;
+    const char *source; /* where an input's values came from */
+};
+
+struct im_tensor_infos {
+    struct im_tensor_info *items;
+    size_t count;
+};
+
+/* The figures of one fresh process: those of the metrics that are `per_process`. */
+struct im_process_figures {
+    int64_t repeat; /* above 0 only in a record that stands for several runs */
+    struct im_figures figures;
+};
+
+struct im_processes {
+    struct im_process_figures *items;
+    size_t count;
+    bool inferred; /* from a summary, for an interval's sake; they were not measured as such */
+};
+
+/* Strings and lists are in `arena`; JSON values, which hold open sets of names, are owned. What is
+ * unknown is NULL, NaN or IM_UNKNOWN, which is how im_result_new() leaves it. */
 struct im_result {
     struct im_arena *arena;
     const char *id;      /* a UUID */
-    const char *case_id; /* the same for the same model, runtime, target and settings */
+    const char *case_id; /* see result/identity.h */
     const char *origin;  /* "measured", or "imported" for figures without samples */
     const char *command; /* measures it again */
     double started_unix_s, duration_s;
 
     const char *error; /* NULL when the status is "ok" */
     enum im_error_kind error_kind;
-    json_t *warnings; /* [{code, message}] */
-    const char *log;  /* what the runtime printed */
+    bool cut_short; /* it failed or was interrupted, and has what was measured until then */
+    struct im_warnings warnings;
+    struct im_strings notes;
+    const char *log; /* what the runtime printed */
 
     struct {
-        const char *name, *path, *sha256, *format;
-        int64_t parameters, macs; /* MACs per inference; unknown unless the count is complete */
+        const char *name, *path, *format;
+        const char *sha256; /* covers weights in other files too */
     } model;
     struct {
-        const char *name, *version, *library;
+        const char *name, *version, *library, *sha256;
     } runtime;
     json_t *target;                /* {name, arch, cpu, os, ...} */
     json_t *requested, *effective; /* objects */
-    json_t *inputs;                /* [{name, type, shape, source}] */
-    json_t *properties;            /* [{name, value, device}] */
-    /* NULL, or an object whose keys the JSON form has beside its own: what `profile` adds
-     * (total_ms, stages, layers, ...) and `experiment` (run_id, repeat, tags, ...). Any key that
-     * im_result_from_json() does not know ends up here. */
+    struct im_pairs content;       /* for each option that names files, a hash of them */
+    /* NULL, or the only settings that the file which it came from can state; ends with NULL. */
+    const char *const *statable;
+    json_t *properties; /* [{name, value, device}] */
+    struct im_tensor_infos inputs, outputs;
+    const char *output_fingerprint; /* see judge/fingerprint.h */
+
+    int64_t batch;  /* items per inference */
+    int64_t trim;   /* samples dropped at each end of a round for the trimmed figures */
+    GArray *rounds; /* struct im_round */
+
+    /* im_result_summarize() sets those that follow from the rounds; an importer sets them itself.
+     */
+    struct im_figures figures;
+    struct im_processes processes; /* empty if there was only one */
+    struct im_strings rough_percentiles;
+    struct im_profile *profile;
+    /* Of a record that stands for several runs. */
+    int64_t repeats, failed_repeats;
+
+    /* Its place in an experiment. */
+    struct {
+        const char *id, *attempt, *shard, *device_serial, *model_precision;
+        double attempt_started_unix_s;
+        int64_t repeat;
+        json_t *project, *axes, *tags, *model_tags, *device_info;
+    } run;
+    /* Where an imported result was found. */
+    struct {
+        const char *tool, *file;
+        const char *model; /* the name that it had there, if it was given another */
+        int64_t line;
+    } source;
+    /* NULL, or further keys of its JSON form, which are carried along and never looked into. */
     json_t *extra;
-
-    double load_ms, first_inference_ms;
-    double cached_load_ms; /* with --cache-dir: a load that found the cache filled */
-    int64_t baseline_rss_bytes, loaded_rss_bytes, peak_rss_bytes;
-    double energy_mj; /* per inference */
-    int64_t batch;    /* items per inference */
-    int64_t trim;     /* samples dropped at each end of a round for `trimmed` */
-    GArray *rounds;   /* struct im_round */
-
-    /* Derived from the rounds by im_result_summarize(); an importer sets them itself. */
-    int64_t iterations;
-    struct im_latency latency;
-    struct im_trimmed trimmed;
-    double throughput_fps;  /* items per second */
-    double cpu_utilization; /* 1 is one core kept busy */
 };
 
 struct im_result *im_result_new(void);
 void im_result_free(struct im_result *result);
 IM_DEFINE_AUTOPTR(im_result, im_result_free)
+/* An empty array that frees its results. */
+GPtrArray *im_results_new(void);
 
 /* Takes the round's samples and readings, and zeroes it. */
 void im_result_add_round(struct im_result *result, struct im_round *round);
-/* The same code and text are kept once. */
-void im_result_warn(struct im_result *result, const char *code, const char *format, ...)
-    IM_PRINTF(3, 4);
+#define im_result_warn(result, ...)                                                                \
+    im_warnings_add(&(result)->warnings, (result)->arena, __VA_ARGS__)
+/* Copies the sentence, unless it is there already. */
+void im_result_note(struct im_result *result, const char *sentence);
 void im_result_fail(struct im_result *result, const struct im_error *err);
 /* Takes `value` into `extra`. */
 void im_result_set_extra(struct im_result *result, const char *key, json_t *value);
+
+/* Whether it had several inferences in flight, so that its latency includes queueing. */
+bool im_result_is_concurrent(const struct im_result *result);
+
+/* summary.c */
+
 void im_result_summarize(struct im_result *result);
-/* Whether it is from the experiment with this `run_id`. */
-bool im_result_is_of_run(const struct im_result *result, const char *run_id);
+/* Sets the rates that follow from the other figures. */
+void im_result_derive_rates(struct im_result *result);
+/* From the samples, if they are loaded and of several processes. */
+struct im_processes im_result_processes(const struct im_result *result, struct im_arena *arena);
 /* How many are dropped at each end of a round of `count`: at least one sample stays. */
 size_t im_result_round_trim(const struct im_result *result, size_t count);
-double im_result_inferences_per_s(const struct im_result *result);
-/* From the median latency, or from the throughput when several requests are in flight. */
-double im_result_gmacs_per_s(const struct im_result *result);
 /* Every sample's duration, in time order. Free the array with g_free(). */
 double *im_result_samples_ms(const struct im_result *result, size_t *count);
+
+/* result_json.c */
 
 enum im_samples { IM_WITHOUT_SAMPLES, IM_WITH_SAMPLES };
 
@@ -111,8 +170,8 @@ struct im_result *im_result_from_json(const json_t *document, struct im_error *e
 /* What the writers of bench, profile, compare, diff and report are given. Borrows everything. */
 struct im_collection {
     const char *title;
-    GPtrArray *results; /* struct im_result */
-    json_t *comparison; /* NULL, or the JSON document of compare or diff */
+    GPtrArray *results;               /* struct im_result */
+    struct im_comparison *comparison; /* or NULL */
 };
 
 #endif

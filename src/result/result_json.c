@@ -1,87 +1,135 @@
-/* A result as JSON and back. One table of keys serves both directions. */
+/* A result as JSON and back. The same tables serve both directions. */
 #include <math.h>
 #include <string.h>
 
 #include "result/result.h"
 
-enum kind { TEXT, NUMBER, COUNT, OBJECT, ARRAY };
+/* clang-format off */
+#define IM_MAPPED struct im_warning
+const struct im_mapping im_warning_mapping = {IM_MAPPING(
+    {IM_FIELD(TEXT, code)},
+    {IM_FIELD(TEXT, message)})};
+#undef IM_MAPPED
 
-struct key {
-    const char *section; /* NULL: the top level */
-    const char *name;
-    enum kind kind;
-    size_t offset;
-};
+#define IM_MAPPED struct im_tensor_info
+static const struct im_mapping tensor_mapping = {IM_MAPPING(
+    {IM_FIELD(TEXT, name)},
+    {IM_FIELD(TEXT, type)},
+    {IM_FIELD(SHAPE, shape)},
+    {IM_FIELD(TEXT, source), .optional = true})};
+#undef IM_MAPPED
 
-#define AT(member) offsetof(struct im_result, member)
+#define IM_MAPPED struct im_result
+#define IN(holder, kind, field) IM_MEMBER(#field, kind, holder.field), .section = #holder
+#define SETTINGS(kind, field) IM_FIELD(kind, field), .section = "settings"
+#define RUN(kind, field) IM_MEMBER(#field, kind, run.field), .optional = true
+/* Those that come before the figures. */
+static const struct im_mapping head = {IM_MAPPING(
+    {IM_FIELD(TEXT, error)},
+    {IM_FIELD(FLAG, cut_short), .optional = true},
+    {IM_FIELD(LIST, warnings), .inner = &im_warning_mapping},
+    {IM_FIELD(LIST, notes), .inner = &im_texts_mapping, .optional = true},
+    {IN(model, TEXT, name)},
+    {IN(model, TEXT, path)},
+    {IN(model, TEXT, sha256)},
+    {IN(model, TEXT, format)},
+    {IN(runtime, TEXT, name)},
+    {IN(runtime, TEXT, version)},
+    {IN(runtime, TEXT, library)},
+    {IN(runtime, TEXT, sha256), .optional = true},
+    {IM_FIELD(JSON, target)},
+    {SETTINGS(JSON, requested)},
+    {SETTINGS(JSON, effective)},
+    {SETTINGS(PAIRS, content), .optional = true},
+    {IM_FIELD(LIST, inputs), .inner = &tensor_mapping},
+    {IM_FIELD(LIST, outputs), .inner = &tensor_mapping},
+    {IM_FIELD(COUNT, batch)})};
 
-static const struct key keys[] = {
-    {NULL, "error", TEXT, AT(error)},
-    {NULL, "warnings", ARRAY, AT(warnings)},
-    {"model", "name", TEXT, AT(model.name)},
-    {"model", "path", TEXT, AT(model.path)},
-    {"model", "sha256", TEXT, AT(model.sha256)},
-    {"model", "format", TEXT, AT(model.format)},
-    {"model", "parameters", COUNT, AT(model.parameters)},
-    {"model", "macs", COUNT, AT(model.macs)},
-    {"runtime", "name", TEXT, AT(runtime.name)},
-    {"runtime", "version", TEXT, AT(runtime.version)},
-    {"runtime", "library", TEXT, AT(runtime.library)},
-    {NULL, "target", OBJECT, AT(target)},
-    {"settings", "requested", OBJECT, AT(requested)},
-    {"settings", "effective", OBJECT, AT(effective)},
-    {NULL, "inputs", ARRAY, AT(inputs)},
-    {NULL, "load_ms", NUMBER, AT(load_ms)},
-    {NULL, "cached_load_ms", NUMBER, AT(cached_load_ms)},
-    {NULL, "first_inference_ms", NUMBER, AT(first_inference_ms)},
-    {NULL, "iterations", COUNT, AT(iterations)},
-    {NULL, "batch", COUNT, AT(batch)},
-    {NULL, "throughput_fps", NUMBER, AT(throughput_fps)},
-    {NULL, "baseline_rss_bytes", COUNT, AT(baseline_rss_bytes)},
-    {NULL, "loaded_rss_bytes", COUNT, AT(loaded_rss_bytes)},
-    {NULL, "peak_rss_bytes", COUNT, AT(peak_rss_bytes)},
-    {NULL, "cpu_utilization", NUMBER, AT(cpu_utilization)},
-    {NULL, "energy_per_inference_mj", NUMBER, AT(energy_mj)},
-    {"latency_ms", "min", NUMBER, AT(latency.min_ms)},
-    {"latency_ms", "median", NUMBER, AT(latency.median_ms)},
-    {"latency_ms", "mean", NUMBER, AT(latency.mean_ms)},
-    {"latency_ms", "p90", NUMBER, AT(latency.p90_ms)},
-    {"latency_ms", "p99", NUMBER, AT(latency.p99_ms)},
-    {"latency_ms", "max", NUMBER, AT(latency.max_ms)},
-    {"latency_ms", "stddev", NUMBER, AT(latency.stddev_ms)},
-    {"trimmed", "low_ms", NUMBER, AT(trimmed.low_ms)},
-    {"trimmed", "high_ms", NUMBER, AT(trimmed.high_ms)},
-    {"trimmed", "average_all_ms", NUMBER, AT(trimmed.average_all_ms)},
-    {"trimmed", "average_last_ms", NUMBER, AT(trimmed.average_last_ms)},
-    {"trimmed", "trim", COUNT, AT(trim)},
-    {NULL, "id", TEXT, AT(id)},
-    {NULL, "case_id", TEXT, AT(case_id)},
-    {NULL, "origin", TEXT, AT(origin)},
-    {NULL, "command", TEXT, AT(command)},
-    {NULL, "started_unix_s", NUMBER, AT(started_unix_s)},
-    {NULL, "duration_s", NUMBER, AT(duration_s)},
-    {NULL, "log", TEXT, AT(log)},
-    {NULL, "properties", ARRAY, AT(properties)},
-};
+static const struct im_mapping tail = {IM_MAPPING(
+    {IM_FIELD(COUNT, trim), .section = "trimmed", .optional = true},
+    {IM_FIELD(LIST, rough_percentiles), .inner = &im_texts_mapping},
+    {IM_FIELD(COUNT, repeats), .optional = true},
+    {IM_FIELD(COUNT, failed_repeats), .optional = true},
+    {IM_FIELD(TEXT, output_fingerprint), .optional = true},
+    {IM_FIELD(TEXT, id)},
+    {IM_FIELD(TEXT, case_id)},
+    {IM_FIELD(TEXT, origin)},
+    {IM_FIELD(TEXT, command)},
+    {IM_FIELD(NUMBER, started_unix_s)},
+    {IM_FIELD(NUMBER, duration_s)},
+    {IM_FIELD(TEXT, log)},
+    {IN(source, TEXT, tool), .optional = true},
+    {IN(source, TEXT, file), .optional = true},
+    {IN(source, COUNT, line), .optional = true},
+    {IN(source, TEXT, model), .optional = true},
+    {IM_MEMBER("run_id", TEXT, run.id), .optional = true},
+    {RUN(TEXT, attempt)},
+    {RUN(NUMBER, attempt_started_unix_s)},
+    {RUN(TEXT, shard)},
+    {RUN(JSON, project)},
+    {RUN(JSON, tags)},
+    {RUN(COUNT, repeat)},
+    {RUN(TEXT, device_serial)},
+    {RUN(JSON, device_info)},
+    {RUN(JSON, axes)},
+    {RUN(JSON, model_tags)},
+    {RUN(TEXT, model_precision)})};
+/* clang-format on */
 
-/* Written from other fields, and so not read. */
-static const char *const derived_keys[] = {"format_version",   "status",      "rounds",
-                                           "inferences_per_s", "gmacs_per_s", NULL};
+static const char *const other_keys[] = {"format_version", "status", "by_process",
+                                         "properties",     "rounds", NULL};
 
-static json_t *field_json(const struct im_result *result, const struct key *key) {
-    const void *field = (const char *)result + key->offset;
+static const char *name_of(const struct im_metric *metric) {
+    return metric->name ? metric->name : metric->key;
+}
 
-    switch (key->kind) {
-    case TEXT:
-        return im_json_text(*(const char *const *)field);
-    case NUMBER:
-        return im_json_number(*(const double *)field);
-    case COUNT:
-        return im_json_count(*(const int64_t *)field);
-    default:
-        if (*(json_t *const *)field)
-            return json_incref(*(json_t *const *)field);
-        return key->kind == ARRAY ? json_array() : json_object();
+static void write_figures(const struct im_figures *figures, json_t *document) {
+    for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
+        double value = im_figure_get(figures, metric);
+
+        if (!metric->optional || !isnan(value))
+            im_json_set(im_json_section(document, metric->section), name_of(metric),
+                        im_metric_json(metric, value));
+    }
+}
+
+static void read_figures(const json_t *document, struct im_figures *figures) {
+    for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
+        const json_t *holder =
+            metric->section ? json_object_get(document, metric->section) : document;
+
+        im_figure_set(figures, metric, im_json_get_number(holder, name_of(metric)));
+    }
+}
+
+static json_t *processes_json(const struct im_processes *processes) {
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < processes->count; i++) {
+        json_t *object = json_object();
+
+        if (processes->items[i].repeat)
+            im_json_set_count(object, "repeat", processes->items[i].repeat);
+        for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
+            double value = im_figure_get(&processes->items[i].figures, metric);
+
+            if (metric->per_process && !isnan(value))
+                im_json_set(object, metric->key, im_metric_json(metric, value));
+        }
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static void read_processes(const json_t *list, struct im_result *result) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *object = json_array_get(list, i);
+        struct im_process_figures *process = IM_LIST_ADD(&result->processes, result->arena);
+
+        process->repeat = CLAMP(im_json_get_count(object, "repeat"), 0, INT32_MAX);
+        for (const struct im_metric *metric = im_metrics; metric->key; metric++)
+            im_figure_set(&process->figures, metric,
+                          metric->per_process ? im_json_get_number(object, metric->key) : NAN);
     }
 }
 
@@ -100,6 +148,8 @@ static json_t *round_json(const struct im_round *round, int64_t epoch_ns, enum i
     im_json_set_number(object, "cpu_ms", ms_of(round->cpu_ns));
     im_json_set_count(object, "missed", round->missed);
     im_json_set_count(object, "process", round->process);
+    if (round->load_ns > 0)
+        im_json_set_number(object, "load_ms", ms_of(round->load_ns));
     im_json_set(object, "before", json_incref(round->before));
     im_json_set(object, "after", json_incref(round->after));
     if (samples == IM_WITH_SAMPLES && round->samples) {
@@ -130,37 +180,21 @@ json_t *im_result_to_json(const struct im_result *result, enum im_samples sample
     json_t *document = im_json_document();
 
     im_json_set_text(document, "status", result->error ? "failed" : "ok");
-    for (const struct key *key = keys; key < keys + G_N_ELEMENTS(keys); key++) {
-        if (key->section && !json_object_get(document, key->section))
-            im_json_set(document, key->section, json_object());
-        im_json_set(key->section ? json_object_get(document, key->section) : document, key->name,
-                    field_json(result, key));
-    }
-    if (result->trim < 0)
-        json_object_del(document, "trimmed");
-    im_json_set_number(document, "inferences_per_s", im_result_inferences_per_s(result));
-    im_json_set_number(document, "gmacs_per_s", im_result_gmacs_per_s(result));
+    im_mapping_write(&head, result, document);
+    write_figures(&result->figures, document);
+    if (result->processes.count && !result->processes.inferred)
+        im_json_set(document, "by_process", processes_json(&result->processes));
+    im_mapping_write(&tail, result, document);
+    if (result->run.attempt)
+        im_json_set_text(document, "model_precision", result->run.model_precision);
+    im_json_set(document, "properties",
+                result->properties ? json_incref(result->properties) : json_array());
+    if (result->profile)
+        im_mapping_write(&im_profile_mapping, result->profile, document);
     if (result->extra)
         json_object_update_missing(document, result->extra);
     im_json_set(document, "rounds", rounds_json(result, samples));
     return document;
-}
-
-static void read_field(struct im_result *result, const struct key *key, const json_t *object) {
-    void *field = (char *)result + key->offset;
-    json_t *value = json_object_get(object, key->name);
-
-    if (key->kind == TEXT && json_is_string(value)) {
-        *(const char **)field = im_arena_strdup(result->arena, json_string_value(value));
-    } else if (key->kind == NUMBER) {
-        *(double *)field = im_json_get_number(object, key->name);
-    } else if (key->kind == COUNT) {
-        *(int64_t *)field = im_json_get_count(object, key->name);
-    } else if ((key->kind == OBJECT && json_is_object(value)) ||
-               (key->kind == ARRAY && json_is_array(value))) {
-        json_decref(*(json_t **)field);
-        *(json_t **)field = json_incref(value);
-    }
 }
 
 /* About 100 days: sums of such times stay far from overflow. */
@@ -206,6 +240,7 @@ static bool read_rounds(const json_t *rounds, struct im_result *result, struct i
             .cpu_ns = ns_of(im_json_get_number(object, "cpu_ms")),
             .missed = im_json_get_count(object, "missed"),
             .process = MAX(im_json_get_count(object, "process"), 0),
+            .load_ns = ns_of(im_json_get_number(object, "load_ms")),
             .before = reading(object, "before"),
             .after = reading(object, "after"),
         };
@@ -218,12 +253,16 @@ static bool read_rounds(const json_t *rounds, struct im_result *result, struct i
     return true;
 }
 
-static bool is_own_key(const char *name) {
-    for (const struct key *key = keys; key < keys + G_N_ELEMENTS(keys); key++) {
-        if (strcmp(key->section ? key->section : key->name, name) == 0)
+static bool is_own_key(const struct im_result *result, const char *name) {
+    for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
+        const char *own = metric->section ? metric->section : metric->key;
+
+        if (*own == *name && strcmp(own, name) == 0)
             return true;
     }
-    return g_strv_contains(derived_keys, name);
+    return im_mapping_has_key(&head, name) || im_mapping_has_key(&tail, name) ||
+           g_strv_contains(other_keys, name) ||
+           (result->profile && im_mapping_has_key(&im_profile_mapping, name));
 }
 
 struct im_result *im_result_from_json(const json_t *document, struct im_error *err) {
@@ -241,17 +280,26 @@ struct im_result *im_result_from_json(const json_t *document, struct im_error *e
         return NULL;
     }
     g_autoptr(im_result) result = im_result_new();
-    const char *name;
-    json_t *value;
+    const char *new_id = result->id, *name;
+    json_t *value = json_object_get(document, "properties");
 
-    for (const struct key *key = keys; key < keys + G_N_ELEMENTS(keys); key++)
-        read_field(result, key, key->section ? json_object_get(document, key->section) : document);
+    im_mapping_read(&head, document, result, result->arena);
+    im_mapping_read(&tail, document, result, result->arena);
+    read_figures(document, &result->figures);
+    read_processes(json_object_get(document, "by_process"), result);
+    result->id = result->id ? result->id : new_id;
+    result->origin = result->origin ? result->origin : "measured";
+    result->properties = json_is_array(value) ? json_incref(value) : NULL;
+    if (json_object_get(document, "stages") || json_object_get(document, "layers")) {
+        result->profile = im_profile_new(result->arena);
+        im_mapping_read(&im_profile_mapping, document, result->profile, result->arena);
+    }
     if (strcmp(status, "ok") != 0 && !result->error)
         result->error = "failed";
     if (result->error)
         result->error_kind = IM_ERR_RUNTIME;
     json_object_foreach ((json_t *)document, name, value) {
-        if (!is_own_key(name))
+        if (!is_own_key(result, name))
             im_result_set_extra(result, name, json_incref(value));
     }
     if (!read_rounds(json_object_get(document, "rounds"), result, err))

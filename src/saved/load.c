@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "import/benchmark_app.h"
+#include "saved/ovmobilebench.h"
 #include "saved/records.h"
 #include "saved/stored.h"
 #include "store/store.h"
@@ -28,10 +29,6 @@ static bool hand_over(GPtrArray *results, const char *name, const struct im_resu
     return results->len > 0 || no_result(name, err);
 }
 
-static GPtrArray *new_results(void) {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
-}
-
 static bool is_our_result(const json_t *document) {
     return json_is_string(json_object_get(document, "status")) &&
            json_is_object(json_object_get(document, "model"));
@@ -41,22 +38,37 @@ static bool read_our_result(const json_t *document, const char *name,
                             const struct im_results_sink *sink, struct im_error *err) {
     struct im_result *result = im_result_from_json(document, err);
 
-    return result ? sink->result(result, sink->context, err) : im_context(err, "%s", name);
+    if (!result)
+        return im_context(err, "%s", name);
+    im_ovmobilebench_complete(result);
+    return sink->result(result, sink->context, err);
 }
 
 static bool read_comparison(json_t *document, const char *name, const struct im_results_sink *sink,
                             struct im_error *err) {
-    json_t *baseline = json_object_get(document, "baseline"), *candidate;
-    size_t index;
+    g_autoptr(im_comparison) comparison = im_comparison_from_json(document, err);
 
-    if (sink->comparison)
-        sink->comparison(document, sink->context);
-    if (is_our_result(baseline) && !read_our_result(baseline, name, sink, err))
-        return false;
-    json_array_foreach (json_object_get(document, "candidates"), index, candidate) {
-        const json_t *result = json_object_get(candidate, "result");
+    if (!comparison)
+        return im_context(err, "%s", name);
+    if (!sink->comparison)
+        return hand_over(comparison->results, name, sink, err);
+    sink->comparison(g_steal_pointer(&comparison), sink->context);
+    return true;
+}
 
-        if (is_our_result(result) && !read_our_result(result, name, sink, err))
+/* The JSON of `report`, whose cases are records. */
+static bool read_cases(const json_t *cases, const char *name, const struct im_results_sink *sink,
+                       struct im_error *err) {
+    for (size_t i = 0; i < json_array_size(cases); i++) {
+        json_t *record = json_array_get(cases, i);
+
+        if (!im_record_recognize(record))
+            return no_result(name, err);
+        struct im_result *result = im_record_read(record, name, 0, err);
+
+        if (!result)
+            return im_context(err, "%s: cases[%zu]", name, i);
+        if (!sink->result(result, sink->context, err))
             return false;
     }
     return true;
@@ -73,15 +85,16 @@ static bool read_object(json_t *document, const char *name, const struct im_resu
                        name, version);
     if (is_our_result(document))
         return read_our_result(document, name, sink, err);
-    if (json_is_array(json_object_get(document, "candidates")) ||
-        json_is_array(json_object_get(document, "cases")))
+    if (im_comparison_recognize(document))
         return read_comparison(document, name, sink, err);
+    if (json_is_array(json_object_get(document, "cases")))
+        return read_cases(json_object_get(document, "cases"), name, sink, err);
     if (im_record_recognize(document)) {
         struct im_result *result = im_record_read(document, name, 0, err);
 
         return result ? sink->result(result, sink->context, err) : im_context(err, "%s", name);
     }
-    g_autoptr(GPtrArray) results = new_results();
+    g_autoptr(GPtrArray) results = im_results_new();
 
     return im_import_report_json(document, name, results, err) &&
            hand_over(results, name, sink, err);
@@ -117,7 +130,7 @@ static bool looks_like_json(const char *text) {
 bool im_results_parse(const void *bytes, size_t size, const char *name,
                       const struct im_results_sink *sink, struct im_error *err) {
     g_autofree char *text = im_text_decode(bytes, size);
-    g_autoptr(GPtrArray) results = new_results();
+    g_autoptr(GPtrArray) results = im_results_new();
     bool recognized;
 
     if (looks_like_json(text))
@@ -181,15 +194,26 @@ bool im_results_read(const char *path, const struct im_results_sink *sink, struc
                                      strcmp(path, "-") == 0 ? "stdin" : path, sink, err);
 }
 
-static bool keep(struct im_result *result, void *results, struct im_error *err) {
+static bool keep_result(struct im_result *result, void *saved, struct im_error *err) {
     (void)err;
-    g_ptr_array_add(results, result);
+    g_ptr_array_add(((struct im_saved *)saved)->results, result);
     return true;
 }
 
-GPtrArray *im_results_load(const char *path, struct im_error *err) {
-    g_autoptr(GPtrArray) results = new_results();
-    const struct im_results_sink sink = {.result = keep, .context = results};
+static void keep_missing(const char *label, void *saved) {
+    g_ptr_array_add(((struct im_saved *)saved)->missing, g_strdup(label));
+}
 
-    return im_results_read(path, &sink, err) ? g_steal_pointer(&results) : NULL;
+bool im_saved_load(const char *path, const char *run_id, struct im_saved *saved,
+                   struct im_error *err) {
+    const struct im_results_sink sink = {
+        .result = keep_result, .missing = keep_missing, .context = saved, .run_id = run_id};
+
+    *saved = (struct im_saved){im_results_new(), g_ptr_array_new_with_free_func(g_free)};
+    return im_results_read(path, &sink, err);
+}
+
+void im_saved_clear(struct im_saved *saved) {
+    g_clear_pointer(&saved->results, g_ptr_array_unref);
+    g_clear_pointer(&saved->missing, g_ptr_array_unref);
 }

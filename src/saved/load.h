@@ -3,22 +3,22 @@
 #ifndef IM_SAVED_LOAD_H
 #define IM_SAVED_LOAD_H
 
-#include "result/result.h"
+#include "judge/diff.h"
 
 /* Where results go, one at a time and in the order of the file.
  *
  * A result without samples has no rounds, or rounds whose `samples` are NULL; its figures are
- * those of the file. OVMobileBench's records give one result each, with `repeat` and `tags` in
- * `extra`. An aggregated record has the throughput and mean latency of the whole group, the other
- * figures of its first repeat, and in `extra` also `repeats`, `throughput_fps_min` and
- * `throughput_fps_max`. */
+ * those of the file. A record may stand for several runs, and then has `repeats`. */
 struct im_results_sink {
     /* Takes the result, also when it fails. */
     bool (*result)(struct im_result *result, void *context, struct im_error *err);
-    /* Optional. Borrows the document of `compare` or `diff`, whose results follow. */
-    void (*comparison)(json_t *document, void *context);
+    /* Optional. Takes what `compare` or `diff` saved. Without it, its results go to result(). */
+    void (*comparison)(struct im_comparison *comparison, void *context);
+    /* Optional. Names a planned run of a store's newest attempts that has no result. */
+    void (*missing)(const char *label, void *context);
     void *context;
-    bool history; /* of a store, every attempt and not only the newest of each experiment */
+    const char *run_id; /* NULL, or the only experiment to take from a store */
+    bool history;       /* of a store, every attempt and not only the newest of each experiment */
     bool without_properties; /* they may be left out, which is quicker */
 };
 
@@ -29,7 +29,10 @@ bool im_results_read(const char *path, const struct im_results_sink *sink, struc
 bool im_results_parse(const void *bytes, size_t size, const char *name,
                       const struct im_results_sink *sink, struct im_error *err);
 
-/* All at once and without history, in an array that frees them. NULL on failure. */
-GPtrArray *im_results_load(const char *path, struct im_error *err);
+/* All at once and without history. `run_id` may be NULL. Clear `saved` also after a failure. */
+bool im_saved_load(const char *path, const char *run_id, struct im_saved *saved,
+                   struct im_error *err);
+void im_saved_clear(struct im_saved *saved);
+#define IM_AUTO_SAVED __attribute__((cleanup(im_saved_clear))) struct im_saved
 
 #endif

@@ -1,11 +1,11 @@
-/* Flat records: the rows of our CSV, and OVMobileBench's JSON and CSV. */
+/* Flat records: the rows of our CSV files, and the records of experiments' sinks. */
 #ifndef IM_SAVED_RECORDS_H
 #define IM_SAVED_RECORDS_H
 
 #include "saved/load.h"
 
 bool im_record_recognize(const json_t *record);
-/* `line` is 0 in JSON. */
+/* `line` is 0 in JSON. Adds keys to the record. */
 struct im_result *im_record_read(json_t *record, const char *name, size_t line,
                                  struct im_error *err);
 /* `recognized` says whether the text has a header of ours or of OVMobileBench's. */

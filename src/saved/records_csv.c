@@ -74,6 +74,8 @@ static bool fill_record(const struct sheet *sheet, char **row, json_t *record,
     for (size_t i = 0; row[i]; i++) {
         double number;
 
+        if (!*row[i] && i < columns)
+            im_json_set(record, sheet->keys[i], NULL);
         if (!*row[i])
             continue;
         if (i >= columns)

@@ -2,6 +2,7 @@
  * thread, with a connection of its own, parses a few results ahead. */
 #include "saved/stored.h"
 
+#include "store/attempt.h"
 #include "store/store.h"
 
 /* Results change hands in batches, as waking a thread costs about as much as parsing one. */
@@ -49,6 +50,8 @@ static bool take_parsed(struct parser *parser, struct im_store *samples,
         for (guint i = 0; i < batch->len; i++) {
             g_autoptr(im_result) result = batch->pdata[i];
 
+            if (sink->run_id && g_strcmp0(result->run.id, sink->run_id) != 0)
+                continue;
             taken = taken && im_store_load_samples(samples, result, err) &&
                     sink->result(g_steal_pointer(&result), sink->context, err);
         }
@@ -59,6 +62,18 @@ static bool take_parsed(struct parser *parser, struct im_store *samples,
     if (taken && parser->failure.kind)
         *err = parser->failure;
     return taken && !parser->failure.kind;
+}
+
+static bool name_missing(struct im_store *store, const struct im_results_sink *sink,
+                         struct im_error *err) {
+    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    struct im_store_tally tally;
+
+    if (sink->missing && !im_store_tally(store, sink->run_id, &tally, labels, err))
+        return false;
+    for (guint i = 0; i < labels->len; i++)
+        sink->missing(labels->pdata[i], sink->context);
+    return true;
 }
 
 bool im_stored_read(const char *path, const struct im_results_sink *sink, struct im_error *err) {
@@ -81,5 +96,5 @@ bool im_stored_read(const char *path, const struct im_results_sink *sink, struct
     bool taken = take_parsed(&parser, samples, sink, err);
 
     g_thread_join(thread);
-    return taken;
+    return taken && name_missing(documents, sink, err);
 }

@@ -33,18 +33,20 @@ struct im_interval im_stats_student(const double *values, size_t count, double a
                       believed(im_stats_stddev(values, count), count, alpha) / sqrt(n));
 }
 
-struct im_interval im_stats_welch(struct im_moments a, struct im_moments b, double alpha) {
-    if (a.count < 2 || b.count < 2)
-        return around(b.mean - a.mean, NAN);
-    double part_a = a.stddev * a.stddev / a.count, part_b = b.stddev * b.stddev / b.count;
-    double variance = part_a + part_b;
+struct im_mean im_stats_mean_of(const double *values, size_t count) {
+    return (struct im_mean){im_stats_mean(values, count),
+                            im_stats_stddev(values, count) / sqrt((double)count),
+                            (double)count - 1};
+}
 
-    if (variance == 0)
-        return around(b.mean - a.mean, 0);
-    double degrees =
-        variance * variance / (part_a * part_a / (a.count - 1) + part_b * part_b / (b.count - 1));
+struct im_interval im_stats_welch(struct im_mean a, struct im_mean b, double alpha) {
+    double error = sqrt(a.error * a.error + b.error * b.error);
 
-    return around(b.mean - a.mean, im_stats_t_quantile(1 - alpha / 2, degrees) * sqrt(variance));
+    if (!(error > 0))
+        return around(b.value - a.value, error);
+    double degrees = pow(error, 4) / (pow(a.error, 4) / a.degrees + pow(b.error, 4) / b.degrees);
+
+    return around(b.value - a.value, im_stats_t_quantile(1 - alpha / 2, degrees) * error);
 }
 
 /* Wang and Ramdas, "Anytime-valid t-tests and confidence sequences for Gaussian means with unknown
@@ -63,25 +65,33 @@ static size_t trimmed_at_each_end(size_t count) {
 
 /* Tukey and McLaughlin's trimmed t: the mean of the middle values behaves as that of so many normal
  * ones, with the squares of the winsorized sample. */
-struct im_interval im_stats_sequence_forecast(const double *values, size_t count,
-                                              size_t future_count, double alpha) {
-    if (count < 2)
-        return around(count ? values[0] : NAN, NAN);
+struct im_mean im_stats_trimmed_mean_of(const double *values, size_t count) {
     g_autofree double *sorted = g_memdup2(values, count * sizeof *values);
     size_t trim = trimmed_at_each_end(count), kept = count - 2 * trim;
 
+    if (count < 2)
+        return im_stats_mean_of(values, count);
     im_stats_sort(sorted, count);
     for (size_t i = 0; i < trim; i++) {
         sorted[i] = sorted[trim];
         sorted[count - 1 - i] = sorted[count - 1 - trim];
     }
-    double deviation = im_stats_stddev(sorted, count) * sqrt((double)(count - 1) / (double)kept);
+    double squares = pow(im_stats_stddev(sorted, count), 2) * (double)(count - 1);
+
+    return (struct im_mean){im_stats_mean(sorted + trim, kept),
+                            sqrt(squares / (double)kept / (double)(kept - 1)), (double)kept - 1};
+}
+
+struct im_interval im_stats_sequence_forecast(const double *values, size_t count,
+                                              size_t future_count, double alpha) {
+    struct im_mean mean = im_stats_trimmed_mean_of(values, count);
+    double deviation = mean.error * sqrt(mean.degrees);
     double radius =
         im_stats_sequence_radius(future_count - 2 * trimmed_at_each_end(future_count), alpha);
 
-    return around(im_stats_mean(sorted + trim, kept),
-                  future_count < FEWEST_VALUES ? NAN
-                                               : believed(deviation, future_count, alpha) * radius);
+    return around(mean.value, future_count < FEWEST_VALUES
+                                  ? NAN
+                                  : believed(deviation, future_count, alpha) * radius);
 }
 
 struct im_interval im_stats_sequence(const double *values, size_t count, double alpha) {

@@ -9,15 +9,19 @@ struct im_interval {
     double estimate, low, high;
 };
 
-/* Independent values, by their summary. */
-struct im_moments {
-    double count, mean, stddev;
+/* The mean of independent values. With fewer than two, its error is NaN. */
+struct im_mean {
+    double value, error, degrees;
 };
+
+struct im_mean im_stats_mean_of(const double *values, size_t count);
+/* Without an eighth at each end, so that a few wild values neither move it nor widen its error. */
+struct im_mean im_stats_trimmed_mean_of(const double *values, size_t count);
 
 /* Student's interval for the mean. Valid for one look. */
 struct im_interval im_stats_student(const double *values, size_t count, double alpha);
 /* Welch's interval for the mean of `b` less the mean of `a`. Valid for one look. */
-struct im_interval im_stats_welch(struct im_moments a, struct im_moments b, double alpha);
+struct im_interval im_stats_welch(struct im_mean a, struct im_mean b, double alpha);
 
 /* An interval for the centre of independent differences that holds however often one looks while
  * they come in. A few wild values neither move it nor widen it much. */

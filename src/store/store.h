@@ -37,9 +37,7 @@ struct im_store_reader;
 struct im_store_reader *im_store_read(struct im_store *store, enum im_store_scope scope,
                                       enum im_samples samples, struct im_error *err);
 /* Gives the next result, which the caller frees, or NULL at the end. Summaries and each round's
- * count are there without samples too. An experiment's result has in `extra`: run_id, attempt (a
- * UUID), attempt_started_unix_s, project, repeat, device_serial, axes {name: value}, tags and
- * model_tags. */
+ * count are there without samples too. */
 bool im_store_next(struct im_store_reader *reader, struct im_result **result, struct im_error *err);
 void im_store_reader_free(struct im_store_reader *reader);
 IM_DEFINE_AUTOPTR(im_store_reader, im_store_reader_free)

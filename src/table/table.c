@@ -48,6 +48,45 @@ void im_table_count(struct im_table *table, int64_t count) {
     im_table_number(table, count >= 0 ? (double)count : NAN);
 }
 
+static void add_missing_columns(struct im_table *table, const json_t *records) {
+    g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
+    const char *key;
+    json_t *value;
+
+    for (size_t i = 0; i < table->columns->len; i++) {
+        if ((key = g_array_index(table->columns, struct im_column, i).key))
+            g_hash_table_add(keys, (char *)key);
+    }
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        json_object_foreach (json_array_get(records, i), key, value) {
+            if (g_hash_table_add(keys, (char *)key))
+                im_table_add_column(table, &(struct im_column){.key = key});
+        }
+    }
+}
+
+void im_table_extend(struct im_table *table, const json_t *records) {
+    g_autoptr(GArray) cells = table->cells;
+    guint width = table->columns->len;
+
+    table->cells = g_array_new(FALSE, FALSE, sizeof(struct im_cell));
+    add_missing_columns(table, records);
+    for (size_t row = 0; row < json_array_size(records); row++) {
+        g_array_append_vals(table->cells, &g_array_index(cells, struct im_cell, row * width),
+                            width);
+        for (size_t i = width; i < table->columns->len; i++) {
+            const json_t *value =
+                json_object_get(json_array_get(records, row),
+                                g_array_index(table->columns, struct im_column, i).key);
+
+            if (json_is_string(value))
+                im_table_text(table, json_string_value(value));
+            else
+                im_table_number(table, im_json_as_number(value));
+        }
+    }
+}
+
 size_t im_table_rows(const struct im_table *table) {
     return table->columns->len ? table->cells->len / table->columns->len : 0;
 }
@@ -71,16 +110,17 @@ static struct im_figure format_size(enum im_column_type type, double size) {
     }
 }
 
+char *im_table_number_text(enum im_column_type type, double number) {
+    if (isnan(number))
+        return g_strdup("-");
+    if (type == IM_COLUMN_SHARE || type == IM_COLUMN_BAR)
+        return g_strdup_printf("%.1f%%", number * 100);
+    return g_strconcat(number < 0 ? "-" : "", format_size(type, fabs(number)).text, NULL);
+}
+
 char *im_table_cell_text(const struct im_table *table, size_t row, size_t column) {
     const struct im_cell *cell = im_table_cell(table, row, column);
     enum im_column_type type = g_array_index(table->columns, struct im_column, column).type;
 
-    if (cell->text)
-        return g_strdup(cell->text);
-    if (isnan(cell->number))
-        return g_strdup("-");
-    if (type == IM_COLUMN_SHARE || type == IM_COLUMN_BAR)
-        return g_strdup_printf("%.1f%%", cell->number * 100);
-    return g_strconcat(cell->number < 0 ? "-" : "", format_size(type, fabs(cell->number)).text,
-                       NULL);
+    return cell->text ? g_strdup(cell->text) : im_table_number_text(type, cell->number);
 }

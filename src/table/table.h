@@ -47,10 +47,14 @@ void im_table_text(struct im_table *table, const char *text);
 void im_table_number(struct im_table *table, double number);
 void im_table_count(struct im_table *table, int64_t count);
 
+/* After the last cell: adds a column without a title for each key that the table lacks. `records`
+ * is an array with an object for each row. */
+void im_table_extend(struct im_table *table, const json_t *records);
 size_t im_table_rows(const struct im_table *table);
 const struct im_cell *im_table_cell(const struct im_table *table, size_t row, size_t column);
 /* A cell as people see it, not yet escaped; "-" if unknown. Free it with g_free(). */
 char *im_table_cell_text(const struct im_table *table, size_t row, size_t column);
+char *im_table_number_text(enum im_column_type type, double number);
 
 /* Shortens the widest text columns to fit the style's width. */
 void im_table_write_text(const struct im_table *table, const struct im_style *style, GString *out);

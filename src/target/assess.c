@@ -19,7 +19,7 @@ static void assess_energy(struct im_result *result) {
         }
     }
     if (inferences > 0 && inferences >= all_inferences / 2)
-        result->energy_mj = energy_mj / inferences;
+        result->figures.energy_per_inference_mj = energy_mj / inferences;
 }
 
 /* A sentence if some cluster's `key` is lower in `later`, else NULL. */

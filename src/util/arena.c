@@ -81,3 +81,12 @@ char *im_arena_printf(struct im_arena *arena, const char *format, ...) {
     va_end(arguments);
     return im_arena_strdup(arena, text);
 }
+
+void *im_arena_grow(struct im_arena *arena, void *items, size_t count, size_t element_bytes) {
+    /* The capacity is the next power of two, so a list is full when its count is one. */
+    if (count & (count - 1))
+        return items;
+    void *grown = im_arena_array(arena, MAX(count * 2, 1) + 1, element_bytes);
+
+    return count ? memcpy(grown, items, count * element_bytes) : grown;
+}

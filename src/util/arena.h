@@ -26,4 +26,17 @@ char *im_arena_strdup(struct im_arena *arena, const char *text);
 char *im_arena_strndup(struct im_arena *arena, const char *text, size_t length);
 char *im_arena_printf(struct im_arena *arena, const char *format, ...) IM_PRINTF(2, 3);
 
+/* A list that lives in an arena. Start from {0}. Adding may move the items. */
+#define IM_LIST_OF(type)                                                                           \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count;                                                                              \
+    }
+/* Appends a zeroed item, and gives a pointer to it. */
+#define IM_LIST_ADD(list, arena)                                                                   \
+    ((list)->items = im_arena_grow(arena, (list)->items, (list)->count, sizeof *(list)->items),    \
+     &(list)->items[(list)->count++])
+/* For IM_LIST_ADD: the items, with room for one more and a zeroed one after that. */
+void *im_arena_grow(struct im_arena *arena, void *items, size_t count, size_t element_bytes);
+
 #endif

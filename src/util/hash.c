@@ -30,6 +30,13 @@ static char *memo_path(const struct stat *info) {
     return im_home_path(name);
 }
 
+bool im_hash_still_holds(const struct stat *then, const struct stat *now) {
+    g_autofree char *before = memo_path(then);
+    g_autofree char *after = memo_path(now);
+
+    return strcmp(before, after) == 0;
+}
+
 static bool recall(const char *memo, char hex[IM_SHA256_TEXT_BYTES]) {
     g_autofree char *text = NULL;
 

@@ -58,29 +58,35 @@ const char *im_json_get_text(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
 
-double im_json_get_number(const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
-
+double im_json_as_number(const json_t *value) {
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
-static int64_t count_of(const json_t *value) {
+int64_t im_json_as_count(const json_t *value) {
     return json_is_integer(value) ? MAX(json_integer_value(value), IM_UNKNOWN) : IM_UNKNOWN;
 }
 
-int64_t im_json_get_count(const json_t *object, const char *key) {
-    return count_of(json_object_get(object, key));
-}
-
-void im_json_get_shape(const json_t *object, const char *key, struct im_shape *shape) {
-    const json_t *dims = json_object_get(object, key);
-
+void im_json_as_shape(const json_t *dims, struct im_shape *shape) {
     *shape = (struct im_shape){.rank = IM_UNKNOWN};
     if (!json_is_array(dims) || json_array_size(dims) > IM_MAX_RANK)
         return;
     shape->rank = (int)json_array_size(dims);
     for (int i = 0; i < shape->rank; i++)
-        shape->dims[i] = count_of(json_array_get(dims, (size_t)i));
+        shape->dims[i] = im_json_as_count(json_array_get(dims, (size_t)i));
+}
+
+double im_json_get_number(const json_t *object, const char *key) {
+    return im_json_as_number(json_object_get(object, key));
+}
+
+int64_t im_json_get_count(const json_t *object, const char *key) {
+    return im_json_as_count(json_object_get(object, key));
+}
+
+json_t *im_json_section(json_t *object, const char *key) {
+    if (key && !json_object_get(object, key))
+        im_json_set(object, key, json_object());
+    return key ? json_object_get(object, key) : object;
 }
 
 static int append(const char *bytes, size_t size, void *out) {

@@ -29,7 +29,12 @@ void im_json_set_count(json_t *object, const char *key, int64_t count);
 const char *im_json_get_text(const json_t *object, const char *key);
 double im_json_get_number(const json_t *object, const char *key);
 int64_t im_json_get_count(const json_t *object, const char *key);
-void im_json_get_shape(const json_t *object, const char *key, struct im_shape *shape);
+/* The same for a value. */
+double im_json_as_number(const json_t *value);
+int64_t im_json_as_count(const json_t *value);
+void im_json_as_shape(const json_t *value, struct im_shape *shape);
+/* The object under `key`, which is added if need be. A NULL key gives `object` itself. */
+json_t *im_json_section(json_t *object, const char *key);
 
 /* A value as a person would write it: strings bare, null as NULL. Free it with g_free(). */
 char *im_json_plain(const json_t *value);

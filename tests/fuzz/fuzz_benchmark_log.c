@@ -3,7 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     g_autofree char *text = im_text_decode(bytes, size);
-    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
+    g_autoptr(GPtrArray) results = im_results_new();
 
     im_import_log(text, "log", results);
     for (size_t i = 0; i < results->len; i++)

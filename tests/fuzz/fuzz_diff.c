@@ -1,6 +1,6 @@
 /* Saved results of any kind, compared with themselves and written in every format. */
-#include "compare/diff.h"
-#include "compare/write.h"
+#include "judge/diff.h"
+#include "report/comparison/write.h"
 #include "saved/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -15,14 +15,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     const struct im_format *const formats[] = {
         &im_format_comparison_text, &im_format_comparison_markdown, &im_format_comparison_csv,
         &im_format_comparison_json};
-    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
+    g_autoptr(GPtrArray) results = im_results_new();
     const struct im_results_sink sink = {.result = keep, .context = results};
     struct im_error err = {0};
 
     if (!im_results_parse(bytes, size, "input", &sink, &err))
         return 0;
-    g_autoptr(json_t) document =
-        im_diff(results, results, &(struct im_criteria){0.95, 0.01, 0.03}, &err);
+    struct im_saved saved = {.results = results};
+    const char *require[] = {"p99_ms<=20", "cosine>=0.99", NULL};
+    g_autoptr(im_comparison) document = im_diff(
+        &saved, &saved, &(struct im_criteria){0.95, 0.01, 0.03, .require = {require, 2}}, &err);
     g_autoptr(GString) out = g_string_new(NULL);
 
     for (size_t i = 0; document && i < G_N_ELEMENTS(formats); i++)

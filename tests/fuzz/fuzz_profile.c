@@ -15,15 +15,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 static void check_totals(const struct im_stages *stages) {
     g_autoptr(im_result) result = im_result_new();
     double rest_ms;
-    size_t index;
-    json_t *row;
 
     im_profile_summarize(stages, 1, result);
-    rest_ms = im_json_get_number(result->extra, "total_ms");
+    rest_ms = result->profile->total_ms;
     double tolerance_ms = 1e-6 + rest_ms * 1e-9;
 
-    json_array_foreach (json_object_get(result->extra, "layers"), index, row)
-        rest_ms -= im_json_get_number(row, "time_ms");
+    for (size_t i = 0; i < result->profile->layers.count; i++)
+        rest_ms -= result->profile->layers.items[i].time_ms;
     g_assert(fabs(rest_ms) <= tolerance_ms);
 }
 

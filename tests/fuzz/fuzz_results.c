@@ -10,11 +10,11 @@ static bool keep_result(struct im_result *result, void *collection, struct im_er
     return true;
 }
 
-static void keep_comparison(json_t *document, void *context) {
+static void keep_comparison(struct im_comparison *comparison, void *context) {
     struct im_collection *collection = context;
 
-    json_decref(collection->comparison);
-    collection->comparison = json_incref(document);
+    im_comparison_free(collection->comparison);
+    collection->comparison = comparison;
 }
 
 static void write_all(const struct im_collection *collection) {
@@ -35,7 +35,7 @@ static void write_all(const struct im_collection *collection) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
+    g_autoptr(GPtrArray) results = im_results_new();
     struct im_collection collection = {.results = results};
     const struct im_results_sink sink = {keep_result, keep_comparison, .context = &collection};
     struct im_error err = {0};
@@ -44,6 +44,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         write_all(&collection);
     else
         g_assert(strstr(err.message, "file"));
-    json_decref(collection.comparison);
+    im_comparison_free(collection.comparison);
     return 0;
 }

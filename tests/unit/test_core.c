@@ -15,6 +15,7 @@
 #include "stats/steady.h"
 #include "table/table.h"
 #include "util/text.h"
+#include "result/identity.h"
 
 static void add_round_ms(struct im_result *result, const double *samples_ms, size_t count) {
     struct im_round round = {.samples = g_new(struct im_sample, count), .count = count};
@@ -39,9 +40,9 @@ static struct im_result *two_rounds(int64_t trim) {
 
 static void assert_trimmed(int64_t trim, const char *expected) {
     g_autoptr(im_result) result = two_rounds(trim);
-    g_autofree char *figures =
-        g_strdup_printf("%.3f %.3f %.3f %.3f", result->trimmed.low_ms, result->trimmed.high_ms,
-                        result->trimmed.average_all_ms, result->trimmed.average_last_ms);
+    g_autofree char *figures = g_strdup_printf(
+        "%.3f %.3f %.3f %.3f", result->figures.trimmed_low_ms, result->figures.trimmed_high_ms,
+        result->figures.trimmed_average_all_ms, result->figures.trimmed_average_last_ms);
 
     assert_string_equal(figures, expected);
 }
@@ -56,9 +57,9 @@ static void throughput_counts_items(void **state) {
     g_autoptr(im_result) result = two_rounds(IM_UNKNOWN);
 
     (void)state;
-    assert_true(fabs(result->throughput_fps - 8 * 10 / 0.134) < 1e-9);
-    assert_true(fabs(im_result_inferences_per_s(result) - 10 / 0.134) < 1e-9);
-    assert_true(result->latency.median_ms == 4 && isnan(result->trimmed.low_ms));
+    assert_true(fabs(result->figures.throughput_fps - 8 * 10 / 0.134) < 1e-9);
+    assert_true(fabs(result->figures.inferences_per_s - 10 / 0.134) < 1e-9);
+    assert_true(result->figures.median_ms == 4 && isnan(result->figures.trimmed_low_ms));
 }
 
 static void a_result_survives_json(void **state) {
@@ -69,13 +70,13 @@ static void a_result_survives_json(void **state) {
     result->model.name = "bad \xff byte";
     im_result_warn(result, "noise", "%s", "twice");
     im_result_warn(result, "noise", "%s", "twice");
-    im_result_set_extra(result, "total_ms", json_real(2));
+    im_result_set_extra(result, "later_key", json_real(2));
     g_autoptr(json_t) first = im_result_to_json(result, IM_WITH_SAMPLES);
     g_autoptr(im_result) copy = im_result_from_json(first, &err);
     g_autoptr(json_t) second = im_result_to_json(copy, IM_WITH_SAMPLES);
 
     assert_true(json_equal(first, second));
-    assert_int_equal(json_array_size(copy->warnings), 1);
+    assert_int_equal(copy->warnings.count, 1);
     assert_true(json_is_null(json_object_get(first, "load_ms")));
 }
 
@@ -110,13 +111,14 @@ static void every_option_is_found_set_and_copied(void **state) {
 
 static char *identity(const char *const *words) {
     g_autoptr(im_settings) settings = im_settings_new();
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autoptr(im_result) result = im_result_new();
     struct im_error err = {0};
 
     for (; *words; words += 2)
         assert_true(im_settings_set(settings, words[0], words[1], NULL, &err));
-    im_settings_hash(settings, checksum);
-    return g_strdup(g_checksum_get_string(checksum));
+    result->requested = im_settings_json(settings);
+    im_identity_stamp(result);
+    return g_strdup(result->case_id);
 }
 
 static void identity_ignores_order_and_spelling(void **state) {
@@ -208,7 +210,7 @@ static void steadiness_covers_the_truth_and_sees_drift(void **state) {
 
         add_round_ms(result, samples, COUNT);
         im_result_summarize(result);
-        covered += fabs(result->latency.median_ms / (1 + 0.05 * log(2)) - 1) <= flat.uncertainty;
+        covered += fabs(result->figures.median_ms / (1 + 0.05 * log(2)) - 1) <= flat.uncertainty;
         false_drifts += fabs(flat.drift) > 0.05;
         for (int i = COUNT / 2; i < COUNT; i++)
             samples[i] *= 1.5;
@@ -235,8 +237,6 @@ static void a_steep_rise_is_drift_in_spite_of_noise(void **state) {
 }
 
 static void waits_for_a_batch_timeout_get_a_warning(void **state) {
-    g_autoptr(im_settings) settings = im_settings_new();
-
     (void)state;
     for (int stalled = 0; stalled <= 1; stalled++) {
         g_autoptr(im_result) result = im_result_new();
@@ -248,10 +248,10 @@ static void waits_for_a_batch_timeout_get_a_warning(void **state) {
         result->properties = json_pack("[{ssss}]", "name", "AUTO_BATCH_TIMEOUT", "value", "20");
         add_round_ms(result, samples, 100);
         im_result_summarize(result);
-        im_quality_assess(result, settings);
-        assert_int_equal(json_array_size(result->warnings), stalled);
+        im_quality_check_steadiness(result);
+        assert_int_equal(result->warnings.count, stalled);
         if (stalled)
-            assert_string_equal(im_json_get_text(json_array_get(result->warnings, 0), "code"),
+            assert_string_equal(result->warnings.items[0].code,
                                 "batch_timeout");
     }
 }

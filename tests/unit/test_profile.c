@@ -95,15 +95,13 @@ static void add_trace_run(struct im_buf *file, int duration_us) {
 
 static const char *finding_codes(struct fixture *f) {
     g_autoptr(GString) codes = g_string_new(NULL);
-    size_t index;
-    json_t *finding;
 
     im_profile_summarize(f->stages, 1, f->result);
-    json_array_foreach (json_object_get(f->result->extra, "findings"), index, finding) {
-        assert_non_null(im_json_get_text(finding, "next_step"));
-        g_string_append_printf(
-            codes, "%s:%s ", im_json_get_text(finding, "code"),
-            json_string_value(json_array_get(json_object_get(finding, "layers"), 0)));
+    for (size_t i = 0; i < f->result->profile->findings.count; i++) {
+        const struct im_finding *finding = &f->result->profile->findings.items[i];
+
+        assert_non_null(finding->next_step);
+        g_string_append_printf(codes, "%s:%s ", finding->code, finding->layers.items[0]);
     }
     return im_arena_strdup(f->result->arena, codes->str);
 }

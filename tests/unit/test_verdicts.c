@@ -152,6 +152,7 @@ struct outcome {
     struct im_interval change;
     enum im_verdict verdict, tail;
     size_t pairs;
+    enum im_gate gate;
 };
 
 struct trial {
@@ -168,9 +169,10 @@ static struct outcome compare(struct trial trial) {
     im_tally_init(&tally, trial.criteria, trial.candidates);
     while (tally.typical->len < trial.most_pairs && !im_tally_is_clear(&tally))
         run_pair(&machine, trial.candidate, trial.turns, &tally);
-    struct im_interval change = im_tally_final_change(&tally);
-    struct outcome outcome = {change, im_verdict_of(change, trial.criteria->tolerance),
-                              im_tally_tail_verdict(&tally), tally.typical->len};
+    struct im_time_changes changes = im_tally_final_changes(&tally);
+    struct outcome outcome = {changes.typical, im_time_verdict(&changes, trial.criteria->tolerance),
+                              im_verdict_beyond(changes.tail, IM_TAIL_TOLERANCE), tally.typical->len,
+                              im_time_gate(&changes, trial.criteria->fail_if_slower, NULL)};
 
     im_tally_clear(&tally);
     return outcome;
@@ -254,7 +256,7 @@ static void a_budget_that_ends_early_still_gives_a_true_interval(void **state) {
 }
 
 static void a_gate_seldom_trips_at_its_limit_and_does_beyond_it(void **state) {
-    const struct im_criteria gated = {criteria.confidence, criteria.tolerance, 0.03};
+    const struct im_criteria gated = {criteria.confidence, criteria.tolerance, .fail_if_slower = 0.03};
     size_t trips[2] = {0};
 
     (void)state;
@@ -263,7 +265,7 @@ static void a_gate_seldom_trips_at_its_limit_and_does_beyond_it(void **state) {
 
         trial.offset = normal;
         trial.criteria = &gated;
-        trips[run % 2] += im_gate_of(compare(trial).change, 0.03) == IM_GATE_TRIPPED;
+        trips[run % 2] += compare(trial).gate == IM_GATE_TRIPPED;
     }
     assert_in_range(trips[0], 0, RUNS / 2 * 5 / 100);
     assert_int_equal(trips[1], RUNS / 2);

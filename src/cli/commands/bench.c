@@ -1,59 +1,49 @@
 #include "cli/bench_progress.h"
+#include "cli/gates.h"
 #include "cli/output.h"
+#include "measure/session.h"
 #include "report/report.h"
 #include "report/results.h"
 #include "util/interrupt.h"
 
+static const struct im_option options[] = {IM_REQUIRE_OPTIONS(0), {0}};
+
 /* The target is opened for the first model that can be read, and shared by the rest. */
-struct shared_target {
-    const struct im_settings *settings;
-    struct im_target *target;
-    struct im_error failure;
-};
-
-static bool ready_target(struct shared_target *shared, struct im_error *err) {
-    if (shared->target)
-        return im_target_cool_down(shared->target, shared->settings, err);
-    if (!shared->failure.kind)
-        shared->target = im_target_open(shared->settings, &shared->failure);
-    *err = shared->failure;
-    if (!shared->target)
-        return false;
-    /* Nothing has run yet, so only the temperature is worth waiting for. */
-    struct im_settings without_pause = *shared->settings;
-
-    without_pause.cooldown_s = 0;
-    return im_target_cool_down(shared->target, &without_pause, err);
-}
-
-static struct im_result *measure(struct shared_target *shared, const char *model) {
+static struct im_result *measure(struct im_session *session, const char *model,
+                                 const struct im_settings *settings) {
     struct im_error err = {0};
-    g_autoptr(im_case) subject = im_case_new_alone(model, shared->settings, &err);
+    g_autoptr(im_case) subject = im_case_new_alone(model, settings, &err);
 
-    if (!subject || !ready_target(shared, &err))
-        return im_case_failed_result(model, shared->settings, &err);
+    if (!subject)
+        return im_case_failed_result(model, settings, &err);
     g_autoptr(im_bench_observer) progress = im_bench_progress_new();
 
-    return im_bench_run(shared->target, subject, progress);
+    session->observer = progress;
+    return im_session_bench(session, subject);
 }
 
 static int run(struct im_call *call) {
-    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
-    struct shared_target shared = {.settings = call->settings};
+    g_autoptr(GPtrArray) results = im_results_new();
+    struct im_session session = {0};
+    enum im_gate gate = IM_GATE_NONE;
     struct im_error err = {0};
     int status = IM_EXIT_OK;
     bool measured = false;
 
+    if (!im_cli_check_requirements(call->own, &err))
+        return im_cli_fail(&err);
     im_interrupt_catch();
     for (size_t i = 0; i < call->operands.count && (i == 0 || !im_interrupted()); i++) {
-        struct im_result *result = measure(&shared, call->operands.items[i]);
+        struct im_result *result = measure(&session, call->operands.items[i], call->settings);
+        enum im_gate case_gate = im_cli_require(result, call->own);
         int case_status = result->error ? im_cli_fail_result(result) : IM_EXIT_OK;
 
         g_ptr_array_add(results, result);
         status = MAX(status, case_status);
-        measured |= result->iterations > 0;
+        gate = MAX(gate, case_gate);
+        measured |= result->figures.iterations > 0;
     }
-    im_target_close(shared.target);
+    im_session_close(&session);
     if (im_interrupted())
         status = IM_EXIT_INTERRUPTED;
     if (!measured && status != IM_EXIT_FAILED)
@@ -62,9 +52,9 @@ static int run(struct im_call *call) {
         im_call_spare_existing_files(call);
     if (!im_call_write(call, &(struct im_collection){.results = results}, &err)) {
         im_cli_fail(&err);
-        return MAX(status, IM_EXIT_FAILED);
+        status = MAX(status, IM_EXIT_FAILED);
     }
-    return status;
+    return im_cli_gate_status(gate, status);
 }
 
 static const struct im_format *const formats[] = {&im_format_results_text,
@@ -79,18 +69,22 @@ const struct im_command im_command_bench = {
     .name = "bench",
     .operands = "MODEL...",
     .summary = "latency, throughput, load time and memory",
-    .details = "MODEL is an ONNX, OpenVINO IR or TFLite file, builtin:mobileone-s0 to -s4, or\n"
-               "builtin:alexnet. With no length given, it warms up and stops when the median is\n"
-               "steady. benchmark_app's spellings work too.\n"
-               "\n"
-               "  infermeter bench model.onnx\n"
-               "  infermeter bench model.xml --hint throughput --time 10 -o result.json\n"
-               "  infermeter bench model.tflite --on adb --cpus big\n",
+    .details =
+        "MODEL is an ONNX, OpenVINO IR or TFLite file, builtin:mobileone-s0 to -s4, or\n"
+        "builtin:alexnet. With no length given, it measures several fresh processes for a few\n"
+        "seconds. benchmark_app's spellings work too.\n"
+        "\n"
+        "  infermeter bench model.onnx\n"
+        "  infermeter bench model.xml --hint throughput --time 10 -o result.json\n"
+        "  infermeter bench model.tflite --on adb --cpus big\n",
     .section = IM_SECTION_MEASURE,
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .takes_models = true,
     .groups = IM_OPTIONS_ALL,
+    .own_options = options,
+    .own_defaults = &(const struct im_criteria)IM_CRITERIA_DEFAULT,
+    .own_bytes = sizeof(struct im_criteria),
     .formats = formats,
     .run = run,
 };

@@ -1,11 +1,12 @@
 #include "compare/compare.h"
 
-#include "cli/comparison.h"
+#include "cli/gates.h"
 #include "cli/output.h"
 #include "util/interrupt.h"
 
 struct own {
     struct im_compare_options compare;
+    struct im_output_limits limits;
     struct im_strings vary;
 };
 
@@ -22,13 +23,13 @@ static const struct im_option options[] = {
     IM_CRITERIA_OPTIONS(AT(compare.criteria)),
     {.name = "layers", .offset = AT(compare.layers), .type = IM_OPTION_FLAG,
      .help = "Also show which layers account for the change."},
-    {.name = "max-abs-diff", .value = "X", .offset = AT(compare.limits.max_abs_diff),
+    {.name = "max-abs-diff", .value = "X", .offset = AT(limits.max_abs_diff),
      .type = IM_OPTION_NUMBER,
      .help = "Exit with 3 if an output differs from the baseline's by more than this."},
-    {.name = "min-cosine", .value = "X", .offset = AT(compare.limits.min_cosine),
+    {.name = "min-cosine", .value = "X", .offset = AT(limits.min_cosine),
      .type = IM_OPTION_NUMBER, .max = 1,
      .help = "Exit with 3 if an output's cosine with the baseline's is lower."},
-    {.name = "min-top1", .value = "PERCENT", .offset = AT(compare.limits.min_top1),
+    {.name = "min-top1", .value = "PERCENT", .offset = AT(limits.min_top1),
      .type = IM_OPTION_PERCENT, .max = 100,
      .help = "Exit with 3 if fewer rows of scores have the baseline's best class."},
     {0},
@@ -48,25 +49,25 @@ static int report_failures(const GPtrArray *results) {
 }
 
 static int run(struct im_call *call) {
-    const struct own *own = call->own;
+    struct own *own = call->own;
     struct im_error err = {0};
-    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
     g_autoptr(GPtrArray) variants =
         im_variants_expand(&call->operands, &own->vary, call->settings, &err);
 
     if (!variants)
         return im_cli_fail(&err);
     im_interrupt_catch();
-    g_autoptr(json_t) document = im_compare(variants, &own->compare, results);
-    int failure = report_failures(results);
+    im_output_limits_add(&own->limits, &own->compare.criteria, call->arena);
+    g_autoptr(im_comparison) comparison = im_compare(variants, &own->compare);
+    int failure = report_failures(comparison->results);
 
-    if (((const struct im_result *)results->pdata[0])->iterations <= 0) {
+    if (!(comparison->baseline->figures.iterations > 0)) {
         if (failure != IM_EXIT_FAILED)
             return failure;
         im_call_spare_existing_files(call);
     }
     int status = im_cli_finish_comparison(
-        call, &(struct im_collection){.results = results, .comparison = document});
+        call, &(struct im_collection){.results = comparison->results, .comparison = comparison});
 
     return im_interrupted() ? IM_EXIT_INTERRUPTED : status;
 }
@@ -90,8 +91,8 @@ const struct im_command im_command_compare = {
     .takes_models = true,
     .groups = IM_OPTIONS_ALL,
     .own_options = options,
-    .own_defaults =
-        &(const struct own){.compare = {IM_CRITERIA_DEFAULT, {NAN, NAN, NAN}, .budget_s = NAN}},
+    .own_defaults = &(const struct own){.compare = {IM_CRITERIA_DEFAULT, .budget_s = NAN},
+                                        .limits = {NAN, NAN, NAN}},
     .own_bytes = sizeof(struct own),
     .formats = im_comparison_formats,
     .run = run,

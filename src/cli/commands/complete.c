@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/arguments.h"
+#include "runtimes/kinds.h"
 #include "zoo/zoo.h"
 
 static void offer(const char *candidate, const char *typed) {
@@ -22,6 +23,10 @@ static void offer_values(const struct im_command *command, const struct im_optio
         for (const struct im_format *const *format = command->formats; *format; format++)
             offer((*format)->name, typed);
         return;
+    }
+    if (strcmp(option->name, "runtime") == 0) {
+        for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
+            offer(kind->name, typed);
     }
     offer_all(option->choices ? option->choices : option->examples, typed);
     if (option->type == IM_OPTION_PATH ||

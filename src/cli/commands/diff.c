@@ -1,20 +1,40 @@
-#include "compare/diff.h"
+#include "judge/diff.h"
 
-#include "cli/comparison.h"
+#include "cli/gates.h"
 #include "saved/load.h"
 
-static const struct im_option options[] = {IM_CRITERIA_OPTIONS(0), {0}};
+struct own {
+    struct im_criteria criteria;
+    struct im_output_limits limits;
+};
+
+static const struct im_option options[] = {
+    IM_CRITERIA_OPTIONS(offsetof(struct own, criteria)),
+    {.name = "min-cosine",
+     .value = "X",
+     .offset = offsetof(struct own, limits.min_cosine),
+     .type = IM_OPTION_NUMBER,
+     .max = 1,
+     .help = "Exit with 3 if the saved fingerprints show a lower cosine between the outputs."},
+    {0},
+};
 
 static int run(struct im_call *call) {
+    struct own *own = call->own;
     struct im_error err = {0};
-    g_autoptr(GPtrArray) baseline = im_results_load(call->operands.items[0], &err);
-    g_autoptr(GPtrArray) current = baseline ? im_results_load(call->operands.items[1], &err) : NULL;
-    g_autoptr(json_t) document = current ? im_diff(baseline, current, call->own, &err) : NULL;
+    IM_AUTO_SAVED baseline = {0};
+    IM_AUTO_SAVED current = {0};
 
-    if (!document)
+    im_output_limits_add(&own->limits, &own->criteria, call->arena);
+    if (!im_saved_load(call->operands.items[0], NULL, &baseline, &err) ||
+        !im_saved_load(call->operands.items[1], NULL, &current, &err))
+        return im_cli_fail(&err);
+    g_autoptr(im_comparison) comparison = im_diff(&baseline, &current, &own->criteria, &err);
+
+    if (!comparison)
         return im_cli_fail(&err);
     return im_cli_finish_comparison(
-        call, &(struct im_collection){.results = current, .comparison = document});
+        call, &(struct im_collection){.results = current.results, .comparison = comparison});
 }
 
 const struct im_command im_command_diff = {
@@ -23,17 +43,17 @@ const struct im_command im_command_diff = {
     .summary = "is a saved run slower than its baseline?",
     .details = "Each is a store or its folder, JSON or CSV from infermeter or OVMobileBench, or a "
                "log of benchmark_app. Cases match by model name and settings. An interval needs "
-               "repeats in fresh processes on both sides.\n"
+               "several fresh processes on both sides, as a default bench has.\n"
                "\n"
-               "  infermeter bench model.onnx --reload --rounds 5 -o today.json\n"
+               "  infermeter bench model.onnx -o today.json\n"
                "  infermeter diff yesterday.json today.json --fail-if-slower 3%\n",
     .section = IM_SECTION_RESULTS,
     .position = 1,
     .min_operands = 2,
     .max_operands = 2,
     .own_options = options,
-    .own_defaults = &(const struct im_criteria)IM_CRITERIA_DEFAULT,
-    .own_bytes = sizeof(struct im_criteria),
+    .own_defaults = &(const struct own){IM_CRITERIA_DEFAULT, {NAN, NAN, NAN}},
+    .own_bytes = sizeof(struct own),
     .formats = im_comparison_formats,
     .run = run,
 };

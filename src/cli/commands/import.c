@@ -48,10 +48,8 @@ static const struct im_format format_array = {"json", ".json", false, write_arra
 static const struct im_format format_summary = {"table", ".txt", false, write_summary};
 
 static void name_result(const struct own *own, struct im_result *result) {
-    json_t *source = json_object_get(result->extra, "source");
-
-    if (own->model && json_is_object(source))
-        im_json_set_text(source, "model", result->model.name);
+    if (own->model && result->source.tool)
+        result->source.model = result->model.name ? result->model.name : "";
     if (own->model)
         result->model.name = own->model;
     if (own->target && !result->target)
@@ -62,19 +60,19 @@ static void name_result(const struct own *own, struct im_result *result) {
 
 static bool import_file(const struct own *own, const char *path, GPtrArray *results,
                         struct im_error *err) {
-    GPtrArray *found = im_results_load(path, err);
+    IM_AUTO_SAVED found = {0};
     guint before = results->len;
 
-    if (!found)
+    if (!im_saved_load(path, NULL, &found, err))
         return false;
-    g_ptr_array_extend_and_steal(results, found);
+    g_ptr_array_extend_and_steal(results, g_steal_pointer(&found.results));
     for (size_t i = before; i < results->len; i++)
         name_result(own, results->pdata[i]);
     return results->len > before || im_fail(err, IM_ERR_FILE, "%s: no result found", path);
 }
 
 static int run(struct im_call *call) {
-    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
+    g_autoptr(GPtrArray) results = im_results_new();
     struct im_error err = {0};
     int status = IM_EXIT_OK;
 

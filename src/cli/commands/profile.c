@@ -1,20 +1,26 @@
-#include "measure/profile.h"
 
 #include <string.h>
 
 #include "cli/bench_progress.h"
+#include "cli/gates.h"
 #include "cli/output.h"
+#include "measure/session.h"
 #include "report/profile/profile_formats.h"
 #include "report/report.h"
 #include "report/results.h"
 #include "util/interrupt.h"
+
+struct own {
+    struct im_profile_view view;
+    struct im_criteria criteria;
+};
 
 static const struct im_option options[] = {
     {
         .name = "by",
         .value = "layer|stage|op",
         .choices = (const char *const[]){"layer", "stage", "op", NULL},
-        .offset = offsetof(struct im_profile_view, by),
+        .offset = offsetof(struct own, view.by),
         .help = "A row per layer of the model (default), per step that the runtime runs, or per "
                 "operator.",
     },
@@ -22,7 +28,7 @@ static const struct im_option options[] = {
         .name = "sort",
         .value = "order|time|macs|name",
         .choices = (const char *const[]){"order", "time", "macs", "name", NULL},
-        .offset = offsetof(struct im_profile_view, sort),
+        .offset = offsetof(struct own, view.sort),
         .help = "Default: execution order; by time with --top or --by op.",
     },
     {
@@ -30,15 +36,19 @@ static const struct im_option options[] = {
         .value = "N",
         .type = IM_OPTION_COUNT,
         .min = 1,
-        .offset = offsetof(struct im_profile_view, top),
+        .offset = offsetof(struct own, view.top),
         .help = "Show only the N slowest rows. JSON, trace and SVG always hold all.",
     },
+    IM_REQUIRE_OPTIONS(offsetof(struct own, criteria)),
     {0},
 };
 
-static struct im_result *measure_latency(struct im_target *target, const struct im_case *subject) {
+static struct im_result *measure_latency(struct im_session *session,
+                                         const struct im_case *subject) {
     g_autoptr(im_bench_observer) progress = im_bench_progress_new();
-    struct im_result *result = im_bench_run(target, subject, progress);
+
+    session->observer = progress;
+    struct im_result *result = im_session_bench(session, subject);
 
     result->command = im_arena_printf(result->arena, "infermeter profile %s",
                                       result->command + strlen("infermeter bench "));
@@ -46,19 +56,11 @@ static struct im_result *measure_latency(struct im_target *target, const struct 
 }
 
 static struct im_result *measure(const struct im_case *subject, struct im_stages **stages) {
+    IM_AUTO_SESSION session = {0};
+    struct im_result *result = measure_latency(&session, subject);
     struct im_error err = {0};
-    g_autoptr(im_target) target = im_target_open(subject->settings, &err);
 
-    if (!target || !im_target_cool_down(target, subject->settings, &err))
-        return im_case_failed_result(subject->model, subject->settings, &err);
-    struct im_result *result = measure_latency(target, subject);
-
-    if (result->error)
-        return result;
-    *stages = im_target_cool_down(target, subject->settings, &err)
-                  ? im_profile_measure(target, subject, result, &err)
-                  : NULL;
-    if (!*stages)
+    if (!result->error && !(*stages = im_session_profile(&session, subject, result, &err)))
         im_result_fail(result, &err);
     return result;
 }
@@ -77,9 +79,12 @@ static int report_failure(const struct im_call *call, const struct im_profile_vi
 }
 
 static int run(struct im_call *call) {
-    struct im_profile_view *view = call->own;
+    struct own *own = call->own;
+    struct im_profile_view *view = &own->view;
     struct im_error err = {0};
 
+    if (!im_cli_check_requirements(&own->criteria, &err))
+        return im_cli_fail(&err);
     im_interrupt_catch();
     g_autoptr(im_case) subject = im_case_new_alone(call->operands.items[0], call->settings, &err);
     g_autoptr(im_stages) stages = NULL;
@@ -93,7 +98,10 @@ static int run(struct im_call *call) {
     view->stages = stages;
     if (result->error)
         return report_failure(call, view);
-    return im_call_write(call, view, &err) ? IM_EXIT_OK : im_cli_fail(&err);
+    enum im_gate gate = im_cli_require(result, &own->criteria);
+
+    return im_cli_gate_status(gate,
+                              im_call_write(call, view, &err) ? IM_EXIT_OK : im_cli_fail(&err));
 }
 
 static const struct im_format *const formats[] = {
@@ -124,8 +132,8 @@ const struct im_command im_command_profile = {
     .takes_models = true,
     .groups = IM_OPTIONS_ALL,
     .own_options = options,
-    .own_defaults = &(const struct im_profile_view){.by = "layer"},
-    .own_bytes = sizeof(struct im_profile_view),
+    .own_defaults = &(const struct own){{.by = "layer"}, IM_CRITERIA_DEFAULT},
+    .own_bytes = sizeof(struct own),
     .formats = formats,
     .run = run,
 };

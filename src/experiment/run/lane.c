@@ -127,7 +127,7 @@ static void tell(struct work *work, const struct im_result *result, const char *
 
     if (!result->error)
         im_log(IM_LOG_DETAIL, "%s: %s, repeat %u: median %s", target, label, slot.repeat,
-               im_format_ms(result->latency.median_ms).text);
+               im_format_ms(result->figures.median_ms).text);
     else if (shown < MOST_ERRORS_SHOWN &&
              g_hash_table_add(work->errors_shown, g_strdup(result->error)))
         im_log(IM_LOG_ERROR, "%s: %s: %s", target,
@@ -191,7 +191,7 @@ void *im_lane_run(void *context) {
     g_autofree bool *model_warmed = g_new0(bool, lane->run->plan->models->len);
     g_autofree bool *case_warmed = g_new0(bool, lane->case_count);
     g_autoptr(GHashTable) errors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) unsaved = g_ptr_array_new_with_free_func((GDestroyNotify)im_result_free);
+    g_autoptr(GPtrArray) unsaved = im_results_new();
     g_autoptr(GPtrArray) slots = g_ptr_array_new_with_free_func(g_free);
     struct work work = {lane,  {.lane = lane}, model_warmed, case_warmed,
                         false, errors,         unsaved,      slots};

@@ -27,7 +27,7 @@ struct im_lane_case im_lane_case_get(const struct im_lane *lane, size_t case_ind
     for (guint i = 0; i < view.choices->len; i++) {
         const struct im_choice *choice = view.choices->pdata[i];
 
-        if (choice->option->incidental && !choice->on_axis)
+        if ((choice->option->role == IM_ROLE_NONE) && !choice->on_axis)
             continue;
         add_text(checksum, choice->option->name);
         add_text(checksum, choice->standard);
@@ -110,15 +110,13 @@ static json_t *record_axes(const struct im_lane_case *view, json_t *requested) {
 static void mark_origin(const struct im_run *run, struct im_result *result) {
     const struct im_attempt *attempt = &run->attempt;
 
-    im_result_set_extra(result, "run_id", im_json_text(attempt->run_id));
-    im_result_set_extra(result, "attempt", im_json_text(attempt->id));
-    im_result_set_extra(result, "attempt_started_unix_s", im_json_number(attempt->started_unix_s));
+    result->run.id = im_arena_strdup(result->arena, attempt->run_id);
+    result->run.attempt = im_arena_strdup(result->arena, attempt->id);
+    result->run.attempt_started_unix_s = attempt->started_unix_s;
+    result->run.shard = im_arena_strdup(result->arena, attempt->shard);
     /* Copies, as the lanes share the originals. */
-    im_result_set_extra(result, "project",
-                        json_deep_copy(json_object_get(attempt->document, "project")));
-    im_result_set_extra(result, "tags", json_deep_copy(run->plan->experiment->report.tags));
-    if (attempt->shard)
-        im_result_set_extra(result, "shard", im_json_text(attempt->shard));
+    result->run.project = json_deep_copy(json_object_get(attempt->document, "project"));
+    result->run.tags = json_deep_copy(run->plan->experiment->report.tags);
 }
 
 void im_lane_case_mark(const struct im_lane_case *view, uint32_t repeat, struct im_result *result) {
@@ -134,10 +132,10 @@ void im_lane_case_mark(const struct im_lane_case *view, uint32_t repeat, struct 
     im_json_set_text(result->target, "name", target->name);
     im_plan_warn_of_dropped(view->lane->run->plan, view->subject, view->choices, result);
     mark_origin(view->lane->run, result);
-    im_result_set_extra(result, "repeat", im_json_count(repeat));
-    im_result_set_extra(result, "device_serial", im_json_text(target->name));
-    im_result_set_extra(result, "device_info", device_info(target, result->target));
-    im_result_set_extra(result, "axes", record_axes(view, result->requested));
-    im_result_set_extra(result, "model_tags", json_deep_copy(view->model->tags));
-    im_result_set_extra(result, "model_precision", im_json_text(view->model->precision));
+    result->run.repeat = repeat;
+    result->run.device_serial = im_arena_strdup(result->arena, target->name);
+    result->run.device_info = device_info(target, result->target);
+    result->run.axes = record_axes(view, result->requested);
+    result->run.model_tags = json_deep_copy(view->model->tags);
+    result->run.model_precision = im_arena_strdup(result->arena, view->model->precision);
 }

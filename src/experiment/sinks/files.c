@@ -41,7 +41,7 @@ static bool write_result(const struct im_experiment *experiment, struct im_resul
             write_file(experiment, "logs", stem, ".log", log, err)) &&
            (!experiment->report.save_stdout || result->error ||
             write_formatted(experiment, "logs", stem, &im_format_results_text, result, err)) &&
-           (!experiment->report.save_profiling || !json_object_get(result->extra, "stages") ||
+           (!experiment->report.save_profiling || !result->profile ||
             write_formatted(experiment, "profiles", stem, &im_format_results_json, result, err));
 }
 
@@ -58,7 +58,7 @@ bool im_artifacts_write(struct im_store *store, const struct im_experiment *expe
 
         if (!result)
             return true;
-        if (im_result_is_of_run(result, experiment->run_id) &&
+        if (g_strcmp0(result->run.id, experiment->run_id) == 0 &&
             !write_result(experiment, result, err))
             return false;
     }

@@ -7,7 +7,7 @@
 /* Holds the store against the baseline, if the file names one, and writes the table to the stage's
  * details. `comparison` gets the document of `diff`, which the caller frees. */
 enum im_stage_outcome im_baseline_check(struct im_stage_call *stage, const char *store_path,
-                                        json_t **comparison, struct im_error *err);
+                                        struct im_comparison **comparison, struct im_error *err);
 /* Warns, before anything is measured, of a gate that cannot trip or has no baseline. */
 void im_baseline_foresee(const struct im_experiment *experiment);
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "protocol/fields.h"
-#include "saved/identity.h"
+#include "result/identity.h"
 #include "stats/summary.h"
 #include "util/text.h"
 
@@ -54,8 +54,13 @@ static json_t *add_old_axes(json_t *record, const json_t *axes) {
 
 /* What else tells the case apart, without which a sink would not match it as a baseline. */
 static json_t *other_settings(const struct im_result *result) {
-    json_t *settings = im_identity_stated(result);
+    g_autoptr(im_arena) arena = im_arena_new();
+    const struct im_identity *identity = im_identity_of(result, arena);
+    json_t *settings = json_object();
 
+    for (size_t i = 0; i < identity->settings.count; i++)
+        im_json_set_text(settings, identity->settings.items[i].name,
+                         identity->settings.items[i].value);
     for (size_t i = 0; i < G_N_ELEMENTS(old_axes); i++)
         json_object_del(settings, old_axes[i].option);
     return settings;
@@ -68,7 +73,7 @@ static void add_outcome(json_t *record, const struct im_result *result) {
         g_strcmp0(device, "CPU") == 0 ? im_json_get_text(result->target, "cpu") : NULL;
     double duration_s = isnan(result->duration_s) ? 0 : result->duration_s;
 
-    im_json_set_count(record, "repeat", im_json_get_count(result->extra, "repeat"));
+    im_json_set_count(record, "repeat", result->run.repeat);
     im_json_set_count(record, "returncode", result->error ? 1 : 0);
     im_json_set_number(record, "duration_sec", duration_s);
     im_json_set_number(record, "timestamp", result->started_unix_s + duration_s);
@@ -76,12 +81,13 @@ static void add_outcome(json_t *record, const struct im_result *result) {
         im_json_set_text(record, "error", result->error);
         return;
     }
-    im_json_set_number(record, "throughput_fps", result->throughput_fps);
-    im_json_set_number(record, "latency_avg_ms", result->latency.mean_ms);
-    im_json_set_number(record, "latency_med_ms", result->latency.median_ms);
-    im_json_set_number(record, "latency_min_ms", result->latency.min_ms);
-    im_json_set_number(record, "latency_max_ms", result->latency.max_ms);
-    im_json_set_count(record, "iterations", result->iterations);
+    im_json_set_number(record, "throughput_fps", result->figures.throughput_fps);
+    im_json_set_number(record, "latency_avg_ms", result->figures.mean_ms);
+    im_json_set_number(record, "latency_med_ms", result->figures.median_ms);
+    im_json_set_number(record, "latency_min_ms", result->figures.min_ms);
+    im_json_set_number(record, "latency_max_ms", result->figures.max_ms);
+    im_json_set(record, "iterations",
+                im_metric_json(IM_METRIC(iterations), result->figures.iterations));
     full_name = full_name ? full_name : cpu;
     g_autofree char *line = g_strdup_printf("%s%s%s", device ? device : "", full_name ? ": " : "",
                                             full_name ? full_name : "");
@@ -92,18 +98,16 @@ static void add_outcome(json_t *record, const struct im_result *result) {
 static json_t *warnings_text(const struct im_result *result) {
     g_autoptr(GString) text = g_string_new(NULL);
 
-    for (size_t i = 0; i < json_array_size(result->warnings); i++) {
-        const char *message = im_json_get_text(json_array_get(result->warnings, i), "message");
+    for (size_t i = 0; i < result->warnings.count; i++) {
+        const char *message = result->warnings.items[i].message;
 
         g_string_append_printf(text, "%s%s", i ? " " : "", message ? message : "");
     }
     return im_json_text(text->str);
 }
 
-static json_t *extra_or_empty(const struct im_result *result, const char *key) {
-    json_t *value = json_object_get(result->extra, key);
-
-    return value ? json_incref(value) : json_object();
+static json_t *or_empty(json_t *object) {
+    return object ? json_incref(object) : json_object();
 }
 
 static void add_raw(json_t *record, const struct im_result *result) {
@@ -122,11 +126,11 @@ static json_t *new_keys(const struct im_result *result, const struct im_experime
                         json_t *axes) {
     json_t *keys = json_object();
 
-    im_json_set_text(keys, "device_serial", im_json_get_text(result->extra, "device_serial"));
-    im_json_set(keys, "device_info", extra_or_empty(result, "device_info"));
+    im_json_set_text(keys, "device_serial", result->run.device_serial);
+    im_json_set(keys, "device_info", or_empty(result->run.device_info));
     im_json_set(keys, "project", im_experiment_project(experiment));
-    im_json_set(keys, "model_tags", extra_or_empty(result, "model_tags"));
-    im_json_set_text(keys, "model_precision", im_json_get_text(result->extra, "model_precision"));
+    im_json_set(keys, "model_tags", or_empty(result->run.model_tags));
+    im_json_set_text(keys, "model_precision", result->run.model_precision);
     im_json_set_text(keys, "model_sha256", result->model.sha256);
     im_json_set_text(keys, "runtime", result->runtime.name);
     im_json_set_text(keys, "runtime_version", result->runtime.version);
@@ -136,11 +140,12 @@ static json_t *new_keys(const struct im_result *result, const struct im_experime
     im_json_set(keys, "effective",
                 result->effective ? json_incref(result->effective) : json_object());
     if (!result->error) {
-        im_json_set_number(keys, "latency_p90_ms", result->latency.p90_ms);
-        im_json_set_number(keys, "latency_p99_ms", result->latency.p99_ms);
-        im_json_set_number(keys, "load_ms", result->load_ms);
-        im_json_set_number(keys, "first_inference_ms", result->first_inference_ms);
-        im_json_set_count(keys, "peak_rss_bytes", result->peak_rss_bytes);
+        im_json_set_number(keys, "latency_p90_ms", result->figures.p90_ms);
+        im_json_set_number(keys, "latency_p99_ms", result->figures.p99_ms);
+        im_json_set_number(keys, "load_ms", result->figures.load_ms);
+        im_json_set_number(keys, "first_inference_ms", result->figures.first_inference_ms);
+        im_json_set(keys, "peak_rss_bytes",
+                    im_metric_json(IM_METRIC(peak_rss_bytes), result->figures.peak_rss_bytes));
     }
     im_json_set_text(keys, "case_id", result->case_id);
     im_json_set_text(keys, "result_id", result->id);
@@ -253,10 +258,9 @@ static void flush(struct group *group) {
 }
 
 static void add_result(struct group *group, const struct im_result *result) {
-    json_t *axes = json_object_get(result->extra, "axes");
-    g_autoptr(json_t) identity =
-        json_pack("[O?oO?]", json_object_get(result->extra, "device_serial"),
-                  im_json_text(result->model.name), axes);
+    json_t *axes = result->run.axes;
+    g_autoptr(json_t) identity = json_pack("[ooO?]", im_json_text(result->run.device_serial),
+                                           im_json_text(result->model.name), axes);
     g_autoptr(json_t) record = json_object();
 
     im_json_set_text(record, "model_name", result->model.name);
@@ -300,7 +304,7 @@ bool im_records_each(struct im_store *store, const struct im_experiment *experim
     for (size_t i = 0; i < FIGURE_COUNT; i++)
         group.figures[i] = g_array_new(FALSE, FALSE, sizeof(double));
     while (readable && (readable = im_store_next(reader, &result, err)) && result) {
-        if (im_result_is_of_run(result, experiment->run_id))
+        if (g_strcmp0(result->run.id, experiment->run_id) == 0)
             add_result(&group, result);
         im_result_free(result);
     }

@@ -9,6 +9,7 @@
 #include "experiment/sinks/records.h"
 #include "experiment/sinks/types.h"
 #include "experiment/stages/stages.h"
+#include "judge/comparison.h"
 #include "util/file.h"
 #include "util/log.h"
 
@@ -16,7 +17,7 @@ struct reporting {
     const struct im_experiment *experiment;
     const char *store_path;
     struct im_store *store;
-    json_t *comparison;
+    struct im_comparison *comparison;
     struct im_report *report; /* made for the first sink that needs it */
 };
 
@@ -134,7 +135,7 @@ enum im_stage_outcome im_stage_report(struct im_stage_call *stage, struct im_err
         outcome = IM_STAGE_PARTLY;
     }
     im_report_free(reporting.report);
-    json_decref(reporting.comparison);
+    im_comparison_free(reporting.comparison);
     if (failed == 0 || outcome != IM_STAGE_DONE)
         return outcome;
     im_fail(err, IM_ERR_FILE, "the report is incomplete; the results are safe in %s", path);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "report/digest/digest.h"
-#include "saved/identity.h"
+#include "result/identity.h"
 #include "saved/load.h"
 
 enum { MOST_LAYERS = 400, MOST_OPERATORS = 6 };
@@ -18,12 +18,8 @@ static const char *const stock_names[] = {
 static void free_repeat(void *pointer) {
     struct im_repeat *repeat = pointer;
 
-    json_decref(repeat->warnings);
-    json_decref(repeat->findings);
-    json_decref(repeat->notes);
     json_decref(repeat->requested);
     json_decref(repeat->effective);
-    json_decref(repeat->inputs);
 }
 
 static void free_row(void *pointer) {
@@ -44,7 +40,8 @@ struct im_report *im_report_new(const struct im_report_options *options) {
     report->all_rows = g_ptr_array_new_with_free_func(free_row);
     report->row_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     report->result_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    report->comparisons = json_array();
+    report->comparisons = g_ptr_array_new();
+    report->own_comparisons = g_ptr_array_new_with_free_func((GDestroyNotify)im_comparison_free);
     return report;
 }
 
@@ -59,7 +56,8 @@ void im_report_free(struct im_report *report) {
         g_clear_pointer(&arrays[i], g_ptr_array_unref);
     g_hash_table_unref(report->row_by_key);
     g_hash_table_unref(report->result_ids);
-    json_decref(report->comparisons);
+    g_ptr_array_unref(report->comparisons);
+    g_ptr_array_unref(report->own_comparisons);
     im_arena_free(report->arena);
     g_free(report);
 }
@@ -94,21 +92,20 @@ static void keep_operators(struct im_layer_times *profile, const struct im_layer
     profile->operators = im_arena_copy(arena, sums, profile->operator_count * sizeof *sums);
 }
 
-static struct im_layer_times keep_profile(const json_t *extra, struct im_arena *arena) {
+static struct im_layer_times keep_profile(const struct im_profile *source, struct im_arena *arena) {
+    if (!source)
+        return (struct im_layer_times){0};
     struct im_layer_times profile = {
-        .stages = !json_array_size(json_object_get(extra, "layers")),
-        .unattributed_ms = im_json_get_number(extra, "unattributed_ms"),
-        .overhead_ms = im_json_get_number(extra, "profiler_overhead_ms"),
+        .stages = !source->layers.count,
+        .unattributed_ms = source->unattributed_ms,
+        .overhead_ms = source->profiler_overhead_ms,
     };
-    const json_t *list = json_object_get(extra, profile.stages ? "stages" : "layers");
-    g_autofree struct im_layer_time *all = g_new(struct im_layer_time, json_array_size(list) + 1);
-    size_t index;
-    json_t *item;
+    const struct im_profile_rows *list = profile.stages ? &source->stages : &source->layers;
+    g_autofree struct im_layer_time *all = g_new(struct im_layer_time, list->count + 1);
 
-    json_array_foreach (list, index, item) {
-        struct im_layer_time layer = {im_json_get_text(item, "name"), im_json_get_text(item, "op"),
-                                      im_json_get_text(item, "kernel"),
-                                      im_json_get_number(item, "time_ms")};
+    for (size_t i = 0; i < list->count; i++) {
+        const struct im_profile_row *row = &list->items[i];
+        struct im_layer_time layer = {row->name, row->op, row->kernel, row->time_ms};
 
         if (layer.time_ms > 0) {
             all[profile.count_in_all++] = layer;
@@ -128,37 +125,61 @@ static struct im_layer_times keep_profile(const json_t *extra, struct im_arena *
     return profile;
 }
 
-static double known(int64_t count) {
-    return count >= 0 ? (double)count : NAN;
+static void keep_remarks(struct im_repeat *repeat, const struct im_result *result,
+                         struct im_arena *arena) {
+    for (size_t i = 0; i < result->warnings.count; i++) {
+        const struct im_warning *warning = &result->warnings.items[i];
+
+        if (warning->message)
+            im_warnings_add(&repeat->warnings, arena, warning->code, "%s", warning->message);
+    }
+    for (size_t i = 0; i < result->notes.count; i++)
+        im_strings_add(&repeat->notes, arena, result->notes.items[i]);
+    for (size_t i = 0; result->profile && i < result->profile->findings.count; i++) {
+        const struct im_finding *finding = &result->profile->findings.items[i];
+        g_autofree char *text = g_strjoin(" ", finding->message, finding->next_step, NULL);
+
+        im_strings_add(&repeat->findings, arena, text);
+    }
+    for (size_t i = 0; i < result->inputs.count; i++) {
+        const struct im_tensor_info *input = &result->inputs.items[i];
+
+        *IM_LIST_ADD(&repeat->inputs, arena) =
+            (struct im_tensor_info){im_arena_strdup(arena, input->name),
+                                    im_arena_strdup(arena, input->type), input->shape, NULL};
+    }
 }
 
 static struct im_repeat *keep_repeat(const struct im_result *result, struct im_arena *arena) {
-    const struct im_latency *latency = &result->latency;
     struct im_repeat *repeat = im_arena_alloc(arena, sizeof *repeat);
 
     *repeat = (struct im_repeat){
-        .figures = {latency->median_ms, latency->mean_ms, latency->p90_ms, latency->p99_ms,
-                    latency->min_ms, latency->max_ms, latency->stddev_ms, result->throughput_fps,
-                    known(result->iterations), result->load_ms, result->first_inference_ms,
-                    known(result->peak_rss_bytes), result->cpu_utilization,
-                    result->trimmed.average_all_ms, result->energy_mj,
-                    im_result_gmacs_per_s(result)},
+        .figures = result->figures,
         .error = im_arena_strdup(arena, result->error),
         .command = im_arena_strdup(arena, result->command),
-        .warnings = json_incref(result->warnings),
-        .findings = json_incref(json_object_get(result->extra, "findings")),
-        .notes = json_incref(json_object_get(result->extra, "notes")),
         .requested = json_incref(result->requested),
         .effective = json_incref(result->effective),
-        .inputs = json_incref(result->inputs),
         .sketch = im_sketch_of(result, arena),
-        .profile = keep_profile(result->extra, arena),
-        .stands_for = fmax(1, im_json_get_number(result->extra, "repeats")),
-        .failed = fmax(0, im_json_get_number(result->extra, "failed_repeats")),
+        .profile = keep_profile(result->profile, arena),
+        .stands_for = (double)MAX(result->repeats, 1),
+        .failed = (double)MAX(result->failed_repeats, 0),
         .least_fps = im_json_get_number(result->extra, "throughput_fps_min"),
         .most_fps = im_json_get_number(result->extra, "throughput_fps_max"),
     };
+    keep_remarks(repeat, result, arena);
     return repeat;
+}
+
+static json_t *stated_settings(const struct im_identity *identity, bool with_unset) {
+    json_t *settings = json_object();
+
+    for (size_t i = 0; i < identity->settings.count; i++) {
+        const struct im_setting *setting = &identity->settings.items[i];
+
+        if (setting->role == IM_ROLE_SETTING && (with_unset || !setting->unset))
+            im_json_set_text(settings, setting->name, setting->value);
+    }
+    return settings;
 }
 
 static void copy_as_text(json_t *into, const char *key, const json_t *value) {
@@ -169,11 +190,11 @@ static void copy_as_text(json_t *into, const char *key, const json_t *value) {
 }
 
 /* Beyond a case's identity, whatever else a sweep may have varied. */
-static json_t *settings_of(const struct im_result *result) {
-    json_t *settings = im_identity_stated(result), *value;
+static json_t *settings_of(const struct im_result *result, const struct im_identity *identity) {
+    json_t *settings = stated_settings(identity, true), *value;
     const char *runtime = im_json_get_text(result->requested, "runtime"), *key;
 
-    json_object_foreach (json_object_get(result->extra, "axes"), key, value) {
+    json_object_foreach (result->run.axes, key, value) {
         if (!im_field_info(key))
             copy_as_text(settings, key, value);
     }
@@ -185,12 +206,12 @@ static json_t *settings_of(const struct im_result *result) {
 }
 
 static json_t *tags_of(const struct im_result *result) {
-    static const char *const sources[] = {"model_tags", "tags"};
+    json_t *const sources[] = {result->run.model_tags, result->run.tags};
     json_t *tags = json_object(), *value;
     const char *name;
 
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
-        json_object_foreach (json_object_get(result->extra, sources[i]), name, value) {
+        json_object_foreach (sources[i], name, value) {
             g_autofree char *key = g_strconcat("tags_", name, NULL);
 
             copy_as_text(tags, key, value);
@@ -200,9 +221,8 @@ static json_t *tags_of(const struct im_result *result) {
 }
 
 static const char *source_of(const struct im_result *result, struct im_arena *arena) {
-    const json_t *source = json_object_get(result->extra, "source");
-    const char *file = im_json_get_text(source, "file");
-    int64_t line = im_json_get_count(source, "line");
+    const char *file = result->source.file;
+    int64_t line = result->source.line;
 
     return file && line > 0 ? im_arena_printf(arena, "%s:%jd", file, (intmax_t)line)
                             : im_arena_strdup(arena, file);
@@ -210,7 +230,7 @@ static const char *source_of(const struct im_result *result, struct im_arena *ar
 
 /* Logs of different models must not be ranked against each other under one stock name. */
 static const char *model_of(const struct im_result *result, struct im_arena *arena) {
-    const char *file = im_json_get_text(json_object_get(result->extra, "source"), "file");
+    const char *file = result->source.file;
     const char *name = result->model.name;
     bool stock = !name || g_strv_contains(stock_names, name) || strstr(name, "Frontend_IR");
 
@@ -220,15 +240,16 @@ static const char *model_of(const struct im_result *result, struct im_arena *are
 }
 
 static struct im_row *new_row(struct im_report *report, const struct im_result *result,
-                              const char *file, const char *run_key, const char *exact_key) {
+                              const struct im_identity *identity, const char *file,
+                              const char *run_key, const char *exact_key) {
     struct im_arena *arena = report->arena;
     struct im_row *row = im_arena_alloc(arena, sizeof *row);
     const struct im_row *before =
         report->all_rows->len ? report->all_rows->pdata[report->all_rows->len - 1] : NULL;
-    const char *run_id = im_json_get_text(result->extra, "run_id");
+    const char *run_id = result->run.id;
     const char *model = model_of(result, arena);
-    g_autofree char *case_key = im_identity_key(result, IM_IDENTITY_CASE);
-    double run_started_unix_s = im_json_get_number(result->extra, "attempt_started_unix_s");
+    g_autofree char *case_key = im_identity_key(identity, IM_IDENTITY_CASE);
+    double run_started_unix_s = result->run.attempt_started_unix_s;
 
     *row = (struct im_row){
         .model = model,
@@ -245,15 +266,15 @@ static struct im_row *new_row(struct im_report *report, const struct im_result *
         .run = im_arena_strdup(arena, run_id ? run_id : file),
         .started_unix_s = isnan(run_started_unix_s) ? result->started_unix_s : run_started_unix_s,
         .arrival = report->all_rows->len,
-        .settings = settings_of(result),
-        .identity = im_identity_settings(result),
+        .settings = settings_of(result, identity),
+        .identity = stated_settings(identity, false),
         .tags = tags_of(result),
         .target_facts = json_incref(before && json_equal(before->target_facts, result->target)
                                         ? before->target_facts
                                         : result->target),
         .repeats = g_ptr_array_new_with_free_func(free_repeat),
     };
-    row->experiment = json_object_get(result->extra, "attempt") ? row->run : NULL;
+    row->experiment = result->run.attempt ? row->run : NULL;
     g_ptr_array_add(report->all_rows, row);
     return row;
 }
@@ -263,7 +284,7 @@ static struct im_row *new_row(struct im_report *report, const struct im_result *
 static bool was_added(struct im_report *report, const struct im_result *result) {
     if (!result->id)
         return false;
-    if (im_json_get_number(result->extra, "repeats") > 1)
+    if (result->repeats > 1)
         return g_hash_table_contains(report->result_ids, result->id);
     return !g_hash_table_add(report->result_ids, g_strdup(result->id));
 }
@@ -273,12 +294,13 @@ static void add_result(struct im_report *report, const struct im_result *result,
                        bool apart) {
     if (!apart && was_added(report, result))
         return;
-    const char *attempt = im_json_get_text(result->extra, "attempt");
-    const char *run_id = im_json_get_text(result->extra, "run_id");
+    const char *attempt = result->run.attempt;
+    const char *run_id = result->run.id;
     g_autofree char *run_key = g_strjoin("\n", attempt ? attempt : file, run_id, NULL);
-    g_autofree char *identity = im_identity_key(result, IM_IDENTITY_EXACT);
+    const struct im_identity *identity = im_identity_of(result, report->arena);
+    g_autofree char *exact = im_identity_key(identity, IM_IDENTITY_EXACT);
     g_autofree char *exact_key = g_strdup_printf(
-        "%s%jd;%zu", identity, (intmax_t)im_json_get_count(result->requested, "iterations"),
+        "%s%jd;%zu", exact, (intmax_t)im_json_get_count(result->requested, "iterations"),
         apart ? (size_t)report->all_rows->len + 1 : 0);
     /* A case that fails early never learns its runtime's version, so the id goes first. */
     char *key = result->case_id && attempt && !apart
@@ -288,27 +310,26 @@ static void add_result(struct im_report *report, const struct im_result *result,
         report->options.each_repeat ? NULL : g_hash_table_lookup(report->row_by_key, key);
 
     if (!row)
-        row = new_row(report, result, file, run_key, exact_key);
+        row = new_row(report, result, identity, file, run_key, exact_key);
     if (!row->version)
         row->version = im_arena_strdup(report->arena, result->runtime.version);
-    if (report->options.each_repeat)
-        copy_as_text(row->settings, "repeat", json_object_get(result->extra, "repeat"));
+    if (report->options.each_repeat && result->run.repeat >= 0)
+        im_json_set(row->settings, "repeat", json_sprintf("%jd", (intmax_t)result->run.repeat));
     g_hash_table_replace(report->row_by_key, key, row);
     g_ptr_array_add(row->repeats, keep_repeat(result, report->arena));
 }
 
-void im_report_add_comparison(struct im_report *report, json_t *document) {
-    json_array_append(report->comparisons, document);
+void im_report_add_comparison(struct im_report *report, struct im_comparison *comparison) {
+    g_ptr_array_add(report->comparisons, comparison);
 }
 
 bool im_report_is_comparison(const struct im_report *report) {
-    return json_array_size(report->comparisons) > 0 && !report->has_uncompared;
+    return report->comparisons->len > 0 && !report->has_uncompared;
 }
 
 struct reading {
     struct im_report *report;
     const char *path;
-    bool comparison;
 };
 
 static bool take_result(struct im_result *result, void *context, struct im_error *err) {
@@ -316,24 +337,26 @@ static bool take_result(struct im_result *result, void *context, struct im_error
     const char *run_id = reading->report->options.run_id;
 
     (void)err;
-    reading->report->has_uncompared |= !reading->comparison;
-    if (!run_id || im_result_is_of_run(result, run_id))
-        add_result(reading->report, result, reading->path, reading->comparison);
+    reading->report->has_uncompared = true;
+    if (!run_id || g_strcmp0(result->run.id, run_id) == 0)
+        add_result(reading->report, result, reading->path, false);
     im_result_free(result);
     return true;
 }
 
-static void take_comparison(json_t *document, void *context) {
+static void take_comparison(struct im_comparison *comparison, void *context) {
     struct reading *reading = context;
 
-    reading->comparison = true;
-    im_report_add_comparison(reading->report, document);
+    g_ptr_array_add(reading->report->own_comparisons, comparison);
+    im_report_add_comparison(reading->report, comparison);
+    for (guint i = 0; i < comparison->results->len; i++)
+        add_result(reading->report, comparison->results->pdata[i], reading->path, true);
 }
 
 bool im_report_read(struct im_report *report, const char *path, struct im_error *err) {
-    struct reading reading = {report, path, false};
-    const struct im_results_sink sink = {take_result, take_comparison, &reading, .history = true,
-                                         .without_properties = true};
+    struct reading reading = {report, path};
+    const struct im_results_sink sink = {take_result, take_comparison, .context = &reading,
+                                         .history = true, .without_properties = true};
 
     return im_results_read(path, &sink, err);
 }
@@ -347,7 +370,7 @@ struct im_report *im_report_of(const struct im_collection *collection) {
         im_report_add_comparison(report, collection->comparison);
     for (size_t i = 0; collection->results && i < collection->results->len; i++)
         add_result(report, collection->results->pdata[i], "",
-                   json_object_get(collection->comparison, "candidates") != NULL);
+                   collection->comparison && !collection->comparison->of_saved);
     im_report_finish(report, &cannot_fail);
     return report;
 }

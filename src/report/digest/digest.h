@@ -2,17 +2,13 @@
 #ifndef IM_REPORT_DIGEST_DIGEST_H
 #define IM_REPORT_DIGEST_DIGEST_H
 
+#include "judge/comparison.h"
 #include "report/digest/sketch.h"
 #include "report/report.h"
+#include "result/identity.h"
 #include "table/table.h"
 
-enum im_metric { IM_LATENCY, IM_THROUGHPUT, IM_METRICS };
-
-struct im_figures {
-    double median_ms, mean_ms, p90_ms, p99_ms, min_ms, max_ms, stddev_ms, throughput_fps;
-    double iterations, load_ms, first_inference_ms, peak_rss_bytes, cpu_utilization;
-    double trimmed_ms, energy_mj, gmacs_per_s;
-};
+enum im_goal { IM_LATENCY, IM_THROUGHPUT, IM_GOALS };
 
 struct im_layer_time {
     const char *name, *op, *kernel;
@@ -33,7 +29,10 @@ struct im_layer_times {
 struct im_repeat {
     struct im_figures figures;
     const char *error, *command;
-    json_t *warnings, *findings, *notes, *requested, *effective, *inputs;
+    struct im_warnings warnings;
+    struct im_strings findings, notes;
+    struct im_tensor_infos inputs;
+    json_t *requested, *effective;
     const struct im_sketch *sketch; /* or NULL */
     struct im_layer_times profile;
     /* Above 1 for a record that stands for a group of runs. Only then are the others known. */
@@ -43,7 +42,7 @@ struct im_repeat {
 enum im_basis { IM_BASIS_NONE, IM_BASIS_ONE_RUN, IM_BASIS_REPEATS };
 
 /* A figure and how far it can be trusted. Without a basis, all but `value` are NaN. */
-struct im_estimate {
+struct im_row_estimate {
     double value;
     enum im_basis basis;
     double least, most;        /* of the repeats, or of the stretches of one run */
@@ -58,7 +57,7 @@ struct im_row {
     size_t number; /* from 1, in the order of the table; 0 if it is not listed */
     const char *model, *model_path, *model_sha256, *target, *runtime, *version, *short_version;
     const char *origin, *source, *error; /* `error` only if no repeat succeeded */
-    const char *case_key, *exact_key;    /* see saved/identity.h */
+    const char *case_key, *exact_key;    /* see result/identity.h */
     const char *run_key, *run, *experiment;
     double started_unix_s;
     size_t arrival;
@@ -70,9 +69,9 @@ struct im_row {
     struct im_figures figures;
     double repeat_count, failed_count;
 
-    struct im_estimate estimates[IM_METRICS];
-    enum im_standing standings[IM_METRICS];
-    double times_best[IM_METRICS]; /* 1.5 takes half as long again as the best, per call or item */
+    struct im_row_estimate estimates[IM_GOALS];
+    enum im_standing standings[IM_GOALS];
+    double times_best[IM_GOALS]; /* 1.5 takes half as long again as the best, per call or item */
 };
 
 /* Rows that compete. */
@@ -81,8 +80,8 @@ struct im_group {
     GPtrArray *rows;
     GPtrArray *varying; /* the fields that tell the rows apart */
     /* Best first; the ties follow it. Empty where the rows lack that figure. */
-    GPtrArray *ranked[IM_METRICS];
-    size_t ties[IM_METRICS];
+    GPtrArray *ranked[IM_GOALS];
+    size_t ties[IM_GOALS];
 };
 
 /* An error or a warning, and the rows that have it. */
@@ -98,8 +97,8 @@ struct im_report {
     GPtrArray *all_rows;    /* owns them */
     GHashTable *row_by_key; /* for joining repeats */
     GHashTable *result_ids;
-    json_t *comparisons; /* an array */
-    bool has_uncompared; /* results that came with no comparison */
+    GPtrArray *comparisons, *own_comparisons; /* struct im_comparison: all, and those read */
+    bool has_uncompared;                      /* results that came with no comparison */
 
     /* Set by im_report_finish(). */
     GPtrArray *rows;    /* the listed ones */
@@ -108,7 +107,7 @@ struct im_report {
     GPtrArray *settings, *tags; /* names that any row has, as fields */
     GPtrArray *varying;         /* the fields that tell the listed rows apart */
     size_t filtered_out;
-    enum im_metric metric;
+    enum im_goal metric;
 };
 
 /* collect.c */
@@ -123,7 +122,7 @@ void im_row_summarize(struct im_row *row);
 /* Of the typical repeat, or else of any that has one. It may be empty. */
 const struct im_layer_times *im_row_profile(const struct im_row *row);
 /* Whether `a` has the better figure. */
-bool im_row_beats(const struct im_row *a, const struct im_row *b, enum im_metric metric);
+bool im_row_beats(const struct im_row *a, const struct im_row *b, enum im_goal metric);
 /* Without `standings`, the rows are only put in order. */
 void im_group_rank(struct im_group *group, bool standings);
 
@@ -167,20 +166,17 @@ void im_rows_sort(const struct im_report *report, GPtrArray *rows, const GPtrArr
 
 /* tables.c */
 
-/* How many columns get a title, and so are shown to people. The CSV always has all. */
-enum im_breadth { IM_FOR_TERMINAL, IM_FOR_PAGE, IM_FOR_SHEET };
-
 struct im_table *im_report_table(const struct im_report *report, enum im_breadth breadth);
 /* A row per group and metric. */
 struct im_table *im_report_best_table(const struct im_report *report);
 /* "12.3 ms" or "81.2 items/s". */
-char *im_metric_text(enum im_metric metric, double value);
-const char *im_metric_title(enum im_metric metric);
+char *im_goal_text(enum im_goal metric, double value);
+const char *im_goal_title(enum im_goal metric);
 /* The settings of a row within its group. */
 char *im_group_row_label(const struct im_report *report, const struct im_group *group,
                          const struct im_row *row);
 /* One sentence on how clearly the best row won. */
-char *im_group_verdict(const struct im_group *group, enum im_metric metric);
+char *im_group_verdict(const struct im_group *group, enum im_goal metric);
 /* "Warning in 3 cases" */
 char *im_notice_heading(const struct im_notice *notice, const char *kind);
 /* In UTC, by a format of g_date_time_format(). NULL if the time is unknown. */
@@ -188,5 +184,7 @@ char *im_date_text(double unix_s, const char *format);
 /* "24 cases: 3 models, 2 targets, 2 runtimes" */
 char *im_report_census(const struct im_report *report);
 const char *im_report_title(const struct im_report *report);
+/* A row per candidate of all the report's comparisons. */
+struct im_table *im_report_change_table(const struct im_report *report, enum im_breadth breadth);
 
 #endif

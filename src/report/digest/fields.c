@@ -3,7 +3,7 @@
 
 #include "options/settings.h"
 #include "report/digest/digest.h"
-#include "saved/identity.h"
+#include "result/identity.h"
 #include "util/text.h"
 
 enum source { ROW_TEXT, ROW_NUMBER, STATUS, STANDING, MARGIN, TIMES_BEST, EFFECTIVE };
@@ -34,10 +34,12 @@ static const struct field {
     {{"first_inference_ms", "First", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.first_inference_ms)},
     {{"peak_rss_bytes", "Memory", IM_COLUMN_BYTES}, ROW_NUMBER, AT(figures.peak_rss_bytes)},
     {{"cpu_utilization", "Cores busy", IM_COLUMN_NUMBER}, ROW_NUMBER, AT(figures.cpu_utilization)},
-    {{"trimmed_average_all_ms", "Trimmed mean", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.trimmed_ms)},
+    {{"trimmed_average_all_ms", "Trimmed mean", IM_COLUMN_MS},
+     ROW_NUMBER,
+     AT(figures.trimmed_average_all_ms)},
     {{"energy_per_inference_mj", "Energy (mJ)", IM_COLUMN_NUMBER},
      ROW_NUMBER,
-     AT(figures.energy_mj)},
+     AT(figures.energy_per_inference_mj)},
     {{"gmacs_per_s", "GMAC/s", IM_COLUMN_NUMBER}, ROW_NUMBER, AT(figures.gmacs_per_s)},
     {{"repeats", "Repeats", IM_COLUMN_COUNT}, ROW_NUMBER, AT(repeat_count)},
     {{"failed_repeats", "Failed repeats", IM_COLUMN_COUNT}, ROW_NUMBER, AT(failed_count)},
@@ -197,8 +199,10 @@ GPtrArray *im_rows_split(const struct im_report *report, const GPtrArray *rows,
 /* "streams=1" on one runtime and nothing on another is no difference. */
 static const char *telling_text(const struct im_report *report, const struct im_row *row,
                                 const char *key) {
-    return im_identity_default(key) ? im_json_get_text(row->identity, key)
-                                    : im_row_field(report, row, key).text;
+    const struct im_option *option = im_option_find(im_options, key);
+
+    return option && option->unset ? im_json_get_text(row->identity, key)
+                                   : im_row_field(report, row, key).text;
 }
 
 static bool varies(const struct im_report *report, const GPtrArray *rows, const char *key) {

@@ -193,7 +193,7 @@ static bool apply_filters(struct im_report *report, GPtrArray *rows, bool ranked
 }
 
 /* Latency, unless a case has none, or has only that of its first repeat. */
-static enum im_metric choose_metric(const struct im_report *report) {
+static enum im_goal choose_metric(const struct im_report *report) {
     if (report->options.metric)
         return g_str_equal(report->options.metric, "latency") ? IM_LATENCY : IM_THROUGHPUT;
     for (size_t i = 0; i < report->all_rows->len; i++) {
@@ -211,7 +211,7 @@ static void free_group(void *pointer) {
 
     g_ptr_array_unref(group->rows);
     g_ptr_array_unref(group->varying);
-    for (size_t i = 0; i < IM_METRICS; i++)
+    for (size_t i = 0; i < IM_GOALS; i++)
         g_ptr_array_unref(group->ranked[i]);
 }
 
@@ -340,8 +340,6 @@ static void note(struct im_report *report, GPtrArray *notices, GHashTable *by_ke
 static void gather_notices(struct im_report *report) {
     g_autoptr(GHashTable) errors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    size_t index;
-    json_t *warning;
 
     report->failures = g_ptr_array_new_with_free_func(free_notice);
     report->warnings = g_ptr_array_new_with_free_func(free_notice);
@@ -353,11 +351,10 @@ static void gather_notices(struct im_report *report) {
 
             if (repeat->error)
                 note(report, report->failures, errors, g_strdup(repeat->error), repeat->error, row);
-            json_array_foreach (repeat->warnings, index, warning) {
-                const char *text = im_json_get_text(warning, "message");
+            for (size_t k = 0; k < repeat->warnings.count; k++) {
+                const char *text = repeat->warnings.items[k].message;
 
-                if (text)
-                    note(report, report->warnings, warnings, without_figures(text), text, row);
+                note(report, report->warnings, warnings, without_figures(text), text, row);
             }
         }
     }

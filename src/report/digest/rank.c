@@ -38,13 +38,20 @@ static void join_figures(struct im_row *row, double *values) {
         size_t offset;
         double quantile; /* negative: the mean */
     } rules[] = {
-        {AT(median_ms), 0.5},    {AT(mean_ms), -1},
-        {AT(p90_ms), 0.5},       {AT(p99_ms), 0.5},
-        {AT(min_ms), 0},         {AT(max_ms), 1},
-        {AT(stddev_ms), 0.5},    {AT(throughput_fps), -1},
-        {AT(load_ms), 0.5},      {AT(first_inference_ms), 0.5},
-        {AT(peak_rss_bytes), 1}, {AT(cpu_utilization), -1},
-        {AT(trimmed_ms), -1},    {AT(energy_mj), -1},
+        {AT(median_ms), 0.5},
+        {AT(mean_ms), -1},
+        {AT(p90_ms), 0.5},
+        {AT(p99_ms), 0.5},
+        {AT(min_ms), 0},
+        {AT(max_ms), 1},
+        {AT(stddev_ms), 0.5},
+        {AT(throughput_fps), -1},
+        {AT(load_ms), 0.5},
+        {AT(first_inference_ms), 0.5},
+        {AT(peak_rss_bytes), 1},
+        {AT(cpu_utilization), -1},
+        {AT(trimmed_average_all_ms), -1},
+        {AT(energy_per_inference_mj), -1},
         {AT(gmacs_per_s), 0.5},
     };
 
@@ -70,7 +77,7 @@ static double critical_t(double degrees) {
     return known[whole];
 }
 
-static void set_error(struct im_estimate *estimate, enum im_basis basis, double log_deviation,
+static void set_error(struct im_row_estimate *estimate, enum im_basis basis, double log_deviation,
                       double count) {
     estimate->basis = basis;
     estimate->log_error = log_deviation / sqrt(count);
@@ -78,8 +85,8 @@ static void set_error(struct im_estimate *estimate, enum im_basis basis, double 
     estimate->margin = critical_t(estimate->degrees) * estimate->log_error;
 }
 
-static void estimate_from(struct im_estimate *estimate, enum im_basis basis, const double *values,
-                          size_t count) {
+static void estimate_from(struct im_row_estimate *estimate, enum im_basis basis,
+                          const double *values, size_t count) {
     g_autofree double *logs = g_new(double, count + 1);
     double least = estimate->value, most = estimate->value;
 
@@ -97,7 +104,7 @@ static void estimate_from(struct im_estimate *estimate, enum im_basis basis, con
 
 /* An aggregated record keeps only the ends. The range of n normal values is close to sqrt(n)
  * deviations for n up to 10. */
-static void estimate_from_range(struct im_estimate *estimate, const struct im_repeat *record) {
+static void estimate_from_range(struct im_row_estimate *estimate, const struct im_repeat *record) {
     double count = record->stands_for - record->failed;
 
     if (count < 2 || !(record->least_fps > 0 && record->most_fps > record->least_fps))
@@ -108,15 +115,15 @@ static void estimate_from_range(struct im_estimate *estimate, const struct im_re
               log(record->most_fps / record->least_fps) / sqrt(fmin(count, 10)), count);
 }
 
-static void set_estimate(struct im_row *row, enum im_metric metric, double *values) {
+static void set_estimate(struct im_row *row, enum im_goal metric, double *values) {
     size_t offset = metric == IM_LATENCY ? AT(median_ms) : AT(throughput_fps);
     double value = figure_at(&row->figures, offset);
-    struct im_estimate *estimate = &row->estimates[metric];
+    struct im_row_estimate *estimate = &row->estimates[metric];
     const struct im_sketch *sketch = row->typical->sketch;
     size_t count = gather(row, offset, values);
 
     *estimate =
-        (struct im_estimate){value > 0 ? value : NAN, IM_BASIS_NONE, NAN, NAN, NAN, NAN, NAN};
+        (struct im_row_estimate){value > 0 ? value : NAN, IM_BASIS_NONE, NAN, NAN, NAN, NAN, NAN};
     if (!(value > 0))
         return;
     if (count > 1)
@@ -155,7 +162,7 @@ void im_row_summarize(struct im_row *row) {
         row->repeat_count += repeat->stands_for;
         row->failed_count += repeat->error ? repeat->stands_for : repeat->failed;
     }
-    for (enum im_metric metric = 0; metric < IM_METRICS; metric++) {
+    for (enum im_goal metric = 0; metric < IM_GOALS; metric++) {
         set_estimate(row, metric, values);
         row->times_best[metric] = NAN;
     }
@@ -172,19 +179,19 @@ const struct im_layer_times *im_row_profile(const struct im_row *row) {
 }
 
 static double times_slower(const struct im_row *row, const struct im_row *than,
-                           enum im_metric metric) {
+                           enum im_goal metric) {
     double ratio = row->estimates[metric].value / than->estimates[metric].value;
 
     return metric == IM_LATENCY ? ratio : 1 / ratio;
 }
 
-bool im_row_beats(const struct im_row *a, const struct im_row *b, enum im_metric metric) {
+bool im_row_beats(const struct im_row *a, const struct im_row *b, enum im_goal metric) {
     return times_slower(b, a, metric) > 1;
 }
 
 /* Welch's test on the logarithms. A side whose spread is unknown adds none. */
-static bool differ(const struct im_estimate *a, const struct im_estimate *b) {
-    const struct im_estimate *sides[] = {a, b};
+static bool differ(const struct im_row_estimate *a, const struct im_row_estimate *b) {
+    const struct im_row_estimate *sides[] = {a, b};
     double difference = fabs(log(a->value / b->value)), variance = 0, weight = 0;
 
     if (difference < log1p(least_difference[MIN(a->basis, b->basis)]))
@@ -203,7 +210,7 @@ static bool differ(const struct im_estimate *a, const struct im_estimate *b) {
 static int better_first(const void *a, const void *b, void *metric_pointer) {
     const struct im_row *x = *(const struct im_row *const *)a,
                         *y = *(const struct im_row *const *)b;
-    enum im_metric metric = *(enum im_metric *)metric_pointer;
+    enum im_goal metric = *(enum im_goal *)metric_pointer;
 
     if (x->standings[metric] != y->standings[metric])
         return x->standings[metric] == IM_BEHIND ? 1 : -1;
@@ -211,7 +218,7 @@ static int better_first(const void *a, const void *b, void *metric_pointer) {
 }
 
 /* A case that was run again competes with its newest run only. */
-static GPtrArray *contenders(const GPtrArray *rows, enum im_metric metric) {
+static GPtrArray *contenders(const GPtrArray *rows, enum im_goal metric) {
     g_autoptr(GHashTable) newest = g_hash_table_new(g_str_hash, g_str_equal);
     GPtrArray *ranked = g_ptr_array_new();
 
@@ -233,7 +240,7 @@ static GPtrArray *contenders(const GPtrArray *rows, enum im_metric metric) {
 }
 
 void im_group_rank(struct im_group *group, bool standings) {
-    for (enum im_metric metric = 0; metric < IM_METRICS; metric++) {
+    for (enum im_goal metric = 0; metric < IM_GOALS; metric++) {
         GPtrArray *ranked = group->ranked[metric] = contenders(group->rows, metric);
 
         g_ptr_array_sort_with_data(ranked, better_first, &metric);

@@ -2,8 +2,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "options/settings.h"
 #include "report/digest/digest.h"
-#include "saved/identity.h"
+#include "result/identity.h"
 #include "util/text.h"
 
 struct filter {
@@ -14,14 +15,18 @@ struct filter {
 };
 
 static bool equals(const char *key, struct im_cell cell, const char *wanted) {
+    const struct im_option *option = im_option_find(im_options, key);
+
     if (!cell.text && isnan(cell.number))
-        cell.text = im_identity_default(key) ? im_identity_default(key) : "";
+        cell.text = option && option->unset ? option->unset : "";
     if (im_cell_compare(cell, (struct im_cell){wanted, NAN}) == 0)
         return true;
     if (!cell.text)
         return false;
-    g_autofree char *standard = im_identity_spelling(key, wanted);
-    g_autofree char *pattern = g_utf8_casefold(standard, -1),
+    g_autoptr(im_arena) arena = im_arena_new();
+    g_autoptr(json_t) value = im_json_text(wanted);
+    const char *standard = im_identity_spelling(key, value, arena);
+    g_autofree char *pattern = g_utf8_casefold(standard ? standard : wanted, -1),
                     *text = g_utf8_make_valid(cell.text, -1);
     g_autofree char *folded = g_utf8_casefold(text, -1);
 

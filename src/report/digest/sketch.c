@@ -37,7 +37,7 @@ static double seconds_between(int64_t from_ns, int64_t to_ns) {
 }
 
 /* A few slow calls must not squeeze all others into one bin. */
-static void choose_range(const struct im_latency *latency, struct im_sketch *sketch) {
+static void choose_range(const struct im_figures *latency, struct im_sketch *sketch) {
     double body_ms = latency->p90_ms - latency->min_ms;
 
     sketch->low_ms = latency->min_ms >= 0 ? latency->min_ms : 0;
@@ -149,7 +149,7 @@ static void fill_blocks(const struct im_result *result, struct im_sketch *sketch
         sketch->block_median_ms[sketch->block_count] = block_median_ms(&cursor, count, &mean_ms);
         sketch->block_fps[sketch->block_count++] =
             wall_ns > 0 ? (double)MAX(result->batch, 1) * (double)count * 1e9 / wall_ns
-                        : result->throughput_fps * result->latency.mean_ms / mean_ms;
+                        : result->figures.throughput_fps * result->figures.mean_ms / mean_ms;
     }
 }
 
@@ -198,7 +198,7 @@ struct im_sketch *im_sketch_of(const struct im_result *result, struct im_arena *
 
     sketch->samples = samples;
     sketch->slice_count = MIN(samples, IM_SKETCH_SLICES);
-    choose_range(&result->latency, sketch);
+    choose_range(&result->figures, sketch);
     for (size_t i = 0; i < sketch->slice_count; i++)
         fill_slice(sketch, &cursor, share(samples, sketch->slice_count, i), epoch_ns,
                    &sketch->slices[i]);

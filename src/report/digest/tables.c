@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "report/comparison/tables.h"
 #include "report/digest/digest.h"
 #include "util/text.h"
 
@@ -148,11 +149,11 @@ struct im_table *im_report_table(const struct im_report *report, enum im_breadth
     return table;
 }
 
-const char *im_metric_title(enum im_metric metric) {
+const char *im_goal_title(enum im_goal metric) {
     return metric == IM_LATENCY ? "Lowest latency" : "Highest throughput";
 }
 
-char *im_metric_text(enum im_metric metric, double value) {
+char *im_goal_text(enum im_goal metric, double value) {
     if (metric == IM_LATENCY)
         return g_strdup(im_format_ms(value).text);
     return g_strconcat(im_format_rate(value).text, " items/s", NULL);
@@ -175,7 +176,7 @@ char *im_group_row_label(const struct im_report *report, const struct im_group *
     return g_strdup(*all ? all : "default settings");
 }
 
-char *im_group_verdict(const struct im_group *group, enum im_metric metric) {
+char *im_group_verdict(const struct im_group *group, enum im_goal metric) {
     const GPtrArray *ranked = group->ranked[metric];
     size_t ties = group->ties[metric];
 
@@ -197,7 +198,7 @@ char *im_group_verdict(const struct im_group *group, enum im_metric metric) {
 }
 
 static void add_best(struct im_table *table, const struct im_report *report,
-                     const struct im_group *group, enum im_metric metric, size_t place) {
+                     const struct im_group *group, enum im_goal metric, size_t place) {
     const struct im_row *row = group->ranked[metric]->pdata[place];
     g_autofree char *label = im_group_row_label(report, group, row);
     g_autofree char *verdict = im_group_verdict(group, metric);
@@ -228,7 +229,7 @@ struct im_table *im_report_best_table(const struct im_report *report) {
     for (size_t i = 0; i < report->groups->len; i++) {
         const struct im_group *group = report->groups->pdata[i];
 
-        for (enum im_metric metric = 0; metric < IM_METRICS; metric++) {
+        for (enum im_goal metric = 0; metric < IM_GOALS; metric++) {
             for (size_t j = 0; j < group->ranked[metric]->len && j <= group->ties[metric]; j++)
                 add_best(table, report, group, metric, j);
         }
@@ -267,7 +268,7 @@ static void count_distinct(const struct im_report *report, const char *key, GStr
 }
 
 char *im_report_census(const struct im_report *report) {
-    if (report->all_rows->len == 0 && json_array_size(report->comparisons))
+    if (report->all_rows->len == 0 && report->comparisons->len)
         return g_strdup("A comparison of saved results");
     GString *out = g_string_new(im_format_count(report->rows->len).text);
     size_t failed = 0, imported = 0, aggregated = 0;
@@ -300,4 +301,13 @@ const char *im_report_title(const struct im_report *report) {
     if (report->options.title)
         return report->options.title;
     return model && !is_varying(report, "model") ? model : "Inference benchmark";
+}
+
+struct im_table *im_report_change_table(const struct im_report *report, enum im_breadth breadth) {
+    struct im_table *table = im_comparison_records_new();
+
+    (void)breadth;
+    for (guint i = 0; i < report->comparisons->len; i++)
+        im_comparison_add_records(table, report->comparisons->pdata[i]);
+    return table;
 }

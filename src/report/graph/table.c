@@ -278,9 +278,8 @@ static void put_stage_facts(const struct page *page, const struct im_graph_view 
     put_fact(page, "Folded away", listed > 0 ? text->str : "none");
     if (stages->caveat)
         put_fact(page, "Note", stages->caveat);
-    for (size_t i = 0; i < json_array_size(view->result->warnings); i++)
-        put_fact(page, "Warning",
-                 im_json_get_text(json_array_get(view->result->warnings, i), "message"));
+    for (size_t i = 0; i < view->result->warnings.count; i++)
+        put_fact(page, "Warning", view->result->warnings.items[i].message);
 }
 
 static void put_signatures(const struct page *page, const struct im_graph *graph) {

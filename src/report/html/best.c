@@ -6,8 +6,8 @@
 
 enum { PLACES_SHOWN = 4, CARDS_OPEN = 12 };
 
-static const struct im_estimate *estimate_at(const struct im_group *group, enum im_metric metric,
-                                             size_t place) {
+static const struct im_row_estimate *estimate_at(const struct im_group *group, enum im_goal metric,
+                                                 size_t place) {
     return &((const struct im_row *)group->ranked[metric]->pdata[place])->estimates[metric];
 }
 
@@ -24,7 +24,7 @@ static void write_choice(const struct im_report *report, const struct im_group *
 }
 
 static void write_places(const struct im_report *report, const struct im_group *group,
-                         enum im_metric metric, GString *out) {
+                         enum im_goal metric, GString *out) {
     size_t shown = MIN(group->ranked[metric]->len, PLACES_SHOWN), ties = group->ties[metric];
     double longest = 0;
 
@@ -46,12 +46,12 @@ static void write_places(const struct im_report *report, const struct im_group *
 }
 
 static void write_winner(const struct im_report *report, const struct im_group *group,
-                         enum im_metric metric, GString *out) {
-    const struct im_estimate *best = estimate_at(group, metric, 0);
+                         enum im_goal metric, GString *out) {
+    const struct im_row_estimate *best = estimate_at(group, metric, 0);
     g_autofree char *verdict = im_group_verdict(group, metric);
 
-    im_html(out, "<h4>%s</h4><p class=\"winner\"><span class=\"figure\">%s",
-            im_metric_title(metric), im_html_metric(metric, best->value).text);
+    im_html(out, "<h4>%s</h4><p class=\"winner\"><span class=\"figure\">%s", im_goal_title(metric),
+            im_html_metric(metric, best->value).text);
     if (best->basis != IM_BASIS_NONE)
         im_html(out, " <small>±%s</small>", im_html_percent(best->margin).text);
     im_html(out, "</span><span class=\"badge %s\">%s</span></p>",
@@ -63,10 +63,10 @@ static void write_winner(const struct im_report *report, const struct im_group *
 }
 
 static void write_other_winner(const struct im_report *report, const struct im_group *group,
-                               enum im_metric metric, GString *out) {
+                               enum im_goal metric, GString *out) {
     g_autofree char *verdict = im_group_verdict(group, metric);
 
-    im_html(out, "<p class=\"note also\">%s: <strong>%s</strong> with ", im_metric_title(metric),
+    im_html(out, "<p class=\"note also\">%s: <strong>%s</strong> with ", im_goal_title(metric),
             im_html_metric(metric, estimate_at(group, metric, 0)->value).text);
     write_choice(report, group, group->ranked[metric]->pdata[0], out);
     if (group->ties[metric])
@@ -75,8 +75,7 @@ static void write_other_winner(const struct im_report *report, const struct im_g
 }
 
 static void write_card(const struct im_report *report, const struct im_group *group, GString *out) {
-    enum im_metric first = report->metric,
-                   second = first == IM_LATENCY ? IM_THROUGHPUT : IM_LATENCY;
+    enum im_goal first = report->metric, second = first == IM_LATENCY ? IM_THROUGHPUT : IM_LATENCY;
     size_t failed = 0;
 
     for (size_t i = 0; i < group->rows->len; i++)

@@ -23,7 +23,7 @@ static void write_figures(const struct im_figures *figures, GString *out) {
     im_html(out, "<dl class=\"figures\">");
     write_figure("Median", im_html_ms(figures->median_ms), out);
     write_figure("Mean", im_html_ms(figures->mean_ms), out);
-    write_figure("Trimmed mean", im_html_ms(figures->trimmed_ms), out);
+    write_figure("Trimmed mean", im_html_ms(figures->trimmed_average_all_ms), out);
     write_figure("p90", im_html_ms(figures->p90_ms), out);
     write_figure("p99", im_html_ms(figures->p99_ms), out);
     write_figure("Min", im_html_ms(figures->min_ms), out);
@@ -35,7 +35,7 @@ static void write_figures(const struct im_figures *figures, GString *out) {
     write_figure("Peak memory", im_format_bytes(figures->peak_rss_bytes), out);
     write_figure("Cores busy", im_format_number(figures->cpu_utilization), out);
     write_figure("GMAC/s", im_format_rate(figures->gmacs_per_s), out);
-    write_figure("mJ per call", im_format_rate(figures->energy_mj), out);
+    write_figure("mJ per call", im_format_rate(figures->energy_per_inference_mj), out);
     im_html(out, "</dl>");
 }
 
@@ -68,18 +68,13 @@ static void write_fact(const char *name, const char *text, GString *out) {
         im_html(out, "<dt>%s</dt><dd>%s</dd>", name, text);
 }
 
-static void write_inputs(const json_t *inputs, GString *out) {
-    size_t index;
-    json_t *input;
+static void write_inputs(const struct im_tensor_infos *inputs, GString *out) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        IM_AUTO_BUF shape = {0};
 
-    json_array_foreach (inputs, index, input) {
-        IM_AUTO_BUF text = {0};
-        struct im_shape shape;
-
-        im_json_get_shape(input, "shape", &shape);
-        im_shape_print(&shape, &text);
-        im_html(out, "<dt>input</dt><dd>%s %s %s</dd>", im_json_get_text(input, "name"),
-                im_json_get_text(input, "type"), im_buf_text(&text));
+        im_shape_print(&inputs->items[i].shape, &shape);
+        im_html(out, "<dt>input</dt><dd>%s %s %s</dd>", inputs->items[i].name,
+                inputs->items[i].type, im_buf_text(&shape));
     }
 }
 
@@ -93,7 +88,7 @@ static void write_facts(const struct im_row *row, GString *out) {
     im_html(out, "<div><h4>What ran</h4><dl class=\"facts\">");
     write_fact("model", row->model_path ? row->model_path : row->model, out);
     write_fact("SHA-256", hash, out);
-    write_inputs(row->typical->inputs, out);
+    write_inputs(&row->typical->inputs, out);
     write_fact("runtime", runtime, out);
     write_fact("target", row->target, out);
     write_fact(row->source ? "imported from" : "run", row->source ? row->source : row->run, out);
@@ -174,20 +169,14 @@ static void write_profile(const struct im_layer_times *profile, size_t room, GSt
 }
 
 static void write_findings(const struct im_repeat *repeat, GString *out) {
-    size_t index;
-    json_t *item;
-
-    json_array_foreach (repeat->findings, index, item)
-        im_html(out, "<p class=\"notice plain\">%s %s</p>", im_json_get_text(item, "message"),
-                im_json_get_text(item, "next_step"));
-    json_array_foreach (repeat->notes, index, item)
-        im_html(out, "<p class=\"note\">%s</p>", json_string_value(item));
+    for (size_t i = 0; i < repeat->findings.count; i++)
+        im_html(out, "<p class=\"notice plain\">%s</p>", repeat->findings.items[i]);
+    for (size_t i = 0; i < repeat->notes.count; i++)
+        im_html(out, "<p class=\"note\">%s</p>", repeat->notes.items[i]);
 }
 
 static void write_remarks(const struct im_row *row, GString *out) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    size_t index;
-    json_t *warning;
 
     /* Of each kind, the first. */
     for (size_t i = 0; i < row->repeats->len; i++) {
@@ -195,12 +184,11 @@ static void write_remarks(const struct im_row *row, GString *out) {
 
         if (repeat->error && g_hash_table_add(seen, (char *)repeat->error))
             im_html(out, "<p class=\"notice failed\">%s</p>", repeat->error);
-        json_array_foreach (repeat->warnings, index, warning) {
-            const char *code = im_json_get_text(warning, "code");
+        for (size_t j = 0; j < repeat->warnings.count; j++) {
+            const char *code = repeat->warnings.items[j].code;
 
             if (!code || g_hash_table_add(seen, (char *)code) || row->repeats->len == 1)
-                im_html(out, "<p class=\"notice tie\">%s</p>",
-                        im_json_get_text(warning, "message"));
+                im_html(out, "<p class=\"notice tie\">%s</p>", repeat->warnings.items[j].message);
         }
     }
     if (!isnan(row->typical->least_fps) && row->typical->stands_for > 1)

@@ -10,7 +10,7 @@ enum { CHARTS_ACROSS = 3, SUBJECTS_OPEN = 6, MOST_RUNS = 60 };
 /* Lines over named positions: the values of a setting, or runs. */
 struct lines {
     const struct im_report *report;
-    enum im_metric metric;
+    enum im_goal metric;
     const char *axis;
     const GPtrArray *label_keys;
     GPtrArray *series; /* arrays of rows */
@@ -20,7 +20,7 @@ static const struct im_row *row_at(const GPtrArray *rows, size_t index) {
     return rows->pdata[index];
 }
 
-static GPtrArray *rows_with(const GPtrArray *rows, enum im_metric metric) {
+static GPtrArray *rows_with(const GPtrArray *rows, enum im_goal metric) {
     GPtrArray *kept = g_ptr_array_new();
 
     for (size_t i = 0; i < rows->len; i++) {
@@ -30,7 +30,7 @@ static GPtrArray *rows_with(const GPtrArray *rows, enum im_metric metric) {
     return kept;
 }
 
-static const struct im_row *best_of(const GPtrArray *rows, enum im_metric metric) {
+static const struct im_row *best_of(const GPtrArray *rows, enum im_goal metric) {
     const struct im_row *best = row_at(rows, 0);
 
     for (size_t i = 1; i < rows->len; i++) {
@@ -55,7 +55,7 @@ static GPtrArray *split_listed(const struct im_report *report, const char *const
 }
 
 static int better_series_first(const void *a, const void *b, void *metric_pointer) {
-    enum im_metric metric = *(enum im_metric *)metric_pointer;
+    enum im_goal metric = *(enum im_goal *)metric_pointer;
     const struct im_row *x = best_of(*(GPtrArray *const *)a, metric);
     const struct im_row *y = best_of(*(GPtrArray *const *)b, metric);
 
@@ -63,7 +63,7 @@ static int better_series_first(const void *a, const void *b, void *metric_pointe
 }
 
 /* Returns a note on what was left out, or NULL. */
-static char *keep_best_series(GPtrArray *series, enum im_metric metric) {
+static char *keep_best_series(GPtrArray *series, enum im_goal metric) {
     guint all = series->len;
 
     if (all <= IM_PLOT_SERIES)
@@ -133,7 +133,7 @@ static void draw_series(struct im_plot *plot, const struct lines *lines, int ind
 
         if (!row)
             continue;
-        const struct im_estimate *estimate = &row->estimates[lines->metric];
+        const struct im_row_estimate *estimate = &row->estimates[lines->metric];
         g_autofree char *tip =
             g_strconcat(label, *label ? ", " : "", lines->axis, "=", names->pdata[i], ": ",
                         im_html_metric(lines->metric, estimate->value).text, NULL);
@@ -143,7 +143,7 @@ static void draw_series(struct im_plot *plot, const struct lines *lines, int ind
     }
 }
 
-static struct im_plot_axis metric_axis(enum im_metric metric) {
+static struct im_plot_axis metric_axis(enum im_goal metric) {
     return metric == IM_LATENCY ? im_axis_ms("Median latency", IM_AXIS_WIDE)
                                 : im_axis("Throughput (items/s)", IM_AXIS_WIDE);
 }
@@ -161,7 +161,7 @@ static void draw_lines(const struct lines *lines, const GPtrArray *names, const 
         g_ptr_array_add(
             labels, im_row_label(lines->report, row_at(rows, 0), lines->label_keys, lines->axis));
         for (size_t j = 0; j < rows->len; j++) {
-            const struct im_estimate *estimate = &row_at(rows, j)->estimates[lines->metric];
+            const struct im_row_estimate *estimate = &row_at(rows, j)->estimates[lines->metric];
 
             im_axis_cover(&plot.y, estimate->value);
             im_axis_cover(&plot.y, estimate->least);
@@ -177,7 +177,7 @@ static void draw_lines(const struct lines *lines, const GPtrArray *names, const 
 }
 
 /* These settings trade latency away, so latency alone would show them as useless. */
-static enum im_metric metric_for(const struct im_report *report, const char *axis) {
+static enum im_goal metric_for(const struct im_report *report, const char *axis) {
     static const char *const for_throughput[] = {"streams", "requests", "batch",
                                                  "api",     "hint",     NULL};
 
@@ -396,7 +396,7 @@ void im_section_tradeoff(const struct im_report *report, GString *out) {
 
 static void draw_platforms(const struct im_report *report, const GPtrArray *all,
                            G_GNUC_UNUSED const char *axis, GString *out) {
-    enum im_metric metric = report->metric;
+    enum im_goal metric = report->metric;
     g_autoptr(GPtrArray) rows = rows_with(all, metric);
     g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     g_autoptr(GPtrArray) platforms = split_platforms(report, rows, keys);
@@ -405,7 +405,8 @@ static void draw_platforms(const struct im_report *report, const GPtrArray *all,
     if (platforms->len < 2)
         return;
     for (size_t i = 0; i < platforms->len; i++) {
-        const struct im_estimate *best = &best_of(platforms->pdata[i], metric)->estimates[metric];
+        const struct im_row_estimate *best =
+            &best_of(platforms->pdata[i], metric)->estimates[metric];
 
         longest = fmax(longest, im_html_bar_reach(best));
     }

@@ -2,7 +2,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "report/digest/changes.h"
+#include "judge/words.h"
+#include "report/comparison/remarks.h"
+#include "report/digest/digest.h"
 #include "report/html/markup.h"
 #include "report/html/sections.h"
 
@@ -19,15 +21,6 @@ static const char *tone_of(const char *verdict) {
             return tones[i][1];
     }
     return "plain";
-}
-
-static struct im_figure signed_percent(double ratio) {
-    struct im_figure figure = {"-"};
-
-    if (isfinite(ratio))
-        snprintf(figure.text, sizeof figure.text, ratio < 1e6 ? "%+.1f%%" : "%+.2g%%",
-                 (ratio - 1) * 100);
-    return figure;
 }
 
 /* Percent of the cell's width: "no change" is in the middle, and `reach` at either end. */
@@ -50,32 +43,32 @@ static void write_mark(const char *verdict, double value, double from, double to
     im_html(out, "</svg></td>");
 }
 
-static void write_change_row(const struct im_change *change, double reach, GString *out) {
-    im_html(out, "<tr><td>%s<td>", change->label);
-    if (change->verdict)
-        im_html(out, "<span class=\"badge %s\">%s</span>", tone_of(change->verdict),
-                change->verdict);
-    if (g_strcmp0(im_json_get_text(change->source, "gate"), "tripped") == 0)
+static void write_change_row(const struct im_candidate *candidate, double reach, GString *out) {
+    const char *verdict = candidate->error ? "failed" : im_verdict_names[candidate->change.verdict];
+    const struct im_change *change = &candidate->change;
+    g_autofree char *interval = im_words_interval(change);
+
+    im_html(out, "<tr><td>%s<td>", candidate->label);
+    if (verdict)
+        im_html(out, "<span class=\"badge %s\">%s</span>", tone_of(verdict), verdict);
+    if (candidate->gate == IM_GATE_TRIPPED)
         im_html(out, " <span class=\"badge failed\">over the limit</span>");
-    im_html(out, "<td class=\"n\">%s<td class=\"n\">", signed_percent(change->ratio).text);
-    if (!isnan(change->low))
-        im_html(out, "%s to %s", signed_percent(change->low).text,
-                signed_percent(change->high).text);
-    im_html(out, "<td class=\"n\">%s<td class=\"n\">%s", im_html_ms(change->before_ms).text,
-            im_html_ms(change->after_ms).text);
-    write_mark(change->verdict, log(change->ratio), log(change->low), log(change->high), reach,
-               out);
+    im_html(out, "<td class=\"n\">%s<td class=\"n\">%s", im_words_change(change->ratio).text,
+            interval ? interval : "");
+    im_html(out, "<td class=\"n\">%s<td class=\"n\">%s", im_html_ms(candidate->baseline_ms).text,
+            im_html_ms(candidate->candidate_ms).text);
+    write_mark(verdict, log(change->ratio), log(change->low), log(change->high), reach, out);
 }
 
 static void end_heading(const char *left, const char *right, GString *out) {
     im_html(out, "<th class=\"change\"><span>← %s</span><span>%s →</span>\n", left, right);
 }
 
-static void write_changes(const GArray *changes, bool candidates, GString *out) {
+static void write_changes(const struct im_candidates *changes, bool candidates, GString *out) {
     double reach = log(1.05);
 
-    for (size_t i = 0; i < changes->len; i++) {
-        const struct im_change *change = &g_array_index(changes, struct im_change, i);
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct im_change *change = &changes->items[i].change;
         const double ends[] = {change->ratio, change->low, change->high};
 
         for (size_t j = 0; j < G_N_ELEMENTS(ends); j++)
@@ -87,145 +80,82 @@ static void write_changes(const GArray *changes, bool candidates, GString *out) 
             "<th class=\"n\">%s",
             candidates ? "Candidate" : "Case", candidates ? "Candidate" : "Current");
     end_heading("faster", "slower", out);
-    for (size_t i = 0; i < changes->len; i++)
-        write_change_row(&g_array_index(changes, struct im_change, i), reach, out);
+    for (size_t i = 0; i < changes->count; i++)
+        write_change_row(&changes->items[i], reach, out);
     im_html(out, "</table></div>");
 }
 
-/* A layer that only one side has takes no time on the other. */
-static double gained_ms(const struct im_change *layer) {
-    return fmax(layer->after_ms, 0) - fmax(layer->before_ms, 0);
-}
-
-static void write_layer_row(const struct im_change *layer, double reach_ms, GString *out) {
+static void write_layer_row(const struct im_layer_change *layer, double reach_ms, GString *out) {
     g_autofree char *status =
-        g_strdelimit(g_strdup(layer->verdict ? layer->verdict : ""), "_", ' ');
-    double change_ms = gained_ms(layer);
+        g_strdelimit(g_strdup(im_layer_status_names[layer->status]), "_", ' ');
 
-    im_html(out, "<tr><td>%s<td>%s<td>", layer->label, im_json_get_text(layer->source, "op"));
-    if (g_str_equal(status, "kernel changed"))
-        im_html(out, "%s → %s", im_json_get_text(layer->source, "baseline_kernel"),
-                im_json_get_text(layer->source, "candidate_kernel"));
-    else if (!g_str_equal(status, "matched"))
+    im_html(out, "<tr><td>%s<td>%s<td>", layer->name, layer->op);
+    if (layer->status == IM_LAYER_KERNEL_CHANGED)
+        im_html(out, "%s → %s", layer->baseline_kernel, layer->candidate_kernel);
+    else if (layer->status != IM_LAYER_MATCHED)
         im_html(out, "%s", status);
+    else
+        im_html(out, "%s", im_layer_change_stands_out(layer) ? "" : "within noise");
     im_html(out, "<td class=\"n\">%s<td class=\"n\">%s<td class=\"n\">%s%s",
-            im_html_ms(layer->before_ms).text, im_html_ms(layer->after_ms).text,
-            change_ms < 0 ? "-" : "+", im_html_ms(fabs(change_ms)).text);
-    write_mark(change_ms < 0 ? "faster" : "slower", NAN, 0, change_ms, reach_ms, out);
+            im_html_ms(layer->baseline_ms).text, im_html_ms(layer->candidate_ms).text,
+            layer->change_ms < 0 ? "-" : "+", im_html_ms(fabs(layer->change_ms)).text);
+    write_mark(layer->change_ms < 0 ? "faster" : "slower", NAN, 0, layer->change_ms, reach_ms, out);
 }
 
-static void write_layers(const struct im_change *change, GString *out) {
-    g_autoptr(GArray) layers = im_change_layers(change);
+static void write_layers(const struct im_candidate *candidate, GString *out) {
+    const struct im_layer_changes *layers = &candidate->layers;
+    size_t shown = MIN(layers->count, LAYERS_SHOWN);
+    double reach_ms = 1e-9;
 
-    if (layers->len == 0)
+    if (shown == 0)
         return;
-    double reach_ms = fmax(fabs(gained_ms(&g_array_index(layers, struct im_change, 0))), 1e-9);
-
+    for (size_t i = 0; i < shown; i++)
+        reach_ms = fmax(reach_ms, fabs(layers->items[i].change_ms));
     im_html(out,
             "<h4>The layers of %s that changed most</h4><div class=\"scroll\" tabindex=\"0\">"
             "<table class=\"layer-changes\"><tr><th>Layer<th>Operator<td><th class=\"n\">Baseline"
             "<th class=\"n\">Candidate<th class=\"n\">Change",
-            change->label);
+            candidate->label);
     end_heading("saved", "added", out);
-    for (size_t i = 0; i < MIN(layers->len, LAYERS_SHOWN); i++)
-        write_layer_row(&g_array_index(layers, struct im_change, i), reach_ms, out);
+    for (size_t i = 0; i < shown; i++)
+        write_layer_row(&layers->items[i], reach_ms, out);
     im_html(out, "</table></div><p class=\"note\">");
-    if (layers->len > LAYERS_SHOWN)
-        im_html(out, "%zu more changed less. ", (size_t)layers->len - LAYERS_SHOWN);
-    im_html(out, "Layer times come from a profiled pass, and have no interval.</p>");
+    if (layers->count > shown)
+        im_html(out, "%zu more changed less. ", layers->count - shown);
+    im_html(out, "Layer times come from profiled passes.</p>");
 }
 
-static void write_outputs(const struct im_change *change, GString *out) {
-    const json_t *outputs = json_object_get(change->source, "outputs");
-    const char *reason = im_json_get_text(outputs, "reason");
-    double difference = im_json_get_number(outputs, "max_abs_diff");
-    double cosine = im_json_get_number(outputs, "cosine");
-    bool doubtful = reason || g_strcmp0(im_json_get_text(outputs, "status"), "different") == 0;
+static void write_remarks(const struct im_comparison *comparison, GString *out) {
+    g_autoptr(GPtrArray) remarks = im_comparison_remarks(comparison);
 
-    if (!reason && isnan(difference))
-        return;
-    im_html(out, "<p class=\"%s\">Outputs of %s: %s", doubtful ? "notice tie" : "note",
-            change->label, reason ? reason : im_json_get_text(outputs, "status"));
-    if (difference > 0)
-        im_html(out, "; largest difference %s", im_format_number(difference).text);
-    if (difference > 0 && !isnan(cosine))
-        im_html(out, ", cosine %g", round(cosine * 1e6) / 1e6);
-    im_html(out, ".</p>");
-}
+    for (guint i = 0; i < remarks->len; i++) {
+        const struct im_remark *remark = remarks->pdata[i];
+        g_autofree char *heading = im_remark_heading(remark);
 
-/* For each message, the changes that have it. */
-static json_t *labels_by_warning(const GArray *changes) {
-    json_t *labels = json_object(), *warning;
-    size_t index;
-
-    for (size_t i = 0; i < changes->len; i++) {
-        const struct im_change *change = &g_array_index(changes, struct im_change, i);
-
-        json_array_foreach (json_object_get(change->source, "warnings"), index, warning) {
-            const char *text = im_json_get_text(warning, "message");
-
-            if (text && !json_object_get(labels, text))
-                json_object_set_new(labels, text, json_array());
-            if (text)
-                json_array_append_new(json_object_get(labels, text), im_json_text(change->label));
-        }
+        im_html(out, "<p class=\"%s\"><strong>%s</strong> %s</p>",
+                remark->ink == IM_INK_RED      ? "notice failed"
+                : remark->ink == IM_INK_YELLOW ? "notice tie"
+                                               : "note",
+                heading, remark->text);
     }
-    return labels;
 }
 
-static void write_warnings(const json_t *document, const GArray *changes, GString *out) {
-    g_autoptr(json_t) by_warning = labels_by_warning(changes);
-    const char *text;
-    size_t index;
-    json_t *item;
-
-    json_object_foreach (by_warning, text, item) {
-        im_html(out, "<p class=\"notice tie\"><strong>%s",
-                json_string_value(json_array_get(item, 0)));
-        if (json_array_size(item) > 1)
-            im_html(out, " and %zu more", json_array_size(item) - 1);
-        im_html(out, ":</strong> %s</p>", text);
-    }
-    json_array_foreach (json_object_get(document, "warnings"), index, item)
-        im_html(out, "<p class=\"note\">%s</p>", im_json_get_text(item, "message"));
-}
-
-static void write_unmatched(const json_t *cases, const char *side, GString *out) {
-    size_t index;
-    json_t *item;
-
-    json_array_foreach (cases, index, item)
-        im_html(out, "<p class=\"note\">Only in the %s: %s</p>", side,
-                im_json_get_text(item, "label"));
-}
-
-static void write_comparison(const json_t *document, GString *out) {
-    g_autoptr(GArray) changes = im_comparison_changes(document);
-    bool candidates = im_comparison_has_baseline(document);
-
-    im_html(out, "<article class=\"card verdict\"><h3>%s</h3>",
-            im_json_get_text(document, "summary"));
-    if (candidates)
-        im_html(out, "<p class=\"note\">The baseline is %s.</p>",
-                im_comparison_baseline_label(document));
-    write_changes(changes, candidates, out);
-    for (size_t i = 0; i < changes->len; i++) {
-        const struct im_change *change = &g_array_index(changes, struct im_change, i);
-        const char *error = im_json_get_text(change->source, "error");
-
-        if (error)
-            im_html(out, "<p class=\"notice failed\">%s: %s</p>", change->label, error);
-        write_outputs(change, out);
-    }
-    write_unmatched(json_object_get(document, "missing"), "baseline", out);
-    write_unmatched(json_object_get(document, "new"), "current run", out);
-    write_warnings(document, changes, out);
-    for (size_t i = 0; i < changes->len; i++)
-        write_layers(&g_array_index(changes, struct im_change, i), out);
+static void write_comparison(const struct im_comparison *comparison, GString *out) {
+    im_html(out, "<article class=\"card verdict\"><h3>%s</h3>", comparison->summary);
+    if (comparison->gate != IM_GATE_NONE)
+        im_html(out, "<p class=\"notice %s\"><strong>%s</strong></p>",
+                comparison->gate == IM_GATE_PASSED ? "plain" : "failed",
+                im_words_gate(comparison->gate));
+    if (!comparison->of_saved)
+        im_html(out, "<p class=\"note\">The baseline is %s.</p>", comparison->baseline_label);
+    write_changes(&comparison->candidates, !comparison->of_saved, out);
+    write_remarks(comparison, out);
+    for (size_t i = 0; i < comparison->candidates.count; i++)
+        write_layers(&comparison->candidates.items[i], out);
     im_html(out, "</article>\n");
 }
 
 void im_section_comparisons(const struct im_report *report, GString *out) {
-    for (size_t i = 0; i < json_array_size(report->comparisons); i++)
-        write_comparison(json_array_get(report->comparisons, i), out);
+    for (guint i = 0; i < report->comparisons->len; i++)
+        write_comparison(report->comparisons->pdata[i], out);
 }

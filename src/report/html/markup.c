@@ -105,7 +105,7 @@ struct im_figure im_html_percent(double fraction) {
     return figure;
 }
 
-struct im_figure im_html_metric(enum im_metric metric, double value) {
+struct im_figure im_html_metric(enum im_goal metric, double value) {
     if (metric == IM_LATENCY)
         return im_html_ms(value);
     struct im_figure figure = im_format_rate(value);
@@ -136,12 +136,12 @@ void im_html_bar(GString *out, int series, double length, double from, double to
     im_html(out, "</div>");
 }
 
-double im_html_bar_reach(const struct im_estimate *estimate) {
+double im_html_bar_reach(const struct im_row_estimate *estimate) {
     return fmax(estimate->value, estimate->most);
 }
 
-void im_html_estimate_bar(GString *out, int series, enum im_metric metric,
-                          const struct im_estimate *estimate, double longest) {
+void im_html_estimate_bar(GString *out, int series, enum im_goal metric,
+                          const struct im_row_estimate *estimate, double longest) {
     im_html(out, "<strong>%s</strong>", im_html_metric(metric, estimate->value).text);
     im_html_bar(out, series, estimate->value / longest, estimate->least / longest,
                 estimate->most / longest);

@@ -22,13 +22,13 @@ static void add_label(json_t *events, const char *what, int track, const char *n
 }
 
 /* In whole nanoseconds, so that no slice overlaps the next by rounding. */
-static void add_track(json_t *events, int track, const char *category, json_t *rows) {
+static void add_track(json_t *events, int track, const char *category,
+                      const struct im_profile_rows *rows, const struct im_mapping *mapping) {
     double start_ns = 0;
-    size_t index;
-    json_t *row;
 
-    json_array_foreach (rows, index, row) {
-        double duration_ns = round(im_json_get_number(row, "time_ms") * 1e6);
+    for (size_t i = 0; i < rows->count; i++) {
+        g_autoptr(json_t) row = im_mapping_write(mapping, &rows->items[i], json_object());
+        double duration_ns = round(rows->items[i].time_ms * 1e6);
 
         json_array_append_new(
             events, json_pack("{sO,ss,ss,si,si,sf,sf,sO}", "name", json_object_get(row, "name"),
@@ -51,8 +51,8 @@ static bool write_trace(const void *subject, const struct im_style *style, GStri
     add_label(events, "process_name", LAYER_TRACK, title);
     add_label(events, "thread_name", LAYER_TRACK, "Layers");
     add_label(events, "thread_name", STAGE_TRACK, "Stages");
-    add_track(events, LAYER_TRACK, "layer", json_object_get(result->extra, "layers"));
-    add_track(events, STAGE_TRACK, "stage", json_object_get(result->extra, "stages"));
+    add_track(events, LAYER_TRACK, "layer", &result->profile->layers, &im_layer_row_mapping);
+    add_track(events, STAGE_TRACK, "stage", &result->profile->stages, &im_stage_row_mapping);
     im_json_set_text(document, "displayTimeUnit", "ns");
     im_json_set(document, "traceEvents", events);
     im_json_print(document, out);

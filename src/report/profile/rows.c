@@ -6,95 +6,103 @@
 
 enum { BY_LAYER = 1, BY_STAGE = 2, BY_OP = 4, BY_ANY = 7, BY_STEP = BY_LAYER | BY_STAGE };
 
+/* Which member of a row a column shows, and how. */
 struct field {
     struct im_column column;
-    const char *json_key; /* NULL: the column's key */
+    enum im_member_type type;
+    size_t offset;
     int views;
     size_t least_width; /* of a terminal that shows it */
 };
 
+#define FIELD(key, title, unit, kind, member)                                                      \
+    .column = {key, title, IM_COLUMN_##unit}, .type = IM_MEMBER_##kind,                            \
+    .offset = offsetof(struct im_profile_row, member)
+
 static const struct field fields[] = {
-    {{"index", "#", IM_COLUMN_COUNT}, NULL, BY_STEP, 0},
-    {{"name", "Layer", IM_COLUMN_TEXT}, NULL, BY_LAYER, 0},
-    {{"name", "Stage", IM_COLUMN_TEXT}, NULL, BY_STAGE, 0},
-    {{"op", "Op", IM_COLUMN_TEXT}, NULL, BY_ANY, 0},
-    {{"count", "Count", IM_COLUMN_COUNT}, NULL, BY_OP, 0},
-    {{"time_ms", "Time", IM_COLUMN_MS}, NULL, BY_ANY, 0},
-    {{"stddev_ms", "SD", IM_COLUMN_MS}, NULL, BY_ANY, 150},
-    {{"share", "Share", IM_COLUMN_SHARE}, NULL, BY_ANY, 0},
-    {{NULL, "", IM_COLUMN_BAR}, "share", BY_ANY, 0},
-    {{"macs", "MACs", IM_COLUMN_SI}, NULL, BY_ANY, 125},
-    {{"gmacs_per_s", "GMAC/s", IM_COLUMN_NUMBER}, NULL, BY_ANY, 90},
-    {{"kernel", "Kernel", IM_COLUMN_TEXT}, NULL, BY_STEP, 100},
-    {{"precision", "Type", IM_COLUMN_TEXT}, NULL, BY_STEP, 115},
-    {{"device", "Device", IM_COLUMN_TEXT}, NULL, BY_STEP, 140},
-    {{"fused", "Fused", IM_COLUMN_TEXT}, NULL, BY_LAYER, 0},
-    {{"layers", "Layers", IM_COLUMN_TEXT}, NULL, BY_STAGE, 0},
-    {{"layout", NULL, IM_COLUMN_TEXT}, NULL, BY_STAGE, 0},
-    {{"calls", NULL, IM_COLUMN_NUMBER}, NULL, BY_STAGE, 0},
-    {{"inserted", NULL, IM_COLUMN_TEXT}, NULL, BY_ANY, 0},
-    {{"conversion", NULL, IM_COLUMN_TEXT}, NULL, BY_ANY, 0},
-    {{"min_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY, 0},
-    {{"median_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY, 0},
-    {{"p90_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY, 0},
-    {{"max_ms", NULL, IM_COLUMN_MS}, NULL, BY_ANY, 0},
+    {FIELD("index", "#", COUNT, COUNT, index), .views = BY_STEP},
+    {FIELD("name", "Layer", TEXT, TEXT, name), .views = BY_LAYER},
+    {FIELD("name", "Stage", TEXT, TEXT, name), .views = BY_STAGE},
+    {FIELD("op", "Op", TEXT, TEXT, op), .views = BY_ANY},
+    {FIELD("count", "Count", COUNT, COUNT, count), .views = BY_OP},
+    {FIELD("time_ms", "Time", MS, NUMBER, time_ms), .views = BY_ANY},
+    {FIELD("stddev_ms", "SD", MS, NUMBER, stddev_ms), .views = BY_ANY, .least_width = 150},
+    {FIELD("share", "Share", SHARE, NUMBER, share), .views = BY_ANY},
+    {FIELD(NULL, "", BAR, NUMBER, share), .views = BY_ANY},
+    {FIELD("macs", "MACs", SI, COUNT, macs), .views = BY_ANY, .least_width = 125},
+    {FIELD("gmacs_per_s", "GMAC/s", NUMBER, NUMBER, gmacs_per_s), .views = BY_ANY,
+     .least_width = 90},
+    {FIELD("kernel", "Kernel", TEXT, TEXT, kernel), .views = BY_STEP, .least_width = 100},
+    {FIELD("precision", "Type", TEXT, TEXT, precision), .views = BY_STEP, .least_width = 115},
+    {FIELD("device", "Device", TEXT, TEXT, device), .views = BY_STEP, .least_width = 140},
+    {FIELD("fused", "Fused", TEXT, LIST, layers), .views = BY_LAYER},
+    {FIELD("layers", "Layers", TEXT, LIST, layers), .views = BY_STAGE},
+    {FIELD("layout", NULL, TEXT, TEXT, layout), .views = BY_STAGE},
+    {FIELD("calls", NULL, NUMBER, NUMBER, calls), .views = BY_STAGE},
+    {FIELD("inserted", NULL, TEXT, FLAG, inserted), .views = BY_ANY},
+    {FIELD("conversion", NULL, TEXT, FLAG, conversion), .views = BY_ANY},
+    {FIELD("min_ms", NULL, MS, NUMBER, min_ms), .views = BY_ANY},
+    {FIELD("median_ms", NULL, MS, NUMBER, median_ms), .views = BY_ANY},
+    {FIELD("p90_ms", NULL, MS, NUMBER, p90_ms), .views = BY_ANY},
+    {FIELD("max_ms", NULL, MS, NUMBER, max_ms), .views = BY_ANY},
 };
 
-static const char *key_of(const struct field *field) {
-    return field->json_key ? field->json_key : field->column.key;
+static const struct im_profile_row *row_at(const GPtrArray *rows, size_t index) {
+    return rows->pdata[index];
 }
 
-struct entry {
-    const json_t *row;
-    size_t position;
-};
+static const char *text_of(const struct field *field, const struct im_profile_row *row) {
+    return field->type == IM_MEMBER_TEXT ? G_STRUCT_MEMBER(const char *, row, field->offset) : NULL;
+}
 
-static int compare_entries(const void *first, const void *second, void *sort) {
-    const struct entry *a = first, *b = second;
+static double number_of(const struct field *field, const struct im_profile_row *row) {
+    if (field->type == IM_MEMBER_NUMBER)
+        return G_STRUCT_MEMBER(double, row, field->offset);
+    int64_t count =
+        field->type == IM_MEMBER_COUNT ? G_STRUCT_MEMBER(int64_t, row, field->offset) : IM_UNKNOWN;
+
+    return count >= 0 ? (double)count : NAN;
+}
+
+static int compare_rows(const void *first, const void *second, void *sort) {
+    const struct im_profile_row *a = *(const struct im_profile_row *const *)first;
+    const struct im_profile_row *b = *(const struct im_profile_row *const *)second;
 
     if (strcmp(sort, "order") == 0)
-        return (a->position > b->position) - (a->position < b->position);
-    if (strcmp(sort, "name") == 0) {
-        const char *key = json_object_get(a->row, "name") ? "name" : "op";
-
-        return g_strcmp0(im_json_get_text(a->row, key), im_json_get_text(b->row, key));
-    }
-    const char *key = strcmp(sort, "macs") == 0 ? "macs" : "time_ms";
-    double x = fmax(im_json_get_number(a->row, key), 0),
-           y = fmax(im_json_get_number(b->row, key), 0);
+        return (a > b) - (a < b);
+    if (strcmp(sort, "name") == 0)
+        return a->name ? g_strcmp0(a->name, b->name) : g_strcmp0(a->op, b->op);
+    double x = fmax(strcmp(sort, "macs") == 0 ? (double)a->macs : a->time_ms, 0);
+    double y = fmax(strcmp(sort, "macs") == 0 ? (double)b->macs : b->time_ms, 0);
 
     return (x < y) - (x > y);
 }
 
-/* Takes the rows past `top` out, and returns them as one; or NULL. */
-static json_t *cut(GArray *entries, size_t top, const char *label_key) {
-    double time_ms = 0, share = 0;
+/* Takes the rows past `top` out, and sums them up in `rest`. Returns how many there were. */
+static size_t cut(GPtrArray *rows, size_t top, struct im_profile_row *rest) {
+    size_t count = top && top < rows->len ? rows->len - top : 0;
 
-    if (top == 0 || top >= entries->len)
-        return NULL;
-    json_t *rest = json_object();
-
-    g_array_sort_with_data(entries, compare_entries, "time");
-    for (size_t i = top; i < entries->len; i++) {
-        time_ms += im_json_get_number(g_array_index(entries, struct entry, i).row, "time_ms");
-        share += im_json_get_number(g_array_index(entries, struct entry, i).row, "share");
+    *rest = im_profile_row_unknown();
+    rest->time_ms = rest->share = 0;
+    if (count == 0)
+        return 0;
+    g_ptr_array_sort_with_data(rows, compare_rows, "time");
+    for (size_t i = top; i < rows->len; i++) {
+        rest->time_ms += row_at(rows, i)->time_ms;
+        rest->share += row_at(rows, i)->share;
     }
-    im_json_set(rest, label_key, json_sprintf("(%zu more)", entries->len - top));
-    im_json_set_number(rest, "time_ms", time_ms);
-    im_json_set_number(rest, "share", share);
-    g_array_set_size(entries, (guint)top);
-    return rest;
+    g_ptr_array_set_size(rows, (gint)top);
+    return count;
 }
 
-static bool says_something(const struct field *field, const GArray *entries) {
-    const char *key = key_of(field);
-    const json_t *first = NULL;
+static bool says_something(const struct field *field, const GPtrArray *rows) {
+    for (size_t i = 0; i < rows->len; i++) {
+        const struct im_profile_row *row = row_at(rows, i);
 
-    for (size_t i = 0; i < entries->len; i++) {
-        const json_t *value = json_object_get(g_array_index(entries, struct entry, i).row, key);
-
-        first = i ? first : value;
-        if (strcmp(key, "device") == 0 ? !json_equal(first, value) : !json_is_null(value))
+        if (field->offset == offsetof(struct im_profile_row, device)
+                ? g_strcmp0(row_at(rows, 0)->device, row->device) != 0
+                : text_of(field, row) || !isnan(number_of(field, row)) ||
+                      field->type == IM_MEMBER_LIST || field->type == IM_MEMBER_FLAG)
             return true;
     }
     return false;
@@ -111,47 +119,47 @@ static void append_name(GString *text, const char *name, bool for_people) {
         g_string_append(text, name);
 }
 
-static void append_names(GString *text, const json_t *names, bool for_people) {
+static void append_names(GString *text, const struct im_strings *names, bool for_people) {
     enum { MOST_SHOWN = 4 };
-    size_t count = json_array_size(names);
+    size_t count = names->count;
     size_t shown = for_people && count > MOST_SHOWN ? MOST_SHOWN - 1 : count;
 
     for (size_t i = 0; i < shown; i++) {
         g_string_append(text, i ? ", " : "");
-        append_name(text, json_string_value(json_array_get(names, i)), for_people);
+        append_name(text, names->items[i], for_people);
     }
     if (shown < count)
         g_string_append_printf(text, " and %zu more", count - shown);
 }
 
-static void add_text(struct im_table *table, const json_t *row, const char *key, bool for_people) {
-    const json_t *value = json_object_get(row, key);
+static void add_text(struct im_table *table, const struct im_profile_row *row,
+                     const struct field *field, bool for_people) {
     g_autoptr(GString) text = g_string_new(NULL);
-    bool by_op = json_object_get(row, "count");
+    bool by_op = row->count >= 0, is_list = field->type == IM_MEMBER_LIST;
 
-    if (json_is_array(value))
-        append_names(text, value, for_people);
-    else if (json_is_string(value))
-        append_name(text, json_string_value(value), for_people);
-    else if (json_is_boolean(value))
-        g_string_append(text, json_is_true(value) ? "true" : "false");
-    if (for_people && (by_op || json_is_array(value)) &&
-        json_is_true(json_object_get(row, "inserted")))
+    if (is_list)
+        append_names(text, &row->layers, for_people);
+    else if (field->type == IM_MEMBER_FLAG)
+        g_string_append(text, G_STRUCT_MEMBER(bool, row, field->offset) ? "true" : "false");
+    else if (text_of(field, row))
+        append_name(text, text_of(field, row), for_people);
+    if (for_people && (by_op || is_list) && row->inserted)
         g_string_append_printf(text, "%s(%s)", by_op ? " " : "",
-                               json_is_true(json_object_get(row, "conversion")) ? "inserted"
-                                                                                : "not traced");
-    im_table_text(table, json_is_null(value) ? NULL : text->str);
+                               row->conversion ? "inserted" : "not traced");
+    bool unknown = field->type == IM_MEMBER_TEXT && !text_of(field, row) && row->index >= 0;
+
+    im_table_text(table, unknown ? NULL : text->str);
 }
 
-static void add_row(struct im_table *table, const GPtrArray *shown, const json_t *row,
-                    bool for_people) {
+static void add_row(struct im_table *table, const GPtrArray *shown,
+                    const struct im_profile_row *row, bool for_people) {
     for (size_t i = 0; i < shown->len; i++) {
         const struct field *field = shown->pdata[i];
 
         if (field->column.type == IM_COLUMN_TEXT)
-            add_text(table, row, key_of(field), for_people);
+            add_text(table, row, field, for_people);
         else
-            im_table_number(table, im_json_get_number(row, key_of(field)));
+            im_table_number(table, number_of(field, row));
     }
 }
 
@@ -164,22 +172,24 @@ static int view_bit(const struct im_profile_view *view) {
 struct im_table *im_profile_table(const struct im_profile_view *view, const struct im_style *style,
                                   GString *left_out) {
     int by = view_bit(view);
-    const json_t *list =
-        json_object_get(im_profile_view_result(view)->extra, by == BY_OP      ? "operators"
-                                                             : by == BY_STAGE ? "stages"
-                                                                              : "layers");
+    const struct im_profile *profile = im_profile_view_result(view)->profile;
+    const struct im_profile_rows *list = by == BY_OP      ? &profile->operators
+                                         : by == BY_STAGE ? &profile->stages
+                                                          : &profile->layers;
     const char *sort = view->sort ? view->sort : view->top || by == BY_OP ? "time" : "order";
-    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+    g_autoptr(GPtrArray) rows = g_ptr_array_new();
+    struct im_profile_row rest;
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
     struct im_table *table = im_table_new(NULL, 0);
 
-    for (size_t i = 0; i < json_array_size(list); i++)
-        g_array_append_val(entries, ((struct entry){json_array_get(list, i), i}));
-    g_autoptr(json_t) rest = cut(entries, (size_t)view->top, by == BY_OP ? "op" : "name");
+    for (size_t i = 0; i < list->count; i++)
+        g_ptr_array_add(rows, &list->items[i]);
+    size_t more = cut(rows, (size_t)view->top, &rest);
 
-    g_array_sort_with_data(entries, compare_entries, (char *)sort);
+    *(by == BY_OP ? &rest.op : &rest.name) = im_arena_printf(table->arena, "(%zu more)", more);
+    g_ptr_array_sort_with_data(rows, compare_rows, (char *)sort);
     for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
-        if (!(field->views & by) || (style && !says_something(field, entries)))
+        if (!(field->views & by) || (style && !says_something(field, rows)))
             continue;
         if (left_out && style && style->width && style->width < field->least_width && by != BY_OP) {
             g_string_append_printf(left_out, "%s%s", left_out->len ? ", " : "",
@@ -189,9 +199,9 @@ struct im_table *im_profile_table(const struct im_profile_view *view, const stru
         g_ptr_array_add(shown, (void *)field);
         im_table_add_column(table, &field->column);
     }
-    for (size_t i = 0; i < entries->len; i++)
-        add_row(table, shown, g_array_index(entries, struct entry, i).row, style != NULL);
-    if (rest && style)
-        add_row(table, shown, rest, true);
+    for (size_t i = 0; i < rows->len; i++)
+        add_row(table, shown, row_at(rows, i), style != NULL);
+    if (more && style)
+        add_row(table, shown, &rest, true);
     return table;
 }

@@ -15,14 +15,14 @@ struct account_line {
 };
 
 static void fill_account(const struct im_result *result, struct account_line *lines) {
-    const json_t *extra = result->extra;
-    double rest_ms = im_json_get_number(extra, "unattributed_ms");
-    double overhead_ms = im_json_get_number(extra, "profiler_overhead_ms");
-    int64_t stalled = im_json_get_count(extra, "stalled_iterations");
+    const struct im_profile *profile = result->profile;
+    double rest_ms = profile->unattributed_ms;
+    double overhead_ms = profile->profiler_overhead_ms;
+    int64_t stalled = profile->stalled_iterations;
 
-    lines[0] = (struct account_line){"Layer sum", im_json_get_number(extra, "total_ms"), ""};
+    lines[0] = (struct account_line){"Layer sum", profile->total_ms, ""};
     g_snprintf(lines[0].remark, sizeof lines[0].remark, "mean of %s warm inferences",
-               im_format_count(im_json_get_number(extra, "profiled_iterations")).text);
+               im_format_count((double)profile->profiled_iterations).text);
     if (stalled > 0)
         g_snprintf(strchr(lines[0].remark, '\0'), 48, ", without %jd that stalled",
                    (intmax_t)stalled);
@@ -32,11 +32,11 @@ static void fill_account(const struct im_result *result, struct account_line *li
                   sizeof lines[1].remark);
     lines[2] = (struct account_line){"- Profiler overhead", overhead_ms, ""};
     g_snprintf(lines[2].remark, sizeof lines[2].remark, "a profiled inference took %s%s",
-               im_format_ms(im_json_get_number(extra, "profiled_latency_ms")).text,
+               im_format_ms(profile->profiled_latency_ms).text,
                overhead_ms < 0 ? "; negative only by noise" : "");
-    lines[3] = (struct account_line){"= Latency", result->latency.median_ms, ""};
+    lines[3] = (struct account_line){"= Latency", result->figures.median_ms, ""};
     g_snprintf(lines[3].remark, sizeof lines[3].remark, "median of %s without the profiler",
-               im_format_count((double)result->iterations).text);
+               im_format_count(result->figures.iterations).text);
 }
 
 static struct im_figure signed_ms(double time_ms) {
@@ -47,15 +47,13 @@ static struct im_figure signed_ms(double time_ms) {
     return figure;
 }
 
-static char *finding_text(const json_t *finding) {
-    return g_strconcat(im_json_get_text(finding, "message"), " ",
-                       im_json_get_text(finding, "next_step"), NULL);
+static char *finding_text(const struct im_finding *finding) {
+    return g_strconcat(finding->message, " ", finding->next_step, NULL);
 }
 
 static bool write_table(const void *subject, const struct im_style *style, GString *out,
                         struct im_error *err) {
     const struct im_result *result = im_profile_view_result(subject);
-    const json_t *findings = json_object_get(result->extra, "findings");
     g_autoptr(GString) left_out = g_string_new(NULL);
     g_autoptr(im_table) table = im_profile_table(subject, style, left_out);
     struct account_line lines[ACCOUNT_LINES];
@@ -78,8 +76,8 @@ static bool write_table(const void *subject, const struct im_style *style, GStri
         im_style_print(style, out, IM_INK_GREY, "  %s", lines[i].remark);
         g_string_append_c(out, '\n');
     }
-    for (size_t i = 0; i < json_array_size(findings); i++) {
-        g_autofree char *text = finding_text(json_array_get(findings, i));
+    for (size_t i = 0; i < result->profile->findings.count; i++) {
+        g_autofree char *text = finding_text(&result->profile->findings.items[i]);
 
         g_string_append(out, i ? "" : "\n");
         im_style_print(style, out, IM_INK_CYAN, "Finding:");
@@ -101,8 +99,6 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
     g_autoptr(im_table) table = im_profile_table(subject, style, NULL);
     g_autoptr(GString) heading = g_string_new(NULL);
     struct account_line lines[ACCOUNT_LINES];
-    size_t index;
-    json_t *item;
 
     (void)err;
     im_result_write_heading(result, &(struct im_style){0}, heading);
@@ -118,15 +114,15 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
 
         append_item(out, lines[i].label + (i ? 2 : 0), text);
     }
-    json_array_foreach (json_object_get(result->extra, "findings"), index, item) {
-        g_autofree char *text = finding_text(item);
+    for (size_t i = 0; i < result->profile->findings.count; i++) {
+        g_autofree char *text = finding_text(&result->profile->findings.items[i]);
 
         append_item(out, "Finding", text);
     }
-    json_array_foreach (json_object_get(result->extra, "notes"), index, item)
-        append_item(out, "Note", json_string_value(item));
-    json_array_foreach (result->warnings, index, item)
-        append_item(out, "Warning", im_json_get_text(item, "message"));
+    for (size_t i = 0; i < result->notes.count; i++)
+        append_item(out, "Note", result->notes.items[i]);
+    for (size_t i = 0; i < result->warnings.count; i++)
+        append_item(out, "Warning", result->warnings.items[i].message);
     return true;
 }
 

@@ -23,17 +23,17 @@ struct input {
 };
 
 struct im_feed {
-    const struct im_runtime *runtime;
+    const struct im_backend *backend;
     struct im_model *model;
     struct input *inputs;
     int64_t resident_bytes;
     bool primed, cycles;
 };
 
-struct im_feed *im_feed_new(const struct im_runtime *runtime, struct im_model *model) {
+struct im_feed *im_feed_new(const struct im_backend *backend, struct im_model *model) {
     struct im_feed *feed = im_allocate(1, sizeof *feed);
 
-    feed->runtime = runtime;
+    feed->backend = backend;
     feed->model = model;
     feed->inputs = im_allocate(model->input_count, sizeof *feed->inputs);
     for (size_t i = 0; i < model->input_count; i++)
@@ -115,7 +115,7 @@ bool im_feed_add(struct im_feed *feed, int64_t index, int64_t set, const char *p
 
 static bool copy(struct im_feed *feed, size_t slot, size_t index, const struct set *set,
                  struct im_error *err) {
-    return feed->runtime->set_input(feed->model, slot, index, set->bytes ? set->bytes : "",
+    return feed->backend->set_input(feed->model, slot, index, set->bytes ? set->bytes : "",
                                     set->size, err) ||
            im_context(err, "filling input '%s'", feed->model->inputs[index].name);
 }

@@ -6,7 +6,7 @@
 
 struct im_feed;
 
-struct im_feed *im_feed_new(const struct im_runtime *runtime, struct im_model *model);
+struct im_feed *im_feed_new(const struct im_backend *backend, struct im_model *model);
 /* Sets come in order; one that exists is replaced. */
 bool im_feed_add(struct im_feed *feed, int64_t index, int64_t set, const char *path,
                  struct im_error *err);

@@ -20,6 +20,7 @@ struct burst {
     int64_t iterations, time_ns, limit, period_ns;
     int64_t first_number; /* of its first inference, which picks the input set */
     int64_t origin_ns, count, missed;
+    int64_t behind_ns;  /* how late its first paced start is already */
     int64_t untimed_ns; /* spent on changing inputs between synchronous inferences */
     bool failed;
     struct im_error *err;
@@ -33,10 +34,11 @@ struct slot {
 };
 
 struct im_loop {
-    const struct im_runtime *runtime;
+    const struct im_backend *backend;
     struct im_model *model;
     struct im_feed *feed;
     int64_t inferences, last_start_ns;
+    int64_t behind_ns; /* its schedule, when the latest paced round ended */
 
     /* Address space for a whole round, of which `touched` samples are resident. */
     struct im_loop_sample *samples;
@@ -82,7 +84,7 @@ static int64_t sleep_until(int64_t due_ns) {
 
 /* Waits for the turn of inference `index`; true if that is more than a period past. */
 static bool await_turn(const struct burst *burst, int64_t index) {
-    int64_t due_ns = burst->origin_ns + index * burst->period_ns;
+    int64_t due_ns = burst->origin_ns - burst->behind_ns + index * burst->period_ns;
 
     return burst->period_ns && sleep_until(due_ns) - due_ns > burst->period_ns;
 }
@@ -96,7 +98,7 @@ static bool wants_more(const struct burst *burst, int64_t now_ns) {
 
 static inline bool time_one(const struct im_loop *loop, size_t slot, struct im_loop_sample *sample,
                             struct im_error *err) {
-    enum im_outcome (*infer)(struct im_model *, size_t, struct im_error *) = loop->runtime->infer;
+    enum im_outcome (*infer)(struct im_model *, size_t, struct im_error *) = loop->backend->infer;
     struct im_model *model = loop->model;
     enum im_outcome outcome;
 
@@ -112,7 +114,7 @@ static inline bool time_one(const struct im_loop *loop, size_t slot, struct im_l
 }
 
 static bool settle(const struct im_loop *loop, size_t slot, struct im_error *err) {
-    return !loop->runtime->settle || loop->runtime->settle(loop->model, slot, err);
+    return !loop->backend->settle || loop->backend->settle(loop->model, slot, err);
 }
 
 static void run_in_turn(struct im_loop *loop, struct burst *burst) {
@@ -251,7 +253,7 @@ static size_t await_lane(struct im_loop *loop, struct burst *burst, size_t first
     size_t lane = (first + step) % lanes;
 
     for (size_t i = lane * group; i < (lane + 1) * group; i++) {
-        if (loop->slots[i].unchecked && !loop->runtime->finish(loop->model, i, burst->err))
+        if (loop->slots[i].unchecked && !loop->backend->finish(loop->model, i, burst->err))
             burst->failed = true;
         loop->slots[i].unchecked = false;
     }
@@ -274,7 +276,7 @@ static void start_lane(struct im_loop *loop, struct burst *burst, size_t lane) {
         slot->sample = &loop->samples[burst->count++];
         slot->running = slot->unchecked = true;
         slot->sample->start_ns = im_clock_ns();
-        if (!loop->runtime->start(loop->model, slot->index, burst->err)) {
+        if (!loop->backend->start(loop->model, slot->index, burst->err)) {
             slot->running = slot->unchecked = false;
             burst->failed = true;
         }
@@ -310,7 +312,7 @@ static bool run_burst(struct im_loop *loop, struct burst *burst) {
     return !burst->failed;
 }
 
-struct im_loop *im_loop_new(const struct im_runtime *runtime, struct im_model *model,
+struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *model,
                             struct im_feed *feed, struct im_error *err) {
     size_t bytes = (size_t)IM_MAX_ROUND_SAMPLES * IM_SAMPLE_BYTES;
     void *samples = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
@@ -324,7 +326,7 @@ struct im_loop *im_loop_new(const struct im_runtime *runtime, struct im_model *m
 #endif
     struct im_loop *loop = im_allocate(1, sizeof *loop);
 
-    *loop = (struct im_loop){.runtime = runtime, .model = model, .feed = feed, .samples = samples};
+    *loop = (struct im_loop){.backend = backend, .model = model, .feed = feed, .samples = samples};
     loop->peak_rss_bytes = IM_UNKNOWN;
     pthread_mutex_init(&loop->lock, NULL);
     pthread_cond_init(&loop->begun, NULL);
@@ -335,7 +337,7 @@ struct im_loop *im_loop_new(const struct im_runtime *runtime, struct im_model *m
     model->on_done = on_done;
     model->listener = loop;
     im_loop_peak_rss_bytes(loop);
-    return !model->async || runtime->start || start_threads(loop, err) ? loop : NULL;
+    return !model->async || backend->start || start_threads(loop, err) ? loop : NULL;
 }
 
 /* Rounds up to whole groups, within the room for samples. */
@@ -400,6 +402,7 @@ bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct i
         .time_ns = plan->time_ns,
         .limit = whole_groups(loop, plan->limit ? plan->limit : IM_MAX_ROUND_SAMPLES),
         .period_ns = plan->period_ns,
+        .behind_ns = plan->continues ? loop->behind_ns : 0,
         .err = err,
     };
 
@@ -409,33 +412,36 @@ bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct i
     reserve(loop, plan->iterations < burst.limit ? plan->iterations : burst.limit);
     burst.first_number = loop->inferences;
     /* A paced round's first inference follows a pause, like the others. */
-    if (plan->period_ns && loop->inferences)
+    if (plan->period_ns && loop->inferences && !plan->continues)
         sleep_until(loop->last_start_ns + plan->period_ns);
     int64_t cpu_before_ns = im_process_cpu_ns();
 
     if (!run_burst(loop, &burst))
         return false;
+    int64_t due_ns = burst.origin_ns - burst.behind_ns + burst.count * burst.period_ns;
     /* Its last period is part of it, or the throughput would exceed the rate. */
-    sleep_until(burst.origin_ns + burst.count * burst.period_ns);
+    int64_t end_ns = sleep_until(due_ns);
+
+    loop->behind_ns = plan->period_ns ? end_ns - due_ns : 0;
     round->cpu_ns = im_process_cpu_ns() - cpu_before_ns;
     sum_up(loop, &burst, round);
     return true;
 }
 
-bool im_loop_outputs(struct im_loop *loop, struct im_buf *answer, struct im_buf *data,
+bool im_loop_outputs(struct im_loop *loop, int64_t set, struct im_buf *answer, struct im_buf *data,
                      struct im_error *err) {
     struct im_loop_sample unused;
 
     if (!im_feed_prime(loop->feed, err))
         return false;
     if (loop->model->group > 1) {
-        struct burst burst = {.iterations = 1, .limit = 1, .err = err};
+        struct burst burst = {.iterations = 1, .limit = 1, .first_number = set, .err = err};
 
-        return run_burst(loop, &burst) && loop->runtime->outputs(loop->model, answer, data, err);
+        return run_burst(loop, &burst) && loop->backend->outputs(loop->model, answer, data, err);
     }
     loop->inferences++;
-    return im_feed_select(loop->feed, 0, 0, err) && time_one(loop, 0, &unused, err) &&
-           loop->runtime->outputs(loop->model, answer, data, err) && settle(loop, 0, err);
+    return im_feed_select(loop->feed, 0, set, err) && time_one(loop, 0, &unused, err) &&
+           loop->backend->outputs(loop->model, answer, data, err) && settle(loop, 0, err);
 }
 
 int64_t im_loop_inferences(const struct im_loop *loop) {

@@ -11,6 +11,7 @@ struct im_loop_sample {
 /* RUN of protocol/worker_protocol.h; 0 leaves a field out. */
 struct im_loop_plan {
     int64_t iterations, time_ns, limit, warmup, period_ns;
+    bool continues;
 };
 
 struct im_loop_round {
@@ -20,12 +21,12 @@ struct im_loop_round {
 
 struct im_loop;
 
-struct im_loop *im_loop_new(const struct im_runtime *runtime, struct im_model *model,
+struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *model,
                             struct im_feed *feed, struct im_error *err);
 bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct im_loop_round *round,
                  struct im_error *err);
-/* Runs slot 0 on input set 0, and reads its outputs. */
-bool im_loop_outputs(struct im_loop *loop, struct im_buf *answer, struct im_buf *data,
+/* Runs slot 0 on an input set, and reads its outputs. */
+bool im_loop_outputs(struct im_loop *loop, int64_t set, struct im_buf *answer, struct im_buf *data,
                      struct im_error *err);
 /* Every inference so far, timed or not. */
 int64_t im_loop_inferences(const struct im_loop *loop);

@@ -6,7 +6,7 @@
 
 #include "protocol/clock.h"
 #include "runner/backend/support.h"
-#include "runner/worker/session.h"
+#include "runner/worker/requests.h"
 #include "runner/worker/worker.h"
 
 enum { EXIT_USAGE = 2, DEFAULT_TIME_S = 3, DEFAULT_WARMUP = 5 };
@@ -116,23 +116,23 @@ static bool parse(char **arguments, struct im_buf *requests, struct im_error *er
     return true;
 }
 
-static bool send_inputs(struct im_session *session, const struct im_buf *inputs,
+static bool send_inputs(struct im_worker_state *state, const struct im_buf *inputs,
                         struct im_error *err) {
     int64_t index = 0;
 
     for (struct im_field field = {0}; im_fields_next(inputs, &field); index++) {
-        if (!im_feed_add(session->feed, index, 0, field.value, err))
+        if (!im_feed_add(state->feed, index, 0, field.value, err))
             return false;
     }
     return true;
 }
 
-static void print_model(const struct im_session *session, const struct im_buf *inputs) {
-    const struct im_model *model = session->model;
+static void print_model(const struct im_worker_state *state, const struct im_buf *inputs) {
+    const struct im_model *model = state->model;
     const size_t prefix = strlen("effective.");
     struct im_field file = {0};
 
-    printf("Runtime      %s %s\n", session->library.backend->name, session->library.version);
+    printf("Runtime      %s %s\n", state->library.backend->name, state->library.version);
     printf("Settings     api=%s requests=%zu", model->async ? "async" : "sync", model->slot_count);
     for (struct im_field field = {0}; im_fields_next(&model->report, &field);) {
         if (strncmp(field.key, "effective.", prefix) == 0)
@@ -161,7 +161,7 @@ static int ascending(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static void print_round(const struct im_session_answer *answer) {
+static void print_round(const struct im_answer *answer) {
     size_t count = (size_t)answer->round.count;
     int64_t peak_bytes = im_fields_get_int(&answer->fields, "peak_rss_bytes", IM_UNKNOWN);
 
@@ -182,18 +182,18 @@ static void print_round(const struct im_session_answer *answer) {
 }
 
 static bool bench(const struct im_buf *requests, struct im_error *err) {
-    struct im_session session = {0};
-    struct im_session_answer answer = {0};
-    bool ok = im_session_handle(&session, IM_MSG_DESCRIBE, &requests[DESCRIBE], &answer, err) &&
-              im_session_handle(&session, IM_MSG_LOAD, &requests[LOAD], &answer, err) &&
-              send_inputs(&session, &requests[INPUTS], err);
+    struct im_worker_state state = {0};
+    struct im_answer answer = {0};
+    bool ok = im_requests_handle(&state, IM_MSG_DESCRIBE, &requests[DESCRIBE], &answer, err) &&
+              im_requests_handle(&state, IM_MSG_LOAD, &requests[LOAD], &answer, err) &&
+              send_inputs(&state, &requests[INPUTS], err);
 
     if (ok)
-        print_model(&session, &requests[INPUTS]);
-    ok = ok && im_session_handle(&session, IM_MSG_RUN, &requests[RUN], &answer, err);
+        print_model(&state, &requests[INPUTS]);
+    ok = ok && im_requests_handle(&state, IM_MSG_RUN, &requests[RUN], &answer, err);
     if (ok)
         print_round(&answer);
-    im_session_answer_free(&answer);
+    im_answer_free(&answer);
     return ok;
 }
 
@@ -209,7 +209,7 @@ int im_standalone_main(int argc, char **argv) {
             return fputs(usage, stdout) < 0;
     }
     if (parse(argv + first, requests, &err) && bench(requests, &err))
-        im_session_exit(EXIT_SUCCESS);
+        im_requests_exit(EXIT_SUCCESS);
     fprintf(stderr, "infermeter-runner: %s\n", err.message);
-    im_session_exit(err.kind == IM_ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE);
+    im_requests_exit(err.kind == IM_ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE);
 }

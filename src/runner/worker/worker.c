@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "protocol/worker_protocol.h"
-#include "runner/worker/session.h"
+#include "runner/worker/requests.h"
 
 /* Small, because the pieces count as the worker's memory. */
 enum { PIECE_BYTES = 1 << 16, PIECE_SAMPLES = PIECE_BYTES / IM_SAMPLE_BYTES };
@@ -36,7 +36,7 @@ static bool send_samples(uint16_t worker, const struct im_loop_round *round) {
     return true;
 }
 
-static bool send_answer(uint16_t worker, const struct im_session_answer *answer) {
+static bool send_answer(uint16_t worker, const struct im_answer *answer) {
     for (size_t done = 0; done < answer->data.size; done += PIECE_BYTES) {
         size_t left = answer->data.size - done;
 
@@ -48,11 +48,11 @@ static bool send_answer(uint16_t worker, const struct im_session_answer *answer)
            send_frame(IM_MSG_OK, worker, answer->fields.data, answer->fields.size);
 }
 
-static bool serve(struct im_session *session, const struct im_frame *request) {
-    struct im_session_answer answer = {0};
+static bool serve(struct im_worker_state *state, const struct im_frame *request) {
+    struct im_answer answer = {0};
     struct im_error err = {0};
     IM_AUTO_BUF refusal = {0};
-    bool ok = im_session_handle(session, request->type, &request->payload, &answer, &err);
+    bool ok = im_requests_handle(state, request->type, &request->payload, &answer, &err);
 
     if (ok && answer.fields.size > IM_FRAME_MAX_PAYLOAD_BYTES)
         ok = im_fail(&err, IM_ERR_RUNTIME, "the model's input or output names exceed 1 MiB");
@@ -62,7 +62,7 @@ static bool serve(struct im_session *session, const struct im_frame *request) {
     bool sent = ok ? send_answer(request->worker, &answer)
                    : im_write_all(IM_WORKER_DESCRIPTOR, refusal.data, refusal.size);
 
-    im_session_answer_free(&answer);
+    im_answer_free(&answer);
     return sent;
 }
 
@@ -83,7 +83,7 @@ static enum im_frame_status receive(struct im_buf *pending, struct im_frame *fra
 }
 
 int im_worker_main(void) {
-    struct im_session session = {0};
+    struct im_worker_state state = {0};
     struct im_frame request = {0};
     struct im_buf pending = {0};
     enum im_frame_status status;
@@ -96,8 +96,8 @@ int im_worker_main(void) {
     /* So that the runtime's last lines survive its crash. */
     setvbuf(stdout, NULL, _IOLBF, 0);
     while ((status = receive(&pending, &request)) == IM_FRAME_WHOLE) {
-        if (!serve(&session, &request))
+        if (!serve(&state, &request))
             break;
     }
-    im_session_exit(status == IM_FRAME_PARTIAL ? 0 : 1);
+    im_requests_exit(status == IM_FRAME_PARTIAL ? 0 : 1);
 }

@@ -1,0 +1,60 @@
+/* The options of gates, and the exit status that gates give. */
+#ifndef IM_CLI_GATES_H
+#define IM_CLI_GATES_H
+
+#include "cli/command.h"
+#include "judge/comparison.h"
+
+/* Option rows for the struct im_criteria at offset `at`. */
+/* clang-format off */
+#define IM_CRITERION(at, field) .offset = (at) + offsetof(struct im_criteria, field)
+#define IM_REQUIRE_OPTIONS(at)                                                                     \
+    {.name = "require", .value = "FIELD<=VALUE", .type = IM_OPTION_LIST,                           \
+     IM_CRITERION(at, require), .check = im_requirement_check,                                     \
+     .help = "Exit with 3 unless this holds, such as 'p99_ms<=20', 'peak_rss_bytes<=150MB' or "    \
+             "'throughput_fps>=30'; with 4 if that cannot be shown. May be repeated."},            \
+    {.name = "allow-undecided", .type = IM_OPTION_FLAG, IM_CRITERION(at, allow_undecided),         \
+     .help = "Let a gate pass that the evidence cannot decide."}
+#define IM_ALLOW_MISSING_OPTION(at)                                                                \
+    {.name = "allow-missing", .type = IM_OPTION_FLAG, IM_CRITERION(at, allow_missing),             \
+     .help = "Let a gate pass although a case of the baseline, or a planned run, is missing."}
+#define IM_CRITERIA_OPTIONS(at)                                                                    \
+    {.name = "fail-if-slower", .value = "PERCENT", .type = IM_OPTION_PERCENT, .max = 100000,       \
+     IM_CRITERION(at, fail_if_slower),                                                             \
+     .help = "Exit with 3 if it takes more than this much extra time; with 4 if that cannot be "   \
+             "ruled out."},                                                                        \
+    IM_REQUIRE_OPTIONS(at),                                                                        \
+    IM_ALLOW_MISSING_OPTION(at),                                                                   \
+    {.name = "tolerance", .value = "PERCENT", .type = IM_OPTION_PERCENT, .max = 1000,              \
+     IM_CRITERION(at, tolerance),                                                                  \
+     .help = "A change that is known to be smaller than this is 'same'. Default: 1%."},            \
+    {.name = "confidence", .value = "PERCENT", .type = IM_OPTION_PERCENT, .min = 50, .max = 99.99, \
+     IM_CRITERION(at, confidence),                                                                 \
+     .help = "The chance that all intervals hold together. Default: 95%."}
+/* clang-format on */
+
+/* Limits on the outputs, which are requirements in another spelling. NaN leaves one out. */
+struct im_output_limits {
+    double max_abs_diff, min_cosine, min_top1;
+};
+
+void im_output_limits_add(const struct im_output_limits *limits, struct im_criteria *criteria,
+                          struct im_arena *arena);
+
+/* The exit status of a command with a gate of this outcome that would otherwise give `status`. */
+int im_cli_gate_status(enum im_gate gate, int status);
+/* Prints each check that has not passed, and returns the same. */
+int im_cli_tell_checks(const struct im_checks *checks, const struct im_criteria *criteria,
+                       int status);
+
+/* For a command with no baseline: refuses a requirement that needs one. */
+bool im_cli_check_requirements(const struct im_criteria *criteria, struct im_error *err);
+/* Holds a result to the requirements, and gives it a warning or a note for each. */
+enum im_gate im_cli_require(struct im_result *result, const struct im_criteria *criteria);
+
+extern const struct im_format *const im_comparison_formats[];
+
+/* Writes the outputs, and returns the exit status that the comparison calls for. */
+int im_cli_finish_comparison(const struct im_call *call, const struct im_collection *collection);
+
+#endif

@@ -1,0 +1,23 @@
+/* A fresh process for each side, which take short turns while the others are stopped. */
+#ifndef IM_COMPARE_PROCESS_SET_H
+#define IM_COMPARE_PROCESS_SET_H
+
+#include "compare/side.h"
+#include "measure/length.h"
+
+struct im_process_set {
+    struct im_target *target;
+    GRand *random;
+    struct im_length length;
+    int64_t turns;      /* of each side; 0: as many as suit the time */
+    int64_t longest_ns; /* of the turns together, unless two for each side take longer */
+    int64_t link_ns;    /* the quickest round trip seen; 0 before the first */
+    double tolerance;   /* the comparison's */
+};
+
+/* Starts and runs the sides (struct im_side) in this order and fills their `turns`. A side that
+ * fails gets the error in its result, and the others go on. Fails only when the target does, or on
+ * Ctrl-C. */
+bool im_process_set_run(struct im_process_set *set, const GPtrArray *sides, struct im_error *err);
+
+#endif

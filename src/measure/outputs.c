@@ -1,0 +1,122 @@
+#include "measure/outputs.h"
+
+#include <string.h>
+
+#include "inputs/elements.h"
+#include "judge/fingerprint.h"
+#include "measure/load.h"
+#include "protocol/fields.h"
+
+static bool read_tensors(struct im_outputs *outputs) {
+    const struct im_buf *data = &outputs->reply.data;
+    struct im_output *tensor = NULL;
+    size_t offset = 0;
+    int64_t size;
+
+    for (struct im_field field = {0}; im_fields_next(&outputs->reply.fields, &field);) {
+        if (strcmp(field.key, "output") == 0) {
+            tensor = IM_LIST_ADD(&outputs->tensors, outputs->arena);
+            *tensor = (struct im_output){.name = field.value, .shape.rank = IM_UNKNOWN};
+        } else if (tensor && strcmp(field.key, "type") == 0) {
+            tensor->type = im_dtype_from_name(field.value);
+        } else if (tensor && strcmp(field.key, "shape") == 0) {
+            im_shape_parse(field.value, &tensor->shape);
+        } else if (tensor && strcmp(field.key, "bytes") == 0) {
+            if (!im_parse_int(field.value, &size) || (uint64_t)size > data->size - offset)
+                return false;
+            tensor->bytes = size ? data->data + offset : NULL;
+            tensor->size = (size_t)size;
+            offset += tensor->size;
+        }
+    }
+    return true;
+}
+
+struct im_outputs *im_outputs_fetch(struct im_worker *worker, size_t set, struct im_error *err) {
+    g_autoptr(im_outputs) outputs = g_new0(struct im_outputs, 1);
+    IM_AUTO_BUF fields = {0};
+
+    outputs->arena = im_arena_new();
+    im_fields_add_int(&fields, "set", (int64_t)set);
+    if (!im_worker_request(worker, IM_MSG_OUTPUTS, &fields, im_worker_patience_ns(worker),
+                           &outputs->reply, err))
+        return NULL;
+    if (read_tensors(outputs))
+        return g_steal_pointer(&outputs);
+    im_error_set(err, IM_ERR_RUNTIME, "the runner sent outputs that are not whole");
+    return NULL;
+}
+
+void im_outputs_free(struct im_outputs *outputs) {
+    if (!outputs)
+        return;
+    im_reply_clear(&outputs->reply);
+    im_arena_free(outputs->arena);
+    g_free(outputs);
+}
+
+int64_t im_output_count(const struct im_output *output) {
+    int64_t count = im_shape_elements(&output->shape);
+    bool readable = count >= 0 && im_element_supported(output->type) &&
+                    (size_t)count / 8 <= output->size &&
+                    im_element_bytes(output->type, (size_t)count) == output->size;
+
+    return readable ? count : IM_UNKNOWN;
+}
+
+double im_output_value(const struct im_output *output, size_t index) {
+    return im_element_read(output->bytes, output->type, index);
+}
+
+static void list_tensors(const struct im_outputs *outputs, struct im_result *result) {
+    for (size_t i = 0; i < outputs->tensors.count; i++) {
+        const struct im_output *output = &outputs->tensors.items[i];
+
+        *IM_LIST_ADD(&result->outputs, result->arena) =
+            (struct im_tensor_info){.name = im_arena_strdup(result->arena, output->name),
+                                    .type = output->type ? im_dtype_name(output->type) : NULL,
+                                    .shape = output->shape};
+    }
+}
+
+static void add_set(const struct im_outputs *outputs, struct im_fingerprint *fingerprint,
+                    struct im_result *result) {
+    if (result->outputs.count == 0)
+        list_tensors(outputs, result);
+    for (size_t i = 0; i < outputs->tensors.count; i++) {
+        const struct im_output *output = &outputs->tensors.items[i];
+
+        for (int64_t j = 0, count = im_output_count(output); j < count; j++)
+            im_fingerprint_add(fingerprint, i, im_output_value(output, (size_t)j));
+    }
+}
+
+static void keep_fingerprint(const struct im_fingerprint *fingerprint, struct im_result *result) {
+    g_autofree char *text = im_fingerprint_text(fingerprint, &result->inputs);
+
+    result->output_fingerprint = im_arena_strdup(result->arena, text);
+    result->figures.nan_outputs = (double)fingerprint->nan_count;
+}
+
+void im_outputs_record(struct im_outputs *const *sets, size_t count, struct im_result *result) {
+    struct im_fingerprint fingerprint = {0};
+
+    for (size_t i = 0; i < count; i++)
+        add_set(sets[i], &fingerprint, result);
+    keep_fingerprint(&fingerprint, result);
+}
+
+bool im_outputs_fetch_record(struct im_worker *worker, const struct im_case *subject,
+                             struct im_result *result, struct im_error *err) {
+    struct im_fingerprint fingerprint = {0};
+
+    for (size_t set = 0; set < im_case_set_count(subject); set++) {
+        g_autoptr(im_outputs) outputs = im_outputs_fetch(worker, set, err);
+
+        if (!outputs)
+            return err->kind == IM_ERR_RUNTIME;
+        add_set(outputs, &fingerprint, result);
+    }
+    keep_fingerprint(&fingerprint, result);
+    return true;
+}

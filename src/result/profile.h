@@ -1,0 +1,60 @@
+/* Where a result's time goes. docs/profile.md has its JSON keys. Strings and lists are in the
+ * result's arena; what is unknown is NULL, NaN or IM_UNKNOWN. */
+#ifndef IM_RESULT_PROFILE_H
+#define IM_RESULT_PROFILE_H
+
+#include "options/option.h"
+#include "result/mapping.h"
+
+/* A stage, a layer or an operator. Times are per inference. */
+struct im_profile_row {
+    int64_t index; /* of its first stage, from 1 */
+    const char *name, *op, *kernel, *precision, *device;
+    bool inserted, conversion;
+    double time_ms, share, gmacs_per_s;
+    int64_t macs;
+    double min_ms, median_ms, p90_ms, max_ms, stddev_ms;
+
+    /* A stage's source layers, or those that were fused into a layer. */
+    struct im_strings layers;
+    /* Of a stage. */
+    const char *layout;
+    int64_t parent;
+    double calls;
+    /* Of a stage in benchmark_app's log. */
+    const char *status;
+    double cpu_ms;
+    /* Of a layer. */
+    IM_LIST_OF(int64_t) stages;
+    /* Of an operator: its layers. */
+    int64_t count;
+};
+
+struct im_profile_rows {
+    struct im_profile_row *items;
+    size_t count;
+};
+
+struct im_finding {
+    const char *code, *message, *next_step;
+    double share;
+    struct im_strings layers;
+};
+
+struct im_profile {
+    double total_ms, unattributed_ms, profiler_overhead_ms, profiled_latency_ms;
+    double conversion_ms, traced_share;
+    int64_t profiled_iterations, stalled_iterations;
+    struct im_profile_rows stages, layers, operators; /* a log gives only stages */
+    struct im_strings folded_layers;
+    IM_LIST_OF(struct im_finding) findings;
+};
+
+/* With everything unknown. */
+struct im_profile *im_profile_new(struct im_arena *arena);
+struct im_profile_row im_profile_row_unknown(void);
+
+extern const struct im_mapping im_profile_mapping;
+extern const struct im_mapping im_stage_row_mapping, im_layer_row_mapping, im_operator_row_mapping;
+
+#endif
