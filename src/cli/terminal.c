@@ -2,16 +2,19 @@
 #include "cli/terminal.h"
 
 #include <math.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "util/interrupt.h"
 #include "util/log.h"
 #include "util/text.h"
 
-enum { BAR_WIDTH = 20, USUAL_WIDTH = 80 };
+enum { BAR_WIDTH = 20, USUAL_WIDTH = 80, ANSWER_BYTES = 4096 };
 
 /* Guarded by the log's lock. */
 static struct {
@@ -114,10 +117,39 @@ static void show(enum im_log_level level, const char *text, double fraction) {
     fputs(out->str, stderr);
 }
 
+/* Some CI services run their jobs on a terminal, and reading would stop a background job. */
+static bool someone_can_answer(void) {
+    const char *ci = g_getenv("CI");
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO) && !terminal.no_progress && !(ci && *ci) &&
+           (foreground <= 0 || foreground == getpgrp());
+}
+
+static bool ask(const char *question) {
+    struct pollfd watched[] = {{.fd = STDIN_FILENO, .events = POLLIN},
+                               {.fd = im_interrupt_descriptor(), .events = POLLIN}};
+    g_autoptr(GString) out = g_string_new(NULL);
+    char answer[ANSWER_BYTES + 1] = "";
+
+    if (!someone_can_answer())
+        return false;
+    erase_progress(out);
+    /* What was typed before the question does not answer it. */
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    fprintf(stderr, "%s%s [y/N] ", out->str, question);
+    while (!im_interrupted() && poll(watched, G_N_ELEMENTS(watched), -1) < 0)
+        continue;
+    if (im_interrupted() || read(STDIN_FILENO, answer, ANSWER_BYTES) <= 0)
+        fputc('\n', stderr);
+    return g_regex_match_simple("^\\s*y(es)?\\s*$", answer, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 void im_terminal_start(bool verbose, bool quiet) {
     terminal.verbose = verbose;
     terminal.quiet = quiet;
     im_log_set_sink(show);
+    im_log_set_asker(ask);
 }
 
 void im_terminal_hide_progress(void) {

@@ -21,9 +21,7 @@ static struct survey survey(const struct im_side *sides, size_t count,
         const struct im_case *subject = sides[i].subject;
         struct im_error ignored;
         g_autoptr(im_runtime_copy) runtime =
-            subject ? im_runtimes_select(subject->settings->runtime, subject->graph->format,
-                                         im_target_platform(target), &ignored)
-                    : NULL;
+            subject ? im_worker_runtime(target, subject, &ignored) : NULL;
 
         if (!runtime)
             continue;

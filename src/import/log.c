@@ -286,7 +286,8 @@ static bool read_figure(struct reader *reader, const char *text) {
     if (reader->block == OVERALL_LATENCY && matches(reader, LATENCY_PART, text)) {
         read_latency_part(reader);
     } else if (strstr(text, "Count:") && matches(reader, COUNT, text)) {
-        unfinished(reader)->figures.iterations = (double)g_ascii_strtoll(group(reader, 1), NULL, 10);
+        unfinished(reader)->figures.iterations =
+            (double)g_ascii_strtoll(group(reader, 1), NULL, 10);
     } else if (strstr(text, "Duration:") && matches(reader, DURATION, text)) {
         if (reader->run) /* test runners print such a line too */
             reader->run->duration_ms =

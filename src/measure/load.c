@@ -7,6 +7,7 @@
 #include "protocol/fields.h"
 #include "result/identity.h"
 #include "runtimes/runtimes.h"
+#include "util/log.h"
 
 #define LOAD_PATIENCE_NS (600 * IM_NS_PER_S)
 #define STEP_PATIENCE_NS (120 * IM_NS_PER_S)
@@ -42,13 +43,16 @@ static bool open_runtime(struct im_worker *worker, const struct im_runtime_copy 
     g_autofree char *library =
         g_build_filename(folder, runtime->library + strlen(runtime->folder), NULL);
     g_autofree char *library_folder = g_path_get_dirname(library);
+    g_autoptr(im_arena) arena = im_arena_new();
+    struct im_strings env =
+        im_runtime_copy_environment(runtime, library_folder, &settings->env, arena);
     IM_AUTO_BUF fields = {0};
     IM_AUTO_REPLY reply = {0};
 
     worker->spawned_ns = im_clock_ns();
     if (settings->timeout_s > 0)
         worker->deadline_ns = worker->spawned_ns + (int64_t)(settings->timeout_s * 1e9);
-    worker->number = im_target_spawn(worker->target, library_folder, &settings->env, err);
+    worker->number = im_target_spawn(worker->target, library_folder, &env, err);
     im_fields_add(&fields, "runtime", runtime->name);
     im_fields_add(&fields, "library", library);
     im_fields_add(&fields, "cpus", cpus);
@@ -240,6 +244,17 @@ static bool load_model(struct im_worker *worker, const char *model, enum im_work
            send_inputs(worker, &reply.fields, err);
 }
 
+struct im_runtime_copy *im_worker_runtime(const struct im_target *target,
+                                          const struct im_case *subject, struct im_error *err) {
+    struct im_runtime_need need = {.wanted = subject->settings->runtime,
+                                   .format = subject->graph->format,
+                                   .platform = im_target_platform(target),
+                                   .device = subject->settings->device,
+                                   .ask = im_log_ask};
+
+    return im_runtimes_obtain(&need, err);
+}
+
 bool im_worker_load(struct im_worker *worker, enum im_worker_flags flags, struct im_error *err) {
     const struct im_case *subject = worker->subject;
     struct im_result *result = worker->result;
@@ -247,17 +262,13 @@ bool im_worker_load(struct im_worker *worker, enum im_worker_flags flags, struct
     worker->records = !result->effective;
     if (!result->target)
         result->target = json_deep_copy(im_target_facts(worker->target));
-    g_autoptr(im_runtime_copy) runtime =
-        im_runtimes_select(subject->settings->runtime, subject->graph->format,
-                           im_target_platform(worker->target), err);
+    g_autoptr(im_runtime_copy) runtime = im_worker_runtime(worker->target, subject, err);
 
     if (!runtime)
         return false;
-    im_runtime_copy_narrow(runtime, subject->settings->device);
     if (worker->records && !record_runtime(worker, runtime, err))
         return false;
     g_autofree char *model = place_model(worker, err);
-
     bool loaded =
         model && open_runtime(worker, runtime, err) && load_model(worker, model, flags, err);
 

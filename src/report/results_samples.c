@@ -52,8 +52,8 @@ void im_result_write_trimmed(const struct im_result *result, const struct im_sty
 
     im_style_print(style, out, IM_INK_BOLD, "Latency (ms)");
     g_string_append_printf(out, "\n  Low: %.3f  High: %.3f  Average: All: %.3f  Last: %.3f",
-                           figures->trimmed_low_ms, figures->trimmed_high_ms, figures->trimmed_average_all_ms,
-                           figures->trimmed_average_last_ms);
+                           figures->trimmed_low_ms, figures->trimmed_high_ms,
+                           figures->trimmed_average_all_ms, figures->trimmed_average_last_ms);
 }
 
 void im_result_write_listing(const struct im_result *result, const struct im_style *style,

@@ -51,7 +51,6 @@ struct im_runtime_kind {
     /* Optional regular expressions for a device, and a KEY=VALUE, that no other runtime takes. */
     const char *own_devices, *own_properties;
     const char *log_error_prefix; /* where it returns a bare status and prints the cause */
-    bool has_streams;
     bool profile_is_bounded; /* it keeps means, not an event for each layer and inference */
     bool profile_ends_when_read;
 

@@ -3,10 +3,23 @@
 #include <glib.h>
 
 static void (*current_sink)(enum im_log_level, const char *, double);
+static bool (*current_asker)(const char *);
 static GMutex sink_lock;
 
 void im_log_set_sink(void (*sink)(enum im_log_level level, const char *text, double fraction)) {
     current_sink = sink;
+}
+
+void im_log_set_asker(bool (*asker)(const char *question)) {
+    current_asker = asker;
+}
+
+bool im_log_ask(const char *question) {
+    g_mutex_lock(&sink_lock);
+    bool agreed = current_asker && current_asker(question);
+
+    g_mutex_unlock(&sink_lock);
+    return agreed;
 }
 
 IM_PRINTF(3, 0)

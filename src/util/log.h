@@ -18,4 +18,8 @@ void im_log_set_sink(void (*sink)(enum im_log_level level, const char *text, dou
 void im_log(enum im_log_level level, const char *format, ...) IM_PRINTF(2, 3);
 void im_log_progress(double fraction, const char *format, ...) IM_PRINTF(2, 3);
 
+/* A yes-or-no question, during which other threads' messages wait. Without an asker, it is no. */
+void im_log_set_asker(bool (*asker)(const char *question));
+bool im_log_ask(const char *question);
+
 #endif

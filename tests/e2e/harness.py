@@ -40,6 +40,7 @@ class Program:
         )
         self.env.update(
             INFERMETER_HOME=str(home),
+            INFERMETER_MAVEN_URL=(Path(folder) / "no-maven").as_uri(),
             ASAN_OPTIONS=f"exitcode={SANITIZER_EXIT}",
             UBSAN_OPTIONS=f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
             **env,

@@ -11,11 +11,11 @@
 #include "options/config.h"
 #include "options/settings.h"
 #include "protocol/fields.h"
+#include "result/identity.h"
 #include "result/result.h"
 #include "stats/steady.h"
 #include "table/table.h"
 #include "util/text.h"
-#include "result/identity.h"
 
 static void add_round_ms(struct im_result *result, const double *samples_ms, size_t count) {
     struct im_round round = {.samples = g_new(struct im_sample, count), .count = count};
@@ -251,8 +251,7 @@ static void waits_for_a_batch_timeout_get_a_warning(void **state) {
         im_quality_check_steadiness(result);
         assert_int_equal(result->warnings.count, stalled);
         if (stalled)
-            assert_string_equal(result->warnings.items[0].code,
-                                "batch_timeout");
+            assert_string_equal(result->warnings.items[0].code, "batch_timeout");
     }
 }
 

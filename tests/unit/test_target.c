@@ -85,8 +85,7 @@ static bool throttled(const char *before, const char *after, bool fixed_clocks) 
     im_result_add_round(result, &(struct im_round){.before = json_loads(before, 0, NULL),
                                                    .after = json_loads(after, 0, NULL)});
     im_readings_assess(result, fixed_clocks);
-    return result->warnings.count && g_strcmp0(result->warnings.items[0].code, "throttling") ==
-           0;
+    return result->warnings.count && g_strcmp0(result->warnings.items[0].code, "throttling") == 0;
 }
 
 static void a_falling_clock_is_throttling_unless_the_governor_explains_it(void **state) {

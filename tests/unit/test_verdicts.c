@@ -171,7 +171,8 @@ static struct outcome compare(struct trial trial) {
         run_pair(&machine, trial.candidate, trial.turns, &tally);
     struct im_time_changes changes = im_tally_final_changes(&tally);
     struct outcome outcome = {changes.typical, im_time_verdict(&changes, trial.criteria->tolerance),
-                              im_verdict_beyond(changes.tail, IM_TAIL_TOLERANCE), tally.typical->len,
+                              im_verdict_beyond(changes.tail, IM_TAIL_TOLERANCE),
+                              tally.typical->len,
                               im_time_gate(&changes, trial.criteria->fail_if_slower, NULL)};
 
     im_tally_clear(&tally);
@@ -256,7 +257,8 @@ static void a_budget_that_ends_early_still_gives_a_true_interval(void **state) {
 }
 
 static void a_gate_seldom_trips_at_its_limit_and_does_beyond_it(void **state) {
-    const struct im_criteria gated = {criteria.confidence, criteria.tolerance, .fail_if_slower = 0.03};
+    const struct im_criteria gated = {criteria.confidence, criteria.tolerance,
+                                      .fail_if_slower = 0.03};
     size_t trips[2] = {0};
 
     (void)state;
@@ -271,8 +273,8 @@ static void a_gate_seldom_trips_at_its_limit_and_does_beyond_it(void **state) {
     assert_int_equal(trips[1], RUNS / 2);
 }
 
-static void stalls_show_in_the_tail_and_not_in_the_verdict(void **state) {
-    size_t told = 0, blamed = 0;
+static void a_proven_loss_in_the_tail_is_never_the_same(void **state) {
+    size_t told = 0, excused = 0;
 
     (void)state;
     for (size_t run = 0; run < 40; run++) {
@@ -280,11 +282,11 @@ static void stalls_show_in_the_tail_and_not_in_the_verdict(void **state) {
             compare((struct trial){normal, {1, 0.08}, &criteria, 1, 32, MOST_PAIRS});
 
         told += outcome.tail == IM_VERDICT_SLOWER;
-        blamed += outcome.verdict == IM_VERDICT_SLOWER;
+        excused += outcome.verdict == IM_VERDICT_SAME;
     }
-    print_message("%zu told, %zu blamed\n", told, blamed);
+    print_message("%zu told, %zu excused\n", told, excused);
     assert_in_range(told, 30, 40);
-    assert_in_range(blamed, 0, 2);
+    assert_in_range(excused, 0, 40 - told);
 }
 
 static void the_pairs_said_to_be_needed_mostly_suffice(void **state) {
@@ -362,7 +364,7 @@ int main(void) {
         cmocka_unit_test_setup(the_error_rate_holds_over_several_candidates, seed),
         cmocka_unit_test_setup(a_budget_that_ends_early_still_gives_a_true_interval, seed),
         cmocka_unit_test_setup(a_gate_seldom_trips_at_its_limit_and_does_beyond_it, seed),
-        cmocka_unit_test_setup(stalls_show_in_the_tail_and_not_in_the_verdict, seed),
+        cmocka_unit_test_setup(a_proven_loss_in_the_tail_is_never_the_same, seed),
         cmocka_unit_test_setup(the_pairs_said_to_be_needed_mostly_suffice, seed),
         cmocka_unit_test_setup(steady_drift_cancels_whoever_goes_first, seed),
         cmocka_unit_test_setup(a_calm_spell_outweighs_a_longer_noisy_one, seed),

@@ -21,7 +21,6 @@ const struct im_runtime_kind im_kind_openvino = {
         {.name = "cache-dir", .property = "CACHE_DIR"}),
     .own_devices = "(?i)^(AUTO|BATCH|HETERO|MULTI)(:|$)",
     .own_properties = "^[A-Z]+(_[A-Z]+)+=",
-    .has_streams = true,
     .profile_is_bounded = true,
 
     .packages = IM_RUNTIME_PACKAGES({.name = "openvino", .wheel = "openvino"}),
