@@ -13,6 +13,7 @@ void im_rule_view(struct im_tensor *out, const struct im_tensor *in, struct im_s
 
 void im_rule_identity(struct im_tensor *out, const struct im_tensor *in) {
     im_rule_view(out, in, in->shape);
+    out->sequence = in->sequence;
 }
 
 /* Starts a rule that moves elements: the type is the input's, and the shape is still open. */

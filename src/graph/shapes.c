@@ -279,6 +279,7 @@ void im_tensor_forget(struct im_tensor *tensor) {
     tensor->integers = NULL;
     tensor->reals = NULL;
     tensor->partial_values = NULL;
+    tensor->sequence = NULL;
 }
 
 bool im_tensor_contradicts_file(const struct im_tensor *tensor) {

@@ -47,6 +47,9 @@ struct im_list {
     int64_t items[IM_MAX_VALUES];
 };
 
+#define IM_LIST(...)                                                                               \
+    ((struct im_list){.count = (int)G_N_ELEMENTS(((int64_t[]){__VA_ARGS__})),                      \
+                      .items = {__VA_ARGS__}})
 /* NULL gives an empty list. */
 struct im_list im_list_from_tensor(const struct im_tensor *tensor);
 struct im_list im_list_from_attribute(const struct im_attribute *attribute);

@@ -5,19 +5,19 @@
 
 bool im_coreml_lrn(struct im_step *step) {
     struct im_operation *lrn = im_step_operation(step, IM_OPERATION_LRN);
-    double kappa = im_step_value(step, 3).real;
+    double kappa = im_step_value(step, IM_NAMED("k")).real;
 
     lrn->variant = "CROSS_MAP";
-    lrn->kernel[0] = MAX(im_step_item(step, 0), IM_UNKNOWN);
-    lrn->alpha = im_step_value(step, 1).real;
-    lrn->beta = im_step_value(step, 2).real;
+    lrn->kernel[0] = MAX(im_step_item(step, step->op->sizes), IM_UNKNOWN);
+    lrn->alpha = im_step_value(step, IM_NAMED("alpha")).real;
+    lrn->beta = im_step_value(step, IM_NAMED("beta")).real;
     lrn->kappa = kappa == 0 ? 1 : kappa;
     lrn->is_scaled = true;
     return im_op_unary(step);
 }
 
 bool im_coreml_reshape(struct im_step *step) {
-    struct im_list target = im_step_list(step, 0);
+    struct im_list target = im_step_list(step, step->op->sizes);
     bool same_rank = target.count == step->in->shape.rank;
 
     for (int i = 0; !same_rank && i < target.count; i++) {
@@ -26,12 +26,6 @@ bool im_coreml_reshape(struct im_step *step) {
     }
     im_step_operation(step, IM_OPERATION_RESHAPE);
     return im_rule_reshape(step->out, step->in, &target, true, step->err);
-}
-
-bool im_coreml_resize(struct im_step *step) {
-    step->out->shape = im_shape_with(im_shape_with(step->in->shape, -2, im_step_item(step, 0)), -1,
-                                     im_step_item(step, 1));
-    return true;
 }
 
 static int64_t scale_size(int64_t size, struct im_value factor) {
@@ -50,17 +44,13 @@ void im_coreml_scale_image(const struct im_step *step, struct im_value height,
                       scale_size(im_shape_dim(in, -1), width));
 }
 
-bool im_coreml_upsample(struct im_step *step) {
-    im_coreml_scale_image(step, im_step_value(step, 0), im_step_value(step, 1));
-    return true;
-}
-
 bool im_coreml_windows(struct im_step *step) {
-    int64_t axis = im_step_item(step, 0), size = im_step_item(step, 1);
+    int64_t axis = im_step_item(step, step->op->axis), size = im_step_item(step, step->op->sizes);
     int64_t length = im_shape_dim(&step->in->shape, axis);
-    int64_t count = size > 0 && length >= size
-                        ? im_dim_add(im_dim_divide(length - size, im_step_item(step, 2)), 1)
-                        : IM_UNKNOWN;
+    int64_t count =
+        size > 0 && length >= size
+            ? im_dim_add(im_dim_divide(length - size, im_step_item(step, step->op->steps)), 1)
+            : IM_UNKNOWN;
 
     step->out->shape = im_shape_inserting(im_shape_with(step->in->shape, axis, size),
                                           axis < 0 && length >= 0 ? axis - 1 : axis, count);
@@ -75,16 +65,17 @@ static bool linear_model(struct im_step *step) {
 }
 
 static const struct im_op model_ops[] = {
-    {"glmClassifier glmRegressor", linear_model, NULL, 0},
-    {"treeEnsembleRegressor treeEnsembleClassifier oneHotEncoder imputer featureVectorizer "
-     "dictVectorizer scaler categoricalMapping normalizer arrayFeatureExtractor identity "
-     "nonMaximumSuppression classConfidenceThresholding",
-     im_op_stated, NULL, 0},
+    IM_OP("glmClassifier glmRegressor", MATMUL, linear_model),
+    IM_OP("treeEnsembleRegressor treeEnsembleClassifier oneHotEncoder imputer featureVectorizer "
+          "dictVectorizer scaler categoricalMapping normalizer arrayFeatureExtractor identity "
+          "nonMaximumSuppression classConfidenceThresholding",
+          OTHER, im_op_stated),
     {0},
 };
 
+static const struct im_dialect model_rules = {.tables = IM_TABLES(model_ops)};
+
 static const struct im_dialect *choose_dialect(const struct im_layer *layer) {
-    static const struct im_dialect model_rules = {.ops = model_ops};
     const struct im_coreml_kind *kind = layer->reader_data;
 
     return kind->dialect == IM_COREML_NEURAL_NETWORK ? &im_coreml_network_rules

@@ -5,12 +5,6 @@
 
 enum { SEQUENCE = -5, CHANNELS = -3, HEIGHT = -2, WIDTH = -1 };
 
-static int64_t number(const struct im_step *step, const char *name) {
-    int64_t value = im_layer_integer(step->layer, name, IM_UNKNOWN);
-
-    return MAX(value, IM_UNKNOWN);
-}
-
 /* The file has weights as a flat run, rounded up to whole bytes. */
 static void shape_weights(const struct im_step *step, size_t input, struct im_shape shape) {
     struct im_tensor *weights = im_layer_input(step->layer, input);
@@ -72,17 +66,17 @@ static struct im_slide read_window_3d(const struct im_step *step, enum im_operat
 }
 
 static bool convolution(struct im_step *step) {
-    bool spreads = number(step, "isDeconvolution") == 1;
+    bool spreads = im_step_size(step, "isDeconvolution") == 1;
     bool is_3d = im_layer_attribute(step->layer, "kernelDepth") != NULL;
     struct im_slide slide = (is_3d ? read_window_3d : read_window)(
         step, spreads ? IM_OPERATION_DECONVOLUTION : IM_OPERATION_CONVOLUTION);
     struct im_operation *window = slide.window;
     struct im_list sizes = im_step_attribute(step, "outputShape");
     int64_t wanted[IM_MAX_SPATIAL_RANK] = {IM_UNKNOWN, IM_UNKNOWN, IM_UNKNOWN};
-    int64_t inputs = number(step, is_3d ? "inputChannels" : "kernelChannels");
+    int64_t inputs = im_step_size(step, is_3d ? "inputChannels" : "kernelChannels");
 
-    window->groups = MAX(number(step, "nGroups"), 1);
-    window->output_channels = number(step, "outputChannels");
+    window->groups = MAX(im_step_size(step, "nGroups"), 1);
+    window->output_channels = im_step_size(step, "outputChannels");
     slide.group_inputs = is_3d || spreads ? im_dim_divide(inputs, window->groups) : inputs;
     im_window_read(window, wanted, &sizes, 0, 1);
     slide.wanted = sizes.count != 0 ? wanted : NULL;
@@ -96,12 +90,14 @@ static bool convolution(struct im_step *step) {
     return im_step_slide(step, &slide);
 }
 
+enum { GLOBAL = 1 }; /* the `detail` of a pool whose window is always its whole input */
+
 static bool pool(struct im_step *step) {
     struct im_slide slide =
         (g_str_has_suffix(step->layer->op, "3d") ? read_window_3d
                                                  : read_window)(step, IM_OPERATION_POOLING);
 
-    slide.global = im_step_item(step, 0) == 1;
+    slide.global = step->op->detail == GLOBAL || im_step_size(step, "globalPooling") == 1;
     if (slide.global) {
         int rank = slide.window->spatial_rank;
 
@@ -125,7 +121,8 @@ static int64_t image_elements(const struct im_shape *shape) {
 
 static bool inner_product(struct im_step *step) {
     const struct im_shape *in = &step->in->shape;
-    int64_t inputs = number(step, "inputChannels"), outputs = number(step, "outputChannels");
+    int64_t inputs = im_step_size(step, "inputChannels"),
+            outputs = im_step_size(step, "outputChannels");
 
     shape_weights(step, 1, IM_SHAPE(outputs, inputs));
     if (in->rank < 4)
@@ -138,8 +135,8 @@ static bool inner_product(struct im_step *step) {
 }
 
 static bool batched_matmul(struct im_step *step) {
-    int64_t inputs = number(step, "weightMatrixFirstDimension");
-    int64_t outputs = number(step, "weightMatrixSecondDimension");
+    int64_t inputs = im_step_size(step, "weightMatrixFirstDimension");
+    int64_t outputs = im_step_size(step, "weightMatrixSecondDimension");
 
     if (!im_step_input(step, 1)->stored)
         return im_op_matmul(step);
@@ -153,11 +150,13 @@ static bool dot(struct im_step *step) {
     return true;
 }
 
-/* The arguments are the number of gates and of directions. */
+/* `detail` is the number of gates. */
 static bool recurrent(struct im_step *step) {
     const struct im_shape *in = &step->in->shape;
-    int64_t size = number(step, "outputVectorSize"), directions = im_step_item(step, 1);
-    int64_t per_gate = im_dim_multiply(im_dim_add(number(step, "inputVectorSize"), size), size);
+    int64_t size = im_step_size(step, "outputVectorSize"),
+            directions = g_str_has_prefix(step->layer->op, "bi") ? 2 : 1;
+    int64_t per_gate =
+        im_dim_multiply(im_dim_add(im_step_size(step, "inputVectorSize"), size), size);
     size_t first_weights = 1;
 
     while (first_weights < step->operand_count && !im_step_input(step, first_weights)->stored)
@@ -165,10 +164,10 @@ static bool recurrent(struct im_step *step) {
     im_step_ignore_states(step, first_weights);
     step->layer->macs =
         im_dim_multiply(im_dim_multiply(im_shape_product(in, 0, in->rank + CHANNELS), per_gate),
-                        im_step_item(step, 0) * directions);
+                        step->op->detail * directions);
     im_step_shape_outputs(step, im_shape_with(with_image(in, size, 1, 1), SEQUENCE, 1));
     step->out->shape = with_image(in, im_dim_multiply(size, directions), 1, 1);
-    if (number(step, "sequenceOutput") != 1)
+    if (im_step_size(step, "sequenceOutput") != 1)
         step->out->shape = im_shape_with(step->out->shape, SEQUENCE, 1);
     return true;
 }
@@ -188,7 +187,7 @@ static bool activation(struct im_step *step) {
 }
 
 static bool load_constant(struct im_step *step) {
-    struct im_list sizes = im_step_list(step, 0);
+    struct im_list sizes = im_step_list(step, step->op->sizes);
     struct im_shape shape = im_list_to_shape(&sizes);
 
     shape_weights(step, 0, shape);
@@ -198,9 +197,10 @@ static bool load_constant(struct im_step *step) {
     return im_op_constant(step);
 }
 
-/* The arguments are an axis and its new size. */
+/* Gives `axis` the size in `sizes`. */
 static bool set_dimension(struct im_step *step) {
-    step->out->shape = im_shape_with(step->in->shape, im_step_item(step, 0), im_step_item(step, 1));
+    step->out->shape = im_shape_with(step->in->shape, im_step_item(step, step->op->axis),
+                                     im_step_item(step, step->op->sizes));
     return true;
 }
 
@@ -211,7 +211,7 @@ static bool flatten(struct im_step *step) {
 }
 
 static bool reshape_image(struct im_step *step) {
-    struct im_list target = im_step_list(step, 0);
+    struct im_list target = im_step_list(step, step->op->sizes);
     struct im_shape sizes = im_list_to_shape(&target);
 
     im_step_operation(step, IM_OPERATION_RESHAPE);
@@ -225,8 +225,8 @@ static bool reshape_image(struct im_step *step) {
 
 /* The order is of [sequence, channels, height, width]: the batch stays. */
 static bool permute(struct im_step *step) {
-    struct im_list order = im_step_list(step, 0);
-    struct im_list all = {5, {0, 1}};
+    struct im_list order = im_step_list(step, step->op->axes);
+    struct im_list all = {.count = 5, .items = {0, 1}};
 
     for (int i = 0; i < 4; i++) {
         int64_t axis = im_list_item(&order, i, i);
@@ -238,11 +238,12 @@ static bool permute(struct im_step *step) {
 
 static bool concat_images(struct im_step *step) {
     return im_rule_concat(step->out, step->layer->inputs, step->operand_count,
-                          number(step, "sequenceConcat") == 1 ? SEQUENCE : CHANNELS, step->err);
+                          im_step_size(step, "sequenceConcat") == 1 ? SEQUENCE : CHANNELS,
+                          step->err);
 }
 
 static bool crop(struct im_step *step) {
-    struct im_list margins = im_step_list(step, 0);
+    struct im_list margins = im_step_list(step, step->op->sizes);
     const struct im_shape *sizes = &im_step_input(step, step->operand_count > 1)->shape;
 
     step->out->shape = step->in->shape;
@@ -258,14 +259,14 @@ static bool crop(struct im_step *step) {
 }
 
 static bool constant_pad(struct im_step *step) {
-    return step->operand_count != 1 || number(step, "padToGivenOutputSizeMode") == 1 ||
+    return step->operand_count != 1 || im_step_size(step, "padToGivenOutputSizeMode") == 1 ||
            im_op_pad(step);
 }
 
 static bool upsample(struct im_step *step) {
     const struct im_attribute *fractions =
         im_layer_attribute(step->layer, "fractionalScalingFactor");
-    struct im_list factors = im_step_list(step, 0);
+    struct im_list factors = im_step_list(step, step->op->sizes);
 
     if (fractions && fractions->count == 2)
         im_coreml_scale_image(step, im_value_real(fractions->reals[0]),
@@ -277,7 +278,7 @@ static bool upsample(struct im_step *step) {
 }
 
 static bool resize(struct im_step *step) {
-    struct im_list sizes = im_step_list(step, 0);
+    struct im_list sizes = im_step_list(step, step->op->sizes);
 
     step->out->shape = with_image(&step->in->shape, im_shape_dim(&step->in->shape, CHANNELS),
                                   im_list_item(&sizes, 0, 1), im_list_item(&sizes, 1, 1));
@@ -286,7 +287,7 @@ static bool resize(struct im_step *step) {
 
 static bool reorganize(struct im_step *step) {
     step->out->shape =
-        im_shape_shuffle(&step->in->shape, number(step, "blockSize"),
+        im_shape_shuffle(&step->in->shape, im_step_size(step, "blockSize"),
                          !im_step_says(step, "mode", "SPACE_TO_DEPTH"), CHANNELS, HEIGHT, 2);
     return true;
 }
@@ -305,136 +306,155 @@ static bool reduce_image(struct im_step *step) {
 static bool reduce(struct im_step *step) {
     struct im_list axes = im_step_attribute(step, "axes");
 
-    axes.count *= number(step, "reduceAll") != 1;
-    return im_rule_reduce(step->out, step->in, &axes, number(step, "keepDims") == 1,
+    axes.count *= im_step_size(step, "reduceAll") != 1;
+    return im_rule_reduce(step->out, step->in, &axes, im_step_size(step, "keepDims") == 1,
                           IM_ARITHMETIC_NONE, step->err);
 }
 
 static bool find_extreme(struct im_step *step) {
-    int64_t axis = im_step_item(step, 0);
+    int64_t axis = im_step_item(step, step->op->axis);
 
-    step->out->shape = number(step, "removeDim") == 1 ? im_shape_without(step->in->shape, axis)
-                                                      : im_shape_with(step->in->shape, axis, 1);
+    step->out->shape = im_step_size(step, "removeDim") == 1
+                           ? im_shape_without(step->in->shape, axis)
+                           : im_shape_with(step->in->shape, axis, 1);
     return true;
 }
 
 static bool slice_image(struct im_step *step) {
-    struct im_list starts = im_step_list(step, 0), ends = im_step_list(step, 1);
-    struct im_list steps = im_step_list(step, 2);
+    struct im_list starts = im_step_list(step, step->op->starts),
+                   ends = im_step_list(step, step->op->ends);
+    struct im_list steps = im_step_list(step, step->op->steps);
     int axis = im_step_says(step, "axis", "CHANNEL_AXIS")  ? CHANNELS
                : im_step_says(step, "axis", "HEIGHT_AXIS") ? HEIGHT
                                                            : WIDTH;
 
-    return im_rule_slice(step->out, step->in, &starts, &ends, &(struct im_list){1, {axis}}, &steps,
-                         step->err);
+    return im_rule_slice(step->out, step->in, &starts, &ends, &IM_LIST(axis), &steps, step->err);
 }
 
 static bool repeat_sequence(struct im_step *step) {
-    step->out->shape = im_shape_with(
-        step->in->shape, SEQUENCE,
-        im_dim_multiply(im_shape_dim(&step->in->shape, SEQUENCE), number(step, "nRepetitions")));
+    step->out->shape = im_shape_with(step->in->shape, SEQUENCE,
+                                     im_dim_multiply(im_shape_dim(&step->in->shape, SEQUENCE),
+                                                     im_step_size(step, "nRepetitions")));
     return true;
 }
 
 static bool reshape_like(struct im_step *step) {
     im_step_operation(step, IM_OPERATION_RESHAPE);
-    return im_op_like(step);
+    return im_op_same_shape(step);
 }
 
 /* Such a layer takes its settings from further inputs if it has any, and the file's are stale. */
 static bool with_one_input(struct im_step *step) {
     return step->operand_count != 1 ||
-           (strcmp(step->layer->op, "tile") == 0   ? im_op_tile
-            : strcmp(step->layer->op, "topK") == 0 ? im_op_top_k
+           (step->op->op_class == IM_CLASS_EXPAND  ? im_op_tile
+            : step->op->op_class == IM_CLASS_TOP_K ? im_op_top_k
                                                    : im_op_one_hot)(step);
 }
 
+static const struct im_slice_masks masks = {
+    .open_start = "beginMasks", .open_end = "endMasks", .dropped = "squeezeMasks"};
+
 // clang-format off
 static const struct im_op ops[] = {
-    {"convolution convolution3d", convolution, NULL, 0},
-    {"innerProduct", inner_product, NULL, 0},
-    {"batchedMatmul", batched_matmul, "transposeA transposeB", 0},
-    {"dot", dot, NULL, 0},
-    {"simpleRecurrent", recurrent, "=1 =1", 0},
-    {"gru", recurrent, "=3 =1", 0},
-    {"uniDirectionalLSTM", recurrent, "=4 =1", 0},
-    {"biDirectionalLSTM", recurrent, "=4 =2", 0},
+    IM_OP("convolution convolution3d", CONVOLUTION, convolution),
+    IM_OP("innerProduct", MATMUL, inner_product),
+    IM_OP("batchedMatmul", MATMUL, batched_matmul, .transpose_a = IM_NAMED("transposeA"),
+          .transpose_b = IM_NAMED("transposeB")),
+    IM_OP("dot", MATMUL, dot),
+    IM_OP("simpleRecurrent", RECURRENT, recurrent, .detail = 1),
+    IM_OP("gru", RECURRENT, recurrent, .detail = 3),
+    IM_OP("uniDirectionalLSTM biDirectionalLSTM", RECURRENT, recurrent, .detail = 4),
 
-    {"pooling pooling3d", pool, "globalPooling", 0},
-    {"globalPooling3d", pool, "=1", 0},
-    {"lrn", im_coreml_lrn, "localSize alpha beta k", 0},
-    {"softmax softmaxND", im_op_softmax, "=1", 0},
-    {"activation", activation, NULL, 0},
-    {"tanh", im_op_activation, "TANH", 0},
-    {"gelu", im_op_activation, "GELU", 0},
-    {"copy", im_op_identity, NULL, 0},
-    {"loadConstant loadConstantND", load_constant, "shape", 0},
+    IM_OP("pooling pooling3d", POOL, pool),
+    IM_OP("globalPooling3d", POOL, pool, .detail = GLOBAL),
+    IM_OP("lrn", NORMALIZE, im_coreml_lrn, .sizes = IM_NAMED("localSize")),
+    IM_OP("batchnorm mvn l2normalize layerNormalization", NORMALIZE, im_op_same_shape),
+    IM_OP("softmax softmaxND", SOFTMAX, im_op_softmax),
+    IM_OP("activation", ELEMENTWISE, activation),
+    IM_ACTIVATION("tanh", "TANH"),
+    IM_ACTIVATION("gelu", "GELU"),
+    IM_OP("copy", IDENTITY, im_op_identity),
+    IM_OP("loadConstant loadConstantND", PORT, load_constant, .sizes = IM_NAMED("shape")),
 
-    {"addBroadcastable", im_op_elementwise, NULL, IM_ADD},
-    {"subtractBroadcastable", im_op_elementwise, NULL, IM_SUBTRACT},
-    {"multiplyBroadcastable", im_op_elementwise, NULL, IM_MULTIPLY},
-    {"floorDivBroadcastable", im_op_elementwise, NULL, IM_FLOOR_DIVIDE},
-    {"add multiply average max min equal notEqual lessThan lessEqual greaterThan greaterEqual "
-     "logicalOr logicalXor logicalAnd modBroadcastable minBroadcastable maxBroadcastable "
-     "powBroadcastable divideBroadcastable whereBroadcastable broadcastToLike",
-     im_op_elementwise, NULL, 0},
-    {"batchnorm mvn l2normalize unary scale bias clip ceil floor sign round exp2 sin cos tan asin "
-     "acos atan sinh cosh asinh acosh atanh erf logicalNot scatter scatterND scatterAlongAxis "
-     "reverse reverseSeq fillLike randomNormalLike randomUniformLike randomBernoulliLike "
-     "matrixBandPart lowerTriangular upperTriangular layerNormalization cumSum clampedReLU argSort",
-     im_op_unary, NULL, 0},
+    IM_ARITHMETIC("addBroadcastable", im_op_elementwise, IM_ADD),
+    IM_ARITHMETIC("subtractBroadcastable", im_op_elementwise, IM_SUBTRACT),
+    IM_ARITHMETIC("multiplyBroadcastable", im_op_elementwise, IM_MULTIPLY),
+    IM_ARITHMETIC("floorDivBroadcastable", im_op_elementwise, IM_FLOOR_DIVIDE),
+    IM_OP("add multiply average max min equal notEqual lessThan lessEqual greaterThan greaterEqual "
+          "logicalOr logicalXor logicalAnd modBroadcastable minBroadcastable maxBroadcastable "
+          "powBroadcastable divideBroadcastable", ELEMENTWISE, im_op_elementwise),
+    IM_OP("whereBroadcastable", SELECT, im_op_elementwise),
+    IM_OP("unary scale bias clip ceil floor sign round exp2 sin cos tan asin acos atan sinh cosh "
+          "asinh acosh atanh erf logicalNot clampedReLU", ELEMENTWISE, im_op_same_shape),
+    IM_OP("scatter scatterAlongAxis", SCATTER, im_op_same_shape),
+    IM_OP("scatterND", SCATTER_ND, im_op_same_shape),
+    IM_OP("reverse reverseSeq fillLike randomNormalLike randomUniformLike randomBernoulliLike "
+          "matrixBandPart lowerTriangular upperTriangular cumSum argSort", OTHER, im_op_same_shape),
 
-    {"embedding", set_dimension, "=-3 outputChannels", 0},
-    {"embeddingND", set_dimension, "=-1 embeddingSize", 0},
-    {"categoricalDistribution", set_dimension, "=-1 numSamples", 0},
-    {"sliceBySize", set_dimension, "axis size", 0},
-    {"flatten", flatten, NULL, 0},
-    {"reshape", reshape_image, "targetShape", 0},
-    {"permute", permute, "axis", 0},
-    {"concat", concat_images, NULL, 0},
-    {"split", im_op_split, "=-3", 0},
-    {"slice", slice_image, "startIndex endIndex stride", 0},
-    {"crop", crop, "cropAmounts", 0},
-    {"padding", im_op_pad, "paddingAmounts", 0},
-    {"upsample", upsample, "scalingFactor", 0},
-    {"resizeBilinear", resize, "targetSize", 0},
-    {"reorganizeData", reorganize, NULL, 0},
-    {"reduce", reduce_image, NULL, 0},
-    {"sequenceRepeat", repeat_sequence, NULL, 0},
+    IM_OP("embedding", EMBEDDING, set_dimension, .axis = IM_FIXED(CHANNELS),
+          .sizes = IM_NAMED("outputChannels")),
+    IM_OP("embeddingND", EMBEDDING, set_dimension, .axis = IM_FIXED(-1),
+          .sizes = IM_NAMED("embeddingSize")),
+    IM_OP("categoricalDistribution", OTHER, set_dimension, .axis = IM_FIXED(-1),
+          .sizes = IM_NAMED("numSamples")),
+    IM_OP("sliceBySize", SLICE, set_dimension, .axis = IM_NAMED("axis"), .sizes = IM_NAMED("size")),
+    IM_OP("flatten", RESHAPE, flatten),
+    IM_OP("reshape", RESHAPE, reshape_image, .sizes = IM_NAMED("targetShape")),
+    IM_OP("permute", TRANSPOSE, permute, .axes = IM_NAMED("axis")),
+    IM_OP("concat", CONCAT, concat_images),
+    IM_OP("split", SPLIT, im_op_split, .axis = IM_FIXED(CHANNELS)),
+    IM_OP("slice", SLICE, slice_image, .starts = IM_NAMED("startIndex"),
+          .ends = IM_NAMED("endIndex"), .steps = IM_NAMED("stride")),
+    IM_OP("crop", SLICE, crop, .sizes = IM_NAMED("cropAmounts")),
+    IM_OP("padding", PAD, im_op_pad, .sizes = IM_NAMED("paddingAmounts")),
+    IM_OP("upsample", RESIZE, upsample, .sizes = IM_NAMED("scalingFactor")),
+    IM_OP("resizeBilinear", RESIZE, resize, .sizes = IM_NAMED("targetSize")),
+    IM_OP("reorganizeData", OTHER, reorganize),
+    IM_OP("reduce", REDUCE, reduce_image),
+    IM_OP("sequenceRepeat", EXPAND, repeat_sequence),
 
-    {"getShape", im_op_shape, NULL, 0},
-    {"reshapeStatic", im_op_reshape, "targetShape", 0},
-    {"reshapeDynamic", im_op_reshape, "1", 0},
-    {"rankPreservingReshape", im_coreml_reshape, "targetShape", 0},
-    {"reshapeLike", reshape_like, "1", 0},
-    {"flattenTo2D", im_op_flatten, "axis", 0},
-    {"squeeze", im_op_squeeze, "axes", 0},
-    {"expandDims", im_op_unsqueeze, "axes", 0},
-    {"transpose", im_op_transpose, "axes", 0},
-    {"concatND", im_op_concat, "axis", 0},
-    {"stack", im_op_stack, "axis", 0},
-    {"splitND", im_op_split, "axis splitSizes", 0},
-    {"sliceStatic", im_op_strided_slice, "beginIds endIds strides beginMasks endMasks squeezeMasks", 0},
-    {"gather", im_op_gather, "*1 axis =0", 0},
-    {"gatherND", im_op_gather_nd, "*1 =0", 0},
-    {"gatherAlongAxis", im_op_like, "*1", 0},
-    {"constantPad", constant_pad, "padAmounts", 0},
-    {"tile", with_one_input, "reps", 0},
-    {"topK", with_one_input, "K axis", 0},
-    {"oneHot", with_one_input, "oneHotVectorSize axis", 0},
-    {"slidingWindows", im_coreml_windows, "axis windowSize step", 0},
-    {"broadcastToStatic", im_op_expand, "targetShape", 0},
-    {"broadcastToDynamic", im_op_expand, "1", 0},
-    {"fillStatic", im_op_fill, "targetShape value", 0},
-    {"randomNormalStatic randomUniformStatic randomBernoulliStatic", im_op_fill, "outputShape", 0},
-    {"fillDynamic randomNormalDynamic randomUniformDynamic randomBernoulliDynamic", im_op_fill,
-     "0", 0},
-    {"rangeStatic", im_op_range, "startValue endValue stepSizeValue", 0},
-    {"argMin argMax", find_extreme, "axis", 0},
-    {"reduceL1 reduceL2 reduceMax reduceMin reduceSum reduceProd reduceMean reduceLogSum "
-     "reduceSumSquare reduceLogSumExp", reduce, NULL, 0},
-    {"branch loop loopBreak loopContinue cropResize rangeDynamic sliceDynamic whereNonZero "
-     "NonMaximumSuppression", im_op_stated, NULL, 0},
+    IM_OP("getShape", SHAPE, im_op_shape),
+    IM_OP("reshapeStatic", RESHAPE, im_op_reshape, .sizes = IM_NAMED("targetShape")),
+    IM_OP("reshapeDynamic", RESHAPE, im_op_reshape, .sizes = IM_AT(1)),
+    IM_OP("rankPreservingReshape", RESHAPE, im_coreml_reshape, .sizes = IM_NAMED("targetShape")),
+    IM_OP("reshapeLike", RESHAPE, reshape_like, .data = IM_AT(1), .settings = IM_INPUT(1)),
+    IM_OP("flattenTo2D", RESHAPE, im_op_flatten, .axis = IM_NAMED("axis")),
+    IM_OP("squeeze", RESHAPE, im_op_squeeze, .axes = IM_NAMED("axes")),
+    IM_OP("expandDims", RESHAPE, im_op_unsqueeze, .axes = IM_NAMED("axes")),
+    IM_OP("transpose", TRANSPOSE, im_op_transpose, .axes = IM_NAMED("axes")),
+    IM_OP("concatND", CONCAT, im_op_concat, .axis = IM_NAMED("axis")),
+    IM_OP("stack", CONCAT, im_op_stack, .axis = IM_NAMED("axis")),
+    IM_OP("splitND", SPLIT, im_op_split, .axis = IM_NAMED("axis"), .sizes = IM_NAMED("splitSizes")),
+    IM_OP("sliceStatic", SLICE, im_op_strided_slice, .starts = IM_NAMED("beginIds"),
+          .ends = IM_NAMED("endIds"), .steps = IM_NAMED("strides"), .masks = &masks),
+    IM_OP("gather", GATHER, im_op_gather, .indices = IM_AT(1), .axis = IM_NAMED("axis")),
+    IM_OP("gatherND", GATHER_ND, im_op_gather_nd, .indices = IM_AT(1)),
+    IM_OP("gatherAlongAxis", GATHER, im_op_same_shape, .data = IM_AT(1)),
+    IM_OP("constantPad", PAD, constant_pad, .sizes = IM_NAMED("padAmounts")),
+    IM_OP("tile", EXPAND, with_one_input, .sizes = IM_NAMED("reps")),
+    IM_OP("topK", TOP_K, with_one_input, .sizes = IM_NAMED("K"), .axis = IM_NAMED("axis")),
+    IM_OP("oneHot", ONE_HOT, with_one_input, .sizes = IM_NAMED("oneHotVectorSize"),
+          .axis = IM_NAMED("axis")),
+    IM_OP("slidingWindows", OTHER, im_coreml_windows, .axis = IM_NAMED("axis"),
+          .sizes = IM_NAMED("windowSize"), .steps = IM_NAMED("step")),
+    IM_OP("broadcastToLike", EXPAND, im_op_elementwise),
+    IM_OP("broadcastToStatic", EXPAND, im_op_expand, .sizes = IM_NAMED("targetShape")),
+    IM_OP("broadcastToDynamic", EXPAND, im_op_expand, .sizes = IM_AT(1)),
+    IM_OP("fillStatic", FILL, im_op_fill, .sizes = IM_NAMED("targetShape"),
+          .value = IM_NAMED("value")),
+    IM_OP("randomNormalStatic randomUniformStatic randomBernoulliStatic", FILL, im_op_fill,
+          .sizes = IM_NAMED("outputShape")),
+    IM_OP("fillDynamic randomNormalDynamic randomUniformDynamic randomBernoulliDynamic", FILL,
+          im_op_fill, .sizes = IM_AT(0)),
+    IM_OP("rangeStatic", RANGE, im_op_range, .starts = IM_NAMED("startValue"),
+          .ends = IM_NAMED("endValue"), .steps = IM_NAMED("stepSizeValue")),
+    IM_OP("argMin argMax", REDUCE, find_extreme, .axis = IM_NAMED("axis")),
+    IM_OP("reduceL1 reduceL2 reduceMax reduceMin reduceSum reduceProd reduceMean reduceLogSum "
+          "reduceSumSquare reduceLogSumExp", REDUCE, reduce),
+    IM_OP("branch", BRANCH, im_op_stated),
+    IM_OP("loop", LOOP, im_op_stated),
+    IM_OP("loopBreak loopContinue cropResize rangeDynamic sliceDynamic whereNonZero "
+          "NonMaximumSuppression", OTHER, im_op_stated),
     {0},
 };
 // clang-format on
@@ -463,7 +483,8 @@ static void narrow(const struct im_step *step, struct im_tensor *output) {
     if (output->shape.rank == 0)
         output->shape = IM_SHAPE(1);
     if (output->stated_shape && output->shape.rank != output->stated_shape->rank &&
-        (elements >= 0 ? elements == im_shape_elements(output->stated_shape) : step->stated_holds))
+        (elements >= 0 ? elements == im_shape_elements(output->stated_shape)
+                       : step->pass->stated_holds))
         output->shape = *output->stated_shape;
 }
 
@@ -487,4 +508,5 @@ static bool apply_with_rank(struct im_step *step) {
     return applied;
 }
 
-const struct im_dialect im_coreml_network_rules = {.ops = ops, .apply = apply_with_rank};
+const struct im_dialect im_coreml_network_rules = {.tables = IM_TABLES(ops),
+                                                   .apply = apply_with_rank};

@@ -61,7 +61,6 @@ static bool pool(struct im_step *step) {
     struct im_list kernel = list_of(step, "kernel_sizes");
     struct im_slide slide = read_window(step, IM_OPERATION_POOLING, kernel.count);
 
-    slide.window->variant = step->op->arguments;
     slide.window->ceil_mode = im_layer_integer(step->layer, "ceil_mode", 0);
     im_window_read(slide.window, slide.window->kernel, &kernel, 0, 1);
     return im_step_slide(step, &slide);
@@ -92,114 +91,162 @@ static bool recurrent(struct im_step *step) {
 }
 
 static bool shuffle_blocks(struct im_step *step) {
-    step->out->shape =
-        im_shape_shuffle(&step->in->shape, im_step_item(step, 0), im_step_item(step, 1), 1, 2, 2);
+    step->out->shape = im_shape_shuffle(&step->in->shape, im_step_item(step, step->op->sizes),
+                                        step->op->detail == IM_TO_SPACE, 1, 2, 2);
     return true;
 }
 
-#define REDUCE "axes keep_dims=0 =1"
+static bool attention(struct im_step *step) {
+    struct im_shape query = shape_of(step, "query"), key = shape_of(step, "key");
+    struct im_shape value = shape_of(step, "value");
+
+    return im_step_attend(step, &query, &key, &value);
+}
+
+static bool choose(struct im_step *step) {
+    return im_rule_select(step->out, im_step_tensor(step, IM_NAMED("cond")),
+                          im_step_tensor(step, IM_NAMED("a")), im_step_tensor(step, IM_NAMED("b")),
+                          step->err);
+}
+
+static bool resize(struct im_step *step) {
+    int64_t height = im_step_item(step, IM_NAMED_OR("target_size_height", 1));
+    int64_t width = im_step_item(step, IM_NAMED_OR("target_size_width", 1));
+
+    step->out->shape = im_shape_with(im_shape_with(step->in->shape, -2, height), -1, width);
+    return true;
+}
+
+static bool upsample(struct im_step *step) {
+    im_coreml_scale_image(step, im_step_value(step, IM_NAMED_OR("scale_factor_height", 1)),
+                          im_step_value(step, IM_NAMED_OR("scale_factor_width", 1)));
+    return true;
+}
+
+static const struct im_slice_masks masks = {
+    .open_start = "begin_mask", .open_end = "end_mask", .dropped = "squeeze_mask"};
+
+#define REDUCE(names, computes)                                                                    \
+    IM_OP(names, REDUCE, im_op_reduce, .axes = IM_NAMED("axes"),                                   \
+          .keep_dims = IM_NAMED("keep_dims"), .arithmetic = (computes),                            \
+          .detail = IM_NO_AXES_MEAN_ALL)
+#define SHUFFLE(names, size, way)                                                                  \
+    IM_OP(names, OTHER, shuffle_blocks, .sizes = IM_NAMED(size), .detail = (way))
 
 // clang-format off
 static const struct im_op ops[] = {
-    {"const", im_op_constant, NULL, 0},
-    {"identity", im_op_identity, NULL, 0},
-    {"conv conv_quantized conv_transpose", convolution, NULL, 0},
-    {"linear", linear, NULL, 0},
-    {"matmul", im_op_matmul, "transpose_x transpose_y", 0},
-    {"einsum", im_op_einsum, NULL, 0},
-    {"scaled_dot_product_attention", im_op_attention, "query key value", 0},
-    {"lstm gru rnn", recurrent, NULL, 0},
-    {"cond", im_op_branch, NULL, 0},
-    {"while_loop", im_op_while, NULL, 0},
+    IM_OP("const", PORT, im_op_constant),
+    IM_OP("identity", IDENTITY, im_op_identity),
+    IM_OP("conv conv_quantized conv_transpose", CONVOLUTION, convolution),
+    IM_OP("linear", MATMUL, linear),
+    IM_OP("matmul", MATMUL, im_op_matmul, .transpose_a = IM_NAMED("transpose_x"),
+          .transpose_b = IM_NAMED("transpose_y")),
+    IM_OP("einsum", MATMUL, im_op_einsum),
+    IM_OP("scaled_dot_product_attention", ATTENTION, attention),
+    IM_OP("lstm gru rnn", RECURRENT, recurrent),
+    IM_OP("cond", BRANCH, im_op_branch),
+    IM_OP("while_loop", LOOP, im_op_while),
 
-    {"max_pool", pool, "MAX", 0},
-    {"avg_pool", pool, "AVG", 0},
-    {"l2_pool", pool, "L2", 0},
-    {"local_response_norm", im_coreml_lrn, "size alpha beta k", 0},
-    {"softmax", im_op_softmax, "=1", 0},
-    {"relu", im_op_activation, "RELU", 0},
-    {"relu6", im_op_activation, "RELU6", 0},
-    {"leaky_relu", im_op_activation, "LEAKY_RELU", 0},
-    {"prelu", im_op_activation, "PRELU", 0},
-    {"sigmoid", im_op_activation, "LOGISTIC", 0},
-    {"sigmoid_hard", im_op_activation, "HARD_SIGMOID", 0},
-    {"tanh", im_op_activation, "TANH", 0},
-    {"elu", im_op_activation, "ELU", 0},
-    {"gelu", im_op_activation, "GELU", 0},
-    {"silu", im_op_activation, "SWISH", 0},
-    {"softplus", im_op_activation, "SOFT_RELU", 0},
-    {"softsign", im_op_activation, "SOFTSIGN", 0},
+    IM_OP("max_pool", POOL, pool, .variant = "MAX"),
+    IM_OP("avg_pool", POOL, pool, .variant = "AVG"),
+    IM_OP("l2_pool", POOL, pool, .variant = "L2"),
+    IM_OP("local_response_norm", NORMALIZE, im_coreml_lrn, .sizes = IM_NAMED("size")),
+    IM_OP("batch_norm instance_norm l2_norm layer_norm", NORMALIZE, im_op_same_shape),
+    IM_OP("softmax", SOFTMAX, im_op_softmax),
+    IM_ACTIVATION("relu", "RELU"),
+    IM_ACTIVATION("relu6", "RELU6"),
+    IM_ACTIVATION("leaky_relu", "LEAKY_RELU"),
+    IM_ACTIVATION("prelu", "PRELU"),
+    IM_ACTIVATION("sigmoid", "LOGISTIC"),
+    IM_ACTIVATION("sigmoid_hard", "HARD_SIGMOID"),
+    IM_ACTIVATION("tanh", "TANH"),
+    IM_ACTIVATION("elu", "ELU"),
+    IM_ACTIVATION("gelu", "GELU"),
+    IM_ACTIVATION("silu", "SWISH"),
+    IM_ACTIVATION("softplus", "SOFT_RELU"),
+    IM_ACTIVATION("softsign", "SOFTSIGN"),
 
-    {"add", im_op_elementwise, NULL, IM_ADD},
-    {"sub", im_op_elementwise, NULL, IM_SUBTRACT},
-    {"mul", im_op_elementwise, NULL, IM_MULTIPLY},
-    {"real_div", im_op_elementwise, NULL, IM_DIVIDE},
-    {"floor_div", im_op_elementwise, NULL, IM_FLOOR_DIVIDE},
-    {"pow", im_op_elementwise, NULL, IM_POWER},
-    {"minimum", im_op_elementwise, NULL, IM_MINIMUM},
-    {"maximum", im_op_elementwise, NULL, IM_MAXIMUM},
-    {"equal", im_op_elementwise, NULL, IM_EQUAL},
-    {"not_equal", im_op_elementwise, NULL, IM_NOT_EQUAL},
-    {"less", im_op_elementwise, NULL, IM_LESS},
-    {"less_equal", im_op_elementwise, NULL, IM_LESS_OR_EQUAL},
-    {"greater", im_op_elementwise, NULL, IM_GREATER},
-    {"greater_equal", im_op_elementwise, NULL, IM_GREATER_OR_EQUAL},
-    {"logical_and", im_op_elementwise, NULL, IM_AND},
-    {"logical_or", im_op_elementwise, NULL, IM_OR},
-    {"logical_xor mod", im_op_elementwise, NULL, 0},
-    {"select", im_op_select, "cond a b", 0},
-    {"cast", im_op_unary, NULL, IM_COPY},
-    {"logical_not", im_op_unary, NULL, IM_NOT},
-    {"abs", im_op_unary, NULL, IM_ABSOLUTE},
-    {"floor", im_op_unary, NULL, IM_FLOOR},
-    {"ceil", im_op_unary, NULL, IM_CEILING},
-    {"acos argsort asin atan atanh band_part batch_norm clamped_relu clip cos cosh cumsum dequantize "
-     "erf exp exp2 instance_norm inverse l2_norm layer_norm linear_activation log quantize reverse "
-     "reverse_sequence round rsqrt scaled_tanh sign sin sinh slice_update softplus_parametric sqrt "
-     "square tan threshold thresholded_relu scatter scatter_along_axis scatter_nd "
-     "read_state", im_op_unary, NULL, 0},
+    IM_ARITHMETIC("add", im_op_elementwise, IM_ADD),
+    IM_ARITHMETIC("sub", im_op_elementwise, IM_SUBTRACT),
+    IM_ARITHMETIC("mul", im_op_elementwise, IM_MULTIPLY),
+    IM_ARITHMETIC("real_div", im_op_elementwise, IM_DIVIDE),
+    IM_ARITHMETIC("floor_div", im_op_elementwise, IM_FLOOR_DIVIDE),
+    IM_ARITHMETIC("pow", im_op_elementwise, IM_POWER),
+    IM_ARITHMETIC("minimum", im_op_elementwise, IM_MINIMUM),
+    IM_ARITHMETIC("maximum", im_op_elementwise, IM_MAXIMUM),
+    IM_ARITHMETIC("equal", im_op_elementwise, IM_EQUAL),
+    IM_ARITHMETIC("not_equal", im_op_elementwise, IM_NOT_EQUAL),
+    IM_ARITHMETIC("less", im_op_elementwise, IM_LESS),
+    IM_ARITHMETIC("less_equal", im_op_elementwise, IM_LESS_OR_EQUAL),
+    IM_ARITHMETIC("greater", im_op_elementwise, IM_GREATER),
+    IM_ARITHMETIC("greater_equal", im_op_elementwise, IM_GREATER_OR_EQUAL),
+    IM_ARITHMETIC("logical_and", im_op_elementwise, IM_AND),
+    IM_ARITHMETIC("logical_or", im_op_elementwise, IM_OR),
+    IM_ARITHMETIC("logical_not", im_op_unary, IM_NOT),
+    IM_ARITHMETIC("abs", im_op_unary, IM_ABSOLUTE),
+    IM_ARITHMETIC("floor", im_op_unary, IM_FLOOR),
+    IM_ARITHMETIC("ceil", im_op_unary, IM_CEILING),
+    IM_OP("logical_xor mod", ELEMENTWISE, im_op_elementwise),
+    IM_OP("acos asin atan atanh clamped_relu clip cos cosh erf exp exp2 inverse linear_activation "
+          "log round rsqrt scaled_tanh sign sin sinh softplus_parametric sqrt square tan threshold "
+          "thresholded_relu", ELEMENTWISE, im_op_same_shape),
+    IM_OP("select", SELECT, choose),
+    IM_OP("cast", CAST, im_op_unary, .arithmetic = IM_COPY),
+    IM_OP("quantize dequantize", QUANTIZE, im_op_same_shape),
+    IM_OP("scatter scatter_along_axis", SCATTER, im_op_same_shape),
+    IM_OP("scatter_nd", SCATTER_ND, im_op_same_shape),
+    IM_OP("argsort band_part cumsum reverse reverse_sequence slice_update read_state", OTHER,
+          im_op_same_shape),
 
-    {"shape", im_op_shape, NULL, 0},
-    {"reshape", im_coreml_reshape, "shape", 0},
-    {"flatten2d", im_op_flatten, "axis=1", 0},
-    {"squeeze", im_op_squeeze, "axes", 0},
-    {"expand_dims", im_op_unsqueeze, "axes", 0},
-    {"transpose", im_op_transpose, "perm", 0},
-    {"concat", im_op_concat, "axis", 0},
-    {"stack", im_op_stack, "axis", 0},
-    {"split", im_op_split, "axis split_sizes", 0},
-    {"slice_by_index", im_op_strided_slice, "begin end stride begin_mask end_mask squeeze_mask", 0},
-    {"slice_by_size", im_op_slice_by_size, "begin size", 0},
-    {"gather", im_op_gather, "indices axis=0 batch_dims=0", 0},
-    {"gather_nd", im_op_gather_nd, "indices batch_dims=0", 0},
-    {"fill_like", im_op_like, "ref_tensor", 0},
-    {"gather_along_axis", im_op_like, "indices", 0},
-    {"tile", im_op_tile, "reps", 0},
-    {"pad", im_op_pad, "pad", 0},
-    {"range_1d", im_op_range, "start end step", 0},
-    {"fill random_bernoulli random_normal random_uniform", im_op_fill, "shape value", 0},
-    {"topk", im_op_top_k, "k=1 axis=-1", 0},
-    {"one_hot", im_op_one_hot, "one_hot_vector_size axis=-1 indices", 0},
-    {"resize_bilinear resize_nearest_neighbor", im_coreml_resize,
-     "target_size_height=1 target_size_width=1", 0},
-    {"upsample_bilinear upsample_nearest_neighbor", im_coreml_upsample,
-     "scale_factor_height=1 scale_factor_width=1", 0},
-    {"sliding_windows", im_coreml_windows, "axis size stride=1", 0},
-    {"depth_to_space", shuffle_blocks, "block_size =1", 0},
-    {"pixel_shuffle", shuffle_blocks, "upscale_factor =1", 0},
-    {"space_to_depth", shuffle_blocks, "block_size =0", 0},
-    {"pixel_unshuffle", shuffle_blocks, "downscale_factor =0", 0},
-    {"reduce_sum", im_op_reduce, REDUCE, IM_ADD},
-    {"reduce_prod", im_op_reduce, REDUCE, IM_MULTIPLY},
-    {"reduce_l1_norm reduce_l2_norm reduce_log_sum reduce_log_sum_exp reduce_max reduce_mean "
-     "reduce_min reduce_sum_square", im_op_reduce, REDUCE, 0},
-    {"reduce_argmax reduce_argmin", im_op_reduce, "axis=-1 keep_dims=0", 0},
-    {"affine batch_to_space classify constexpr_affine_dequantize constexpr_blockwise_shift_scale "
-     "constexpr_cast constexpr_lut_to_dense constexpr_lut_to_sparse "
-     "constexpr_sparse_blockwise_shift_scale constexpr_sparse_to_dense crop crop_resize "
-     "list_gather list_length list_read list_scatter list_write make_list non_maximum_suppression "
-     "non_zero random_categorical resample reshape_like resize space_to_batch write_state",
-     im_op_stated, NULL, 0},
+    IM_OP("shape", SHAPE, im_op_shape),
+    IM_OP("reshape", RESHAPE, im_coreml_reshape, .sizes = IM_NAMED("shape")),
+    IM_OP("flatten2d", RESHAPE, im_op_flatten, .axis = IM_NAMED_OR("axis", 1)),
+    IM_OP("squeeze", RESHAPE, im_op_squeeze, .axes = IM_NAMED("axes")),
+    IM_OP("expand_dims", RESHAPE, im_op_unsqueeze, .axes = IM_NAMED("axes")),
+    IM_OP("transpose", TRANSPOSE, im_op_transpose, .axes = IM_NAMED("perm")),
+    IM_OP("concat", CONCAT, im_op_concat, .axis = IM_NAMED("axis")),
+    IM_OP("stack", CONCAT, im_op_stack, .axis = IM_NAMED("axis")),
+    IM_OP("split", SPLIT, im_op_split, .axis = IM_NAMED("axis"), .sizes = IM_NAMED("split_sizes")),
+    IM_OP("slice_by_index", SLICE, im_op_strided_slice, .starts = IM_NAMED("begin"),
+          .ends = IM_NAMED("end"), .steps = IM_NAMED("stride"), .masks = &masks),
+    IM_OP("slice_by_size", SLICE, im_op_slice_by_size, .starts = IM_NAMED("begin"),
+          .sizes = IM_NAMED("size")),
+    IM_OP("gather", GATHER, im_op_gather, .indices = IM_NAMED("indices"),
+          .axis = IM_NAMED_OR("axis", 0), .batch_dims = IM_NAMED("batch_dims")),
+    IM_OP("gather_nd", GATHER_ND, im_op_gather_nd, .indices = IM_NAMED("indices"),
+          .batch_dims = IM_NAMED("batch_dims")),
+    IM_OP("gather_along_axis", GATHER, im_op_same_shape, .data = IM_NAMED("indices")),
+    IM_OP("fill_like", OTHER, im_op_same_shape, .data = IM_NAMED("ref_tensor")),
+    IM_OP("tile", EXPAND, im_op_tile, .sizes = IM_NAMED("reps")),
+    IM_OP("pad", PAD, im_op_pad, .sizes = IM_NAMED("pad")),
+    IM_OP("range_1d", RANGE, im_op_range, .starts = IM_NAMED("start"), .ends = IM_NAMED("end"),
+          .steps = IM_NAMED("step")),
+    IM_OP("fill random_bernoulli random_normal random_uniform", FILL, im_op_fill,
+          .sizes = IM_NAMED("shape"), .value = IM_NAMED("value")),
+    IM_OP("topk", TOP_K, im_op_top_k, .sizes = IM_NAMED_OR("k", 1),
+          .axis = IM_NAMED_OR("axis", -1)),
+    IM_OP("one_hot", ONE_HOT, im_op_one_hot, .data = IM_NAMED("indices"),
+          .sizes = IM_NAMED("one_hot_vector_size"), .axis = IM_NAMED_OR("axis", -1)),
+    IM_OP("resize_bilinear resize_nearest_neighbor", RESIZE, resize),
+    IM_OP("upsample_bilinear upsample_nearest_neighbor", RESIZE, upsample),
+    IM_OP("sliding_windows", OTHER, im_coreml_windows, .axis = IM_NAMED("axis"),
+          .sizes = IM_NAMED("size"), .steps = IM_NAMED_OR("stride", 1)),
+    SHUFFLE("depth_to_space", "block_size", IM_TO_SPACE),
+    SHUFFLE("pixel_shuffle", "upscale_factor", IM_TO_SPACE),
+    SHUFFLE("space_to_depth", "block_size", IM_FROM_SPACE),
+    SHUFFLE("pixel_unshuffle", "downscale_factor", IM_FROM_SPACE),
+    REDUCE("reduce_sum", IM_ADD),
+    REDUCE("reduce_prod", IM_MULTIPLY),
+    REDUCE("reduce_l1_norm reduce_l2_norm reduce_log_sum reduce_log_sum_exp reduce_max reduce_mean "
+           "reduce_min reduce_sum_square", IM_ARITHMETIC_NONE),
+    IM_OP("reduce_argmax reduce_argmin", REDUCE, im_op_reduce, .axes = IM_NAMED_OR("axis", -1),
+          .keep_dims = IM_NAMED("keep_dims")),
+    IM_OP("affine batch_to_space classify constexpr_affine_dequantize "
+          "constexpr_blockwise_shift_scale constexpr_cast constexpr_lut_to_dense "
+          "constexpr_lut_to_sparse constexpr_sparse_blockwise_shift_scale "
+          "constexpr_sparse_to_dense crop crop_resize list_gather list_length list_read "
+          "list_scatter list_write make_list non_maximum_suppression non_zero random_categorical "
+          "resample reshape_like resize space_to_batch write_state", OTHER, im_op_stated),
     {0},
 };
 // clang-format on
@@ -217,4 +264,4 @@ static bool apply_to_values(struct im_step *step) {
 }
 
 const struct im_dialect im_coreml_program_rules = {
-    .ops = ops, .apply = apply_to_values, .named_input = im_coreml_argument};
+    .tables = IM_TABLES(ops), .apply = apply_to_values, .named_input = im_coreml_argument};

@@ -17,18 +17,13 @@ static void bind_inputs(const struct im_step *step) {
         if (at->sliced)
             at->inner->shape = im_shape_with(outer_input(step, at)->shape, at->axis, at->part_size);
         else
-            im_body_bind(at->inner, outer_input(step, at));
+            im_tensor_bind(at->inner, outer_input(step, at));
     }
 }
 
-static struct im_graph *body_named(const struct im_step *step, const char *name) {
-    const struct im_attribute *attribute = im_layer_attribute(step->layer, name);
-
-    return attribute && attribute->kind == IM_ATTRIBUTE_GRAPH ? attribute->graph : NULL;
-}
-
 bool im_ir_if(struct im_step *step) {
-    struct im_graph *branches[] = {body_named(step, "then_body"), body_named(step, "else_body")};
+    struct im_graph *branches[] = {im_step_body_named(step, "then_body"),
+                                   im_step_body_named(step, "else_body")};
     size_t count = step->layer->output_count;
     g_autofree const struct im_tensor **results = g_new0(const struct im_tensor *, 2 * count + 1);
     int taken;
@@ -52,9 +47,9 @@ static bool is_true(const struct im_tensor *condition) {
 }
 
 static int64_t count_turns(const struct im_step *step) {
-    bool is_loop = im_step_has(step, 0);
+    bool is_loop = step->op->detail == IM_IR_COUNTED;
     int64_t turns =
-        is_loop && is_true(im_step_tensor(step, 1)) ? im_step_item(step, 0) : IM_UNKNOWN;
+        is_loop && is_true(im_step_input(step, 1)) ? im_tensor_item(step->in) : IM_UNKNOWN;
 
     for (const struct im_ir_binding *at = step->layer->reader_data; at; at = at->next) {
         if (is_loop && at->is_output && at->external < 0 && !is_true(at->inner))
@@ -88,13 +83,17 @@ bool im_ir_loop(struct im_step *step) {
     bind_inputs(step);
     for (const struct im_ir_binding *at = step->layer->reader_data; at; at = at->next) {
         if (at->fed_back)
-            g_array_append_vals(carried, &(struct im_carried){at->inner, at->fed_back}, 1);
+            g_array_append_vals(carried,
+                                &(struct im_carried){.inner = at->inner, .next = at->fed_back}, 1);
     }
-    if (!im_step_run_loop(step, body, (void *)carried->data, carried->len))
+    struct im_loop loop = {
+        .body = body, .carried = (void *)carried->data, .carried_count = carried->len};
+
+    if (!im_loop_run(step, &loop))
         return false;
 
-    int64_t turns = count_turns(step), macs = im_body_macs(body);
-    step->layer->macs = macs == 0 ? 0 : im_dim_multiply(macs, turns);
+    int64_t turns = count_turns(step);
+    step->layer->macs = im_loop_macs(&loop, turns);
     set_loop_outputs(step, turns);
     return true;
 }

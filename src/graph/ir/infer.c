@@ -31,7 +31,7 @@ static bool is_quantized_weight(const struct im_tensor *tensor) {
 
 static bool arithmetic(struct im_step *step) {
     if (is_quantized_weight(step->in) && im_step_input(step, 1)->constant)
-        step->layer->setting_inputs |= 2;
+        step->layer->setting_inputs |= IM_INPUT(1);
     if (!im_step_says(step, "auto_broadcast", "pdpd"))
         return im_op_elementwise(step);
     step->out->shape = step->in->shape;
@@ -48,7 +48,7 @@ static bool divide(struct im_step *step) {
 
 /* When OpenVINO changes an input's shape, it frees a fixed flattening to follow. */
 static bool reshape(struct im_step *step) {
-    struct im_list target = im_step_list(step, 0);
+    struct im_list target = im_step_list(step, step->op->sizes);
     const struct im_layer *next = step->out->consumer_count == 1 ? step->out->consumers[0] : NULL;
     bool feeds_matmul = next && strcmp(next->op, "MatMul") == 0 && next->inputs[0] == step->out &&
                         !im_layer_integer(next, "transpose_a", 0);
@@ -66,7 +66,7 @@ static bool reshape(struct im_step *step) {
 }
 
 static bool broadcast(struct im_step *step) {
-    struct im_list target = im_step_list(step, 0);
+    struct im_list target = im_step_list(step, step->op->sizes);
 
     if (im_step_says(step, "mode", "bidirectional"))
         return im_op_expand(step);
@@ -76,15 +76,8 @@ static bool broadcast(struct im_step *step) {
     return true;
 }
 
-static bool slice(struct im_step *step) {
-    struct im_list starts = im_step_list(step, 0), ends = im_step_list(step, 1);
-    struct im_list steps = im_step_list(step, 2), axes = im_step_list(step, 3);
-
-    return im_rule_slice(step->out, step->in, &starts, &ends, &axes, &steps, step->err);
-}
-
 static bool pad(struct im_step *step) {
-    struct im_list before = im_step_list(step, 0), after = im_step_list(step, 1);
+    struct im_list before = im_step_list(step, IM_AT(1)), after = im_step_list(step, IM_AT(2));
 
     step->out->shape = im_shape_pad(&step->in->shape, &before, &after);
     return true;
@@ -92,13 +85,14 @@ static bool pad(struct im_step *step) {
 
 /* Version 5 merges several batch dimensions into one, and version 8 does not. */
 static bool gather_nd(struct im_step *step) {
-    return im_step_item(step, 1) > 1 || im_op_gather_nd(step);
+    return im_step_item(step, step->op->batch_dims) > 1 || im_op_gather_nd(step);
 }
 
-/* The states come after the data, and two matrices before the bias. */
+/* The inputs are the data, the first states, `weights` for the data, those for the state, a bias.
+ */
 static bool recurrent(struct im_step *step) {
     bool is_sequence = g_str_has_suffix(step->layer->op, "Sequence");
-    size_t first = (size_t)im_step_item(step, 0);
+    size_t first = step->op->weights->input;
     const struct im_shape *hidden_weights = &im_step_input(step, first + 1)->shape;
     struct im_shape state =
         IM_SHAPE(im_shape_dim(&step->in->shape, 0), im_shape_dim(hidden_weights, -1));
@@ -139,147 +133,164 @@ static bool detection_output(struct im_step *step) {
 }
 
 static bool swap_batch_and_space(struct im_step *step) {
-    struct im_list blocks = im_step_list(step, 0);
-    struct im_list before = im_step_list(step, 1), after = im_step_list(step, 2);
+    struct im_list blocks = im_step_list(step, IM_AT(1));
+    struct im_list before = im_step_list(step, IM_AT(2)), after = im_step_list(step, IM_AT(3));
 
     step->out->shape = im_shape_swap_batch(&step->in->shape, &blocks, &before, &after,
-                                           g_str_has_prefix(step->layer->op, "Batch"));
+                                           step->op->detail == IM_TO_SPACE);
     return true;
 }
 
-#define REDUCE "1 keep_dims=0"
+#define REDUCE(names, computes)                                                                    \
+    IM_OP(names, REDUCE, im_op_reduce, .axes = IM_AT(1), .keep_dims = IM_NAMED("keep_dims"),       \
+          .arithmetic = (computes))
 
 // clang-format off
 static const struct im_op ops[] = {
-    {"Parameter Input", input, NULL, 0},
-    {"Result Output", output, NULL, 0},
-    {"Const Constant", im_op_constant, NULL, 0},
-    {"Identity", im_op_identity, NULL, 0},
+    IM_OP("Parameter Input", PORT, input),
+    IM_OP("Result Output", PORT, output),
+    IM_OP("Const Constant", PORT, im_op_constant),
+    IM_OP("Identity", IDENTITY, im_op_identity),
 
-    {"Convolution GroupConvolution BinaryConvolution", im_ir_convolution, "*1", 0},
-    {"DeformableConvolution", im_ir_convolution, "*2", 0},
-    {"ConvolutionBackpropData GroupConvolutionBackpropData", im_ir_deconvolution, "*1 2", 0},
-    {"MatMul", im_op_matmul, "transpose_a transpose_b", 0},
-    {"Einsum", im_op_einsum, NULL, 0},
-    {"ScaledDotProductAttention", im_op_attention, "*0 *1 *2", 0},
-    {"GRUCell RNNCell", recurrent, "=2", 0},
-    {"LSTMCell GRUSequence RNNSequence", recurrent, "=3", 0},
-    {"LSTMSequence", recurrent, "=4", 0},
-    {"If", im_ir_if, NULL, 0},
-    {"Loop", im_ir_loop, "+0 +1", 0},
-    {"TensorIterator", im_ir_loop, NULL, 0},
+    IM_OP("Convolution GroupConvolution BinaryConvolution", CONVOLUTION, im_ir_convolution,
+          .weights = IM_AT(1)),
+    IM_OP("DeformableConvolution", CONVOLUTION, im_ir_convolution, .weights = IM_AT(2)),
+    IM_OP("ConvolutionBackpropData GroupConvolutionBackpropData", CONVOLUTION, im_ir_deconvolution,
+          .weights = IM_AT(1), .sizes = IM_AT(2)),
+    IM_OP("MatMul", MATMUL, im_op_matmul, .transpose_a = IM_NAMED("transpose_a"),
+          .transpose_b = IM_NAMED("transpose_b")),
+    IM_OP("Einsum", MATMUL, im_op_einsum),
+    IM_OP("ScaledDotProductAttention", ATTENTION, im_op_attention),
+    IM_OP("GRUCell RNNCell", RECURRENT, recurrent, .weights = IM_AT(2)),
+    IM_OP("LSTMCell GRUSequence RNNSequence", RECURRENT, recurrent, .weights = IM_AT(3)),
+    IM_OP("LSTMSequence", RECURRENT, recurrent, .weights = IM_AT(4)),
+    IM_OP("If", BRANCH, im_ir_if),
+    IM_OP("Loop", LOOP, im_ir_loop, .detail = IM_IR_COUNTED,
+          .integer_settings = IM_INPUT(0) | IM_INPUT(1)),
+    IM_OP("TensorIterator", LOOP, im_ir_loop),
 
-    {"MaxPool", im_ir_pool, "MAX", 0},
-    {"AvgPool", im_ir_pool, "AVG", 0},
-    {"AdaptiveAvgPool AdaptiveMaxPool", im_ir_adaptive_pool, "1", 0},
-    {"LRN", im_ir_lrn, "1", 0},
-    {"Interpolate", im_ir_interpolate, "1 2 3", 0},
-    {"SoftMax Softmax", im_op_softmax, "=1", 0},
-    {"ReLU Relu", im_op_activation, "RELU", 0},
-    {"Sigmoid", im_op_activation, "LOGISTIC", 0},
-    {"Tanh", im_op_activation, "TANH", 0},
-    {"PReLU PRelu", im_op_activation, "PRELU", 0},
-    {"Elu", im_op_activation, "ELU", 0},
-    {"Selu", im_op_activation, "SELU", 0},
-    {"Gelu", im_op_activation, "GELU", 0},
-    {"HSwish", im_op_activation, "HARD_SWISH", 0},
-    {"HSigmoid HardSigmoid", im_op_activation, "HARD_SIGMOID", 0},
-    {"Swish", im_op_activation, "SWISH", 0},
-    {"Mish", im_op_activation, "MISH", 0},
-    {"SoftPlus", im_op_activation, "SOFT_RELU", 0},
-    {"SoftSign", im_op_activation, "SOFTSIGN", 0},
-    {"Clamp", clamp, NULL, 0},
+    IM_OP("MaxPool", POOL, im_ir_pool, .variant = "MAX"),
+    IM_OP("AvgPool", POOL, im_ir_pool, .variant = "AVG"),
+    IM_OP("AdaptiveAvgPool AdaptiveMaxPool", POOL, im_ir_adaptive_pool, .sizes = IM_AT(1)),
+    IM_OP("LRN", NORMALIZE, im_ir_lrn, .axes = IM_AT(1)),
+    IM_OP("BatchNormInference", NORMALIZE, batch_norm),
+    IM_OP("GRN GroupNormalization", NORMALIZE, im_op_same_shape),
+    IM_OP("MVN NormalizeL2", NORMALIZE, im_op_same_shape, .axes = IM_AT(1)),
+    IM_OP("Interpolate", RESIZE, im_ir_interpolate, .settings = IM_INPUTS_FROM(1)),
+    IM_OP("SoftMax Softmax", SOFTMAX, im_op_softmax),
+    IM_OP("LogSoftmax", SOFTMAX, im_op_same_shape),
+    IM_ACTIVATION("ReLU Relu", "RELU"),
+    IM_ACTIVATION("Sigmoid", "LOGISTIC"),
+    IM_ACTIVATION("Tanh", "TANH"),
+    IM_ACTIVATION("PReLU PRelu", "PRELU"),
+    IM_ACTIVATION("Elu", "ELU"),
+    IM_ACTIVATION("Selu", "SELU"),
+    IM_ACTIVATION("Gelu", "GELU"),
+    IM_ACTIVATION("HSwish", "HARD_SWISH"),
+    IM_ACTIVATION("HSigmoid HardSigmoid", "HARD_SIGMOID"),
+    IM_ACTIVATION("Swish", "SWISH"),
+    IM_ACTIVATION("Mish", "MISH"),
+    IM_ACTIVATION("SoftPlus", "SOFT_RELU"),
+    IM_ACTIVATION("SoftSign", "SOFTSIGN"),
+    IM_OP("Clamp", ELEMENTWISE, clamp),
 
-    {"Add", im_op_elementwise, NULL, IM_ADD},
-    {"Subtract", arithmetic, NULL, IM_SUBTRACT},
-    {"Multiply", arithmetic, NULL, IM_MULTIPLY},
-    {"Divide", divide, NULL, 0},
-    {"Mod", im_op_elementwise, NULL, IM_REMAINDER},
-    {"FloorMod", im_op_elementwise, NULL, IM_FLOOR_MODULO},
-    {"Power", im_op_elementwise, NULL, IM_POWER},
-    {"Minimum", im_op_elementwise, NULL, IM_MINIMUM},
-    {"Maximum", im_op_elementwise, NULL, IM_MAXIMUM},
-    {"Equal", im_op_elementwise, NULL, IM_EQUAL},
-    {"NotEqual", im_op_elementwise, NULL, IM_NOT_EQUAL},
-    {"Less", im_op_elementwise, NULL, IM_LESS},
-    {"LessEqual", im_op_elementwise, NULL, IM_LESS_OR_EQUAL},
-    {"Greater", im_op_elementwise, NULL, IM_GREATER},
-    {"GreaterEqual", im_op_elementwise, NULL, IM_GREATER_OR_EQUAL},
-    {"LogicalAnd", im_op_elementwise, NULL, IM_AND},
-    {"LogicalOr", im_op_elementwise, NULL, IM_OR},
-    {"LogicalXor Xor", im_op_elementwise, NULL, IM_XOR},
-    {"SquaredDifference BitwiseAnd BitwiseOr BitwiseXor BitwiseLeftShift BitwiseRightShift",
-     im_op_elementwise, NULL, 0},
-    {"Select", im_op_select, "+0 *1 *2", 0},
-    {"Convert", im_op_unary, NULL, IM_COPY},
-    {"ConvertLike", im_op_unary, "1", IM_COPY},
-    {"LogicalNot", im_op_unary, NULL, IM_NOT},
-    {"Negative", im_op_unary, NULL, IM_NEGATE},
-    {"Abs", im_op_unary, NULL, IM_ABSOLUTE},
-    {"Floor", im_op_unary, NULL, IM_FLOOR},
-    {"Ceiling", im_op_unary, NULL, IM_CEILING},
-    {"Sqrt", im_op_unary, NULL, IM_SQUARE_ROOT},
-    {"Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan Erf Exp Log Round Sign IsNaN IsInf "
-     "IsFinite BitwiseNot LogSoftmax GRN ShuffleChannels GroupNormalization Assign Inverse",
-     im_op_unary, NULL, 0},
-    {"MVN NormalizeL2 CumSum Reverse ReverseSequence Roll FakeQuantize FakeConvert", im_op_unary,
-     "1 2 3 4", 0},
-    {"ScatterUpdate ScatterNDUpdate ScatterElementsUpdate", im_op_unary, "+1 3", 0},
-    {"SliceScatter", im_op_unary, "2 3 4 5", 0},
+    IM_ARITHMETIC("Add", im_op_elementwise, IM_ADD),
+    IM_ARITHMETIC("Subtract", arithmetic, IM_SUBTRACT),
+    IM_ARITHMETIC("Multiply", arithmetic, IM_MULTIPLY),
+    IM_ARITHMETIC("Mod", im_op_elementwise, IM_REMAINDER),
+    IM_ARITHMETIC("FloorMod", im_op_elementwise, IM_FLOOR_MODULO),
+    IM_ARITHMETIC("Power", im_op_elementwise, IM_POWER),
+    IM_ARITHMETIC("Minimum", im_op_elementwise, IM_MINIMUM),
+    IM_ARITHMETIC("Maximum", im_op_elementwise, IM_MAXIMUM),
+    IM_ARITHMETIC("Equal", im_op_elementwise, IM_EQUAL),
+    IM_ARITHMETIC("NotEqual", im_op_elementwise, IM_NOT_EQUAL),
+    IM_ARITHMETIC("Less", im_op_elementwise, IM_LESS),
+    IM_ARITHMETIC("LessEqual", im_op_elementwise, IM_LESS_OR_EQUAL),
+    IM_ARITHMETIC("Greater", im_op_elementwise, IM_GREATER),
+    IM_ARITHMETIC("GreaterEqual", im_op_elementwise, IM_GREATER_OR_EQUAL),
+    IM_ARITHMETIC("LogicalAnd", im_op_elementwise, IM_AND),
+    IM_ARITHMETIC("LogicalOr", im_op_elementwise, IM_OR),
+    IM_ARITHMETIC("LogicalXor Xor", im_op_elementwise, IM_XOR),
+    IM_ARITHMETIC("LogicalNot", im_op_unary, IM_NOT),
+    IM_ARITHMETIC("Negative", im_op_unary, IM_NEGATE),
+    IM_ARITHMETIC("Abs", im_op_unary, IM_ABSOLUTE),
+    IM_ARITHMETIC("Floor", im_op_unary, IM_FLOOR),
+    IM_ARITHMETIC("Ceiling", im_op_unary, IM_CEILING),
+    IM_ARITHMETIC("Sqrt", im_op_unary, IM_SQUARE_ROOT),
+    IM_ARITHMETIC("Divide", divide, IM_DIVIDE),
+    IM_OP("SquaredDifference BitwiseAnd BitwiseOr BitwiseXor BitwiseLeftShift BitwiseRightShift",
+          ELEMENTWISE, im_op_elementwise),
+    IM_OP("Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan Erf Exp Log Round Sign IsNaN "
+          "IsInf IsFinite BitwiseNot", ELEMENTWISE, im_op_same_shape),
+    IM_OP("Select", SELECT, im_op_select, .integer_settings = IM_INPUT(0)),
+    IM_OP("Convert ConvertLike", CAST, im_op_unary, .arithmetic = IM_COPY, .settings = IM_INPUT(1)),
+    IM_OP("FakeQuantize FakeConvert", QUANTIZE, im_op_same_shape, .settings = IM_INPUTS_FROM(1)),
+    IM_OP("ShuffleChannels Assign Inverse", OTHER, im_op_same_shape),
+    IM_OP("CumSum Reverse ReverseSequence Roll", OTHER, im_op_same_shape,
+          .settings = IM_INPUTS_FROM(1)),
+    IM_OP("ScatterUpdate ScatterElementsUpdate", SCATTER, im_op_same_shape, .indices = IM_AT(1),
+          .axis = IM_AT(3)),
+    IM_OP("ScatterNDUpdate", SCATTER_ND, im_op_same_shape, .indices = IM_AT(1)),
+    IM_OP("SliceScatter", OTHER, im_op_same_shape, .settings = IM_INPUTS_FROM(2)),
 
-    {"ShapeOf", im_op_shape, NULL, 0},
-    {"Reshape", reshape, "1 special_zero", 0},
-    {"Squeeze", im_op_squeeze, "1", 0},
-    {"Unsqueeze", im_op_unsqueeze, "1", 0},
-    {"Transpose", im_op_transpose, "1", 0},
-    {"Concat", im_op_concat, "axis", 0},
-    {"Split", im_op_split, "1", 0},
-    {"VariadicSplit", im_op_split, "1 2", 0},
-    {"Slice", slice, "1 2 3 4", 0},
-    {"StridedSlice", im_op_strided_slice,
-     "1 2 3 begin_mask end_mask shrink_axis_mask new_axis_mask ellipsis_mask", 0},
-    {"Gather", im_op_gather, "+1 2 batch_dims=0", 0},
-    {"GatherND", gather_nd, "+1 batch_dims=0", 0},
-    {"GatherElements", im_op_like, "+1", 0},
-    {"Broadcast", broadcast, "1 2", 0},
-    {"Tile", im_op_tile, "1", 0},
-    {"Pad", pad, "1 2 3", 0},
-    {"Range", im_op_range, "0 1 2", 0},
-    {"RandomUniform", im_op_fill, "0", 0},
-    {"TopK", im_op_top_k, "1 axis", 0},
-    {"OneHot", im_op_one_hot, "1 axis", 0},
-    {"DepthToSpace", im_ir_shuffle_blocks, "block_size=1 =1", 0},
-    {"SpaceToDepth", im_ir_shuffle_blocks, "block_size=1 =0", 0},
-    {"BatchToSpace SpaceToBatch", swap_batch_and_space, "1 2 3", 0},
-    {"ReduceSum", im_op_reduce, REDUCE, IM_ADD},
-    {"ReduceProd", im_op_reduce, REDUCE, IM_MULTIPLY},
-    {"ReduceMin", im_op_reduce, REDUCE, IM_MINIMUM},
-    {"ReduceMax", im_op_reduce, REDUCE, IM_MAXIMUM},
-    {"ReduceLogicalAnd", im_op_reduce, REDUCE, IM_AND},
-    {"ReduceLogicalOr", im_op_reduce, REDUCE, IM_OR},
-    {"ReduceMean ReduceL1 ReduceL2", im_op_reduce, REDUCE, 0},
-    {"BatchNormInference", batch_norm, NULL, 0},
-    {"GridSample", grid_sample, NULL, 0},
-    {"DetectionOutput", detection_output, "2", 0},
-    {"PriorBox PriorBoxClustered", im_op_stated, "0 1", 0},
-    {"DFT IDFT RDFT IRDFT Eye", im_op_stated, "1 2 3", 0},
-    {"NonMaxSuppression NMSRotated", im_op_stated, "2 3 4 5", 0},
-    {"Bucketize CTCGreedyDecoder CTCGreedyDecoderSeqLen CTCLoss Col2Im "
-     "ConvertPromoteTypes DeformablePSROIPooling EmbeddingBagOffsets EmbeddingBagOffsetsSum "
-     "EmbeddingBagPacked EmbeddingBagPackedSum EmbeddingSegmentsSum "
-     "ExperimentalDetectronDetectionOutput ExperimentalDetectronGenerateProposalsSingleImage "
-     "ExperimentalDetectronPriorGridGenerator ExperimentalDetectronROIFeatureExtractor "
-     "ExperimentalDetectronTopKROIs ExtractImagePatches GatherTree GenerateProposals "
-     "I420toBGR I420toRGB ISTFT MatrixNms MulticlassNms Multinomial NV12toBGR NV12toRGB NonZero "
-     "PSROIPooling Proposal ROIAlign ROIAlignRotated ROIPooling ReadValue RegionYolo ReorgYolo "
-     "STFT SearchSorted SegmentMax SparseFillEmptyRows StringTensorPack StringTensorUnpack Unique",
-     im_op_stated, NULL, 0},
+    IM_OP("ShapeOf", SHAPE, im_op_shape),
+    IM_OP("Reshape", RESHAPE, reshape, .sizes = IM_AT(1), .zero_copies = IM_NAMED("special_zero")),
+    IM_OP("Squeeze", RESHAPE, im_op_squeeze, .axes = IM_AT(1)),
+    IM_OP("Unsqueeze", RESHAPE, im_op_unsqueeze, .axes = IM_AT(1)),
+    IM_OP("Transpose", TRANSPOSE, im_op_transpose, .axes = IM_AT(1)),
+    IM_OP("Concat", CONCAT, im_op_concat, .axis = IM_NAMED("axis")),
+    IM_OP("Split VariadicSplit", SPLIT, im_op_split, .axis = IM_AT(1), .sizes = IM_AT(2)),
+    IM_OP("Slice", SLICE, im_op_slice, .starts = IM_AT(1), .ends = IM_AT(2), .steps = IM_AT(3),
+          .axes = IM_AT(4)),
+    IM_OP("StridedSlice", SLICE, im_op_strided_slice, .starts = IM_AT(1), .ends = IM_AT(2),
+          .steps = IM_AT(3), .masks = &im_tensorflow_masks),
+    IM_OP("Gather", GATHER, im_op_gather, .indices = IM_AT(1), .axis = IM_AT(2),
+          .batch_dims = IM_NAMED("batch_dims")),
+    IM_OP("GatherND", GATHER_ND, gather_nd, .indices = IM_AT(1),
+          .batch_dims = IM_NAMED("batch_dims")),
+    IM_OP("GatherElements", GATHER, im_op_same_shape, .indices = IM_AT(1), .data = IM_AT(1)),
+    IM_OP("EmbeddingBagOffsets EmbeddingBagOffsetsSum EmbeddingBagPacked EmbeddingBagPackedSum "
+          "EmbeddingSegmentsSum", EMBEDDING, im_op_stated),
+    IM_OP("Broadcast", EXPAND, broadcast, .sizes = IM_AT(1), .axes = IM_AT(2)),
+    IM_OP("Tile", EXPAND, im_op_tile, .sizes = IM_AT(1)),
+    IM_OP("Pad", PAD, pad, .settings = IM_INPUTS_FROM(1)),
+    IM_OP("Range", RANGE, im_op_range, .starts = IM_AT(0), .ends = IM_AT(1), .steps = IM_AT(2)),
+    IM_OP("RandomUniform", FILL, im_op_fill, .sizes = IM_AT(0)),
+    IM_OP("TopK", TOP_K, im_op_top_k, .sizes = IM_AT(1), .axis = IM_NAMED("axis")),
+    IM_OP("OneHot", ONE_HOT, im_op_one_hot, .sizes = IM_AT(1), .axis = IM_NAMED("axis")),
+    IM_OP("DepthToSpace", OTHER, im_ir_shuffle_blocks, .detail = IM_TO_SPACE),
+    IM_OP("SpaceToDepth", OTHER, im_ir_shuffle_blocks, .detail = IM_FROM_SPACE),
+    IM_OP("BatchToSpace", OTHER, swap_batch_and_space, .settings = IM_INPUTS_FROM(1),
+          .detail = IM_TO_SPACE),
+    IM_OP("SpaceToBatch", OTHER, swap_batch_and_space, .settings = IM_INPUTS_FROM(1),
+          .detail = IM_FROM_SPACE),
+    REDUCE("ReduceSum", IM_ADD),
+    REDUCE("ReduceProd", IM_MULTIPLY),
+    REDUCE("ReduceMin", IM_MINIMUM),
+    REDUCE("ReduceMax", IM_MAXIMUM),
+    REDUCE("ReduceLogicalAnd", IM_AND),
+    REDUCE("ReduceLogicalOr", IM_OR),
+    REDUCE("ReduceMean ReduceL1 ReduceL2", IM_ARITHMETIC_NONE),
+    IM_OP("GridSample", OTHER, grid_sample),
+    IM_OP("DetectionOutput", OTHER, detection_output, .settings = IM_INPUT(2)),
+    IM_OP("PriorBox PriorBoxClustered", OTHER, im_op_stated, .settings = IM_INPUTS_FROM(0)),
+    IM_OP("DFT IDFT RDFT IRDFT Eye", OTHER, im_op_stated, .settings = IM_INPUTS_FROM(1)),
+    IM_OP("NonMaxSuppression NMSRotated", OTHER, im_op_stated, .settings = IM_INPUTS_FROM(2)),
+    IM_OP("Bucketize CTCGreedyDecoder CTCGreedyDecoderSeqLen CTCLoss Col2Im ConvertPromoteTypes "
+          "DeformablePSROIPooling ExperimentalDetectronDetectionOutput "
+          "ExperimentalDetectronGenerateProposalsSingleImage "
+          "ExperimentalDetectronPriorGridGenerator ExperimentalDetectronROIFeatureExtractor "
+          "ExperimentalDetectronTopKROIs ExtractImagePatches GatherTree GenerateProposals "
+          "I420toBGR I420toRGB ISTFT MatrixNms MulticlassNms Multinomial NV12toBGR NV12toRGB "
+          "NonZero PSROIPooling Proposal ROIAlign ROIAlignRotated ROIPooling ReadValue RegionYolo "
+          "ReorgYolo STFT SearchSorted SegmentMax SparseFillEmptyRows StringTensorPack "
+          "StringTensorUnpack Unique", OTHER, im_op_stated),
     {0},
 };
 // clang-format on
 
-bool im_ir_infer(struct im_graph *graph, struct im_error *err) {
-    static const struct im_dialect dialect = {.ops = ops};
+const struct im_dialect im_ir_dialect = {.tables = IM_TABLES(ops)};
 
-    return im_pass_infer(&dialect, graph, err);
+bool im_ir_infer(struct im_graph *graph, struct im_error *err) {
+    return im_pass_infer(&im_ir_dialect, graph, err);
 }

@@ -3,6 +3,7 @@
 #define IM_GRAPH_IR_IR_H
 
 #include "graph/builder.h"
+#include "graph/pass/table.h"
 
 /* One row of a port map: ties a port of If, Loop or TensorIterator to a tensor of its body. */
 struct im_ir_binding {
@@ -18,6 +19,8 @@ struct im_ir_binding {
 };
 
 /* A layer's `reader_data` is its first binding, or NULL. */
+
+extern const struct im_dialect im_ir_dialect;
 
 bool im_ir_infer(struct im_graph *graph, struct im_error *err);
 

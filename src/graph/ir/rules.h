@@ -4,14 +4,18 @@
 
 #include "graph/pass/ops.h"
 
-bool im_ir_convolution(struct im_step *step);    /* the weights */
-bool im_ir_deconvolution(struct im_step *step);  /* the weights, output sizes */
-bool im_ir_pool(struct im_step *step);           /* its kind in upper case */
-bool im_ir_adaptive_pool(struct im_step *step);  /* output sizes */
-bool im_ir_lrn(struct im_step *step);            /* axes */
-bool im_ir_interpolate(struct im_step *step);    /* every input but the first */
-bool im_ir_shuffle_blocks(struct im_step *step); /* the block size, whether it spreads out */
+/* Each comment lists the fields of the row that the rule reads. */
+bool im_ir_convolution(struct im_step *step);   /* weights */
+bool im_ir_deconvolution(struct im_step *step); /* weights; sizes: the output's */
+bool im_ir_pool(struct im_step *step);          /* variant */
+bool im_ir_adaptive_pool(struct im_step *step); /* sizes: the output's */
+bool im_ir_lrn(struct im_step *step);           /* axes */
+bool im_ir_interpolate(struct im_step *step);
+bool im_ir_shuffle_blocks(struct im_step *step); /* detail */
 bool im_ir_if(struct im_step *step);
-bool im_ir_loop(struct im_step *step); /* the trip count and the condition, if it has them */
+bool im_ir_loop(struct im_step *step); /* detail */
+
+/* The `detail` of a loop whose first inputs are its number of turns and its condition. */
+enum { IM_IR_COUNTED = 1 };
 
 #endif

@@ -9,10 +9,10 @@ static enum im_padding read_window(const struct im_step *step, struct im_operati
     const struct {
         const char *name;
         int64_t *values;
-    } lists[] = {{"strides", window->strides},
-                 {"dilations", window->dilations},
-                 {"pads_begin", window->pads_begin},
-                 {"pads_end", window->pads_end}};
+    } lists[] = {{.name = "strides", .values = window->strides},
+                 {.name = "dilations", .values = window->dilations},
+                 {.name = "pads_begin", .values = window->pads_begin},
+                 {.name = "pads_end", .values = window->pads_end}};
     size_t count = im_step_says(step, "auto_pad", "valid") ? 2 : G_N_ELEMENTS(lists);
 
     window->spatial_rank = rank > 0 && rank <= IM_MAX_SPATIAL_RANK ? rank : 0;
@@ -28,7 +28,7 @@ static enum im_padding read_window(const struct im_step *step, struct im_operati
 
 /* Weights are [groups,] outputs, inputs, kernel; a deconvolution has its inputs first. */
 static struct im_slide read_convolution(const struct im_step *step, enum im_operation_kind kind) {
-    const struct im_shape *weights = &im_step_tensor(step, 0)->shape;
+    const struct im_shape *weights = &im_step_tensor(step, step->op->weights)->shape;
     int grouped = g_str_has_prefix(step->layer->op, "Group");
     int swapped = kind == IM_OPERATION_DECONVOLUTION;
     struct im_operation *window = im_step_operation(step, kind);
@@ -52,13 +52,14 @@ bool im_ir_convolution(struct im_step *step) {
 
 bool im_ir_deconvolution(struct im_step *step) {
     struct im_slide slide = read_convolution(step, IM_OPERATION_DECONVOLUTION);
-    struct im_list extra = im_step_attribute(step, "output_padding"), sizes = im_step_list(step, 1);
+    struct im_list extra = im_step_attribute(step, "output_padding"),
+                   sizes = im_step_list(step, step->op->sizes);
     int64_t extra_sizes[IM_MAX_SPATIAL_RANK] = {0}, wanted[IM_MAX_SPATIAL_RANK] = {0};
 
     im_window_read(slide.window, extra_sizes, &extra, 0, 1);
     im_window_read(slide.window, wanted, &sizes, 0, 1);
     slide.extra = extra_sizes;
-    slide.wanted = im_step_has(step, 1) ? wanted : NULL;
+    slide.wanted = im_step_has(step, step->op->sizes) ? wanted : NULL;
     /* Without an output shape, automatic padding means none. */
     if (!slide.wanted && slide.padding != IM_PADDING_EXPLICIT) {
         slide.padding = IM_PADDING_EXPLICIT;
@@ -91,10 +92,10 @@ bool im_ir_pool(struct im_step *step) {
     enum im_padding padding = read_window(step, window, kernel.count);
     bool keeps_last = im_step_says(step, "rounding_type", "ceil");
 
-    window->variant = step->op->arguments;
     window->ceil_mode = keeps_last || im_step_says(step, "rounding_type", "ceil_torch");
     im_window_read(window, window->kernel, &kernel, 0, 1);
-    if (!im_step_slide(step, &(struct im_slide){window, padding, step->in, .global = false}))
+    if (!im_step_slide(step,
+                       &(struct im_slide){.window = window, .padding = padding, .data = step->in}))
         return false;
     if (keeps_last)
         keep_last_windows(step, window);
@@ -103,7 +104,7 @@ bool im_ir_pool(struct im_step *step) {
 }
 
 bool im_ir_adaptive_pool(struct im_step *step) {
-    struct im_list sizes = im_step_list(step, 0);
+    struct im_list sizes = im_step_list(step, step->op->sizes);
     struct im_shape shape = step->in->shape;
 
     for (int axis = 2; axis < shape.rank; axis++)
@@ -114,7 +115,7 @@ bool im_ir_adaptive_pool(struct im_step *step) {
 
 bool im_ir_lrn(struct im_step *step) {
     struct im_operation *lrn = im_step_operation(step, IM_OPERATION_LRN);
-    struct im_list axes = im_step_list(step, 0);
+    struct im_list axes = im_step_list(step, step->op->axes);
     /* Without the .bin only the number of axes is known, and an image has two spatial ones. */
     bool across =
         axes.count == 1 &&
@@ -148,7 +149,7 @@ bool im_ir_interpolate(struct im_step *step) {
     const struct im_tensor *target = im_step_input(step, takes_both && by_scale ? 2 : 1);
     struct im_list axes = im_layer_attribute(step->layer, "axes")
                               ? im_step_attribute(step, "axes")
-                              : im_step_list(step, takes_both ? 2 : 1);
+                              : im_step_list(step, IM_AT(takes_both ? 3 : 2));
     struct im_list before = im_step_attribute(step, "pads_begin");
     struct im_list after = im_step_attribute(step, "pads_end");
     struct im_list sizes = im_list_from_tensor(target);
@@ -173,7 +174,7 @@ bool im_ir_interpolate(struct im_step *step) {
 bool im_ir_shuffle_blocks(struct im_step *step) {
     const struct im_shape *in = &step->in->shape;
 
-    step->out->shape =
-        im_shape_shuffle(in, im_step_item(step, 0), im_step_item(step, 1), 1, 2, in->rank - 2);
+    step->out->shape = im_shape_shuffle(in, im_layer_integer(step->layer, "block_size", 1),
+                                        step->op->detail == IM_TO_SPACE, 1, 2, in->rank - 2);
     return true;
 }

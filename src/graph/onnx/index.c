@@ -1,15 +1,10 @@
 /* Operators that pick elements or reduce them. How many are picked may depend on the data. */
 #include <string.h>
 
-#include "graph/onnx/infer.h"
-
-static bool gather(const struct im_onnx_step *step) {
-    return im_rule_gather(step->out, step->in, im_onnx_input(step, 1),
-                          im_layer_integer(step->layer, "axis", 0), 0, step->err);
-}
+#include "graph/onnx/rules.h"
 
 /* A table of bytes may hold several weights in each, along its last axis. */
-static bool gather_quantized(const struct im_onnx_step *step) {
+static bool gather_quantized(struct im_step *step) {
     struct im_tensor table = {.shape = step->in->shape};
 
     if (step->in->type == IM_DTYPE_UINT8 && table.shape.rank > 0) {
@@ -18,35 +13,16 @@ static bool gather_quantized(const struct im_onnx_step *step) {
         *last = im_dim_multiply(*last, im_dim_divide(8, im_layer_integer(step->layer, "bits", 4)));
         step->layer->inputs[0]->packed_count = im_shape_elements(&table.shape);
     }
-    step->out->type = im_onnx_input(step, 2)->type;
-    return im_rule_gather(step->out, &table, im_onnx_input(step, 1),
+    step->out->type = im_step_input(step, 2)->type;
+    return im_rule_gather(step->out, &table, im_step_input(step, 1),
                           im_layer_integer(step->layer, "gather_axis", 0), 0, step->err);
 }
 
-static bool gather_elements(const struct im_onnx_step *step) {
-    step->out->shape = im_onnx_input(step, 1)->shape;
-    return true;
-}
-
-static bool gather_nd(const struct im_onnx_step *step) {
-    const struct im_shape *data = &step->in->shape, *indices = &im_onnx_input(step, 1)->shape;
-    int64_t used =
-        im_dim_add(im_shape_dim(indices, -1), im_layer_integer(step->layer, "batch_dims", 0));
-    struct im_shape *out = &step->out->shape;
-
-    if (used < 0 || used > data->rank)
-        return true;
-    *out = im_shape_of_rank(indices->rank - 1 + data->rank - used);
-    for (int i = 0; i < out->rank; i++)
-        out->dims[i] = i < indices->rank - 1 ? indices->dims[i] : im_shape_dim(data, i - out->rank);
-    return true;
-}
-
 /* The first input's shape, with another size along the layer's axis. */
-static bool resize_axis(const struct im_onnx_step *step, int64_t default_axis, int64_t size) {
+static bool resize_axis(const struct im_step *step, int64_t default_axis, int64_t size) {
     int rank = step->in->shape.rank, axis;
 
-    if (!im_onnx_axis(step, rank, default_axis, &axis))
+    if (!im_step_axis(step, rank, default_axis, &axis))
         return false;
     step->out->shape = axis < 0 ? im_shape_of_rank(rank) : step->in->shape;
     if (axis >= 0)
@@ -54,25 +30,25 @@ static bool resize_axis(const struct im_onnx_step *step, int64_t default_axis, i
     return true;
 }
 
-static bool top_k(const struct im_onnx_step *step) {
-    struct im_list k = im_onnx_list(step, 1, "k");
+static bool top_k(struct im_step *step) {
+    struct im_list k = im_step_list(step, IM_AT_OR_NAMED(1, "k"));
 
     if (!resize_axis(step, -1, im_list_item(&k, 0, IM_UNKNOWN)))
         return false;
-    im_onnx_set_output(step, 1, IM_DTYPE_INT64, step->out->shape);
+    im_step_set_output(step, 1, IM_DTYPE_INT64, step->out->shape);
     return true;
 }
 
-static bool one_hot(const struct im_onnx_step *step) {
+static bool one_hot(struct im_step *step) {
     struct im_shape shape = step->in->shape;
-    int64_t depth = im_tensor_item(im_onnx_input(step, 1));
+    int64_t depth = im_tensor_item(im_step_input(step, 1));
     int axis;
 
-    step->out->type = im_onnx_input(step, 2)->type;
+    step->out->type = im_step_input(step, 2)->type;
     if (shape.rank < 0 || shape.rank == IM_MAX_RANK)
         return true;
     shape.dims[shape.rank++] = MAX(depth, IM_UNKNOWN);
-    if (!im_onnx_axis(step, shape.rank, -1, &axis))
+    if (!im_step_axis(step, shape.rank, -1, &axis))
         return false;
     step->out->shape = im_shape_move_axis(&shape, shape.rank - 1, axis);
     return true;
@@ -102,7 +78,7 @@ static int64_t count_non_zero(const struct im_tensor *tensor) {
     return count;
 }
 
-static bool non_zero(const struct im_onnx_step *step) {
+static bool non_zero(struct im_step *step) {
     int rank = step->in->shape.rank;
 
     /* Runtimes disagree about a scalar. */
@@ -111,109 +87,84 @@ static bool non_zero(const struct im_onnx_step *step) {
 }
 
 /* Without an axis, the input is flattened. */
-static bool keep_some(const struct im_onnx_step *step, int64_t count) {
+static bool keep_some(const struct im_step *step, int64_t count) {
     step->out->shape = IM_SHAPE(count);
     return !im_layer_attribute(step->layer, "axis") || resize_axis(step, 0, count);
 }
 
-static bool compress(const struct im_onnx_step *step) {
-    return keep_some(step, count_non_zero(im_onnx_input(step, 1)));
+static bool compress(struct im_step *step) {
+    return keep_some(step, count_non_zero(im_step_input(step, 1)));
 }
 
-static bool unique(const struct im_onnx_step *step) {
+static bool unique(struct im_step *step) {
     for (size_t i = 1; i < step->layer->output_count; i++)
-        im_onnx_set_output(step, i, IM_DTYPE_INT64, im_shape_of_rank(1));
+        im_step_set_output(step, i, IM_DTYPE_INT64, im_shape_of_rank(1));
     return keep_some(step, IM_UNKNOWN);
 }
 
-static bool suppress_non_maxima(const struct im_onnx_step *step) {
+static bool suppress_non_maxima(struct im_step *step) {
     step->out->shape = IM_SHAPE(IM_UNKNOWN, 3);
     return true;
 }
 
-static bool reduce(const struct im_onnx_step *step) {
-    struct im_list axes = im_onnx_list(step, 1, "axes");
+static bool reduce(struct im_step *step) {
+    struct im_list axes = im_step_list(step, IM_AT_OR_NAMED(1, "axes"));
 
     if (axes.count == 0 && im_layer_integer(step->layer, "noop_with_empty_axes", 0))
-        return im_onnx_same_shape(step);
+        return im_op_same_shape(step);
     return im_rule_reduce(step->out, step->in, &axes, im_layer_integer(step->layer, "keepdims", 1),
-                          (enum im_arithmetic)step->detail, step->err);
+                          step->op->arithmetic, step->err);
 }
 
-static bool find_extreme(const struct im_onnx_step *step) {
-    struct im_list axes = {1, {im_layer_integer(step->layer, "axis", 0)}};
-
-    return im_rule_reduce(step->out, step->in, &axes, im_layer_integer(step->layer, "keepdims", 1),
-                          IM_ARITHMETIC_NONE, step->err);
-}
-
-static bool determinant(const struct im_onnx_step *step) {
-    struct im_list axes = {2, {-2, -1}};
+static bool determinant(struct im_step *step) {
+    struct im_list axes = IM_LIST(-2, -1);
 
     return im_rule_reduce(step->out, step->in, &axes, false, IM_ARITHMETIC_NONE, step->err);
 }
 
-static bool loss(const struct im_onnx_step *step) {
+static bool loss(struct im_step *step) {
     bool each = strcmp(im_layer_text(step->layer, "reduction", "mean"), "none") == 0;
 
-    step->out->shape = each ? im_onnx_input(step, 1)->shape : im_shape_of_rank(0);
-    im_onnx_set_output(step, 1, step->in->type, step->in->shape);
+    step->out->shape = each ? im_step_input(step, 1)->shape : im_shape_of_rank(0);
+    im_step_set_output(step, 1, step->in->type, step->in->shape);
     return true;
 }
 
-#define PICK(op, function)                                                                         \
-    { .name = (op), .rule = (function), .settings = IM_INPUTS_FROM(1) }
-#define SCATTER(op)                                                                                \
-    { .name = (op), .rule = im_onnx_same_shape, .settings = IM_INPUT(1) }
-#define REDUCE(op, arithmetic)                                                                     \
-    { .name = (op), .rule = reduce, .settings = IM_INPUT(1), .detail = (arithmetic) }
-
-const struct im_onnx_operator im_onnx_index_operators[] = {
-    PICK("Compress", compress),
-    PICK("Gather", gather),
-    PICK("GatherElements", gather_elements),
-    PICK("GatherND", gather_nd),
-    PICK("OneHot", one_hot),
-    PICK("TopK", top_k),
-    PICK("Unique", unique),
-    PICK("com.microsoft::GatherBlockQuantized", gather_quantized),
-    PICK("com.microsoft::GatherND", gather_nd),
-    SCATTER("Scatter"),
-    SCATTER("ScatterElements"),
-    SCATTER("ScatterND"),
-    {.name = "TensorScatter", .rule = im_onnx_same_shape, .settings = IM_INPUT(2)},
-    {.name = "NonZero", .rule = non_zero, .settings = IM_INPUT(0), .type = IM_DTYPE_INT64},
-    {.name = "NonMaxSuppression",
-     .rule = suppress_non_maxima,
-     .settings = IM_INPUTS_FROM(2),
-     .type = IM_DTYPE_INT64},
-    {.name = "ArgMax", .rule = find_extreme, .type = IM_DTYPE_INT64},
-    {.name = "ArgMin", .rule = find_extreme, .type = IM_DTYPE_INT64},
-    REDUCE("ReduceL1", IM_ARITHMETIC_NONE),
-    REDUCE("ReduceL2", IM_ARITHMETIC_NONE),
-    REDUCE("ReduceLogSum", IM_ARITHMETIC_NONE),
-    REDUCE("ReduceLogSumExp", IM_ARITHMETIC_NONE),
-    REDUCE("ReduceMax", IM_MAXIMUM),
-    REDUCE("ReduceMean", IM_ARITHMETIC_NONE),
-    REDUCE("ReduceMin", IM_MINIMUM),
-    REDUCE("ReduceProd", IM_MULTIPLY),
-    REDUCE("ReduceSum", IM_ADD),
-    REDUCE("ReduceSumSquare", IM_ARITHMETIC_NONE),
-    {.name = "Det", .rule = determinant},
-    PICK("NegativeLogLikelihoodLoss", loss),
-    PICK("SoftmaxCrossEntropyLoss", loss),
+// clang-format off
+const struct im_op im_onnx_index_ops[] = {
+    IM_ONNX_OP("Gather", GATHER, im_op_gather, .indices = IM_AT(1), .axis = IM_NAMED_OR("axis", 0)),
+    IM_ONNX_OP("GatherElements", GATHER, im_op_same_shape, .data = IM_AT(1)),
+    IM_ONNX_OP("com.microsoft::GatherBlockQuantized", GATHER, gather_quantized),
+    IM_ONNX_OP("GatherND com.microsoft::GatherND", GATHER_ND, im_op_gather_nd, .indices = IM_AT(1),
+               .batch_dims = IM_NAMED("batch_dims")),
+    IM_OP("Scatter ScatterElements", SCATTER, im_op_same_shape, .settings = IM_INPUT(1)),
+    IM_OP("ScatterND", SCATTER_ND, im_op_same_shape, .settings = IM_INPUT(1)),
+    IM_OP("TensorScatter", OTHER, im_op_same_shape, .settings = IM_INPUT(2)),
+    IM_ONNX_OP("OneHot", ONE_HOT, one_hot),
+    IM_ONNX_OP("TopK", TOP_K, top_k),
+    IM_ONNX_OP("Compress", OTHER, compress),
+    IM_ONNX_OP("Unique", OTHER, unique),
+    IM_OP("NonZero", OTHER, non_zero, .settings = IM_INPUT(0), .type = IM_DTYPE_INT64),
+    IM_OP("NonMaxSuppression", OTHER, suppress_non_maxima, .settings = IM_INPUTS_FROM(2),
+          .type = IM_DTYPE_INT64),
+    IM_OP("ArgMax ArgMin", REDUCE, im_op_reduce, .axes = IM_NAMED_OR("axis", 0),
+          .keep_dims = IM_NAMED_OR("keepdims", true), .type = IM_DTYPE_INT64),
+    IM_ONNX_OP("ReduceMax", REDUCE, reduce, .arithmetic = IM_MAXIMUM),
+    IM_ONNX_OP("ReduceMin", REDUCE, reduce, .arithmetic = IM_MINIMUM),
+    IM_ONNX_OP("ReduceProd", REDUCE, reduce, .arithmetic = IM_MULTIPLY),
+    IM_ONNX_OP("ReduceSum", REDUCE, reduce, .arithmetic = IM_ADD),
+    IM_ONNX_OP("ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMean ReduceSumSquare", REDUCE,
+               reduce),
+    IM_OP("Det", OTHER, determinant),
+    IM_ONNX_OP("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", OTHER, loss),
 
     /* Text and look-ups. */
-    {.name = "StringNormalizer", .type = IM_DTYPE_STRING},
-    {.name = "StringSplit", .type = IM_DTYPE_STRING},
-    {.name = "TfIdfVectorizer", .type = IM_DTYPE_FLOAT32},
-    {.name = "ai.onnx.ml::ArrayFeatureExtractor", .settings = IM_INPUT(1)},
-    {.name = "ai.onnx.ml::CategoryMapper"},
-    {.name = "ai.onnx.ml::LabelEncoder"},
-    {.name = "ai.onnx.ml::OneHotEncoder", .type = IM_DTYPE_FLOAT32},
-    {.name = "ai.onnx.ml::TreeEnsemble"},
-    {.name = "ai.onnx.ml::TreeEnsembleClassifier"},
-    {.name = "ai.onnx.ml::TreeEnsembleRegressor", .type = IM_DTYPE_FLOAT32},
-    {.name = "ai.onnx.ml::ZipMap"},
+    IM_OP("StringNormalizer StringSplit", OTHER, im_op_stated, .type = IM_DTYPE_STRING),
+    IM_OP("TfIdfVectorizer ai.onnx.ml::OneHotEncoder ai.onnx.ml::TreeEnsembleRegressor", OTHER,
+          im_op_stated, .type = IM_DTYPE_FLOAT32),
+    IM_ONNX_OP("ai.onnx.ml::ArrayFeatureExtractor", OTHER, im_op_stated),
+    IM_OP("ai.onnx.ml::CategoryMapper ai.onnx.ml::LabelEncoder ai.onnx.ml::TreeEnsemble "
+          "ai.onnx.ml::TreeEnsembleClassifier ai.onnx.ml::ZipMap", OTHER, im_op_stated),
     {0},
 };
+// clang-format on

@@ -3,6 +3,7 @@
 #define IM_GRAPH_ONNX_ONNX_H
 
 #include "graph/builder.h"
+#include "graph/pass/table.h"
 #include "graph/protobuf.h"
 
 /* A layer's reader_data. */
@@ -13,6 +14,8 @@ struct im_onnx_node {
 
 /* 0 and codes that we do not know give IM_DTYPE_UNKNOWN. */
 enum im_dtype im_onnx_dtype(int64_t code);
+
+extern const struct im_dialect im_onnx_dialect;
 
 bool im_onnx_infer(struct im_graph *graph, struct im_error *err);
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "graph/onnx/infer.h"
+#include "graph/onnx/rules.h"
 
 static int64_t to_dim(float size) {
     return !(size >= 0) ? IM_UNKNOWN : size < 0x1p62F ? (int64_t)size : INT64_MAX;
@@ -16,8 +16,8 @@ struct axes {
 };
 
 /* Starts the output as the input, with those axes unknown. */
-static bool open_axes(const struct im_onnx_step *step, struct axes *axes) {
-    struct im_list named = im_list_from_attribute(im_layer_attribute(step->layer, "axes"));
+static bool open_axes(const struct im_step *step, struct axes *axes) {
+    struct im_list named = im_step_attribute(step, "axes");
     int rank = step->in->shape.rank;
 
     *axes = (struct axes){.count = named.count ? named.count : rank};
@@ -36,14 +36,14 @@ static bool open_axes(const struct im_onnx_step *step, struct axes *axes) {
     return true;
 }
 
-static void set_sizes(const struct im_onnx_step *step, const struct axes *axes,
+static void set_sizes(const struct im_step *step, const struct axes *axes,
                       const struct im_list *sizes) {
     for (int i = 0; sizes->count == axes->count && i < axes->count; i++)
         step->out->shape.dims[axes->indices[i]] = MAX(sizes->items[i], IM_UNKNOWN);
 }
 
 /* One scale for all axes, so that no size is larger, or none smaller, than asked for. */
-static void fit_sizes(const struct im_onnx_step *step, const struct axes *axes,
+static void fit_sizes(const struct im_step *step, const struct axes *axes,
                       const struct im_list *sizes, bool not_larger) {
     const int64_t *in = step->in->shape.dims;
     float scale = not_larger ? INFINITY : 0;
@@ -63,18 +63,18 @@ static void fit_sizes(const struct im_onnx_step *step, const struct axes *axes,
             to_dim(roundf(scale * (float)in[axes->indices[i]]));
 }
 
-static struct im_value scale_at(const struct im_onnx_step *step, size_t index) {
+static struct im_value scale_at(const struct im_step *step, size_t index) {
     const struct im_attribute *listed = im_layer_attribute(step->layer, "scales");
 
     if (listed && index < listed->count && listed->kind == IM_ATTRIBUTE_REAL)
         return im_value_real(listed->reals[index]);
     if (listed && index < listed->count && listed->kind == IM_ATTRIBUTE_INTEGER)
         return im_value_integer(listed->integers[index]);
-    return im_value_at(im_onnx_input(step, step->layer->input_count > 2 ? 2 : 1), index);
+    return im_value_at(im_step_input(step, step->layer->input_count > 2 ? 2 : 1), index);
 }
 
 /* In single precision, as runtimes do it. */
-static void apply_scales(const struct im_onnx_step *step, const struct axes *axes) {
+static void apply_scales(const struct im_step *step, const struct axes *axes) {
     for (int i = 0; i < axes->count; i++) {
         struct im_value scale = scale_at(step, (size_t)i);
         int64_t size = step->in->shape.dims[axes->indices[i]];
@@ -85,10 +85,10 @@ static void apply_scales(const struct im_onnx_step *step, const struct axes *axe
     }
 }
 
-static bool resize(const struct im_onnx_step *step) {
+static bool resize(struct im_step *step) {
     const char *policy = im_layer_text(step->layer, "keep_aspect_ratio_policy", "stretch");
     const char *mode = im_layer_text(step->layer, "coordinate_transformation_mode", "");
-    struct im_list sizes = im_list_from_tensor(im_layer_input(step->layer, 3));
+    struct im_list sizes = im_step_list(step, IM_AT(3));
     struct axes axes;
 
     if (!open_axes(step, &axes))
@@ -103,8 +103,8 @@ static bool resize(const struct im_onnx_step *step) {
     return true;
 }
 
-static bool crop_or_pad(const struct im_onnx_step *step) {
-    struct im_list sizes = im_list_from_tensor(im_onnx_input(step, 1));
+static bool crop_or_pad(struct im_step *step) {
+    struct im_list sizes = im_list_from_tensor(im_step_input(step, 1));
     struct axes axes;
 
     if (!open_axes(step, &axes))
@@ -113,24 +113,24 @@ static bool crop_or_pad(const struct im_onnx_step *step) {
     return true;
 }
 
-static int64_t size_input(const struct im_onnx_step *step, size_t index) {
-    int64_t size = im_tensor_item(im_onnx_input(step, index));
+static int64_t size_input(const struct im_step *step, size_t index) {
+    int64_t size = im_tensor_item(im_step_input(step, index));
 
     return MAX(size, IM_UNKNOWN);
 }
 
-static bool sample_grid(const struct im_onnx_step *step) {
-    const struct im_shape *grid = &im_onnx_input(step, 1)->shape;
+static bool sample_grid(struct im_step *step) {
+    const struct im_shape *grid = &im_step_input(step, 1)->shape;
     struct im_shape *out = &step->out->shape;
 
     *out = im_shape_of_rank(MAX(grid->rank, step->in->shape.rank));
     for (int i = 0; i < out->rank; i++)
-        out->dims[i] = i < 2 ? im_onnx_input_dim(step, 0, i) : im_shape_dim(grid, i - 1);
+        out->dims[i] = i < 2 ? im_step_input_dim(step, 0, i) : im_shape_dim(grid, i - 1);
     return true;
 }
 
-static bool affine_grid(const struct im_onnx_step *step) {
-    struct im_list size = im_list_from_tensor(im_onnx_input(step, 1));
+static bool affine_grid(struct im_step *step) {
+    struct im_list size = im_list_from_tensor(im_step_input(step, 1));
     struct im_shape shape = im_list_to_shape(&size);
 
     if (shape.rank < 2)
@@ -140,37 +140,37 @@ static bool affine_grid(const struct im_onnx_step *step) {
     return true;
 }
 
-static bool pool_regions(const struct im_onnx_step *step) {
-    struct im_list pooled = im_list_from_attribute(im_layer_attribute(step->layer, "pooled_shape"));
+static bool pool_regions(struct im_step *step) {
+    struct im_list pooled = im_step_attribute(step, "pooled_shape");
     int64_t height = im_list_item(&pooled, 0, im_layer_integer(step->layer, "output_height", 1));
     int64_t width = im_list_item(&pooled, 1, im_layer_integer(step->layer, "output_width", 1));
 
-    step->out->shape = IM_SHAPE(im_onnx_input_dim(step, 1, 0), im_onnx_input_dim(step, 0, 1),
+    step->out->shape = IM_SHAPE(im_step_input_dim(step, 1, 0), im_step_input_dim(step, 0, 1),
                                 MAX(height, IM_UNKNOWN), MAX(width, IM_UNKNOWN));
     return true;
 }
 
-static bool columns_to_image(const struct im_onnx_step *step) {
-    struct im_list image = im_list_from_tensor(im_onnx_input(step, 1));
-    struct im_list block = im_list_from_tensor(im_onnx_input(step, 2));
+static bool columns_to_image(struct im_step *step) {
+    struct im_list image = im_list_from_tensor(im_step_input(step, 1));
+    struct im_list block = im_list_from_tensor(im_step_input(step, 2));
     struct im_shape block_shape = im_list_to_shape(&block), *out = &step->out->shape;
 
     *out = im_shape_of_rank(im_dim_add(image.count, 2));
-    out->dims[0] = im_onnx_input_dim(step, 0, 0);
-    out->dims[1] = im_dim_divide(im_onnx_input_dim(step, 0, 1), im_shape_elements(&block_shape));
+    out->dims[0] = im_step_input_dim(step, 0, 0);
+    out->dims[1] = im_dim_divide(im_step_input_dim(step, 0, 1), im_shape_elements(&block_shape));
     for (int i = 2; i < out->rank; i++)
         out->dims[i] = MAX(image.items[i - 2], IM_UNKNOWN);
     return true;
 }
 
-static bool decode_image(const struct im_onnx_step *step) {
+static bool decode_image(struct im_step *step) {
     bool grey = strcmp(im_layer_text(step->layer, "pixel_format", "RGB"), "Grayscale") == 0;
 
     step->out->shape = IM_SHAPE(IM_UNKNOWN, IM_UNKNOWN, grey ? 1 : 3);
     return true;
 }
 
-static bool encode_image(const struct im_onnx_step *step) {
+static bool encode_image(struct im_step *step) {
     step->out->shape = im_shape_of_rank(1);
     return true;
 }
@@ -179,20 +179,20 @@ static int64_t half_spectrum(int64_t length) {
     return im_dim_add(im_dim_divide(length, 2), 1);
 }
 
-static bool fourier(const struct im_onnx_step *step) {
+static bool fourier(struct im_step *step) {
     struct im_shape shape = step->in->shape;
-    struct im_list axes = im_onnx_list(step, 2, "axis");
+    struct im_list axes = im_step_list(step, IM_AT_OR_NAMED(2, "axis"));
     bool one_sided = im_layer_integer(step->layer, "onesided", 0);
     bool to_real = one_sided && im_layer_integer(step->layer, "inverse", 0);
     int axis;
 
     step->out->shape = im_shape_of_rank(shape.rank);
-    if (!im_shape_axis(shape.rank, im_list_item(&axes, 0, step->opset < 20 ? 1 : -2), &axis,
+    if (!im_shape_axis(shape.rank, im_list_item(&axes, 0, im_onnx_opset(step) < 20 ? 1 : -2), &axis,
                        step->err))
         return false;
     if (axis < 0)
         return true;
-    int64_t length = im_onnx_has_input(step, 1) ? size_input(step, 1)
+    int64_t length = im_step_has_input(step, 1) ? size_input(step, 1)
                      : to_real                  ? im_dim_multiply(shape.dims[axis] - 1, 2)
                                                 : shape.dims[axis];
 
@@ -202,57 +202,48 @@ static bool fourier(const struct im_onnx_step *step) {
     return true;
 }
 
-static bool short_time_fourier(const struct im_onnx_step *step) {
+static bool short_time_fourier(struct im_step *step) {
     int64_t frame =
-        im_onnx_has_input(step, 3) ? size_input(step, 3) : im_onnx_input_dim(step, 2, 0);
-    int64_t signal = im_onnx_input_dim(step, 0, 1);
+        im_step_has_input(step, 3) ? size_input(step, 3) : im_step_input_dim(step, 2, 0);
+    int64_t signal = im_step_input_dim(step, 0, 1);
     int64_t room = frame < 0 || signal < 0 ? IM_UNKNOWN : signal - frame;
 
     step->out->shape = IM_SHAPE(
-        im_onnx_input_dim(step, 0, 0), im_dim_add(im_dim_divide(room, size_input(step, 1)), 1),
+        im_step_input_dim(step, 0, 0), im_dim_add(im_dim_divide(room, size_input(step, 1)), 1),
         im_layer_integer(step->layer, "onesided", 1) ? half_spectrum(frame) : frame, 2);
     return true;
 }
 
-static enum im_dtype table_type(const struct im_onnx_step *step) {
+static enum im_dtype table_type(const struct im_step *step) {
     return im_onnx_dtype(im_layer_integer(step->layer, "output_datatype", 1));
 }
 
-static bool window_function(const struct im_onnx_step *step) {
-    im_onnx_set_output(step, 0, table_type(step), IM_SHAPE(size_input(step, 0)));
+static bool window_function(struct im_step *step) {
+    im_step_set_output(step, 0, table_type(step), IM_SHAPE(size_input(step, 0)));
     return true;
 }
 
-static bool mel_weights(const struct im_onnx_step *step) {
-    im_onnx_set_output(step, 0, table_type(step),
+static bool mel_weights(struct im_step *step) {
+    im_step_set_output(step, 0, table_type(step),
                        IM_SHAPE(half_spectrum(size_input(step, 1)), size_input(step, 0)));
     return true;
 }
 
-#define SAMPLE(op, function)                                                                       \
-    { .name = (op), .rule = (function), .settings = IM_INPUTS_FROM(1) }
-#define TABLE(op, function)                                                                        \
-    { .name = (op), .rule = (function), .settings = IM_INPUTS_FROM(0) }
-
-const struct im_onnx_operator im_onnx_sampling_operators[] = {
-    SAMPLE("AffineGrid", affine_grid),
-    SAMPLE("CenterCropPad", crop_or_pad),
-    SAMPLE("Col2Im", columns_to_image),
-    SAMPLE("MaxRoiPool", pool_regions),
-    SAMPLE("Resize", resize),
-    SAMPLE("RoiAlign", pool_regions),
-    SAMPLE("Upsample", resize),
-    SAMPLE("com.microsoft.nchwc::Upsample", resize),
-    {.name = "GridSample", .rule = sample_grid},
-    {.name = "com.microsoft::GridSample", .rule = sample_grid},
-    {.name = "ImageDecoder", .rule = decode_image},
-    {.name = "com.microsoft.extensions::DecodeImage", .rule = decode_image},
-    {.name = "com.microsoft.extensions::EncodeImage", .rule = encode_image},
-    SAMPLE("DFT", fourier),
-    SAMPLE("STFT", short_time_fourier),
-    TABLE("BlackmanWindow", window_function),
-    TABLE("HammingWindow", window_function),
-    TABLE("HannWindow", window_function),
-    TABLE("MelWeightMatrix", mel_weights),
+// clang-format off
+const struct im_op im_onnx_sampling_ops[] = {
+    IM_ONNX_OP("Resize Upsample com.microsoft.nchwc::Upsample", RESIZE, resize),
+    IM_ONNX_OP("AffineGrid", OTHER, affine_grid),
+    IM_ONNX_OP("CenterCropPad", OTHER, crop_or_pad),
+    IM_ONNX_OP("Col2Im", OTHER, columns_to_image),
+    IM_ONNX_OP("MaxRoiPool RoiAlign", OTHER, pool_regions),
+    IM_OP("GridSample com.microsoft::GridSample", OTHER, sample_grid),
+    IM_OP("ImageDecoder com.microsoft.extensions::DecodeImage", OTHER, decode_image),
+    IM_OP("com.microsoft.extensions::EncodeImage", OTHER, encode_image),
+    IM_ONNX_OP("DFT", OTHER, fourier),
+    IM_ONNX_OP("STFT", OTHER, short_time_fourier),
+    IM_OP("BlackmanWindow HammingWindow HannWindow", OTHER, window_function,
+          .settings = IM_INPUT(0)),
+    IM_OP("MelWeightMatrix", OTHER, mel_weights, .settings = IM_INPUTS_FROM(0)),
     {0},
 };
+// clang-format on

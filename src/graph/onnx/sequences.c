@@ -1,8 +1,8 @@
 /* Sequences of tensors, as exporters write for split, unbind and stack, and optional values. A
- * sequence has no type or shape of its own: the pass keeps those of its elements. */
-#include "graph/onnx/infer.h"
+ * sequence has no type or shape of its own: its tensor's `sequence` has those of its elements. */
+#include "graph/onnx/rules.h"
 
-struct sequence {
+struct im_sequence {
     enum im_dtype type;
     int64_t length;         /* or IM_UNKNOWN */
     struct im_shape common; /* what holds for every element */
@@ -10,80 +10,80 @@ struct sequence {
     const struct im_shape *const *shapes;
 };
 
-static const struct sequence *input_sequence(const struct im_onnx_step *step) {
-    static const struct sequence unknown = {.length = IM_UNKNOWN, .common.rank = IM_UNKNOWN};
-    const struct sequence *known = g_hash_table_lookup(step->pass->sequences, step->in);
+static const struct im_sequence *input_sequence(const struct im_step *step) {
+    static const struct im_sequence unknown = {.length = IM_UNKNOWN, .common.rank = IM_UNKNOWN};
+    const struct im_sequence *known = step->in->sequence;
 
     return known ? known : &unknown;
 }
 
-static const struct im_shape *keep_shape(const struct im_onnx_step *step,
-                                         const struct im_shape *shape) {
-    return im_arena_copy(step->pass->scratch, shape, sizeof *shape);
+static const struct im_shape *keep_shape(const struct im_step *step, const struct im_shape *shape) {
+    return im_arena_copy(step->graph->arena, shape, sizeof *shape);
 }
 
-static struct sequence *start_sequence(const struct im_onnx_step *step, enum im_dtype type,
-                                       int64_t length, struct im_shape common) {
-    struct sequence *sequence = im_arena_alloc(step->pass->scratch, sizeof *sequence);
+static struct im_sequence *start_sequence(const struct im_step *step, enum im_dtype type,
+                                          int64_t length, struct im_shape common) {
+    struct im_sequence *sequence = im_arena_alloc(step->graph->arena, sizeof *sequence);
 
-    *sequence = (struct sequence){.type = type, .length = length, .common = common};
+    *sequence = (struct im_sequence){.type = type, .length = length, .common = common};
     step->out->type = IM_DTYPE_UNKNOWN;
-    g_hash_table_insert(step->pass->sequences, step->out, sequence);
+    step->out->sequence = sequence;
     return sequence;
 }
 
 /* Room for the caller to list the elements' shapes; NULL if there are too many. */
-static const struct im_shape **list_shapes(const struct im_onnx_step *step,
-                                           struct sequence *sequence) {
+static const struct im_shape **list_shapes(const struct im_step *step,
+                                           struct im_sequence *sequence) {
     if (sequence->length <= 0 || sequence->length > IM_MAX_VALUES)
         return NULL;
     const struct im_shape **shapes =
-        im_arena_array(step->pass->scratch, (size_t)sequence->length, sizeof *shapes);
+        im_arena_array(step->graph->arena, (size_t)sequence->length, sizeof *shapes);
 
     sequence->shapes = shapes;
     return shapes;
 }
 
-static const struct im_shape *element_shape(const struct sequence *sequence, int64_t index) {
+static const struct im_shape *element_shape(const struct im_sequence *sequence, int64_t index) {
     return sequence->shapes && index >= 0 && index < sequence->length ? sequence->shapes[index]
                                                                       : &sequence->common;
 }
 
 /* Counted from the front; `fallback` if the input is left out. */
-static int64_t position(const struct im_onnx_step *step, size_t index, int64_t fallback) {
+static int64_t position(const struct im_step *step, size_t index, int64_t fallback) {
     int64_t length = input_sequence(step)->length;
     int64_t given =
-        im_onnx_has_input(step, index) ? im_tensor_item(im_onnx_input(step, index)) : fallback;
+        im_step_has_input(step, index) ? im_tensor_item(im_step_input(step, index)) : fallback;
 
     if (length < 0 || given < -length || given > length)
         return IM_UNKNOWN;
     return given < 0 ? given + length : given;
 }
 
-static bool empty(const struct im_onnx_step *step) {
+static bool empty(struct im_step *step) {
     start_sequence(step, im_onnx_dtype(im_layer_integer(step->layer, "dtype", 1)), 0,
                    im_shape_of_rank(IM_UNKNOWN));
     return true;
 }
 
-static bool construct(const struct im_onnx_step *step) {
+static bool construct(struct im_step *step) {
     size_t count = step->layer->input_count;
-    struct sequence *made = start_sequence(step, step->in->type, (int64_t)count, step->in->shape);
+    struct im_sequence *made =
+        start_sequence(step, step->in->type, (int64_t)count, step->in->shape);
     const struct im_shape **shapes = list_shapes(step, made);
 
     for (size_t i = 0; i < count; i++) {
-        made->common = im_shape_common(&made->common, &im_onnx_input(step, i)->shape);
+        made->common = im_shape_common(&made->common, &im_step_input(step, i)->shape);
         if (shapes)
-            shapes[i] = keep_shape(step, &im_onnx_input(step, i)->shape);
+            shapes[i] = keep_shape(step, &im_step_input(step, i)->shape);
     }
     return true;
 }
 
-static bool insert(const struct im_onnx_step *step) {
-    const struct sequence *old = input_sequence(step);
-    const struct im_tensor *added = im_onnx_input(step, 1);
+static bool insert(struct im_step *step) {
+    const struct im_sequence *old = input_sequence(step);
+    const struct im_tensor *added = im_step_input(step, 1);
     int64_t place = position(step, 2, old->length);
-    struct sequence *made =
+    struct im_sequence *made =
         start_sequence(step, added->type, im_dim_add(old->length, 1),
                        old->length ? im_shape_common(&old->common, &added->shape) : added->shape);
     const struct im_shape **shapes = place < 0 ? NULL : list_shapes(step, made);
@@ -94,10 +94,10 @@ static bool insert(const struct im_onnx_step *step) {
     return true;
 }
 
-static bool erase(const struct im_onnx_step *step) {
-    const struct sequence *old = input_sequence(step);
+static bool erase(struct im_step *step) {
+    const struct im_sequence *old = input_sequence(step);
     int64_t place = position(step, 1, -1);
-    struct sequence *made =
+    struct im_sequence *made =
         start_sequence(step, old->type, MAX(old->length - 1, IM_UNKNOWN), old->common);
     const struct im_shape **shapes = place < 0 ? NULL : list_shapes(step, made);
 
@@ -106,20 +106,20 @@ static bool erase(const struct im_onnx_step *step) {
     return true;
 }
 
-static bool element_at(const struct im_onnx_step *step) {
-    const struct sequence *sequence = input_sequence(step);
+static bool element_at(struct im_step *step) {
+    const struct im_sequence *sequence = input_sequence(step);
 
-    im_onnx_set_output(step, 0, sequence->type, *element_shape(sequence, position(step, 1, 0)));
+    im_step_set_output(step, 0, sequence->type, *element_shape(sequence, position(step, 1, 0)));
     return true;
 }
 
-static bool length_of(const struct im_onnx_step *step) {
+static bool length_of(struct im_step *step) {
     step->out->shape.rank = 0;
     im_values_fill(step->out, im_value_of_dim(input_sequence(step)->length));
     return true;
 }
 
-static bool split_into_ones(const struct im_onnx_step *step, int axis) {
+static bool split_into_ones(const struct im_step *step, int axis) {
     struct im_shape shape = step->in->shape;
     int64_t length = shape.dims[axis];
 
@@ -133,14 +133,14 @@ static bool split_into_ones(const struct im_onnx_step *step, int axis) {
 }
 
 /* By a list of sizes, or by one size, with a smaller last part if need be. */
-static bool split(const struct im_onnx_step *step) {
+static bool split(struct im_step *step) {
     struct im_shape shape = step->in->shape;
-    struct im_list sizes = im_list_from_tensor(im_onnx_input(step, 1));
-    int sizes_rank = im_onnx_input(step, 1)->shape.rank, axis;
+    struct im_list sizes = im_list_from_tensor(im_step_input(step, 1));
+    int sizes_rank = im_step_input(step, 1)->shape.rank, axis;
 
-    if (!im_onnx_axis(step, shape.rank, 0, &axis))
+    if (!im_step_axis(step, shape.rank, 0, &axis))
         return false;
-    if (axis >= 0 && !im_onnx_has_input(step, 1))
+    if (axis >= 0 && !im_step_has_input(step, 1))
         return split_into_ones(step, axis);
     /* ONNX Runtime heeds `keepdims` with one size too, against the specification. */
     if (axis < 0 || (sizes_rank <= 0 && !im_layer_integer(step->layer, "keepdims", 1))) {
@@ -163,8 +163,8 @@ static bool split(const struct im_onnx_step *step) {
     return true;
 }
 
-static bool join(const struct im_onnx_step *step) {
-    const struct sequence *sequence = input_sequence(step);
+static bool join(struct im_step *step) {
+    const struct im_sequence *sequence = input_sequence(step);
     struct im_shape shape = sequence->common;
     bool stacks = im_layer_integer(step->layer, "new_axis", 0);
     int axis;
@@ -172,7 +172,7 @@ static bool join(const struct im_onnx_step *step) {
     step->out->type = sequence->type;
     if (shape.rank < 0 || shape.rank + stacks > IM_MAX_RANK)
         return true;
-    if (!im_onnx_axis(step, shape.rank + stacks, 0, &axis))
+    if (!im_step_axis(step, shape.rank + stacks, 0, &axis))
         return false;
     if (stacks) {
         shape.dims[shape.rank++] = sequence->length;
@@ -188,25 +188,23 @@ static bool join(const struct im_onnx_step *step) {
     return true;
 }
 
-static bool has_element(const struct im_onnx_step *step) {
+static bool has_element(struct im_step *step) {
     step->out->shape.rank = 0;
     return true;
 }
 
-const struct im_onnx_operator im_onnx_sequence_operators[] = {
-    {.name = "ConcatFromSequence", .rule = join},
-    {.name = "SequenceAt", .rule = element_at, .settings = IM_INPUT(1)},
-    {.name = "SequenceConstruct", .rule = construct},
-    {.name = "SequenceEmpty", .rule = empty},
-    {.name = "SequenceErase", .rule = erase, .settings = IM_INPUT(1)},
-    {.name = "SequenceInsert", .rule = insert, .settings = IM_INPUT(2)},
-    {.name = "SequenceLength", .rule = length_of, .settings = IM_INPUT(0), .type = IM_DTYPE_INT64},
-    {.name = "SplitToSequence", .rule = split, .settings = IM_INPUT(1)},
-    {.name = "Optional"},
-    {.name = "OptionalGetElement"},
-    {.name = "OptionalHasElement",
-     .rule = has_element,
-     .settings = IM_INPUT(0),
-     .type = IM_DTYPE_BOOL},
+// clang-format off
+const struct im_op im_onnx_sequence_ops[] = {
+    IM_OP("ConcatFromSequence", OTHER, join),
+    IM_OP("SequenceAt", OTHER, element_at, .settings = IM_INPUT(1)),
+    IM_OP("SequenceConstruct", OTHER, construct),
+    IM_OP("SequenceEmpty", OTHER, empty),
+    IM_OP("SequenceErase", OTHER, erase, .settings = IM_INPUT(1)),
+    IM_OP("SequenceInsert", OTHER, insert, .settings = IM_INPUT(2)),
+    IM_OP("SequenceLength", OTHER, length_of, .settings = IM_INPUT(0), .type = IM_DTYPE_INT64),
+    IM_OP("SplitToSequence", OTHER, split, .settings = IM_INPUT(1)),
+    IM_OP("Optional OptionalGetElement", OTHER, im_op_stated),
+    IM_OP("OptionalHasElement", OTHER, has_element, .settings = IM_INPUT(0), .type = IM_DTYPE_BOOL),
     {0},
 };
+// clang-format on

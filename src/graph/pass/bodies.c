@@ -1,11 +1,9 @@
 #include "graph/pass/bodies.h"
 
-/* A loop's body may run several times, and so nested ones exponentially often. Past this much
- * work, each runs once and nothing is assumed of what it carries. */
-enum { MAX_PATIENT_WORK = 2000000, MAX_WIDENINGS = 3 };
-
-/* Counting a loop's turns takes a pass over its body for each. */
-enum { MAX_TRACED_WORK = 1000000 };
+/* A loop's body is visited several times, so nested loops could take exponential time. Past the
+ * first amount of work no loop is followed turn by turn. Past the second, each body is visited once
+ * and nothing is assumed of what it carries. */
+enum { MOST_WORK_FOLLOWING = 400000, MOST_WORK_WIDENING = 800000 };
 
 struct im_graph *im_step_body(const struct im_step *step, size_t index) {
     for (size_t i = 0; i < step->layer->attribute_count; i++) {
@@ -15,21 +13,14 @@ struct im_graph *im_step_body(const struct im_step *step, size_t index) {
     return NULL;
 }
 
-static void set_shape(struct im_tensor *tensor, struct im_shape shape) {
-    im_tensor_forget(tensor);
-    tensor->shape = shape;
+struct im_graph *im_step_body_named(const struct im_step *step, const char *name) {
+    const struct im_attribute *attribute = im_layer_attribute(step->layer, name);
+
+    return attribute && attribute->kind == IM_ATTRIBUTE_GRAPH ? attribute->graph : NULL;
 }
 
-void im_body_bind(struct im_tensor *inner, const struct im_tensor *outer) {
-    struct im_tensor copy = *outer; /* A body may hand on its own input. */
-
-    im_tensor_forget(inner);
-    im_rule_identity(inner, &copy);
-}
-
-void im_step_bind(const struct im_step *step, struct im_graph *body, size_t first) {
-    for (size_t i = 0; i < body->input_count; i++)
-        im_body_bind(body->inputs[i], im_step_input(step, first + i));
+const struct im_tensor *im_body_output(const struct im_graph *body, size_t index) {
+    return index < body->output_count ? body->outputs[index] : &im_absent_tensor;
 }
 
 int64_t im_body_macs(const struct im_graph *body) {
@@ -40,165 +31,228 @@ int64_t im_body_macs(const struct im_graph *body) {
     return macs;
 }
 
-/* The body's inputs are bound. */
-static bool run_body(struct im_step *step, struct im_graph *body) {
-    step->ran_bodies = true;
-    return im_pass_run(step->pass, step->dialect, body, step->stated_holds);
+void im_tensor_bind(struct im_tensor *to, const struct im_tensor *from) {
+    if (!to || to == from)
+        return;
+    im_tensor_forget(to);
+    im_rule_identity(to, from);
 }
 
-static bool widen(const struct im_carried *carried, size_t count) {
-    bool widened = false;
-
-    for (size_t i = 0; i < count; i++) {
-        struct im_shape common = im_shape_common(&carried[i].inner->shape, &carried[i].next->shape);
-
-        if (carried[i].inner->shape.rank >= 0 &&
-            !im_shape_equal(&common, &carried[i].inner->shape)) {
-            set_shape(carried[i].inner, common);
-            widened = true;
-        }
-    }
-    return widened;
+void im_tensor_bind_shape(struct im_tensor *to, enum im_dtype type, struct im_shape shape) {
+    im_tensor_bind(to, &(struct im_tensor){.type = type, .shape = shape});
 }
 
-bool im_step_run_loop(struct im_step *step, struct im_graph *body, const struct im_carried *carried,
-                      size_t count) {
-    for (size_t i = 0; i < count; i++)
-        set_shape(carried[i].inner, carried[i].inner->shape);
-    for (int round = 0; round < MAX_WIDENINGS && step->pass->work < MAX_PATIENT_WORK; round++) {
-        if (!run_body(step, body))
-            return false;
-        if (!widen(carried, count))
-            return true;
-    }
-    for (size_t i = 0; i < count; i++)
-        im_tensor_forget(carried[i].inner);
-    return run_body(step, body);
-}
-
-static bool run_unbound(struct im_step *step, struct im_graph *body) {
+void im_step_bind(const struct im_step *step, struct im_graph *body, size_t first) {
     for (size_t i = 0; i < body->input_count; i++)
-        im_tensor_forget(body->inputs[i]);
-    return run_body(step, body);
+        im_tensor_bind(body->inputs[i], im_step_input(step, first + i));
 }
 
-bool im_step_run_unbound(struct im_step *step) {
-    for (size_t i = 0; i < step->layer->attribute_count; i++) {
-        const struct im_attribute *attribute = &step->layer->attributes[i];
+/* A body that contradicts the file casts doubt on the layers after it only if the file has hints:
+ * whatever made one hint stale has likely done so to others. */
+static bool run_body(struct im_step *step, struct im_graph *body, struct im_error *err) {
+    bool held = step->pass->stated_holds, ok = im_pass_run(step->pass, body, err);
 
-        if (attribute->kind != IM_ATTRIBUTE_GRAPH)
+    step->ran_bodies = true;
+    if (!step->pass->dialect->stated_are_hints)
+        step->pass->stated_holds = held;
+    return ok;
+}
+
+void im_step_run_unbound(struct im_step *step) {
+    for (size_t a = 0; a < step->layer->attribute_count; a++) {
+        if (step->layer->attributes[a].kind != IM_ATTRIBUTE_GRAPH)
             continue;
-        if (!run_unbound(step, attribute->graph))
-            return false;
-        if (im_body_macs(attribute->graph) != 0)
+        struct im_graph *body = step->layer->attributes[a].graph;
+
+        for (size_t i = 0; i < body->input_count; i++) {
+            im_tensor_forget(body->inputs[i]);
+            if (step->pass->stated_holds)
+                im_tensor_use_stated(body->inputs[i]);
+        }
+        run_body(step, body, &step->pass->ignored);
+        if (im_body_macs(body) != 0)
             step->layer->macs = IM_UNKNOWN;
     }
+}
+
+bool im_step_call(struct im_step *step, struct im_graph *body) {
+    im_step_bind(step, body, 0);
+    if (!run_body(step, body, step->err))
+        return false;
+    for (size_t i = 0; i < body->output_count; i++)
+        im_tensor_bind(im_step_output(step, i), body->outputs[i]);
+    step->layer->macs = im_body_macs(body);
     return true;
 }
 
-static void give_up_on(struct im_graph *body) {
-    for (size_t i = 0; i < body->tensor_count; i++)
-        im_tensor_forget(body->tensors[i]);
-    for (size_t i = 0; i < body->layer_count; i++)
-        body->layers[i]->macs = IM_UNKNOWN;
+bool im_op_call(struct im_step *step) {
+    step->layer->macs = IM_UNKNOWN;
+    return !im_step_body(step, 0) || im_step_body(step, 1) ||
+           im_step_call(step, im_step_body(step, 0));
 }
 
+/* A branch that cannot take these shapes is not the one that a successful run takes. */
 bool im_step_run_branches(struct im_step *step, struct im_graph *const branches[2], int *taken) {
     struct im_value condition = im_value_at(step->in, 0);
+    bool held = step->pass->stated_holds, possible[2];
 
-    *taken = condition.known ? condition.real == 0 : IM_UNKNOWN;
     for (int i = 0; i < 2; i++) {
-        if (run_body(step, branches[i]))
-            continue;
-        /* A branch may be there for just the shapes that the other cannot take. */
-        if (*taken == i)
-            return false;
-        *step->err = (struct im_error){0};
-        give_up_on(branches[i]);
+        bool ruled_out = condition.known && (condition.real == 0) != i;
+
+        possible[i] =
+            run_body(step, branches[i], ruled_out ? &step->pass->ignored : step->err) && !ruled_out;
+        step->pass->stated_holds = held;
     }
+    if (!possible[0] && !possible[1])
+        return false;
 
     int64_t macs[] = {im_body_macs(branches[0]), im_body_macs(branches[1])};
+
+    step->err->kind = IM_ERR_NONE;
+    *taken = possible[0] && possible[1] ? IM_UNKNOWN : possible[1];
     step->layer->macs = *taken >= 0 ? macs[*taken] : macs[0] == macs[1] ? macs[0] : IM_UNKNOWN;
     return true;
 }
 
 void im_branches_merge(struct im_tensor *out, const struct im_tensor *const results[2], int taken) {
-    if (out && taken >= 0 && results[taken])
-        im_rule_identity(out, results[taken]);
-    else if (out && results[0] && results[1])
-        out->shape = im_shape_common(&results[0]->shape, &results[1]->shape);
+    if (taken >= 0 && results[taken])
+        im_tensor_bind(out, results[taken]);
+    else if (results[0] && results[1])
+        im_tensor_bind_shape(out, results[0]->type ? results[0]->type : results[1]->type,
+                             im_shape_common(&results[0]->shape, &results[1]->shape));
 }
 
-bool im_op_branch(struct im_step *step) {
-    struct im_graph *branches[] = {im_step_body(step, 0), im_step_body(step, 1)};
+bool im_step_branch(struct im_step *step, struct im_graph *const branches[2]) {
     int taken;
 
-    if (!branches[1] || im_step_body(step, 2))
-        return true;
-    im_step_bind(step, branches[0], 1);
-    im_step_bind(step, branches[1], 1);
     if (!im_step_run_branches(step, branches, &taken))
         return false;
-    for (size_t i = 0; i < MIN(branches[0]->output_count, branches[1]->output_count); i++) {
-        const struct im_tensor *results[] = {branches[0]->outputs[i], branches[1]->outputs[i]};
+    for (size_t i = 0; i < step->layer->output_count; i++) {
+        const struct im_tensor *results[] = {im_body_output(branches[0], i),
+                                             im_body_output(branches[1], i)};
 
         im_branches_merge(im_step_output(step, i), results, taken);
     }
     return true;
 }
 
-bool im_op_call(struct im_step *step) {
-    struct im_graph *body = im_step_body(step, 0);
+bool im_op_branch(struct im_step *step) {
+    struct im_graph *branches[] = {im_step_body(step, 0), im_step_body(step, 1)};
 
-    step->layer->macs = IM_UNKNOWN;
-    if (!body || im_step_body(step, 1))
+    if (!branches[1] || im_step_body(step, 2))
         return true;
-    im_step_bind(step, body, 0);
-    if (!run_body(step, body))
-        return false;
-    for (size_t i = 0; i < body->output_count; i++) {
-        if (im_step_output(step, i))
-            im_rule_identity(step->layer->outputs[i], body->outputs[i]);
+    im_step_bind(step, branches[0], 1);
+    im_step_bind(step, branches[1], 1);
+    return im_step_branch(step, branches);
+}
+
+struct im_loop im_loop_new(struct im_graph *body, size_t first_input, size_t first_output,
+                           size_t count) {
+    struct im_loop loop = {
+        .body = body, .carried = g_new(struct im_carried, count + 1), .carried_count = count};
+
+    for (size_t i = 0; i < count; i++)
+        loop.carried[i] = (struct im_carried){.inner = body->inputs[first_input + i],
+                                              .next = im_body_output(body, first_output + i)};
+    return loop;
+}
+
+void im_loop_clear(struct im_loop *loop) {
+    g_free(loop->carried);
+    g_free(loop->state);
+}
+
+static bool run_turn(struct im_step *step, const struct im_loop *loop, struct im_error *err) {
+    step->pass->loop_work += 1 + loop->carried_count;
+    step->pass->loop_depth++;
+
+    bool ok = run_body(step, loop->body, err);
+
+    step->pass->loop_depth--;
+    return ok;
+}
+
+/* Keeps of each carried shape only what one more turn leaves alone. False if nothing changes. */
+static bool widen(const struct im_loop *loop) {
+    bool changed = false;
+
+    for (size_t i = 0; i < loop->carried_count; i++) {
+        struct im_shape *shape = &loop->carried[i].inner->shape;
+        struct im_shape common = im_shape_common(shape, &loop->carried[i].next->shape);
+
+        changed |= !im_shape_equal(&common, shape);
+        *shape = common;
     }
-    step->layer->macs = im_body_macs(body);
+    return changed;
+}
+
+bool im_loop_run(struct im_step *step, const struct im_loop *loop) {
+    size_t rounds_left = loop->carried_count + IM_MAX_RANK;
+    bool ok = true, gave_up;
+
+    do {
+        gave_up = rounds_left-- == 0 || step->pass->loop_work >= MOST_WORK_WIDENING;
+        for (size_t i = 0; i < loop->carried_count; i++) {
+            struct im_tensor *inner = loop->carried[i].inner;
+
+            im_tensor_bind_shape(inner, inner->type,
+                                 gave_up ? im_shape_of_rank(IM_UNKNOWN) : inner->shape);
+        }
+        ok &= run_turn(step, loop, ok ? step->err : &step->pass->ignored);
+    } while (!gave_up && widen(loop));
+    return ok;
+}
+
+int64_t im_loop_macs(const struct im_loop *loop, int64_t turns) {
+    int64_t macs = im_body_macs(loop->body);
+
+    return macs == 0 || turns == 0 ? 0 : im_dim_multiply(macs, turns);
+}
+
+void im_loop_start(const struct im_step *step, struct im_loop *loop, size_t first) {
+    loop->state = g_new(struct im_tensor, loop->carried_count + 1);
+    for (size_t i = 0; i < loop->carried_count; i++)
+        loop->state[i] = *im_step_input(step, first + i);
+}
+
+bool im_loop_take_turn(struct im_step *step, struct im_loop *loop) {
+    if (step->pass->loop_work >= MOST_WORK_FOLLOWING)
+        return false;
+    for (size_t i = 0; i < loop->carried_count; i++)
+        im_tensor_bind(loop->carried[i].inner, &loop->state[i]);
+    if (!run_turn(step, loop, &step->pass->ignored))
+        return false;
+    for (size_t i = 0; i < loop->carried_count; i++)
+        loop->state[i] = *loop->carried[i].next;
+    loop->turns++;
+    loop->macs = im_dim_add(loop->macs, im_body_macs(loop->body));
     return true;
 }
 
-static void hand_on(const struct im_tensor *state, size_t count, struct im_graph *body) {
-    for (size_t i = 0; i < count; i++)
-        im_body_bind(body->inputs[i], &state[i]);
+void im_loop_finish(const struct im_step *step, const struct im_loop *loop) {
+    for (size_t i = 0; i < loop->carried_count; i++)
+        im_tensor_bind(im_step_output(step, i), &loop->state[i]);
+    step->layer->macs = loop->macs;
 }
 
-/* Follows the loop's counters turn by turn. Sets the MACs and the outputs if it comes to an end. */
-static bool trace_loop(struct im_step *step, struct im_graph *condition, struct im_graph *body) {
-    size_t count = body->input_count;
-    g_autofree struct im_tensor *state = g_new(struct im_tensor, count + 1);
-    int64_t macs = 0;
+/* False if the end depends on data, or lies too far off. */
+static bool follow_while(struct im_step *step, struct im_graph *condition, struct im_loop *loop) {
+    im_loop_start(step, loop, 0);
+    while (step->pass->loop_work < MOST_WORK_FOLLOWING) {
+        for (size_t i = 0; i < loop->carried_count; i++)
+            im_tensor_bind(condition->inputs[i], &loop->state[i]);
+        if (!run_turn(step, &(struct im_loop){.body = condition}, &step->pass->ignored))
+            return false;
 
-    for (size_t i = 0; i < count; i++)
-        state[i] = *im_step_input(step, i);
-    while ((step->pass->work += count + 1) < MAX_TRACED_WORK) {
-        hand_on(state, count, condition);
-        if (!run_body(step, condition) || !im_value_at(condition->outputs[0], 0).known)
+        struct im_value goes_on = im_value_at(condition->outputs[0], 0);
+
+        loop->macs = im_dim_add(loop->macs, im_body_macs(condition));
+        if (!goes_on.known || goes_on.real == 0)
+            return goes_on.known;
+        if (!im_loop_take_turn(step, loop))
             return false;
-        macs = im_dim_add(macs, im_body_macs(condition));
-        if (im_value_at(condition->outputs[0], 0).real == 0)
-            break;
-        hand_on(state, count, body);
-        if (!run_body(step, body))
-            return false;
-        macs = im_dim_add(macs, im_body_macs(body));
-        for (size_t i = 0; i < count; i++)
-            state[i] = *body->outputs[i];
     }
-    if (step->pass->work >= MAX_TRACED_WORK)
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        if (im_step_output(step, i))
-            im_rule_identity(step->layer->outputs[i], &state[i]);
-    }
-    step->layer->macs = macs;
-    return true;
+    return false;
 }
 
 bool im_op_while(struct im_step *step) {
@@ -208,23 +262,21 @@ bool im_op_while(struct im_step *step) {
         condition->input_count != body->input_count || body->output_count != body->input_count)
         return true;
 
-    g_autofree struct im_carried *carried = g_new(struct im_carried, body->input_count + 1);
-    bool traced = trace_loop(step, condition, body);
+    IM_AUTO_LOOP loop = im_loop_new(body, 0, 0, body->input_count);
+    bool followed = follow_while(step, condition, &loop);
 
-    *step->err = (struct im_error){0};
-    for (size_t i = 0; i < body->input_count; i++)
-        carried[i] = (struct im_carried){body->inputs[i], body->outputs[i]};
     im_step_bind(step, body, 0);
-    if (!im_step_run_loop(step, body, carried, body->input_count))
+    if (!im_loop_run(step, &loop))
         return false;
     for (size_t i = 0; i < body->input_count; i++) {
-        im_body_bind(condition->inputs[i], body->inputs[i]);
-        if (!traced && im_step_output(step, i))
-            step->layer->outputs[i]->shape = body->inputs[i]->shape;
+        im_tensor_bind(condition->inputs[i], body->inputs[i]);
+        im_tensor_bind(im_step_output(step, i), body->inputs[i]);
     }
-    if (!run_body(step, condition))
+    if (!run_body(step, condition, step->err))
         return false;
-    if (!traced && (im_body_macs(body) != 0 || im_body_macs(condition) != 0))
+    if (followed)
+        im_loop_finish(step, &loop);
+    else if (im_body_macs(body) != 0 || im_body_macs(condition) != 0)
         step->layer->macs = IM_UNKNOWN;
     return true;
 }

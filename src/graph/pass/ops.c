@@ -1,8 +1,8 @@
 /* The shared rules without MACs. */
 #include "graph/pass/ops.h"
 
-static const struct im_tensor *operand(const struct im_step *step, int argument) {
-    return im_step_has(step, argument) ? im_step_tensor(step, argument) : step->in;
+static const struct im_tensor *data_of(const struct im_step *step) {
+    return step->op->data ? im_step_tensor(step, step->op->data) : step->in;
 }
 
 bool im_op_stated(struct im_step *step G_GNUC_UNUSED) {
@@ -24,19 +24,20 @@ bool im_op_unary(struct im_step *step) {
     return im_rule_elementwise(step->out, step->op->arithmetic, step->in, NULL, step->err);
 }
 
-bool im_op_like(struct im_step *step) {
-    step->out->shape = im_step_tensor(step, 0)->shape;
+bool im_op_same_shape(struct im_step *step) {
+    step->out->shape = data_of(step)->shape;
     return true;
 }
 
 bool im_op_activation(struct im_step *step) {
-    im_step_operation(step, IM_OPERATION_ACTIVATION)->variant = step->op->arguments;
+    im_step_operation(step, IM_OPERATION_ACTIVATION);
     step->out->shape = step->in->shape;
     return true;
 }
 
 bool im_op_softmax(struct im_step *step) {
-    im_step_operation(step, IM_OPERATION_SOFTMAX)->beta = im_step_value(step, 0).real;
+    im_step_operation(step, IM_OPERATION_SOFTMAX)->beta =
+        im_step_has(step, step->op->value) ? im_step_value(step, step->op->value).real : 1;
     step->out->shape = step->in->shape;
     return true;
 }
@@ -55,67 +56,69 @@ bool im_op_elementwise(struct im_step *step) {
 }
 
 bool im_op_select(struct im_step *step) {
-    return im_rule_select(step->out, im_step_tensor(step, 0), im_step_tensor(step, 1),
-                          im_step_tensor(step, 2), step->err);
+    return im_rule_select(step->out, step->in, im_step_input(step, 1), im_step_input(step, 2),
+                          step->err);
 }
 
 bool im_op_shape(struct im_step *step) {
-    step->layer->setting_inputs |= 1;
-    im_rule_shape_of(step->out, step->in, 0, IM_MAX_RANK);
+    step->layer->setting_inputs |= IM_INPUT(0);
+    im_rule_shape_of(step->out, step->in, im_layer_integer(step->layer, "start", 0),
+                     im_layer_integer(step->layer, "end", IM_MAX_RANK));
     return true;
 }
 
 bool im_op_reshape(struct im_step *step) {
-    struct im_list target = im_step_list(step, 0);
+    struct im_list target = im_step_list(step, step->op->sizes);
 
     im_step_operation(step, IM_OPERATION_RESHAPE);
-    return !im_step_has(step, 0) ||
-           im_rule_reshape(step->out, step->in, &target, im_step_item(step, 1) == 1, step->err);
+    return !im_step_has(step, step->op->sizes) ||
+           im_rule_reshape(step->out, step->in, &target,
+                           im_step_item(step, step->op->zero_copies) == 1, step->err);
 }
 
 bool im_op_flatten(struct im_step *step) {
     const struct im_shape *in = &step->in->shape;
-    int64_t axis = im_step_item(step, 0);
+    int64_t given = im_step_item(step, step->op->axis);
+    int axis = in->rank;
 
     im_step_operation(step, IM_OPERATION_RESHAPE);
     step->out->shape = im_shape_of_rank(2);
-    if (in->rank >= 0 && axis >= -in->rank && axis <= in->rank) {
-        int split = (int)(axis < 0 ? axis + in->rank : axis);
-
-        step->out->shape =
-            IM_SHAPE(im_shape_product(in, 0, split), im_shape_product(in, split, in->rank));
-    }
+    if (given != in->rank && !im_shape_axis(in->rank, given, &axis, step->err))
+        return false;
+    if (axis >= 0)
+        im_rule_view(step->out, step->in,
+                     IM_SHAPE(im_shape_product(in, 0, axis), im_shape_product(in, axis, in->rank)));
     return true;
 }
 
 bool im_op_squeeze(struct im_step *step) {
-    struct im_list axes = im_step_list(step, 0);
+    struct im_list axes = im_step_list(step, step->op->axes);
 
     im_step_operation(step, IM_OPERATION_RESHAPE);
     return im_rule_squeeze(step->out, step->in, &axes, step->err);
 }
 
 bool im_op_unsqueeze(struct im_step *step) {
-    struct im_list axes = im_step_list(step, 0);
+    struct im_list axes = im_step_list(step, step->op->axes);
 
     im_step_operation(step, IM_OPERATION_RESHAPE);
     return im_rule_unsqueeze(step->out, step->in, &axes, step->err);
 }
 
 bool im_op_transpose(struct im_step *step) {
-    struct im_list order = im_step_list(step, 0);
+    struct im_list order = im_step_list(step, step->op->axes);
 
     return im_rule_transpose(step->out, step->in, &order, step->err);
 }
 
 bool im_op_concat(struct im_step *step) {
     return im_rule_concat(step->out, step->layer->inputs, step->operand_count,
-                          im_step_item(step, 0), step->err);
+                          im_step_item(step, step->op->axis), step->err);
 }
 
 bool im_op_stack(struct im_step *step) {
     struct im_value values[IM_MAX_VALUES];
-    int64_t axis = im_step_item(step, 0);
+    int64_t axis = im_step_item(step, step->op->axis);
     size_t each = im_values_count(step->in);
 
     step->out->shape = im_shape_inserting(step->in->shape, axis, (int64_t)step->operand_count);
@@ -130,25 +133,27 @@ bool im_op_stack(struct im_step *step) {
 bool im_op_split(struct im_step *step) {
     size_t count = step->layer->output_count;
     g_autofree struct im_tensor **outputs = g_new(struct im_tensor *, count + 1);
-    struct im_list sizes = im_step_list(step, 1);
+    struct im_list sizes = im_step_list(step, step->op->sizes);
 
     for (size_t i = 0; i < count; i++)
         outputs[i] = im_step_output(step, i);
-    return im_rule_split(outputs, count, operand(step, 2), im_step_item(step, 0), &sizes,
+    return im_rule_split(outputs, count, data_of(step), im_step_item(step, step->op->axis), &sizes,
                          step->err);
 }
 
 bool im_op_gather(struct im_step *step) {
-    int64_t batch_dims = im_step_item(step, 2);
+    int64_t batch_dims = im_step_item_or(step, step->op->batch_dims, 0);
 
     return batch_dims == IM_UNKNOWN_ITEM ||
-           im_rule_gather(step->out, step->in, im_step_tensor(step, 0), im_step_item(step, 1),
-                          batch_dims, step->err);
+           im_rule_gather(step->out, step->in, im_step_tensor(step, step->op->indices),
+                          im_step_item(step, step->op->axis), batch_dims, step->err);
 }
 
 bool im_op_gather_nd(struct im_step *step) {
-    const struct im_shape *in = &step->in->shape, *indices = &im_step_tensor(step, 0)->shape;
-    int64_t first = im_dim_add(im_step_item(step, 1), im_shape_dim(indices, -1));
+    const struct im_shape *in = &step->in->shape,
+                          *indices = &im_step_tensor(step, step->op->indices)->shape;
+    int64_t first =
+        im_dim_add(im_step_item_or(step, step->op->batch_dims, 0), im_shape_dim(indices, -1));
 
     if (first < 0 || first > in->rank)
         return true;
@@ -159,10 +164,10 @@ bool im_op_gather_nd(struct im_step *step) {
 }
 
 bool im_op_reduce(struct im_step *step) {
-    struct im_list axes = im_step_list(step, 0);
-    int64_t keeps = im_step_item(step, 1);
+    struct im_list axes = im_step_list(step, step->op->axes);
+    int64_t keeps = im_step_item_or(step, step->op->keep_dims, false);
 
-    if (axes.count == 0 && im_step_item(step, 2) != 1) {
+    if (axes.count == 0 && step->op->detail != IM_NO_AXES_MEAN_ALL) {
         step->out->shape = step->in->shape;
         return true;
     }
@@ -171,35 +176,37 @@ bool im_op_reduce(struct im_step *step) {
 }
 
 bool im_op_range(struct im_step *step) {
-    im_rule_range(step->out, im_step_value(step, 0), im_step_value(step, 1),
-                  im_step_value(step, 2));
+    im_rule_range(step->out, im_step_value(step, step->op->starts),
+                  im_step_value(step, step->op->ends),
+                  im_step_has(step, step->op->steps) ? im_step_value(step, step->op->steps)
+                                                     : im_value_integer(1));
     return true;
 }
 
 bool im_op_fill(struct im_step *step) {
-    struct im_list shape = im_step_list(step, 0);
+    struct im_list shape = im_step_list(step, step->op->sizes);
 
     im_tensor_forget(step->out);
     step->out->shape = im_list_to_shape(&shape);
-    im_values_fill(step->out, im_step_value(step, 1));
+    im_values_fill(step->out, im_step_value(step, step->op->value));
     return true;
 }
 
 bool im_op_expand(struct im_step *step) {
-    struct im_list target = im_step_list(step, 0);
+    struct im_list target = im_step_list(step, step->op->sizes);
 
     return im_rule_expand(step->out, step->in, &target, step->err);
 }
 
 bool im_op_tile(struct im_step *step) {
-    struct im_list repeats = im_step_list(step, 0);
+    struct im_list repeats = im_step_list(step, step->op->sizes);
 
     step->out->shape = im_shape_tile(&step->in->shape, &repeats);
     return true;
 }
 
 bool im_op_pad(struct im_step *step) {
-    struct im_list pairs = im_step_list(step, 0);
+    struct im_list pairs = im_step_list(step, step->op->sizes);
     int rank = MAX(step->in->shape.rank, 0), unpadded = rank - pairs.count / 2;
     struct im_list before = {.count = rank}, after = {.count = rank};
 
@@ -212,7 +219,7 @@ bool im_op_pad(struct im_step *step) {
 }
 
 bool im_op_top_k(struct im_step *step) {
-    int64_t count = im_step_item(step, 0), axis = im_step_item(step, 1);
+    int64_t count = im_step_item(step, step->op->sizes), axis = im_step_item(step, step->op->axis);
 
     im_step_shape_outputs(step, im_shape_with(step->in->shape, axis,
                                               MIN(count, im_shape_dim(&step->in->shape, axis))));
@@ -220,14 +227,24 @@ bool im_op_top_k(struct im_step *step) {
 }
 
 bool im_op_one_hot(struct im_step *step) {
-    step->out->shape =
-        im_shape_inserting(operand(step, 2)->shape, im_step_item(step, 1), im_step_item(step, 0));
+    step->out->shape = im_shape_inserting(data_of(step)->shape, im_step_item(step, step->op->axis),
+                                          im_step_item(step, step->op->sizes));
     return true;
+}
+
+bool im_op_slice(struct im_step *step) {
+    struct im_list starts = im_step_list(step, step->op->starts),
+                   ends = im_step_list(step, step->op->ends);
+    struct im_list steps = im_step_list(step, step->op->steps),
+                   axes = im_step_list(step, step->op->axes);
+
+    return im_rule_slice(step->out, step->in, &starts, &ends, &axes, &steps, step->err);
 }
 
 bool im_op_slice_by_size(struct im_step *step) {
     const struct im_list none = {0};
-    struct im_list starts = im_step_list(step, 0), sizes = im_step_list(step, 1), ends = starts;
+    struct im_list starts = im_step_list(step, step->op->starts),
+                   sizes = im_step_list(step, step->op->sizes), ends = starts;
 
     for (int i = 0; i < starts.count; i++) {
         int64_t size = im_list_item(&sizes, i, IM_UNKNOWN_ITEM);
@@ -246,10 +263,19 @@ bool im_op_slice_by_size(struct im_step *step) {
 }
 
 enum { OPEN_START, OPEN_END, DROPPED, NEW_AXIS, ELLIPSIS, MASK_COUNT };
-enum { FIRST_MASK_ARGUMENT = 3, MAX_ENTRIES = 2 * IM_MAX_RANK };
+enum { MAX_ENTRIES = 2 * IM_MAX_RANK };
 
-/* A strided slice as a plain one, and the axis of that for each of the result's; a new axis is
- * negative. */
+const struct im_slice_masks im_tensorflow_masks = {
+    .open_start = "begin_mask",
+    .open_end = "end_mask",
+    .dropped = "shrink_axis_mask",
+    .new_axis = "new_axis_mask",
+    .ellipsis = "ellipsis_mask",
+};
+
+/* A strided slice, rewritten as a plain slice of every axis. For each axis of the result,
+ * `sources` has the axis of the plain slice that it comes from, or a negative number if it is new.
+ */
 struct cut {
     struct im_list starts, ends, steps, sources;
 };
@@ -282,8 +308,9 @@ static void cut_entry(struct cut *cut, int64_t start, int64_t end, int64_t step,
 
 static bool plan_cut(const struct im_step *step, const uint64_t masks[MASK_COUNT],
                      struct cut *cut) {
-    struct im_list starts = im_step_list(step, 0), ends = im_step_list(step, 1);
-    struct im_list steps = im_step_list(step, 2);
+    struct im_list starts = im_step_list(step, step->op->starts),
+                   ends = im_step_list(step, step->op->ends);
+    struct im_list steps = im_step_list(step, step->op->steps);
     int rank = step->in->shape.rank, count = starts.count;
 
     if (rank < 0 || count < 0 || count > MAX_ENTRIES)
@@ -314,11 +341,17 @@ static bool plan_cut(const struct im_step *step, const uint64_t masks[MASK_COUNT
 bool im_op_strided_slice(struct im_step *step) {
     struct im_tensor sliced = {.name = "", .graph = step->graph};
     const struct im_list all_axes = {0};
+    const struct im_slice_masks *named = step->op->masks;
+    const char *names[MASK_COUNT] = {[OPEN_START] = named->open_start,
+                                     [OPEN_END] = named->open_end,
+                                     [DROPPED] = named->dropped,
+                                     [NEW_AXIS] = named->new_axis,
+                                     [ELLIPSIS] = named->ellipsis};
     uint64_t masks[MASK_COUNT];
     struct cut cut = {0};
 
     for (int i = 0; i < MASK_COUNT; i++) {
-        if (!im_step_mask(step, FIRST_MASK_ARGUMENT + i, &masks[i]))
+        if (!im_step_mask(step, IM_NAMED(names[i]), &masks[i]))
             return true;
     }
     if (!plan_cut(step, masks, &cut))

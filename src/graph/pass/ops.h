@@ -1,4 +1,5 @@
-/* Rules that several formats share. Each comment lists the `arguments` of the rule's row. */
+/* Rules that several formats share. Each comment lists the fields of the row that the rule reads.
+ */
 #ifndef IM_GRAPH_PASS_OPS_H
 #define IM_GRAPH_PASS_OPS_H
 
@@ -7,38 +8,50 @@
 bool im_op_stated(struct im_step *step); /* no MACs, and only the file knows the shape */
 bool im_op_constant(struct im_step *step);
 bool im_op_identity(struct im_step *step);
-bool im_op_unary(struct im_step *step);
-bool im_op_like(struct im_step *step);       /* the tensor whose shape the output has */
-bool im_op_activation(struct im_step *step); /* its name in upper case */
-bool im_op_softmax(struct im_step *step);    /* beta */
-bool im_op_elementwise(struct im_step *step);
-bool im_op_select(struct im_step *step); /* condition, if true, if false */
+bool im_op_same_shape(struct im_step *step);  /* data */
+bool im_op_activation(struct im_step *step);  /* variant */
+bool im_op_softmax(struct im_step *step);     /* value: beta, 1 if absent */
+bool im_op_unary(struct im_step *step);       /* arithmetic */
+bool im_op_elementwise(struct im_step *step); /* arithmetic */
+bool im_op_select(struct im_step *step);
 bool im_op_shape(struct im_step *step);
-bool im_op_reshape(struct im_step *step);   /* target, whether 0 copies */
-bool im_op_flatten(struct im_step *step);   /* the first axis of the second dimension */
+bool im_op_reshape(struct im_step *step);   /* sizes, zero_copies */
+bool im_op_flatten(struct im_step *step);   /* axis: where the second dimension begins */
 bool im_op_squeeze(struct im_step *step);   /* axes */
 bool im_op_unsqueeze(struct im_step *step); /* axes */
-bool im_op_transpose(struct im_step *step); /* order */
+bool im_op_transpose(struct im_step *step); /* axes: their new order */
 bool im_op_concat(struct im_step *step);    /* axis */
 bool im_op_stack(struct im_step *step);     /* axis */
-bool im_op_split(struct im_step *step);     /* axis, sizes, the tensor if it is not the first */
-bool im_op_gather(struct im_step *step);    /* indices, axis, batch dimensions */
-bool im_op_gather_nd(struct im_step *step); /* indices, batch dimensions */
-bool im_op_reduce(struct im_step *step);    /* axes, whether they stay, whether none means all */
-bool im_op_range(struct im_step *step);     /* start, limit, step */
-bool im_op_fill(struct im_step *step);      /* shape, value */
-bool im_op_expand(struct im_step *step);    /* target */
-bool im_op_tile(struct im_step *step);      /* repeats */
-bool im_op_pad(struct im_step *step);       /* before and after, in turn, for the last axes */
-bool im_op_top_k(struct im_step *step);     /* k, axis */
-bool im_op_one_hot(struct im_step *step);   /* depth, axis, the tensor if it is not the first */
+bool im_op_split(struct im_step *step);     /* data, axis, sizes */
+bool im_op_gather(struct im_step *step);    /* indices, axis, batch_dims */
+bool im_op_gather_nd(struct im_step *step); /* indices, batch_dims */
+bool im_op_reduce(struct im_step *step);    /* axes, keep_dims, arithmetic, detail */
+bool im_op_range(struct im_step *step);     /* starts, ends, steps */
+bool im_op_fill(struct im_step *step);      /* sizes, value */
+bool im_op_expand(struct im_step *step);    /* sizes */
+bool im_op_tile(struct im_step *step);      /* sizes: the repeats */
+bool im_op_pad(struct im_step *step);       /* sizes: before and after for each of the last axes */
+bool im_op_top_k(struct im_step *step);     /* sizes: k; axis */
+bool im_op_one_hot(struct im_step *step);   /* sizes: the depth; data, axis */
+bool im_op_slice(struct im_step *step);     /* starts, ends, steps, axes */
 bool im_op_slice_by_size(struct im_step *step); /* starts, sizes */
-/* Starts, ends, steps; then the masks for starts, ends, dropped axes, new axes and an ellipsis. */
-bool im_op_strided_slice(struct im_step *step);
-
-bool im_op_matmul(struct im_step *step); /* whether to transpose each operand */
+bool im_op_strided_slice(struct im_step *step); /* starts, ends, steps, masks */
+bool im_op_matmul(struct im_step *step);        /* transpose_a, transpose_b */
 bool im_op_einsum(struct im_step *step);
-bool im_op_attention(struct im_step *step); /* query, key, value */
+bool im_op_attention(struct im_step *step);
+
+/* The `detail` of a reduction that takes an empty list of axes for all of them. */
+enum { IM_NO_AXES_MEAN_ALL = 1 };
+/* The `detail` of an operator that moves blocks of elements between the spatial axes and the
+ * channels or the batch. */
+enum { IM_FROM_SPACE, IM_TO_SPACE };
+
+/* TFLite and IR name them alike. */
+extern const struct im_slice_masks im_tensorflow_masks;
+
+/* Sets the output's shape and the MACs of scaled dot-product attention. */
+bool im_step_attend(struct im_step *step, const struct im_shape *query, const struct im_shape *key,
+                    const struct im_shape *value);
 
 struct im_slide {
     struct im_operation *window; /* a convolution, deconvolution or pool */

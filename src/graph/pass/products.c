@@ -3,13 +3,14 @@
 
 bool im_op_matmul(struct im_step *step) {
     const struct im_tensor *weights = im_step_input(step, 1);
-    bool transposed = im_step_item(step, 1) == 1;
+    bool transposed = im_step_item(step, step->op->transpose_b) == 1;
 
     if (weights->constant && !step->in->constant && weights->shape.rank == 2)
         im_step_operation(step, IM_OPERATION_FULLY_CONNECTED)->output_channels =
             weights->shape.dims[!transposed];
     return im_shape_matmul(&step->out->shape, &step->layer->macs, &step->in->shape,
-                           im_step_item(step, 0) == 1, &weights->shape, transposed, step->err);
+                           im_step_item(step, step->op->transpose_a) == 1, &weights->shape,
+                           transposed, step->err);
 }
 
 bool im_op_einsum(struct im_step *step) {
@@ -19,10 +20,8 @@ bool im_op_einsum(struct im_step *step) {
     return true;
 }
 
-bool im_op_attention(struct im_step *step) {
-    const struct im_shape *query = &im_step_tensor(step, 0)->shape;
-    const struct im_shape *key = &im_step_tensor(step, 1)->shape;
-    const struct im_shape *value = &im_step_tensor(step, 2)->shape;
+bool im_step_attend(struct im_step *step, const struct im_shape *query, const struct im_shape *key,
+                    const struct im_shape *value) {
     struct im_shape scores;
     int64_t score_macs, mix_macs;
 
@@ -31,6 +30,11 @@ bool im_op_attention(struct im_step *step) {
         return false;
     step->layer->macs = im_dim_add(score_macs, mix_macs);
     return true;
+}
+
+bool im_op_attention(struct im_step *step) {
+    return im_step_attend(step, &step->in->shape, &im_step_input(step, 1)->shape,
+                          &im_step_input(step, 2)->shape);
 }
 
 bool im_step_dense(struct im_step *step, int64_t inputs, int64_t outputs) {
@@ -43,7 +47,7 @@ bool im_step_dense(struct im_step *step, int64_t inputs, int64_t outputs) {
 void im_step_ignore_states(const struct im_step *step, size_t end) {
     for (size_t i = 1; i < MIN(end, 31); i++) {
         if (im_step_input(step, i)->constant)
-            step->layer->setting_inputs |= UINT32_C(1) << i;
+            step->layer->setting_inputs |= IM_INPUT(i);
     }
 }
 

@@ -25,22 +25,31 @@ static struct im_slide read_window(const struct im_step *step, enum im_operation
     };
 }
 
-/* `order` has a letter for each axis of the weights: o(utputs), i(nputs), or k(ernel). */
-static struct im_slide read_convolution(const struct im_step *step, enum im_operation_kind kind,
-                                        const char *order) {
-    const struct im_shape *weights = &im_step_input(step, 1)->shape;
-    struct im_slide slide = read_window(step, kind, (int)strlen(order) - 2);
+/* The `detail` of a convolution: its weights' axes are Outputs, Inputs, Depth, Height and Width. */
+enum { OHWI, IHWO, DHWIO, DHWOI };
 
-    for (int i = 0; i < slide.window->spatial_rank; i++)
-        slide.window->kernel[i] = im_shape_dim(weights, strchr(order, 'k') - order + i);
-    slide.window->output_channels = im_shape_dim(weights, strchr(order, 'o') - order);
-    slide.group_inputs = im_shape_dim(weights, strchr(order, 'i') - order);
+static struct im_slide read_convolution(const struct im_step *step, enum im_operation_kind kind) {
+    static const struct weight_axes {
+        int outputs, inputs, first_spatial, spatial_rank;
+    } layouts[] = {
+        [OHWI] = {.outputs = 0, .inputs = 3, .first_spatial = 1, .spatial_rank = 2},
+        [IHWO] = {.outputs = 3, .inputs = 0, .first_spatial = 1, .spatial_rank = 2},
+        [DHWIO] = {.outputs = 4, .inputs = 3, .first_spatial = 0, .spatial_rank = 3},
+        [DHWOI] = {.outputs = 3, .inputs = 4, .first_spatial = 0, .spatial_rank = 3},
+    };
+    const struct weight_axes *axes = &layouts[step->op->detail];
+    struct im_slide slide = read_window(step, kind, axes->spatial_rank);
+
+    for (int i = 0; i < axes->spatial_rank; i++)
+        slide.window->kernel[i] = im_step_input_dim(step, 1, axes->first_spatial + i);
+    slide.window->output_channels = im_step_input_dim(step, 1, axes->outputs);
+    slide.group_inputs = im_step_input_dim(step, 1, axes->inputs);
     return slide;
 }
 
 /* Groups are not stated: they follow from the channels. */
 static bool convolution(struct im_step *step) {
-    struct im_slide slide = read_convolution(step, IM_OPERATION_CONVOLUTION, step->op->arguments);
+    struct im_slide slide = read_convolution(step, IM_OPERATION_CONVOLUTION);
     int64_t groups = im_dim_divide(im_shape_dim(&step->in->shape, -1), slide.group_inputs);
 
     slide.window->groups = groups == 0 || slide.window->output_channels % groups != 0 ? 1 : groups;
@@ -48,11 +57,10 @@ static bool convolution(struct im_step *step) {
 }
 
 static bool deconvolution(struct im_step *step) {
-    struct im_slide slide = read_convolution(step, IM_OPERATION_DECONVOLUTION, step->op->arguments);
-    struct im_list shape = im_list_from_tensor(step->in);
+    struct im_slide slide = read_convolution(step, IM_OPERATION_DECONVOLUTION);
+    struct im_list shape = im_step_list(step, step->op->sizes);
     int64_t wanted[IM_MAX_SPATIAL_RANK] = {IM_UNKNOWN, IM_UNKNOWN, IM_UNKNOWN};
 
-    step->layer->setting_inputs |= 1;
     im_window_read(slide.window, wanted, &shape, 1, 1);
     slide.data = im_step_input(step, 2);
     slide.wanted = wanted;
@@ -70,7 +78,6 @@ static bool custom_deconvolution(struct im_step *step) {
 static bool pool(struct im_step *step) {
     struct im_slide slide = read_window(step, IM_OPERATION_POOLING, 2);
 
-    slide.window->variant = step->op->arguments;
     slide.window->kernel[0] = im_layer_integer(step->layer, "filter_height", IM_UNKNOWN);
     slide.window->kernel[1] = im_layer_integer(step->layer, "filter_width", IM_UNKNOWN);
     return im_step_slide(step, &slide);
@@ -83,9 +90,8 @@ static bool fully_connected(struct im_step *step) {
 
     if (im_layer_integer(step->layer, "keep_num_dims", 0))
         return im_step_dense(step, inputs, im_shape_dim(weights, 0));
-    if (!im_rule_reshape(&rows, step->in,
-                         &(struct im_list){2, {-1, inputs < 0 ? IM_UNKNOWN_ITEM : inputs}}, false,
-                         step->err))
+    if (!im_rule_reshape(&rows, step->in, &IM_LIST(-1, inputs < 0 ? IM_UNKNOWN_ITEM : inputs),
+                         false, step->err))
         return false;
 
     struct im_step flattened = *step;
@@ -93,11 +99,25 @@ static bool fully_connected(struct im_step *step) {
     return im_step_dense(&flattened, inputs, im_shape_dim(weights, 0));
 }
 
-/* The arguments are the hidden size's matrix and axis, then each matrix that is multiplied. */
+/* The `detail` of a recurrent layer. */
+enum { LSTM, TWO_WAY_LSTM, RNN, TWO_WAY_RNN };
+
+#define INPUTS(first, last) ((UINT64_C(2) << (last)) - (UINT64_C(1) << (first)))
+
+/* The output's last size is that of `weights` along `axis`. */
 static bool recurrent(struct im_step *step) {
-    enum { FIRST_MATRIX = 2, MAX_MATRICES = 26 };
+    /* The inputs that are multiplied: for an LSTM, eight gate matrices and a projection. A layer
+     * that goes both ways has them twice, and then those for its auxiliary input. */
+    static const uint64_t matrices[] = {
+        [LSTM] = INPUTS(1, 8) | INPUTS(16, 16),
+        [TWO_WAY_LSTM] =
+            INPUTS(1, 8) | INPUTS(16, 16) | INPUTS(18, 25) | INPUTS(33, 33) | INPUTS(40, 47),
+        [RNN] = INPUTS(1, 2),
+        [TWO_WAY_RNN] = INPUTS(1, 2) | INPUTS(5, 6) | INPUTS(10, 11),
+    };
     bool is_basic_lstm = im_layer_integer(step->layer, "kernel_type", 0) == 1;
-    int64_t size = im_shape_dim(&im_step_tensor(step, 0)->shape, im_step_item(step, 1));
+    int64_t size = im_shape_dim(&im_step_tensor(step, step->op->weights)->shape,
+                                im_step_item(step, step->op->axis));
     int64_t weight_count = 0;
 
     if (is_basic_lstm) {
@@ -105,10 +125,10 @@ static bool recurrent(struct im_step *step) {
             im_recurrent_macs(step->in, im_shape_elements(&im_step_input(step, 2)->shape));
         return true;
     }
-    for (int i = FIRST_MATRIX; i < FIRST_MATRIX + MAX_MATRICES; i++) {
-        if (im_step_has(step, i))
+    for (size_t i = 0; matrices[step->op->detail] >> i; i++) {
+        if (matrices[step->op->detail] >> i & 1 && im_step_has_input(step, i))
             weight_count =
-                im_dim_add(weight_count, im_shape_elements(&im_step_tensor(step, i)->shape));
+                im_dim_add(weight_count, im_shape_elements(&im_step_input(step, i)->shape));
     }
     step->layer->macs = im_recurrent_macs(step->in, weight_count);
     step->out->shape = im_shape_with(step->in->shape, -1, size);
@@ -118,7 +138,6 @@ static bool recurrent(struct im_step *step) {
 static bool lrn(struct im_step *step) {
     struct im_operation *operation = im_step_operation(step, IM_OPERATION_LRN);
 
-    operation->variant = "CROSS_MAP";
     operation->kernel[0] = 2 * im_layer_integer(step->layer, "radius", 0) + 1;
     operation->alpha = im_layer_real(step->layer, "alpha", 0);
     operation->beta = im_layer_real(step->layer, "beta", 0);
@@ -130,10 +149,11 @@ static bool lrn(struct im_step *step) {
 static bool reshape(struct im_step *step) {
     struct im_list target = im_step_attribute(step, "new_shape");
 
-    if (im_step_tensor(step, 0)->shape.rank == 1 || !im_layer_attribute(step->layer, "new_shape"))
+    if (im_step_tensor(step, step->op->sizes)->shape.rank == 1 ||
+        !im_layer_attribute(step->layer, "new_shape"))
         return im_op_reshape(step);
     im_step_operation(step, IM_OPERATION_RESHAPE);
-    if (im_step_has(step, 0) && im_step_tensor(step, 0)->shape.rank < 0)
+    if (im_step_has(step, step->op->sizes) && im_step_tensor(step, step->op->sizes)->shape.rank < 0)
         return true;
     /* Old converters wrote [0] for a scalar. */
     target.count *= target.count != 1 || target.items[0] != 0;
@@ -146,7 +166,7 @@ static bool strided_slice(struct im_step *step) {
 }
 
 static bool unpack(struct im_step *step) {
-    struct im_shape shape = im_shape_without(step->in->shape, im_step_item(step, 0));
+    struct im_shape shape = im_shape_without(step->in->shape, im_step_item(step, step->op->axis));
 
     for (size_t i = 0; i < step->layer->output_count; i++) {
         struct im_tensor *out = im_step_output(step, i);
@@ -160,7 +180,7 @@ static bool unpack(struct im_step *step) {
 }
 
 static bool resize(struct im_step *step) {
-    struct im_list sizes = im_step_list(step, 0);
+    struct im_list sizes = im_step_list(step, step->op->sizes);
 
     step->out->shape =
         im_shape_with(im_shape_with(step->in->shape, 1, im_list_item(&sizes, 0, IM_UNKNOWN)), 2,
@@ -169,13 +189,13 @@ static bool resize(struct im_step *step) {
 }
 
 static bool shuffle_blocks(struct im_step *step) {
-    step->out->shape =
-        im_shape_shuffle(&step->in->shape, im_step_item(step, 0), im_step_item(step, 1), 3, 1, 2);
+    step->out->shape = im_shape_shuffle(&step->in->shape, im_step_item(step, step->op->sizes),
+                                        step->op->detail == IM_TO_SPACE, 3, 1, 2);
     return true;
 }
 
 static bool swap_batch_and_space(struct im_step *step) {
-    struct im_list sizes = im_step_list(step, 0), pairs = im_step_list(step, 1);
+    struct im_list sizes = im_step_list(step, IM_AT(1)), pairs = im_step_list(step, IM_AT(2));
     struct im_list blocks = {.count =
                                  sizes.count < 0 ? IM_UNKNOWN : MIN(sizes.count + 1, IM_MAX_RANK)};
     struct im_list before = blocks, after = blocks;
@@ -186,7 +206,7 @@ static bool swap_batch_and_space(struct im_step *step) {
         after.items[axis] = im_list_item(&pairs, 2 * axis - 1, 0);
     }
     step->out->shape = im_shape_swap_batch(&step->in->shape, &blocks, &before, &after,
-                                           g_str_has_prefix(step->layer->op, "BATCH"));
+                                           step->op->detail == IM_TO_SPACE);
     return true;
 }
 
@@ -201,7 +221,7 @@ static bool rank_of(struct im_step *step) {
 }
 
 static bool broadcast_shapes(struct im_step *step) {
-    struct im_list lists[] = {im_step_list(step, 0), im_step_list(step, 1)};
+    struct im_list lists[] = {im_step_list(step, IM_AT(0)), im_step_list(step, IM_AT(1))};
     struct im_tensor both = {.shape = im_list_to_shape(&lists[0])};
     struct im_shape other = im_list_to_shape(&lists[1]);
 
@@ -212,7 +232,8 @@ static bool broadcast_shapes(struct im_step *step) {
 }
 
 static bool detection_outputs(struct im_step *step) {
-    int64_t count = im_dim_multiply(im_step_item(step, 0), im_step_item(step, 1));
+    int64_t count = im_dim_multiply(im_step_item(step, IM_NAMED("max_detections")),
+                                    im_step_item(step, IM_NAMED("max_classes_per_detection")));
     const struct im_shape shapes[] = {IM_SHAPE(1, count, 4), IM_SHAPE(1, count), IM_SHAPE(1, count),
                                       IM_SHAPE(1)};
 
@@ -224,9 +245,9 @@ static bool detection_outputs(struct im_step *step) {
 }
 
 static bool dot_general(struct im_step *step) {
-    struct im_list axes = im_step_list(step, 0);
+    struct im_list axes = im_step_list(step, step->op->axes);
 
-    if (step->stated_holds)
+    if (step->pass->stated_holds)
         im_tensor_use_stated(step->out);
     step->layer->macs = axes.count < 0 ? IM_UNKNOWN : im_shape_elements(&step->out->shape);
     for (int i = 0; i < axes.count; i++)
@@ -235,135 +256,151 @@ static bool dot_general(struct im_step *step) {
     return true;
 }
 
-#define LSTM_MATRICES "*1 *2 *3 *4 *5 *6 *7 *8 *16"
-#define REDUCE "1 keep_dims=0"
+#define REDUCE(names, computes)                                                                    \
+    IM_OP(names, REDUCE, im_op_reduce, .axes = IM_AT(1), .keep_dims = IM_NAMED("keep_dims"),       \
+          .arithmetic = (computes))
 
 // clang-format off
 static const struct im_op ops[] = {
-    {"CONV_2D", convolution, "okki", 0},
-    {"DEPTHWISE_CONV_2D", convolution, "ikko", 0},
-    {"CONV_3D", convolution, "kkkio", 0},
-    {"TRANSPOSE_CONV", deconvolution, "okki", 0},
-    {"CONV_3D_TRANSPOSE", deconvolution, "kkkoi", 0},
-    {"CUSTOM::Convolution2DTransposeBias", custom_deconvolution, NULL, 0},
-    {"FULLY_CONNECTED", fully_connected, NULL, 0},
-    {"BATCH_MATMUL", im_op_matmul, "adj_x adj_y", 0},
-    {"STABLEHLO_DOT_GENERAL", dot_general, "lhs_contracting_dimensions", 0},
-    {"LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", recurrent, "*8 =1 " LSTM_MATRICES, 0},
-    {"BIDIRECTIONAL_SEQUENCE_LSTM", recurrent, "- - " LSTM_MATRICES
-     " *18 *19 *20 *21 *22 *23 *24 *25 *33 *40 *41 *42 *43 *44 *45 *46 *47", 0},
-    {"RNN UNIDIRECTIONAL_SEQUENCE_RNN", recurrent, "*1 =0 *1 *2", 0},
-    {"BIDIRECTIONAL_SEQUENCE_RNN", recurrent, "- - *1 *2 *5 *6 *10 *11", 0},
-    {"SVDF", recurrent, "*3 =0 *1 *2", 0},
-    {"IF", im_op_branch, NULL, 0},
-    {"WHILE STABLEHLO_WHILE", im_op_while, NULL, 0},
-    {"CALL STABLEHLO_COMPOSITE", im_op_call, NULL, 0},
+    IM_OP("CONV_2D", CONVOLUTION, convolution, .detail = OHWI),
+    IM_OP("DEPTHWISE_CONV_2D", CONVOLUTION, convolution, .detail = IHWO),
+    IM_OP("CONV_3D", CONVOLUTION, convolution, .detail = DHWIO),
+    IM_OP("TRANSPOSE_CONV", CONVOLUTION, deconvolution, .sizes = IM_AT(0), .detail = OHWI),
+    IM_OP("CONV_3D_TRANSPOSE", CONVOLUTION, deconvolution, .sizes = IM_AT(0), .detail = DHWOI),
+    IM_OP("CUSTOM::Convolution2DTransposeBias", CONVOLUTION, custom_deconvolution),
+    IM_OP("FULLY_CONNECTED", MATMUL, fully_connected),
+    IM_OP("BATCH_MATMUL", MATMUL, im_op_matmul, .transpose_a = IM_NAMED("adj_x"),
+          .transpose_b = IM_NAMED("adj_y")),
+    IM_OP("STABLEHLO_DOT_GENERAL", MATMUL, dot_general,
+          .axes = IM_NAMED("lhs_contracting_dimensions")),
+    IM_OP("LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", RECURRENT, recurrent, .detail = LSTM,
+          .weights = IM_AT(8), .axis = IM_FIXED(1)),
+    IM_OP("RNN UNIDIRECTIONAL_SEQUENCE_RNN", RECURRENT, recurrent, .detail = RNN,
+          .weights = IM_AT(1), .axis = IM_FIXED(0)),
+    IM_OP("SVDF", RECURRENT, recurrent, .detail = RNN, .weights = IM_AT(3), .axis = IM_FIXED(0)),
+    IM_OP("BIDIRECTIONAL_SEQUENCE_LSTM", RECURRENT, recurrent, .detail = TWO_WAY_LSTM),
+    IM_OP("BIDIRECTIONAL_SEQUENCE_RNN", RECURRENT, recurrent, .detail = TWO_WAY_RNN),
+    IM_OP("IF", BRANCH, im_op_branch),
+    IM_OP("WHILE STABLEHLO_WHILE", LOOP, im_op_while),
+    IM_OP("CALL STABLEHLO_COMPOSITE", CALL, im_op_call),
 
-    {"MAX_POOL_2D", pool, "MAX", 0},
-    {"AVERAGE_POOL_2D", pool, "AVG", 0},
-    {"L2_POOL_2D", pool, "L2", 0},
-    {"LOCAL_RESPONSE_NORMALIZATION", lrn, NULL, 0},
-    {"SOFTMAX", im_op_softmax, "beta=1", 0},
-    {"RELU", im_op_activation, "RELU", 0},
-    {"RELU6", im_op_activation, "RELU6", 0},
-    {"RELU_N1_TO_1", im_op_activation, "RELU_N1_TO_1", 0},
-    {"RELU_0_TO_1", im_op_activation, "RELU_0_TO_1", 0},
-    {"LEAKY_RELU", im_op_activation, "LEAKY_RELU", 0},
-    {"PRELU", im_op_activation, "PRELU", 0},
-    {"LOGISTIC STABLEHLO_LOGISTIC", im_op_activation, "LOGISTIC", 0},
-    {"TANH STABLEHLO_TANH", im_op_activation, "TANH", 0},
-    {"ELU", im_op_activation, "ELU", 0},
-    {"GELU", im_op_activation, "GELU", 0},
-    {"HARD_SWISH", im_op_activation, "HARD_SWISH", 0},
+    IM_OP("MAX_POOL_2D", POOL, pool, .variant = "MAX"),
+    IM_OP("AVERAGE_POOL_2D", POOL, pool, .variant = "AVG"),
+    IM_OP("L2_POOL_2D", POOL, pool, .variant = "L2"),
+    IM_OP("LOCAL_RESPONSE_NORMALIZATION", NORMALIZE, lrn, .variant = "CROSS_MAP"),
+    IM_OP("L2_NORMALIZATION", NORMALIZE, im_op_same_shape),
+    IM_OP("SOFTMAX", SOFTMAX, im_op_softmax, .value = IM_NAMED("beta")),
+    IM_OP("LOG_SOFTMAX", SOFTMAX, im_op_same_shape),
+    IM_ACTIVATION("RELU", "RELU"),
+    IM_ACTIVATION("RELU6", "RELU6"),
+    IM_ACTIVATION("RELU_N1_TO_1", "RELU_N1_TO_1"),
+    IM_ACTIVATION("RELU_0_TO_1", "RELU_0_TO_1"),
+    IM_ACTIVATION("LEAKY_RELU", "LEAKY_RELU"),
+    IM_ACTIVATION("PRELU", "PRELU"),
+    IM_ACTIVATION("LOGISTIC STABLEHLO_LOGISTIC", "LOGISTIC"),
+    IM_ACTIVATION("TANH STABLEHLO_TANH", "TANH"),
+    IM_ACTIVATION("ELU", "ELU"),
+    IM_ACTIVATION("GELU", "GELU"),
+    IM_ACTIVATION("HARD_SWISH", "HARD_SWISH"),
 
-    {"ADD ADD_N STABLEHLO_ADD", im_op_elementwise, NULL, IM_ADD},
-    {"SUB STABLEHLO_SUBTRACT", im_op_elementwise, NULL, IM_SUBTRACT},
-    {"MUL STABLEHLO_MULTIPLY", im_op_elementwise, NULL, IM_MULTIPLY},
-    {"DIV STABLEHLO_DIVIDE", im_op_elementwise, NULL, IM_DIVIDE},
-    {"FLOOR_DIV", im_op_elementwise, NULL, IM_FLOOR_DIVIDE},
-    {"FLOOR_MOD", im_op_elementwise, NULL, IM_FLOOR_MODULO},
-    {"POW STABLEHLO_POWER", im_op_elementwise, NULL, IM_POWER},
-    {"MINIMUM STABLEHLO_MINIMUM", im_op_elementwise, NULL, IM_MINIMUM},
-    {"MAXIMUM STABLEHLO_MAXIMUM", im_op_elementwise, NULL, IM_MAXIMUM},
-    {"EQUAL", im_op_elementwise, NULL, IM_EQUAL},
-    {"NOT_EQUAL", im_op_elementwise, NULL, IM_NOT_EQUAL},
-    {"LESS", im_op_elementwise, NULL, IM_LESS},
-    {"LESS_EQUAL", im_op_elementwise, NULL, IM_LESS_OR_EQUAL},
-    {"GREATER", im_op_elementwise, NULL, IM_GREATER},
-    {"GREATER_EQUAL", im_op_elementwise, NULL, IM_GREATER_OR_EQUAL},
-    {"LOGICAL_AND", im_op_elementwise, NULL, IM_AND},
-    {"LOGICAL_OR", im_op_elementwise, NULL, IM_OR},
-    {"SQUARED_DIFFERENCE ATAN2 BITWISE_XOR RIGHT_SHIFT STABLEHLO_AND STABLEHLO_OR STABLEHLO_CLAMP "
-     "STABLEHLO_REMAINDER STABLEHLO_COMPARE STABLEHLO_SHIFT_LEFT", im_op_elementwise, NULL, 0},
-    {"SELECT_V2 STABLEHLO_SELECT", im_op_select, "+0 *1 *2", 0},
-    {"SELECT", im_op_like, "*1", 0},
-    {"CAST", im_op_unary, NULL, IM_COPY},
-    {"LOGICAL_NOT", im_op_unary, NULL, IM_NOT},
-    {"NEG", im_op_unary, NULL, IM_NEGATE},
-    {"ABS", im_op_unary, NULL, IM_ABSOLUTE},
-    {"FLOOR", im_op_unary, NULL, IM_FLOOR},
-    {"CEIL", im_op_unary, NULL, IM_CEILING},
-    {"ROUND", im_op_unary, NULL, IM_ROUND},
-    {"SQRT", im_op_unary, NULL, IM_SQUARE_ROOT},
-    {"QUANTIZE DEQUANTIZE FAKE_QUANT DENSIFY L2_NORMALIZATION LOG_SOFTMAX EXP LOG SIN COS RSQRT "
-     "SQUARE SIGN ZEROS_LIKE REAL IMAG COMPLEX_ABS BUCKETIZE MATRIX_SET_DIAG STABLEHLO_ABS "
-     "STABLEHLO_COSINE STABLEHLO_EXPONENTIAL STABLEHLO_FLOOR STABLEHLO_LOG STABLEHLO_NEGATE "
-     "STABLEHLO_RSQRT STABLEHLO_CONVERT STABLEHLO_CBRT", im_op_unary, NULL, 0},
-    {"CUMSUM REVERSE_V2 REVERSE_SEQUENCE", im_op_unary, "1", 0},
-    {"DYNAMIC_UPDATE_SLICE", im_op_unary, "2", 0},
+    IM_ARITHMETIC("ADD ADD_N STABLEHLO_ADD", im_op_elementwise, IM_ADD),
+    IM_ARITHMETIC("SUB STABLEHLO_SUBTRACT", im_op_elementwise, IM_SUBTRACT),
+    IM_ARITHMETIC("MUL STABLEHLO_MULTIPLY", im_op_elementwise, IM_MULTIPLY),
+    IM_ARITHMETIC("DIV STABLEHLO_DIVIDE", im_op_elementwise, IM_DIVIDE),
+    IM_ARITHMETIC("FLOOR_DIV", im_op_elementwise, IM_FLOOR_DIVIDE),
+    IM_ARITHMETIC("FLOOR_MOD", im_op_elementwise, IM_FLOOR_MODULO),
+    IM_ARITHMETIC("POW STABLEHLO_POWER", im_op_elementwise, IM_POWER),
+    IM_ARITHMETIC("MINIMUM STABLEHLO_MINIMUM", im_op_elementwise, IM_MINIMUM),
+    IM_ARITHMETIC("MAXIMUM STABLEHLO_MAXIMUM", im_op_elementwise, IM_MAXIMUM),
+    IM_ARITHMETIC("EQUAL", im_op_elementwise, IM_EQUAL),
+    IM_ARITHMETIC("NOT_EQUAL", im_op_elementwise, IM_NOT_EQUAL),
+    IM_ARITHMETIC("LESS", im_op_elementwise, IM_LESS),
+    IM_ARITHMETIC("LESS_EQUAL", im_op_elementwise, IM_LESS_OR_EQUAL),
+    IM_ARITHMETIC("GREATER", im_op_elementwise, IM_GREATER),
+    IM_ARITHMETIC("GREATER_EQUAL", im_op_elementwise, IM_GREATER_OR_EQUAL),
+    IM_ARITHMETIC("LOGICAL_AND", im_op_elementwise, IM_AND),
+    IM_ARITHMETIC("LOGICAL_OR", im_op_elementwise, IM_OR),
+    IM_ARITHMETIC("LOGICAL_NOT", im_op_unary, IM_NOT),
+    IM_ARITHMETIC("NEG", im_op_unary, IM_NEGATE),
+    IM_ARITHMETIC("ABS", im_op_unary, IM_ABSOLUTE),
+    IM_ARITHMETIC("FLOOR", im_op_unary, IM_FLOOR),
+    IM_ARITHMETIC("CEIL", im_op_unary, IM_CEILING),
+    IM_ARITHMETIC("ROUND", im_op_unary, IM_ROUND),
+    IM_ARITHMETIC("SQRT", im_op_unary, IM_SQUARE_ROOT),
+    IM_OP("SQUARED_DIFFERENCE ATAN2 BITWISE_XOR RIGHT_SHIFT STABLEHLO_AND STABLEHLO_OR "
+          "STABLEHLO_CLAMP STABLEHLO_REMAINDER STABLEHLO_COMPARE STABLEHLO_SHIFT_LEFT", ELEMENTWISE,
+          im_op_elementwise),
+    IM_OP("EXP LOG SIN COS RSQRT SQUARE SIGN REAL IMAG COMPLEX_ABS STABLEHLO_ABS STABLEHLO_COSINE "
+          "STABLEHLO_EXPONENTIAL STABLEHLO_FLOOR STABLEHLO_LOG STABLEHLO_NEGATE STABLEHLO_RSQRT "
+          "STABLEHLO_CBRT", ELEMENTWISE, im_op_same_shape),
+    IM_OP("SELECT_V2 STABLEHLO_SELECT", SELECT, im_op_select, .integer_settings = IM_INPUT(0)),
+    IM_OP("SELECT", SELECT, im_op_same_shape, .data = IM_AT(1)),
+    IM_OP("CAST", CAST, im_op_unary, .arithmetic = IM_COPY),
+    IM_OP("STABLEHLO_CONVERT", CAST, im_op_same_shape),
+    IM_OP("QUANTIZE DEQUANTIZE FAKE_QUANT", QUANTIZE, im_op_same_shape),
+    IM_OP("DENSIFY ZEROS_LIKE BUCKETIZE MATRIX_SET_DIAG", OTHER, im_op_same_shape),
+    IM_OP("CUMSUM REVERSE_V2 REVERSE_SEQUENCE", OTHER, im_op_same_shape, .settings = IM_INPUT(1)),
+    IM_OP("DYNAMIC_UPDATE_SLICE", OTHER, im_op_same_shape, .starts = IM_AT(2)),
 
-    {"SHAPE", im_op_shape, NULL, 0},
-    {"RANK", rank_of, "0", 0},
-    {"BROADCAST_ARGS", broadcast_shapes, "0 1", 0},
-    {"RESHAPE", reshape, "1", 0},
-    {"SQUEEZE", im_op_squeeze, "squeeze_dims", 0},
-    {"EXPAND_DIMS", im_op_unsqueeze, "1", 0},
-    {"TRANSPOSE", im_op_transpose, "1", 0},
-    {"STABLEHLO_TRANSPOSE", im_op_transpose, "permutation", 0},
-    {"CONCATENATION", im_op_concat, "axis=0", 0},
-    {"STABLEHLO_CONCATENATE", im_op_concat, "dimension=0", 0},
-    {"PACK", im_op_stack, "axis=0", 0},
-    {"UNPACK", unpack, "axis=0", 0},
-    {"SPLIT", im_op_split, "0 - *1", 0},
-    {"SPLIT_V", im_op_split, "2 1", 0},
-    {"SLICE", im_op_slice_by_size, "1 2", 0},
-    {"STRIDED_SLICE", strided_slice,
-     "1 2 3 begin_mask end_mask shrink_axis_mask new_axis_mask ellipsis_mask", 0},
-    {"GATHER", im_op_gather, "+1 axis=0 batch_dims=0", 0},
-    {"GATHER_ND", im_op_gather_nd, "+1 =0", 0},
-    {"EMBEDDING_LOOKUP", embedding_lookup, "+0", 0},
-    {"BROADCAST_TO", im_op_expand, "1", 0},
-    {"TILE", im_op_tile, "1", 0},
-    {"PAD PADV2 MIRROR_PAD", im_op_pad, "1 2", 0},
-    {"RANGE", im_op_range, "0 1 2", 0},
-    {"FILL RANDOM_UNIFORM RANDOM_STANDARD_NORMAL", im_op_fill, "0 *1", 0},
-    {"SCATTER_ND", im_op_fill, "2", 0},
-    {"SPARSE_TO_DENSE", im_op_fill, "1", 0},
-    {"TOPK_V2", im_op_top_k, "1 =-1", 0},
-    {"ONE_HOT", im_op_one_hot, "1 axis=0", 0},
-    {"RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", resize, "1", 0},
-    {"DEPTH_TO_SPACE", shuffle_blocks, "block_size =1", 0},
-    {"SPACE_TO_DEPTH", shuffle_blocks, "block_size =0", 0},
-    {"BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND", swap_batch_and_space, "1 2", 0},
-    {"SUM", im_op_reduce, REDUCE, IM_ADD},
-    {"REDUCE_PROD", im_op_reduce, REDUCE, IM_MULTIPLY},
-    {"REDUCE_MIN", im_op_reduce, REDUCE, IM_MINIMUM},
-    {"REDUCE_MAX", im_op_reduce, REDUCE, IM_MAXIMUM},
-    {"REDUCE_ALL", im_op_reduce, REDUCE, IM_AND},
-    {"REDUCE_ANY", im_op_reduce, REDUCE, IM_OR},
-    {"MEAN ARG_MAX ARG_MIN", im_op_reduce, REDUCE, 0},
-    {"CUSTOM::TFLite_Detection_PostProcess", detection_outputs,
-     "max_detections max_classes_per_detection 2", 0},
-    {"RFFT2D DILATE", im_op_stated, "1 2", 0},
-    {"ASSIGN_VARIABLE BITCAST CALL_ONCE CONCAT_EMBEDDINGS EMBEDDING_LOOKUP_SPARSE HASHTABLE "
-     "HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_LOOKUP HASHTABLE_SIZE LSH_PROJECTION MATRIX_DIAG "
-     "MULTINOMIAL NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 READ_VARIABLE REDUCE_WINDOW "
-     "SEGMENT_SUM SKIP_GRAM UNIQUE UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD "
-     "UNSORTED_SEGMENT_SUM VAR_HANDLE WHERE STABLEHLO_RESHAPE STABLEHLO_BROADCAST_IN_DIM "
-     "STABLEHLO_SLICE STABLEHLO_REDUCE STABLEHLO_SCATTER STABLEHLO_DYNAMIC_SLICE "
-     "STABLEHLO_DYNAMIC_UPDATE_SLICE STABLEHLO_PAD STABLEHLO_IOTA STABLEHLO_REDUCE_WINDOW "
-     "STABLEHLO_SORT STABLEHLO_GATHER STABLEHLO_RNG_BIT_GENERATOR CUSTOM::MaxPoolingWithArgmax2D "
-     "CUSTOM::MaxUnpooling2D", im_op_stated, NULL, 0},
+    IM_OP("SHAPE", SHAPE, im_op_shape),
+    IM_OP("RANK", SHAPE, rank_of, .settings = IM_INPUT(0)),
+    IM_OP("BROADCAST_ARGS", OTHER, broadcast_shapes, .settings = IM_INPUTS_FROM(0)),
+    IM_OP("RESHAPE", RESHAPE, reshape, .sizes = IM_AT(1)),
+    IM_OP("SQUEEZE", RESHAPE, im_op_squeeze, .axes = IM_NAMED("squeeze_dims")),
+    IM_OP("EXPAND_DIMS", RESHAPE, im_op_unsqueeze, .axes = IM_AT(1)),
+    IM_OP("TRANSPOSE", TRANSPOSE, im_op_transpose, .axes = IM_AT(1)),
+    IM_OP("STABLEHLO_TRANSPOSE", TRANSPOSE, im_op_transpose, .axes = IM_NAMED("permutation")),
+    IM_OP("CONCATENATION", CONCAT, im_op_concat, .axis = IM_NAMED_OR("axis", 0)),
+    IM_OP("STABLEHLO_CONCATENATE", CONCAT, im_op_concat, .axis = IM_NAMED_OR("dimension", 0)),
+    IM_OP("PACK", CONCAT, im_op_stack, .axis = IM_NAMED_OR("axis", 0)),
+    IM_OP("UNPACK", SPLIT, unpack, .axis = IM_NAMED_OR("axis", 0)),
+    IM_OP("SPLIT", SPLIT, im_op_split, .axis = IM_AT(0), .data = IM_AT(1)),
+    IM_OP("SPLIT_V", SPLIT, im_op_split, .sizes = IM_AT(1), .axis = IM_AT(2)),
+    IM_OP("SLICE", SLICE, im_op_slice_by_size, .starts = IM_AT(1), .sizes = IM_AT(2)),
+    IM_OP("STRIDED_SLICE", SLICE, strided_slice, .starts = IM_AT(1), .ends = IM_AT(2),
+          .steps = IM_AT(3), .masks = &im_tensorflow_masks),
+    IM_OP("GATHER", GATHER, im_op_gather, .indices = IM_AT(1), .axis = IM_NAMED_OR("axis", 0),
+          .batch_dims = IM_NAMED("batch_dims")),
+    IM_OP("GATHER_ND", GATHER_ND, im_op_gather_nd, .indices = IM_AT(1)),
+    IM_OP("EMBEDDING_LOOKUP", EMBEDDING, embedding_lookup, .indices = IM_AT(0)),
+    IM_OP("BROADCAST_TO", EXPAND, im_op_expand, .sizes = IM_AT(1)),
+    IM_OP("TILE", EXPAND, im_op_tile, .sizes = IM_AT(1)),
+    IM_OP("PAD PADV2 MIRROR_PAD", PAD, im_op_pad, .sizes = IM_AT(1), .settings = IM_INPUT(2)),
+    IM_OP("RANGE", RANGE, im_op_range, .starts = IM_AT(0), .ends = IM_AT(1), .steps = IM_AT(2)),
+    IM_OP("FILL RANDOM_UNIFORM RANDOM_STANDARD_NORMAL", FILL, im_op_fill, .sizes = IM_AT(0),
+          .value = IM_AT(1)),
+    IM_OP("SCATTER_ND", OTHER, im_op_fill, .sizes = IM_AT(2)),
+    IM_OP("SPARSE_TO_DENSE", OTHER, im_op_fill, .sizes = IM_AT(1)),
+    IM_OP("TOPK_V2", TOP_K, im_op_top_k, .sizes = IM_AT(1), .axis = IM_FIXED(-1)),
+    IM_OP("ONE_HOT", ONE_HOT, im_op_one_hot, .sizes = IM_AT(1), .axis = IM_NAMED_OR("axis", 0)),
+    IM_OP("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", RESIZE, resize, .sizes = IM_AT(1)),
+    IM_OP("DEPTH_TO_SPACE", OTHER, shuffle_blocks, .sizes = IM_NAMED("block_size"),
+          .detail = IM_TO_SPACE),
+    IM_OP("SPACE_TO_DEPTH", OTHER, shuffle_blocks, .sizes = IM_NAMED("block_size"),
+          .detail = IM_FROM_SPACE),
+    IM_OP("BATCH_TO_SPACE_ND", OTHER, swap_batch_and_space, .settings = IM_INPUTS_FROM(1),
+          .detail = IM_TO_SPACE),
+    IM_OP("SPACE_TO_BATCH_ND", OTHER, swap_batch_and_space, .settings = IM_INPUTS_FROM(1),
+          .detail = IM_FROM_SPACE),
+    REDUCE("SUM", IM_ADD),
+    REDUCE("REDUCE_PROD", IM_MULTIPLY),
+    REDUCE("REDUCE_MIN", IM_MINIMUM),
+    REDUCE("REDUCE_MAX", IM_MAXIMUM),
+    REDUCE("REDUCE_ALL", IM_AND),
+    REDUCE("REDUCE_ANY", IM_OR),
+    REDUCE("MEAN ARG_MAX ARG_MIN", IM_ARITHMETIC_NONE),
+    IM_OP("CUSTOM::TFLite_Detection_PostProcess", OTHER, detection_outputs,
+          .settings = IM_INPUT(2)),
+    IM_OP("RFFT2D DILATE", OTHER, im_op_stated, .settings = IM_INPUT(1) | IM_INPUT(2)),
+    IM_OP("ASSIGN_VARIABLE BITCAST CALL_ONCE CONCAT_EMBEDDINGS EMBEDDING_LOOKUP_SPARSE HASHTABLE "
+          "HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_LOOKUP HASHTABLE_SIZE LSH_PROJECTION "
+          "MATRIX_DIAG MULTINOMIAL NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 READ_VARIABLE "
+          "REDUCE_WINDOW SEGMENT_SUM SKIP_GRAM UNIQUE UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN "
+          "UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM VAR_HANDLE WHERE STABLEHLO_RESHAPE "
+          "STABLEHLO_BROADCAST_IN_DIM STABLEHLO_SLICE STABLEHLO_REDUCE STABLEHLO_SCATTER "
+          "STABLEHLO_DYNAMIC_SLICE STABLEHLO_DYNAMIC_UPDATE_SLICE STABLEHLO_PAD STABLEHLO_IOTA "
+          "STABLEHLO_REDUCE_WINDOW STABLEHLO_SORT STABLEHLO_GATHER STABLEHLO_RNG_BIT_GENERATOR "
+          "CUSTOM::MaxPoolingWithArgmax2D CUSTOM::MaxUnpooling2D", OTHER, im_op_stated),
     {0},
 };
 // clang-format on
@@ -384,8 +421,9 @@ static bool apply_with_activation(struct im_step *step) {
     return true;
 }
 
-bool im_tflite_infer(struct im_graph *graph, struct im_error *err) {
-    static const struct im_dialect dialect = {.ops = ops, .apply = apply_with_activation};
+const struct im_dialect im_tflite_dialect = {.tables = IM_TABLES(ops),
+                                             .apply = apply_with_activation};
 
-    return im_pass_infer(&dialect, graph, err);
+bool im_tflite_infer(struct im_graph *graph, struct im_error *err) {
+    return im_pass_infer(&im_tflite_dialect, graph, err);
 }

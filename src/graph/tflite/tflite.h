@@ -2,7 +2,9 @@
 #ifndef IM_GRAPH_TFLITE_TFLITE_H
 #define IM_GRAPH_TFLITE_TFLITE_H
 
-#include "graph/graph.h"
+#include "graph/pass/table.h"
+
+extern const struct im_dialect im_tflite_dialect;
 
 bool im_tflite_infer(struct im_graph *graph, struct im_error *err);
 
