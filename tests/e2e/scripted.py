@@ -11,10 +11,13 @@ Conditions  in this order: @N (inference N of this process, from 0), >N (those a
             %N (each Nth), threads=N, once PATH (only if PATH is absent; makes it)
 Actions     sleep US, spin US, drift US (sleeps US times the inference's number),
             print TEXT (stdout), warn TEXT (stderr), fail TEXT (an error from load or run),
+            log TEXT (an error in the runtime's log, from load or run),
             note PATH (appends "PID EVENT NUMBER PROVIDER"), exit STATUS, crash (SIGSEGV), hang
 
 It gives no profile and no finalized graph.
 """
+
+import shutil
 
 import models
 import onnx
@@ -35,6 +38,14 @@ def model(path, script=""):
     onnx.helper.set_model_props(proto, {"script": _marked(script)})
     onnx.save(proto, path)
     return path
+
+
+def drivers(folder, adapters):
+    """The environment of a machine whose drivers all list `adapters`; see scripted/drivers.c."""
+    (folder := folder / "drivers").mkdir(exist_ok=True)
+    for name in ["libvulkan.so.1", "libOpenCL.so.1", "libcuda.so.1", "libneuralnetworks.so"]:
+        shutil.copy(BUILD / "libdrivers.so", folder / name)
+    return {"LD_LIBRARY_PATH": str(folder), "IM_ADAPTERS": adapters}
 
 
 def _marked(script):

@@ -6,6 +6,7 @@ import socket
 import struct
 import subprocess
 from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
 from harness import BUILD, CACHE, ROOT
@@ -33,6 +34,15 @@ def library(release):
     return next(CACHE.glob(f"home/runtimes/*/{name}/{version}/{LIBRARIES[name]}"))
 
 
+def wrap(real, path, source):
+    """Builds a library whose functions, from C source, add to or hide those of a real one."""
+    path.parent.mkdir(exist_ok=True)
+    link = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}"]
+    command = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", path, *link, "-xc", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+    return path
+
+
 def pairs(payload):
     words = payload.decode().split("\0")[:-1]
     return list(zip(words[::2], words[1::2], strict=True))
@@ -53,15 +63,18 @@ class RefusedError(Exception):
 
 
 class Worker:
-    def __init__(self, release, folder):
+    def __init__(self, release, folder, env=None):
+        """`release` may also be a library's path."""
         self.folder = folder
-        path = library(release)
+        path = release if isinstance(release, Path) else library(release)
         self.link, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
                 ["sh", "-c", 'exec "$0" --worker 3<&0', BUILD / "infermeter-runner"],
                 stdin=theirs,
-                env=os.environ | {"LD_LIBRARY_PATH": str(path.parent), "TMPDIR": str(folder)},
+                env=os.environ
+                | {"LD_LIBRARY_PATH": str(path.parent), "TMPDIR": str(folder)}
+                | (env or {}),
             )
         self.described, _ = self.ask("DESCRIBE", library=path)
 

@@ -15,9 +15,20 @@ static char provider[1024] = "CPU";
 static int threads;
 static atomic_long inferences;
 
+static im_ort_logger *logger;
+static void *logger_context;
+
+static void log_error(const char *text) {
+    logger(logger_context, IM_ORT_LOG_ERRORS, "scripted", "", "", text);
+}
+
 /* A status is the error's text. */
 static void *play(const char *event, long number) {
-    return (void *)script_play(&(struct script_moment){event, number, threads, provider});
+    return (void *)script_play(&(struct script_moment){.event = event,
+                                                       .number = number,
+                                                       .threads = threads,
+                                                       .provider = provider,
+                                                       .log = log_error});
 }
 
 __attribute__((constructor)) static void on_dlopen(void) {
@@ -40,7 +51,9 @@ static const char *get_message(const void *status) {
 
 static void *get_providers(char ***names, int *count) {
     static char *providers[] = {"CoreMLExecutionProvider", "OpenVINOExecutionProvider",
-                                "QNNExecutionProvider", "CPUExecutionProvider"};
+                                "QNNExecutionProvider",    "NnapiExecutionProvider",
+                                "WebGpuExecutionProvider", "CUDAExecutionProvider",
+                                "CPUExecutionProvider"};
 
     *names = providers;
     *count = (int)(sizeof providers / sizeof *providers);
@@ -56,6 +69,28 @@ static void *append_provider(void *options, const char *name, const char *const 
     for (size_t i = 0; i < count; i++)
         fprintf(text, " %s=%s", keys[i], values[i]);
     fclose(text);
+    return NULL;
+}
+
+static void *create_env(im_ort_logger *function, void *context, int severity, const char *id,
+                        void **env) {
+    (void)severity, (void)id, (void)env;
+    logger = function;
+    logger_context = context;
+    return NULL;
+}
+
+void *OrtSessionOptionsAppendExecutionProvider_Nnapi(void *options, uint32_t flags) {
+    (void)options;
+    snprintf(provider, sizeof provider, "NNAPI flags=%u", flags);
+    return NULL;
+}
+
+static void *describe_provider(const void *options, void *allocator, char **text) {
+    static char nothing[1];
+
+    (void)options, (void)allocator;
+    *text = nothing;
     return NULL;
 }
 
@@ -146,6 +181,8 @@ static void *end_profiling(void *session, void *allocator, char **path) {
 static const void *get_api(uint32_t level) {
     static const struct im_ort_api own = {
         .GetErrorMessage = get_message,
+        .CreateEnvWithCustomLogger = create_env,
+        .GetCUDAProviderOptionsAsString = describe_provider,
         .GetAvailableProviders = get_providers,
         .SessionOptionsAppendExecutionProvider = append_provider,
         .SetIntraOpNumThreads = set_threads,

@@ -112,6 +112,8 @@ static void act(const char *text, const struct script_moment *moment) {
         puts(text);
     else if (take(&text, "warn"))
         fprintf(stderr, "%s\n", text);
+    else if (take(&text, "log"))
+        moment->log(text);
     else if (take(&text, "note"))
         note(text, moment);
     else if (take(&text, "exit"))

@@ -7,6 +7,7 @@ struct script_moment {
     long number;       /* of the inference, from 0 */
     int threads;
     const char *provider; /* with its options */
+    void (*log)(const char *error);
 };
 
 /* Adds the script that the file holds, if any. */

@@ -81,7 +81,8 @@ struct im_backend {
     /* Copies. The size has been checked against the port. */
     bool (*set_input)(struct im_model *model, size_t slot, size_t index, const void *bytes,
                       size_t size, struct im_error *err);
-    /* Timed: blocks until the outputs are ready, and holds nothing but the runtime's call. */
+    /* Timed: from inputs in the CPU's memory to outputs there. It holds the runtime's call, the
+     * copies to and from an accelerator, and nothing else. */
     enum im_outcome (*infer)(struct im_model *model, size_t slot, struct im_error *err);
     /* Optional: the untimed work after each infer(). */
     bool (*settle)(struct im_model *model, size_t slot, struct im_error *err);
@@ -103,6 +104,8 @@ struct im_backend {
 /* A NULL name takes whichever runtime the library is. `path` must outlive the library. */
 bool im_library_open(struct im_library *library, const char *name, const char *path,
                      struct im_error *err);
+/* Appends the folder of the library, where its plugins are. */
+void im_library_folder(const struct im_library *library, struct im_buf *folder);
 
 struct im_symbol {
     const char *name;

@@ -35,6 +35,13 @@ bool im_library_bind(const struct im_library *library, const struct im_symbol *s
     return true;
 }
 
+void im_library_folder(const struct im_library *library, struct im_buf *folder) {
+    const char *slash = strrchr(library->path, '/');
+
+    im_buf_printf(folder, "%.*s", slash ? (int)(slash - library->path) : 1,
+                  slash ? library->path : ".");
+}
+
 static bool is_marked(const struct im_library *library, const struct im_backend *backend) {
     for (size_t i = 0; i < IM_COUNT(backend->markers) && backend->markers[i]; i++) {
         if (dlsym(library->handle, backend->markers[i]))
@@ -45,6 +52,10 @@ static bool is_marked(const struct im_library *library, const struct im_backend 
 
 bool im_library_open(struct im_library *library, const char *name, const char *path,
                      struct im_error *err) {
+#ifdef __GLIBC__
+    /* Mesa compiles shaders that call libm, and looks for it among the program's own libraries. */
+    dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL);
+#endif
     *library = (struct im_library){.path = path, .handle = dlopen(path, RTLD_NOW | RTLD_LOCAL)};
     if (!library->handle)
         return im_fail(err, IM_ERR_RUNTIME, "cannot open the runtime's library: %s", dlerror());

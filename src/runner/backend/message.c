@@ -43,9 +43,10 @@ static const char *skip_signature(const char *text) {
     if (sentence && sentence < open)
         return text;
     text = skip_brackets(open, '(', ')');
-    while (im_starts_with(text, "::") && strchr(text, '(')) /* a lambda within the function */
+    while (im_starts_with(text, "::") && strchr(text, '(')) { /* a lambda within the function */
         text = skip_brackets(strchr(text, '('), '(', ')');
-    text += strspn(text, ">");
+        text += strspn(text, ">");
+    }
     if (im_starts_with(text, " const"))
         text += strlen(" const");
     if (im_starts_with(text, " [with "))

@@ -117,6 +117,21 @@ void im_model_ignore(struct im_model *model, const char *flag, const char *reaso
     im_model_warn(model, "setting_ignored", "%s has no effect: %s", flag, reason);
 }
 
+bool im_model_check_placement(struct im_model *model, const char *device, size_t on_cpu,
+                              size_t nodes, struct im_error *err) {
+    if (nodes && on_cpu == nodes)
+        return im_fail(err, IM_ERR_RUNTIME,
+                       "%s takes no node of this model, so all of it would run on the CPU\n"
+                       "Use --device CPU to measure that.",
+                       device);
+    if (on_cpu)
+        im_model_warn(
+            model, "device_fallback",
+            "The CPU runs %zu node%s that %s does not take; 'infermeter profile' shows which.",
+            on_cpu, on_cpu == 1 ? "" : "s", device);
+    return true;
+}
+
 static int64_t share(int64_t cores, int64_t takers) {
     return cores > takers ? cores / takers : 1;
 }

@@ -36,6 +36,9 @@ void im_model_warn(struct im_model *model, const char *code, const char *format,
     IM_PRINTF(3, 4);
 /* Warns that an option has no effect, and why. */
 void im_model_ignore(struct im_model *model, const char *flag, const char *reason);
+/* Of the graph's nodes, `on_cpu` were not taken by the device. Some is a warning; all, an error. */
+bool im_model_check_placement(struct im_model *model, const char *device, size_t on_cpu,
+                              size_t nodes, struct im_error *err);
 
 enum im_pools { IM_POOL_PER_SLOT, IM_ONE_POOL };
 

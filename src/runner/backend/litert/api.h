@@ -61,6 +61,7 @@ struct im_litert_event {
     X(false, int, CreateEnvironment, (int count, const struct im_litert_option *options, void **environment)) \
     X(false, int, GetNumAccelerators, (void *environment, size_t *count)) \
     X(false, int, GetAccelerator, (void *environment, size_t index, void **accelerator)) \
+    X(false, int, GetAcceleratorName, (const void *accelerator, const char **name)) \
     X(false, int, GetAcceleratorHardwareSupport, (const void *accelerator, int *hardware)) \
     X(false, int, CreateModelFromFile, (void *environment, const char *path, void **source)) \
     X(false, int, GetModelSubgraph, (void *source, size_t index, void **subgraph)) \
@@ -81,6 +82,12 @@ struct im_litert_event {
     X(false, void, DestroyCompiledModel, (void *compiled)) \
     X(false, int, CompiledModelIsFullyAccelerated, (void *compiled, bool *fully)) \
     X(true, int, CompiledModelIsNonCpuFullyAccelerated, (void *compiled, bool *fully)) \
+    X(true, int, CompiledModelGetDelegationMetrics, (void *compiled, const void **placement)) \
+    X(true, int, GetDelegationMetricsTotalNodeCount, (const void *placement, int *count)) \
+    X(true, int, GetNumDelegationMetricsAccelerators, (const void *placement, size_t *count)) \
+    X(true, int, GetDelegationMetricsAccelerator, (const void *placement, size_t index, const void **share)) \
+    X(true, int, GetAcceleratorDelegationMetricsHardwareType, (const void *share, int *hardware)) \
+    X(true, int, GetAcceleratorDelegationMetricsDelegatedNodeCount, (const void *share, int *count)) \
     X(false, int, CompiledModelResizeInputTensorNonStrict, (void *compiled, size_t signature, size_t index, const int *dims, size_t rank)) \
     X(false, int, GetCompiledModelInputTensorLayout, (void *compiled, size_t signature, size_t index, struct im_litert_layout *layout)) \
     X(false, int, GetCompiledModelOutputTensorLayouts, (void *compiled, size_t signature, size_t count, struct im_litert_layout *layouts, bool allocate)) \
@@ -89,7 +96,8 @@ struct im_litert_event {
     X(false, int, CreateManagedTensorBufferFromRequirements, (void *environment, const struct im_litert_type *type, void *needs, void **buffer)) \
     X(false, int, CreateManagedTensorBuffer, (void *environment, int memory, const struct im_litert_type *type, size_t size, void **buffer)) \
     X(false, void, DestroyTensorBuffer, (void *buffer)) \
-    X(false, int, GetTensorBufferSize, (void *buffer, size_t *size)) \
+    X(false, int, GetTensorBufferPackedSize, (void *buffer, size_t *size)) \
+    X(false, int, GetTensorBufferType, (void *buffer, int *memory)) \
     X(false, int, LockTensorBuffer, (void *buffer, void **bytes, int mode)) \
     X(false, int, UnlockTensorBuffer, (void *buffer)) \
     X(false, int, RunCompiledModel, (void *compiled, size_t signature, size_t input_count, void **inputs, size_t output_count, void **outputs)) \

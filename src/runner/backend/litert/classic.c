@@ -1,68 +1,13 @@
-/* LiteRT through the classic TfLite* interface, which is the one in Android packages. */
+/* LiteRT through the classic TfLite* interface, the only one in releases before 2. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "protocol/clock.h"
+#include "runner/backend/adapter.h"
+#include "runner/backend/litert/classic_api.h"
 #include "runner/backend/litert/common.h"
-
-struct profiler {
-    struct classic_model *model;
-    void (*on_event)(struct profiler *self, const char *name, uint64_t status);
-    void (*on_operator_event)(struct profiler *self, const char *name, int64_t index,
-                              int64_t subgraph, uint64_t status);
-    void (*on_settings)(struct profiler *self, const char *name, const void *settings);
-    uint32_t (*on_begin)(struct profiler *self, const char *name, int64_t index, int64_t subgraph);
-    void (*on_end)(struct profiler *self, uint32_t handle);
-    void (*on_timed)(struct profiler *self, const char *name, uint64_t elapsed_us, int64_t index,
-                     int64_t subgraph);
-};
-
-/* A delegate's options keep growing, so they get ample room, and only the first is ours to set:
- * XNNPACK's threads, or whether the GPU may use f16. */
-struct delegate_options {
-    int32_t first;
-    uint32_t second;
-    int64_t rest[64];
-};
-
-// clang-format off
-#define FUNCTIONS(X) /* optional, result, name without "TfLite", parameters */ \
-    X(false, const char *, Version, (void)) \
-    X(false, void *, ModelCreateFromFile, (const char *path)) \
-    X(false, void *, InterpreterOptionsCreate, (void)) \
-    X(false, void, InterpreterOptionsDelete, (void *options)) \
-    X(false, void, InterpreterOptionsSetNumThreads, (void *options, int32_t threads)) \
-    X(false, void, InterpreterOptionsAddDelegate, (void *options, void *delegate)) \
-    X(true, void, InterpreterOptionsSetUseNNAPI, (void *options, bool on)) \
-    X(true, void, InterpreterOptionsSetTelemetryProfiler, (void *options, struct profiler *profiler)) \
-    X(true, struct delegate_options, XNNPackDelegateOptionsDefault, (void)) \
-    X(true, void *, XNNPackDelegateCreate, (const struct delegate_options *options)) \
-    X(false, void *, InterpreterCreate, (const void *source, const void *options)) \
-    X(false, int32_t, InterpreterGetInputTensorCount, (const void *interpreter)) \
-    X(false, int32_t, InterpreterGetOutputTensorCount, (const void *interpreter)) \
-    X(false, void *, InterpreterGetInputTensor, (const void *interpreter, int32_t index)) \
-    X(false, const void *, InterpreterGetOutputTensor, (const void *interpreter, int32_t index)) \
-    X(false, int, InterpreterResizeInputTensor, (void *interpreter, int32_t index, const int *dims, int32_t rank)) \
-    X(false, int, InterpreterAllocateTensors, (void *interpreter)) \
-    X(false, int, InterpreterInvoke, (void *interpreter)) \
-    X(false, const char *, TensorName, (const void *tensor)) \
-    X(false, int, TensorType, (const void *tensor)) \
-    X(false, int32_t, TensorNumDims, (const void *tensor)) \
-    X(false, int32_t, TensorDim, (const void *tensor, int32_t index)) \
-    X(false, size_t, TensorByteSize, (const void *tensor)) \
-    X(false, void *, TensorData, (const void *tensor))
-// clang-format on
-
-struct classic_api {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
-#define X(optional, result, name, parameters) result(*name) parameters;
-    FUNCTIONS(X)
-#undef X
-    struct delegate_options (*gpu_defaults)(void);
-    void *(*create_gpu)(const struct delegate_options *options);
-};
 
 struct event {
     size_t name_offset;
@@ -72,10 +17,12 @@ struct event {
 
 struct classic_model {
     struct im_lite_model lite;
-    const struct classic_api *api;
+    const struct im_classic_api *api;
     const char *device, *precision;
     void **interpreters;
-    struct profiler profiler;
+    struct im_classic_delegate counter;
+    int nodes, cpu_nodes; /* of the first subgraph, once the accelerator has taken its part */
+    struct im_classic_profiler profiler;
     struct im_buf events, event_names; /* of the inference that runs */
 };
 
@@ -83,12 +30,12 @@ static bool open_library(struct im_library *library, struct im_error *err) {
     static const struct im_symbol symbols[] = {
 #define X(is_optional, result, function, parameters)                                               \
     {.name = "TfLite" #function,                                                                   \
-     .offset = offsetof(struct classic_api, function),                                             \
+     .offset = offsetof(struct im_classic_api, function),                                          \
      .optional = is_optional},
-        FUNCTIONS(X)
+        IM_CLASSIC_FUNCTIONS(X)
 #undef X
     };
-    struct classic_api *api = library->api = im_allocate(1, sizeof *api);
+    struct im_classic_api *api = library->api = im_allocate(1, sizeof *api);
 
     if (!im_library_bind(library, symbols, IM_COUNT(symbols), api, err))
         return false;
@@ -96,25 +43,26 @@ static bool open_library(struct im_library *library, struct im_error *err) {
     return true;
 }
 
+/* The delegate is in the library itself, or in one beside it. */
 static bool open_gpu(const struct im_library *library) {
     static const char *const names[] = {"libtensorflowlite_gpu_jni.so",
                                         "libtensorflowlite_gpu_delegate.so"};
-    struct classic_api *api = library->api;
+    struct im_classic_api *api = library->api;
 
-    for (size_t i = 0; i < IM_COUNT(names); i++) {
+    for (size_t i = 0; !api->GpuDelegateV2Create && i < IM_COUNT(names); i++) {
         IM_AUTO_BUF path = {0};
 
-        im_lite_folder(library, &path);
+        im_library_folder(library, &path);
         im_buf_printf(&path, "/%s", names[i]);
         struct im_library gpu = {.handle = dlopen(im_buf_text(&path), RTLD_NOW | RTLD_LOCAL)};
 
-        if (gpu.handle &&
-            im_library_find(&gpu, "TfLiteGpuDelegateOptionsV2Default",
-                            (void *)&api->gpu_defaults) &&
-            im_library_find(&gpu, "TfLiteGpuDelegateV2Create", (void *)&api->create_gpu))
-            return true;
+        if (!gpu.handle)
+            continue;
+        im_library_find(&gpu, "TfLiteGpuDelegateOptionsV2Default",
+                        (void *)&api->GpuDelegateOptionsV2Default);
+        im_library_find(&gpu, "TfLiteGpuDelegateV2Create", (void *)&api->GpuDelegateV2Create);
     }
-    return false;
+    return api->GpuDelegateOptionsV2Default && api->GpuDelegateV2Create;
 }
 
 static void list_devices(const struct im_library *library, struct im_buf *answer) {
@@ -122,7 +70,7 @@ static void list_devices(const struct im_library *library, struct im_buf *answer
     if (open_gpu(library))
         im_fields_add(answer, "device", "GPU");
 #ifdef __ANDROID__
-    if (((const struct classic_api *)library->api)->InterpreterOptionsSetUseNNAPI)
+    if (((const struct im_classic_api *)library->api)->InterpreterOptionsSetUseNNAPI)
         im_fields_add(answer, "device", "NNAPI");
 #endif
 }
@@ -140,11 +88,10 @@ static bool choose_device(struct classic_model *model, const char *wanted, struc
         if (!im_same_word(wanted, device.value))
             continue;
         model->device = im_duplicate(device.value);
-        im_model_warn(&model->lite.base, "placement_unknown",
-                      "This LiteRT does not say which operators %s took and which stay on the CPU; "
-                      "'infermeter profile' shows it.",
-                      model->device);
-        return true;
+        struct im_adapter_choice choice = {.driver = im_same_word(wanted, "GPU") ? IM_DRIVER_OPENCL
+                                                                                 : IM_DRIVER_NNAPI};
+
+        return im_adapter_choose(&model->lite.base, choice, err);
     }
     return im_fail(err, IM_ERR_RUNTIME,
                    "this copy of LiteRT has no accelerator '%s'; it has: %s\nChoose with --device. "
@@ -184,16 +131,17 @@ static bool configure(struct classic_model *model, const struct im_load_request 
     return true;
 }
 
-static void ignore_event(struct profiler *self, const char *name, uint64_t status) {
+static void ignore_event(struct im_classic_profiler *self, const char *name, uint64_t status) {
     (void)self, (void)name, (void)status;
 }
 
-static void ignore_operator_event(struct profiler *self, const char *name, int64_t index,
+static void ignore_operator_event(struct im_classic_profiler *self, const char *name, int64_t index,
                                   int64_t subgraph, uint64_t status) {
     (void)self, (void)name, (void)index, (void)subgraph, (void)status;
 }
 
-static void ignore_settings(struct profiler *self, const char *name, const void *settings) {
+static void ignore_settings(struct im_classic_profiler *self, const char *name,
+                            const void *settings) {
     (void)self, (void)name, (void)settings;
 }
 
@@ -207,7 +155,8 @@ static struct event *add_event(struct classic_model *model, const char *name, in
     return event;
 }
 
-static uint32_t on_begin(struct profiler *self, const char *name, int64_t index, int64_t subgraph) {
+static uint32_t on_begin(struct im_classic_profiler *self, const char *name, int64_t index,
+                         int64_t subgraph) {
     uint32_t handle = (uint32_t)(self->model->events.size / sizeof(struct event));
     struct event *event = add_event(self->model, name, index, subgraph);
 
@@ -215,14 +164,14 @@ static uint32_t on_begin(struct profiler *self, const char *name, int64_t index,
     return handle;
 }
 
-static void on_end(struct profiler *self, uint32_t handle) {
+static void on_end(struct im_classic_profiler *self, uint32_t handle) {
     struct event *event = (struct event *)self->model->events.data + handle;
 
     event->time_ns = im_clock_ns() - event->time_ns;
 }
 
-static void on_timed(struct profiler *self, const char *name, uint64_t elapsed_us, int64_t index,
-                     int64_t subgraph) {
+static void on_timed(struct im_classic_profiler *self, const char *name, uint64_t elapsed_us,
+                     int64_t index, int64_t subgraph) {
     struct event *event = add_event(self->model, name, index, subgraph);
 
     event->time_ns = (int64_t)elapsed_us * IM_NS_PER_US;
@@ -231,7 +180,7 @@ static void on_timed(struct profiler *self, const char *name, uint64_t elapsed_u
 
 static void *create_xnnpack(const struct classic_model *model) {
     enum { QUANTIZED_OPERATORS = 3 };
-    struct delegate_options options = {.second = QUANTIZED_OPERATORS};
+    struct im_classic_options options = {.second = QUANTIZED_OPERATORS};
     const char *version = model->lite.library->version;
 
     /* Before 2.14 the defaults may be small enough to come back in registers. */
@@ -242,13 +191,31 @@ static void *create_xnnpack(const struct classic_model *model) {
 }
 
 static void *create_gpu(const struct classic_model *model) {
-    struct delegate_options options = model->api->gpu_defaults();
+    struct im_classic_options options = model->api->GpuDelegateOptionsV2Default();
 
     options.first = im_same_word(model->precision, "f16");
-    return model->api->create_gpu(&options);
+    return model->api->GpuDelegateV2Create(&options);
 }
 
-static bool add_delegate(const struct classic_api *api, void *options, void *delegate,
+/* No call tells what a delegate took. But one of ours that comes after it sees what is left. */
+static int count_nodes(struct im_classic_context *context, struct im_classic_delegate *self) {
+    struct classic_model *model = self->data;
+    struct im_classic_plan *plan;
+
+    if (model->nodes || context->get_plan(context, &plan) != 0)
+        return 0;
+    for (; model->nodes < plan->count; model->nodes++) {
+        struct im_classic_kernel *kernel;
+        void *node;
+
+        model->cpu_nodes +=
+            context->get_node(context, plan->nodes[model->nodes], &node, &kernel) != 0 ||
+            kernel->code != IM_CLASSIC_DELEGATE_NODE;
+    }
+    return 0;
+}
+
+static bool add_delegate(const struct im_classic_api *api, void *options, void *delegate,
                          const char *name, struct im_error *err) {
     if (!delegate)
         return im_fail(err, IM_ERR_RUNTIME, "LiteRT could not start its %s delegate", name);
@@ -258,7 +225,7 @@ static bool add_delegate(const struct classic_api *api, void *options, void *del
 
 static bool create_interpreter(struct classic_model *model, const void *source, size_t slot,
                                struct im_error *err) {
-    const struct classic_api *api = model->api;
+    const struct im_classic_api *api = model->api;
     void *options = api->InterpreterOptionsCreate();
 
     api->InterpreterOptionsSetNumThreads(options, (int32_t)model->lite.threads);
@@ -266,18 +233,20 @@ static bool create_interpreter(struct classic_model *model, const void *source, 
         api->InterpreterOptionsSetTelemetryProfiler(options, &model->profiler);
     if (strcmp(model->device, "NNAPI") == 0)
         api->InterpreterOptionsSetUseNNAPI(options, true);
-    bool ok = (strcmp(model->device, "GPU") != 0 ||
-               add_delegate(api, options, create_gpu(model), "GPU", err)) &&
-              (!im_same_word(model->lite.kernel_mode, "xnnpack") ||
-               add_delegate(api, options, create_xnnpack(model), "XNNPACK", err));
+    bool ok = strcmp(model->device, "GPU") != 0 ||
+              add_delegate(api, options, create_gpu(model), "GPU", err);
 
+    if (strcmp(model->device, "CPU") != 0)
+        api->InterpreterOptionsAddDelegate(options, &model->counter);
+    ok = ok && (!im_same_word(model->lite.kernel_mode, "xnnpack") ||
+                add_delegate(api, options, create_xnnpack(model), "XNNPACK", err));
     model->interpreters[slot] = ok ? api->InterpreterCreate(source, options) : NULL;
     api->InterpreterOptionsDelete(options);
     return ok && (model->interpreters[slot] ||
                   im_fail(err, IM_ERR_RUNTIME, "LiteRT could not compile the model"));
 }
 
-static bool read_port(const struct classic_api *api, const void *tensor, struct im_port *port,
+static bool read_port(const struct im_classic_api *api, const void *tensor, struct im_port *port,
                       struct im_error *err) {
     const char *name = api->TensorName(tensor);
 
@@ -292,7 +261,7 @@ static bool read_port(const struct classic_api *api, const void *tensor, struct 
 
 static bool size_inputs(struct classic_model *model, void *interpreter,
                         const struct im_load_request *request, struct im_error *err) {
-    const struct classic_api *api = model->api;
+    const struct im_classic_api *api = model->api;
     struct im_model *base = &model->lite.base;
     int status = 0;
 
@@ -329,7 +298,7 @@ static struct im_model *load(const struct im_library *library,
     struct im_model *base = &model->lite.base;
 
     model->api = library->api;
-    model->profiler = (struct profiler){
+    model->profiler = (struct im_classic_profiler){
         .model = model,
         .on_event = ignore_event,
         .on_operator_event = ignore_operator_event,
@@ -338,6 +307,8 @@ static struct im_model *load(const struct im_library *library,
         .on_end = on_end,
         .on_timed = on_timed,
     };
+    model->counter = (struct im_classic_delegate){
+        .data = model, .prepare = count_nodes, .flags = IM_CLASSIC_ALLOW_DYNAMIC_TENSORS};
     if (!im_lite_plan(&model->lite, library, request, err) || !configure(model, request, err))
         return NULL;
     model->interpreters = (void **)im_allocate(base->slot_count, sizeof(void *));
@@ -354,6 +325,9 @@ static struct im_model *load(const struct im_library *library,
             return NULL;
     }
     base->load_ns = im_clock_ns() - start_ns;
+    if (!im_model_check_placement(base, model->device, (size_t)model->cpu_nodes,
+                                  (size_t)model->nodes, err))
+        return NULL;
     forget_events(model);
     im_lite_report(&model->lite, model->device, model->precision);
     return base;
@@ -362,7 +336,7 @@ static struct im_model *load(const struct im_library *library,
 static bool set_input(struct im_model *base, size_t slot, size_t index, const void *bytes,
                       size_t size, struct im_error *err) {
     const struct classic_model *model = (struct classic_model *)base;
-    const struct classic_api *api = model->api;
+    const struct im_classic_api *api = model->api;
     const void *tensor = api->InterpreterGetInputTensor(model->interpreters[slot], (int32_t)index);
 
     return im_tensor_fill(api->TensorData(tensor), api->TensorByteSize(tensor), bytes, size, err);
@@ -398,7 +372,7 @@ static bool settle(struct im_model *base, size_t slot, struct im_error *err) {
 static bool outputs(struct im_model *base, struct im_buf *answer, struct im_buf *data,
                     struct im_error *err) {
     const struct classic_model *model = (struct classic_model *)base;
-    const struct classic_api *api = model->api;
+    const struct im_classic_api *api = model->api;
 
     for (int32_t i = 0; i < api->InterpreterGetOutputTensorCount(model->interpreters[0]); i++) {
         const void *tensor = api->InterpreterGetOutputTensor(model->interpreters[0], i);

@@ -115,13 +115,6 @@ bool im_lite_choose_shape(struct im_port *port, const struct im_load_request *re
     return true;
 }
 
-void im_lite_folder(const struct im_library *library, struct im_buf *folder) {
-    const char *slash = strrchr(library->path, '/');
-
-    im_buf_printf(folder, "%.*s", slash ? (int)(slash - library->path) : 1,
-                  slash ? library->path : ".");
-}
-
 void im_lite_events_begin(struct im_lite_model *model) {
     im_buf_truncate(&model->run_events, 0);
 }

@@ -37,8 +37,6 @@ void im_lite_report(struct im_lite_model *model, const char *device, const char 
 /* Gives `port` the shape that the request asks for, and writes it as LiteRT takes it. */
 bool im_lite_choose_shape(struct im_port *port, const struct im_load_request *request,
                           int dims[IM_MAX_RANK], struct im_error *err);
-/* The folder of the library, where its accelerators are. */
-void im_lite_folder(const struct im_library *library, struct im_buf *folder);
 
 /* An inference's events go between these two. */
 void im_lite_events_begin(struct im_lite_model *model);

@@ -54,13 +54,51 @@ static void report(struct im_litert_model *model) {
     if (api->CompiledModelIsFullyAccelerated(compiled, &fully) == 0)
         im_property_add(&model->lite.properties, "fully_accelerated", fully ? "true" : "false",
                         "model");
-    if (model->hardware == IM_LITERT_CPU || !(model->hardware & IM_LITERT_CPU))
-        return;
-    if (!api->CompiledModelIsNonCpuFullyAccelerated ||
-        api->CompiledModelIsNonCpuFullyAccelerated(compiled, &fully) != 0 || !fully)
-        im_model_warn(
-            &model->lite.base, "device_fallback",
-            "Some or all operators may run on the CPU; 'infermeter profile' shows which.");
+}
+
+/* False if this release does not tell. */
+static bool count_nodes(const struct im_litert_model *model, int *on_cpu, int *total) {
+    const struct im_litert_api *api = model->api;
+    const void *placement, *share;
+    size_t count;
+
+    if (!api->CompiledModelGetDelegationMetrics ||
+        api->CompiledModelGetDelegationMetrics(model->slots[0].compiled, &placement) != 0 ||
+        api->GetDelegationMetricsTotalNodeCount(placement, total) != 0 ||
+        api->GetNumDelegationMetricsAccelerators(placement, &count) != 0)
+        return false;
+    *on_cpu = *total;
+    for (size_t i = 0; i < count; i++) {
+        int hardware, nodes;
+
+        if (api->GetDelegationMetricsAccelerator(placement, i, &share) != 0 ||
+            api->GetAcceleratorDelegationMetricsHardwareType(share, &hardware) != 0 ||
+            api->GetAcceleratorDelegationMetricsDelegatedNodeCount(share, &nodes) != 0)
+            return false;
+        *on_cpu -= hardware == IM_LITERT_CPU ? 0 : nodes;
+    }
+    return *on_cpu >= 0;
+}
+
+/* Without the CPU among the devices, LiteRT itself refuses what they do not take whole. */
+static bool check_placement(struct im_litert_model *model, struct im_error *err) {
+    const struct im_litert_api *api = model->api;
+    IM_AUTO_BUF accelerators = {0};
+    bool fully = false;
+    int on_cpu, total;
+
+    if (model->hardware == IM_LITERT_CPU || !(model->hardware & IM_LITERT_CPU) ||
+        (api->CompiledModelIsNonCpuFullyAccelerated &&
+         api->CompiledModelIsNonCpuFullyAccelerated(model->slots[0].compiled, &fully) == 0 &&
+         fully))
+        return true;
+    im_buf_append(&accelerators, model->device.data, model->device.size - strlen(",CPU"));
+    if (count_nodes(model, &on_cpu, &total))
+        return im_model_check_placement(&model->lite.base, im_buf_text(&accelerators),
+                                        (size_t)on_cpu, (size_t)total, err);
+    im_model_warn(&model->lite.base, "device_fallback",
+                  "Some or all operators may run on the CPU; 'infermeter profile' shows which.");
+    return true;
 }
 
 static struct im_model *load(const struct im_library *library,
@@ -77,25 +115,53 @@ static struct im_model *load(const struct im_library *library,
         return NULL;
     model->lite.base.load_ns = im_clock_ns() - start_ns;
     report(model);
-    return &model->lite.base;
+    return check_placement(model, err) ? &model->lite.base : NULL;
 }
 
-static bool set_input(struct im_model *base, size_t slot, size_t index, const void *bytes,
-                      size_t size, struct im_error *err) {
-    const struct im_litert_model *model = (struct im_litert_model *)base;
-    void *buffer = model->slots[slot].inputs[index], *data;
+static bool write_buffer(const struct im_litert_api *api, void *buffer, const void *bytes,
+                         size_t size, struct im_error *err) {
+    void *data;
     size_t room;
 
-    if (!im_litert_lock(model->api, buffer, IM_LITERT_LOCK_WRITE, &data, &room, err))
+    if (!im_litert_lock(api, buffer, IM_LITERT_LOCK_WRITE, &data, &room, err))
         return false;
     bool filled = im_tensor_fill(data, room, bytes, size, err);
 
-    return im_litert_unlock(model->api, buffer, err) && filled;
+    return im_litert_unlock(api, buffer, err) && filled;
 }
 
-/* An accelerator may return once its work is queued. Reading the outputs waits for the end. */
-static bool await_outputs(const struct im_litert_model *model, const struct im_litert_slot *slot,
+static bool set_input(struct im_model *base, size_t index, size_t input, const void *bytes,
+                      size_t size, struct im_error *err) {
+    const struct im_litert_model *model = (struct im_litert_model *)base;
+    const struct im_litert_slot *slot = &model->slots[index];
+    int memory;
+
+    if (!im_litert_check(model->api->GetTensorBufferType(slot->inputs[input], &memory),
+                         "reach a tensor", err))
+        return false;
+    if (memory == IM_LITERT_HOST_MEMORY)
+        return write_buffer(model->api, slot->inputs[input], bytes, size, err);
+    im_buf_truncate(&slot->uploads[input], 0);
+    im_buf_append(&slot->uploads[input], bytes, size);
+    return true;
+}
+
+static bool upload_inputs(const struct im_litert_model *model, const struct im_litert_slot *slot,
                           struct im_error *err) {
+    for (size_t i = 0; i < model->lite.base.input_count; i++) {
+        const struct im_buf *upload = &slot->uploads[i];
+
+        if (upload->size &&
+            !write_buffer(model->api, slot->inputs[i], upload->data, upload->size, err))
+            return false;
+    }
+    return true;
+}
+
+/* An accelerator may return once its work is queued. Reading the outputs waits for the end, and
+ * downloads them. */
+static bool download_outputs(const struct im_litert_model *model, const struct im_litert_slot *slot,
+                             struct im_error *err) {
     for (size_t i = 0; i < model->output_count; i++) {
         void *bytes;
         size_t size;
@@ -108,13 +174,38 @@ static bool await_outputs(const struct im_litert_model *model, const struct im_l
     return true;
 }
 
+static int run(const struct im_litert_model *model, const struct im_litert_slot *slot) {
+    return model->api->RunCompiledModel(slot->compiled, slot->signature,
+                                        model->lite.base.input_count, slot->inputs,
+                                        model->output_count, slot->outputs);
+}
+
+/* A GPU that is slow to compile its shaders makes the first inference time out. The status is that
+ * of outputs that need copying, but those fail each time. */
+static int retry(struct im_litert_model *model, const struct im_litert_slot *slot) {
+    int status = run(model, slot);
+
+    pthread_mutex_lock(&model->compiling);
+    if (status == 0)
+        im_model_warn(&model->lite.base, "first_inference_repeated",
+                      "The accelerator failed the first inference and ran it on a second try; its "
+                      "time covers both. --verbose shows LiteRT's reason.");
+    pthread_mutex_unlock(&model->compiling);
+    return status;
+}
+
 static enum im_outcome infer(struct im_model *base, size_t index, struct im_error *err) {
     struct im_litert_model *model = (struct im_litert_model *)base;
     struct im_litert_slot *slot = &model->slots[index];
-    int status = model->api->RunCompiledModel(slot->compiled, slot->signature, base->input_count,
-                                              slot->inputs, model->output_count, slot->outputs);
+    bool accelerated = model->hardware != IM_LITERT_CPU;
 
-    if (status == 0 && model->hardware != IM_LITERT_CPU && !await_outputs(model, slot, err))
+    if (accelerated && !upload_inputs(model, slot, err))
+        return IM_INFER_FAILED;
+    int status = run(model, slot);
+
+    if (status != 0 && accelerated && !slot->proven)
+        status = retry(model, slot);
+    if (status == 0 && accelerated && !download_outputs(model, slot, err))
         return IM_INFER_FAILED;
     return status == 0 && slot->proven ? IM_INFER_DONE : im_litert_adapt(model, slot, status, err);
 }

@@ -12,8 +12,9 @@ struct im_litert_slot {
     void *compiled;
     size_t signature;
     void **inputs, **outputs;
-    bool copies_outputs; /* see copied_outputs.h */
-    bool proven;         /* an inference has filled the outputs */
+    struct im_buf *uploads; /* the bytes of each input whose buffer is an accelerator's */
+    bool copies_outputs;    /* see copied_outputs.h */
+    bool proven;            /* an inference has filled the outputs */
 };
 
 struct im_litert_model {

@@ -1,7 +1,9 @@
 /* LiteRT's accelerators, which are our devices, and their options. */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "runner/backend/adapter.h"
 #include "runner/backend/cache.h"
 #include "runner/backend/files.h"
 #include "runner/backend/litert/model.h"
@@ -44,7 +46,7 @@ static const struct {
 };
 
 enum { XNNPACK_QUANTIZED = 3, XNNPACK_FORCE_F16 = 4 };
-enum { GPU_F16 = 1, GPU_F32 = 2 };
+enum { GPU_F16 = 1, GPU_F32 = 2, GPU_LOW_PRIORITY = 1 };
 
 static struct im_litert_option number_option(int tag, int64_t number) {
     return (struct im_litert_option){.tag = tag,
@@ -60,7 +62,7 @@ static bool create_environment(const struct im_library *library, int hardware, c
     const struct im_litert_api *api = library->api;
     IM_AUTO_BUF folder = {0};
 
-    im_lite_folder(library, &folder);
+    im_library_folder(library, &folder);
     struct im_litert_option options[6] = {
         number_option(IM_LITERT_TAG_LOG_SEVERITY, IM_LITERT_LOG_WARNINGS),
         number_option(IM_LITERT_TAG_ACCELERATORS, hardware),
@@ -77,33 +79,67 @@ static bool create_environment(const struct im_library *library, int hardware, c
     return im_litert_check(api->CreateEnvironment(count, options, environment), "start", err);
 }
 
-static int registered_hardware(const struct im_library *library, void *environment) {
-    const struct im_litert_api *api = library->api;
-    IM_AUTO_BUF folder = {0};
+/* NULL if none is registered for that hardware. */
+static void *find_accelerator(const struct im_litert_api *api, void *environment, int wanted) {
     size_t count = 0;
-    int all = 0;
 
     api->GetNumAccelerators(environment, &count);
     for (size_t i = 0; i < count; i++) {
         void *accelerator;
-        int hardware = 0;
+        int hardware;
 
-        if (api->GetAccelerator(environment, i, &accelerator) == 0)
-            api->GetAcceleratorHardwareSupport(accelerator, &hardware);
-        all |= hardware;
+        if (api->GetAccelerator(environment, i, &accelerator) == 0 &&
+            api->GetAcceleratorHardwareSupport(accelerator, &hardware) == 0 && (hardware & wanted))
+            return accelerator;
     }
-    /* The NPU's accelerator is always there, but does nothing without its maker's library. */
-    im_lite_folder(library, &folder);
-    return im_folder_holds(im_buf_text(&folder), "libLiteRtDispatch") ? all : all & ~IM_LITERT_NPU;
+    return NULL;
+}
+
+/* The NPU's accelerator is always there, but does nothing without a maker's library that loads.
+ * `failures` gets a line for each that does not. */
+static bool has_npu_library(const struct im_library *library, struct im_buf *failures) {
+    IM_AUTO_BUF place = {0};
+    bool found = false;
+
+    im_library_folder(library, &place);
+    DIR *folder = opendir(im_buf_text(&place));
+
+    for (const char *name; !found && (name = im_folder_next(folder));) {
+        IM_AUTO_BUF path = {0};
+
+        if (!im_starts_with(name, "libLiteRtDispatch"))
+            continue;
+        im_buf_printf(&path, "%s/%s", im_buf_text(&place), name);
+        found = dlopen(im_buf_text(&path), RTLD_LAZY | RTLD_LOCAL) != NULL;
+        if (!found)
+            im_buf_printf(failures, "\n  %s did not load: %s", name, dlerror());
+    }
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
+/* Those of `wanted` that can be used. */
+static int usable_hardware(const struct im_library *library, void *environment, int wanted,
+                           struct im_buf *failures) {
+    int usable = 0;
+
+    for (size_t i = 0; i < IM_COUNT(accelerators); i++) {
+        if (find_accelerator(library->api, environment, accelerators[i].bit & wanted))
+            usable |= accelerators[i].bit;
+    }
+    return usable & IM_LITERT_NPU && !has_npu_library(library, failures) ? usable & ~IM_LITERT_NPU
+                                                                         : usable;
 }
 
 static int present_hardware(const struct im_library *library) {
+    const int all = IM_LITERT_CPU | IM_LITERT_GPU | IM_LITERT_NPU;
+    IM_AUTO_BUF failures = {0};
     struct im_error unused;
     void *environment;
 
-    return create_environment(library, IM_LITERT_CPU | IM_LITERT_GPU | IM_LITERT_NPU, NULL,
-                              &environment, &unused)
-               ? registered_hardware(library, environment)
+    return create_environment(library, all, NULL, &environment, &unused)
+               ? usable_hardware(library, environment, all, &failures)
                : 0;
 }
 
@@ -142,11 +178,28 @@ static int parse_hardware(const char *device) {
     return hardware;
 }
 
+static bool choose_adapter(struct im_litert_model *model, const struct im_load_request *request,
+                           struct im_error *err) {
+    void *gpu = find_accelerator(model->api, model->environment, IM_LITERT_GPU);
+    const char *name;
+
+    if (!(model->hardware & IM_LITERT_GPU) || model->api->GetAcceleratorName(gpu, &name) != 0)
+        return true;
+    bool on_vulkan = strstr(name, "WebGPU") || strstr(name, "Vulkan");
+    struct im_adapter_choice choice = {
+        .driver = on_vulkan ? IM_DRIVER_WEBGPU : IM_DRIVER_OPENCL,
+        .low_power = im_fields_get_int(&request->properties, "priority", 0) == GPU_LOW_PRIORITY,
+    };
+
+    return im_adapter_choose(&model->lite.base, choice, err);
+}
+
 static bool choose_hardware(struct im_litert_model *model, const struct im_load_request *request,
                             struct im_error *err) {
     const struct im_library *library = model->lite.library;
     const char *device = request->device ? request->device : "CPU";
     IM_AUTO_BUF present = {0};
+    IM_AUTO_BUF failures = {0};
 
     model->hardware = parse_hardware(device);
     name_hardware(model->hardware, &model->device);
@@ -154,14 +207,16 @@ static bool choose_hardware(struct im_litert_model *model, const struct im_load_
         if (!create_environment(library, model->hardware, request->cache_dir, &model->environment,
                                 err))
             return false;
-        if (!(model->hardware & ~registered_hardware(library, model->environment)))
-            return true;
+        if (usable_hardware(library, model->environment, model->hardware, &failures) ==
+            model->hardware)
+            return choose_adapter(model, request, err);
     }
     name_hardware(present_hardware(library), &present);
-    return im_fail(err, IM_ERR_RUNTIME,
-                   "this copy of LiteRT has no accelerator '%s'; it has: %s\nChoose with --device. "
-                   "An accelerator's libraries belong beside LiteRT's own.",
-                   device, im_buf_text(&present));
+    return im_fail(
+        err, IM_ERR_RUNTIME,
+        "this copy of LiteRT has no accelerator '%s'; it has: %s%s\nChoose with --device. "
+        "An accelerator's libraries belong beside LiteRT's own.",
+        device, im_buf_text(&present), im_buf_text(&failures));
 }
 
 static bool take_property(const struct im_litert_model *model, const struct im_field *property,

@@ -11,9 +11,10 @@
 /* A new output buffer starts with these bytes, which show whether an inference wrote to it. */
 enum { MARK = 0xA5, MARK_BYTES = 64 };
 
+/* Locked memory is packed, and so may be smaller than the accelerator's own padded buffer. */
 bool im_litert_lock(const struct im_litert_api *api, void *buffer, int mode, void **bytes,
                     size_t *size, struct im_error *err) {
-    return im_litert_check(api->GetTensorBufferSize(buffer, size), "reach a tensor", err) &&
+    return im_litert_check(api->GetTensorBufferPackedSize(buffer, size), "reach a tensor", err) &&
            im_litert_check(api->LockTensorBuffer(buffer, bytes, mode), "reach a tensor", err);
 }
 
@@ -180,6 +181,7 @@ static bool create_inputs(const struct im_litert_model *model, struct im_litert_
     void *needs;
 
     slot->inputs = (void **)im_allocate(base->input_count, sizeof(void *));
+    slot->uploads = im_allocate(base->input_count, sizeof *slot->uploads);
     for (size_t i = 0; ok && i < base->input_count; i++)
         ok = inspected(model->api->GetCompiledModelInputBufferRequirements(
                            slot->compiled, slot->signature, i, &needs),
@@ -323,7 +325,7 @@ static bool grow_outputs(const struct im_litert_model *model, struct im_litert_s
         size_t room = 0;
         void *buffer;
 
-        if (model->api->GetTensorBufferSize(slot->outputs[i], &room) != 0 ||
+        if (model->api->GetTensorBufferPackedSize(slot->outputs[i], &room) != 0 ||
             size <= (int64_t)room ||
             model->api->CreateManagedTensorBuffer(model->environment, IM_LITERT_HOST_MEMORY, &type,
                                                   (size_t)size, &buffer) != 0)

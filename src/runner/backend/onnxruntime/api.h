@@ -6,11 +6,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+typedef void im_ort_logger(void *context, int severity, const char *category, const char *id,
+                           const char *location, const char *message);
+
 /* Each object is an opaque pointer. A call returns NULL, or a status to release. */
 // clang-format off
 #define IM_ORT_FUNCTIONS(X) /* index, first minor version, result, name, parameters */ \
     X(2, 1, const char *, GetErrorMessage, (const void *status)) \
-    X(3, 1, void *, CreateEnv, (int severity, const char *id, void **env)) \
+    X(4, 1, void *, CreateEnvWithCustomLogger, (im_ort_logger *logger, void *context, int severity, const char *id, void **env)) \
     X(6, 1, void *, DisableTelemetryEvents, (const void *env)) \
     X(7, 1, void *, CreateSession, (const void *env, const char *path, const void *options, void **session)) \
     X(9, 1, void *, Run, (void *session, const void *options, const char *const *input_names, void *const *inputs, size_t input_count, const char *const *output_names, size_t output_count, void **outputs)) \
@@ -32,6 +35,8 @@
     X(34, 1, void *, SessionGetOutputTypeInfo, (const void *session, size_t index, void **info)) \
     X(36, 1, void *, SessionGetInputName, (const void *session, size_t index, void *allocator, char **name)) \
     X(37, 1, void *, SessionGetOutputName, (const void *session, size_t index, void *allocator, char **name)) \
+    X(39, 1, void *, CreateRunOptions, (void **options)) \
+    X(41, 1, void *, RunOptionsSetRunLogSeverityLevel, (void *options, int severity)) \
     X(48, 1, void *, CreateTensorAsOrtValue, (void *allocator, const int64_t *dims, size_t rank, int type, void **value)) \
     X(50, 1, void *, IsTensor, (const void *value, int *is_tensor)) \
     X(51, 1, void *, GetTensorMutableData, (void *value, void **data)) \
@@ -74,6 +79,15 @@
     X(255, 16, void *, CreateROCMProviderOptions, (void **provider)) \
     X(256, 16, void *, UpdateROCMProviderOptions, (void *provider, const char *const *keys, const char *const *values, size_t count)) \
     X(257, 16, void *, GetROCMProviderOptionsAsString, (const void *provider, void *allocator, char **text)) \
+    X(297, 22, const char *, GetKeyValue, (const void *pairs, const char *key)) \
+    X(301, 22, void *, RegisterExecutionProviderLibrary, (void *env, const char *name, const char *path)) \
+    X(303, 22, void *, GetEpDevices, (const void *env, const void *const **devices, size_t *count)) \
+    X(304, 22, void *, SessionOptionsAppendExecutionProvider_V2, (void *options, void *env, const void *const *devices, size_t device_count, const char *const *keys, const char *const *values, size_t count)) \
+    X(307, 22, int, HardwareDevice_Type, (const void *hardware)) \
+    X(309, 22, const char *, HardwareDevice_Vendor, (const void *hardware)) \
+    X(311, 22, const void *, HardwareDevice_Metadata, (const void *hardware)) \
+    X(312, 22, const char *, EpDevice_EpName, (const void *device)) \
+    X(316, 22, const void *, EpDevice_Device, (const void *device)) \
     X(407, 24, void *, Session_GetEpGraphAssignmentInfo, (const void *session, const void *const **parts, size_t *count)) \
     X(408, 24, void *, EpAssignedSubgraph_GetEpName, (const void *part, const char **name)) \
     X(409, 24, void *, EpAssignedSubgraph_GetNodes, (const void *part, const void *const **nodes, size_t *count))
@@ -91,12 +105,14 @@ struct im_ort_api {
 #undef X
     int level;
     void *env, *allocator;
-    char **providers;
+    struct im_ort_log *log;
+    char **providers; /* those that are built in */
     int provider_count;
 };
 
 enum { IM_ORT_OLDEST_LEVEL = 12 };
-enum { IM_ORT_LOG_WARNINGS = 2, IM_ORT_LOG_ERRORS = 3, IM_ORT_LOG_FATAL = 4 };
+enum { IM_ORT_CPU, IM_ORT_GPU, IM_ORT_NPU };
+enum { IM_ORT_LOG_ALL = 0, IM_ORT_LOG_ERRORS = 3, IM_ORT_LOG_FATAL = 4 };
 enum { IM_ORT_OPTIMIZE_NOTHING = 0 };
 
 #endif

@@ -32,14 +32,6 @@ static const struct {
 #undef X
 };
 
-bool im_ort_check(const struct im_ort_api *ort, void *status, struct im_error *err) {
-    if (!status)
-        return true;
-    im_runtime_fail(err, "ONNX Runtime", ort->GetErrorMessage(status));
-    ort->ReleaseStatus(status);
-    return false;
-}
-
 static bool open_library(struct im_library *library, struct im_error *err) {
     const struct im_ort_base *(*get_base)(void);
 
@@ -60,12 +52,16 @@ static bool open_library(struct im_library *library, struct im_error *err) {
     struct im_ort_api *ort = library->api = im_allocate(1, sizeof *ort);
 
     ort->level = level;
+    ort->log = im_ort_log_new();
     for (size_t i = 0; i < IM_COUNT(entries); i++) {
         if (level >= entries[i].since)
             memcpy((char *)ort + entries[i].offset, (const void *)&table[entries[i].index],
                    sizeof *table);
     }
-    return im_ort_check(ort, ort->CreateEnv(IM_ORT_LOG_ERRORS, "infermeter", &ort->env), err) &&
+    return im_ort_check(ort,
+                        ort->CreateEnvWithCustomLogger(im_ort_log_write, ort->log,
+                                                       IM_ORT_LOG_ERRORS, "infermeter", &ort->env),
+                        err) &&
            im_ort_check(ort, ort->DisableTelemetryEvents(ort->env), err) &&
            im_ort_check(ort, ort->GetAllocatorWithDefaultOptions(&ort->allocator), err) &&
            im_ort_check(ort, ort->GetAvailableProviders(&ort->providers, &ort->provider_count),
@@ -235,7 +231,8 @@ static struct im_model *load(const struct im_library *library,
     model->trace = -1;
     if (!im_model_plan_threads(&model->base, request, IM_ONE_POOL, &model->threads, err) ||
         !im_ort_choose_provider(model, request->device, err) ||
-        !im_ort_configure(model, request, err) || !im_ort_append_provider(model, request, err))
+        !im_ort_configure(model, request, err) || !im_ort_append_provider(model, request, err) ||
+        !im_ort_record_placement(model, err))
         return NULL;
     int64_t threads_before = im_process_thread_count();
 
@@ -289,7 +286,9 @@ static __attribute__((noinline, cold)) enum im_outcome recover(const struct im_o
         im_ort_check(model->ort, status, err);
         return IM_INFER_FAILED;
     }
-    model->ort->ReleaseStatus(status);
+    struct im_error expected;
+
+    im_ort_check(model->ort, status, &expected);
     release_outputs(model, slot);
     slot->fresh_outputs = true;
     return IM_INFER_AGAIN;
@@ -299,8 +298,8 @@ static enum im_outcome infer(struct im_model *base, size_t index, struct im_erro
     struct im_ort_model *model = (struct im_ort_model *)base;
     struct im_ort_slot *slot = &model->slots[index];
     void *status =
-        model->ort->Run(model->session, NULL, (const char *const *)model->input_names, slot->inputs,
-                        base->input_count, (const char *const *)model->output_names,
+        model->ort->Run(model->session, model->run_options, (const char *const *)model->input_names,
+                        slot->inputs, base->input_count, (const char *const *)model->output_names,
                         model->output_count, slot->outputs);
 
     return status ? recover(model, slot, status, err) : IM_INFER_DONE;

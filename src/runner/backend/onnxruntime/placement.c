@@ -1,7 +1,29 @@
 /* How much of a model an execution provider took. */
 #include <string.h>
 
+#include "runner/backend/onnxruntime/dialects.h"
 #include "runner/backend/onnxruntime/model.h"
+
+bool im_ort_record_placement(struct im_ort_model *model, struct im_error *err) {
+    const struct im_ort_api *ort = model->ort;
+
+    ort->log->shown_severity =
+        (int)im_fields_get_int(&model->session_settings, "log_severity_level", IM_ORT_LOG_ERRORS);
+    if (im_ort_on_cpu(model))
+        return true;
+    if (ort->Session_GetEpGraphAssignmentInfo)
+        return im_ort_add_config(model, "session.record_ep_graph_assignment_info", "1", err);
+    if (im_ort_dialect(model->provider)->slowed_by_log)
+        return true;
+    /* Before 1.24 only the session's fullest log tells. Inferences keep their own severity. */
+    return im_ort_check(ort, ort->SetSessionLogSeverityLevel(model->options, IM_ORT_LOG_ALL),
+                        err) &&
+           im_ort_check(ort, ort->CreateRunOptions(&model->run_options), err) &&
+           im_ort_check(
+               ort,
+               ort->RunOptionsSetRunLogSeverityLevel(model->run_options, ort->log->shown_severity),
+               err);
+}
 
 static bool count_nodes(const struct im_ort_model *model, size_t *on_cpu, size_t *total,
                         struct im_error *err) {
@@ -24,28 +46,27 @@ static bool count_nodes(const struct im_ort_model *model, size_t *on_cpu, size_t
 }
 
 bool im_ort_check_placement(struct im_ort_model *model, struct im_error *err) {
+    struct im_ort_log *log = model->ort->log;
     size_t on_cpu = 0, total = 0;
-    struct im_error unknown;
 
     if (im_ort_on_cpu(model))
         return true;
-    if (!model->ort->Session_GetEpGraphAssignmentInfo ||
-        !count_nodes(model, &on_cpu, &total, &unknown)) {
+    if (!model->ort->Session_GetEpGraphAssignmentInfo) {
+        on_cpu = log->cpu_nodes;
+        total = log->nodes;
+    } else if (!count_nodes(model, &on_cpu, &total, err)) {
+        return false;
+    }
+    /* A provider that cannot start logs why, and leaves the whole model to the CPU. */
+    if (!total && log->errors.size) {
+        im_error_set(err, IM_ERR_RUNTIME, "the %s provider did not start", model->provider);
+        return im_ort_log_quote(log, err);
+    }
+    if (!total)
         im_model_warn(&model->base, "placement_unknown",
                       "ONNX Runtime %s does not say which nodes %s took and which stay on the CPU; "
                       "'infermeter profile' shows it",
                       model->library->version, model->provider);
-        return true;
-    }
-    if (total && on_cpu == total)
-        return im_fail(err, IM_ERR_RUNTIME,
-                       "the %s provider takes no node of this model, so all of it would run on the "
-                       "CPU\nUse --device CPU to measure that.",
-                       model->provider);
-    if (on_cpu)
-        im_model_warn(&model->base, "device_fallback",
-                      "%zu of %zu nodes run on the CPU and not on %s; 'infermeter profile' shows "
-                      "which",
-                      on_cpu, total, model->provider);
-    return true;
+    return im_model_check_placement(&model->base, model->provider, on_cpu, total, err) ||
+           im_ort_log_quote(log, err);
 }

@@ -1,14 +1,14 @@
-/* ONNX Runtime's execution providers, which are our devices. */
+/* Giving an execution provider its options, and adding it to the session's. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runner/backend/cache.h"
+#include "runner/backend/onnxruntime/dialects.h"
 #include "runner/backend/onnxruntime/model.h"
 #include "runner/backend/process.h"
 
-enum { MAX_OPTIONS = 128, NAME_BYTES = 64 };
-enum { COREML_OPTIONS_SINCE = 21, MIGRAPHX_CACHE_SINCE = 23, QNN_TYPES_SINCE = 22 };
+enum { MAX_OPTIONS = 128, QNN_TYPES_SINCE = 22 };
 
 /* Providers that take their options as a structure of their own. */
 struct structured_calls {
@@ -43,170 +43,10 @@ static const struct flag coreml_flags[] = {
     {.key = "ModelFormat", .value = "MLProgram", .bit = 1 << 4},
     {0},
 };
-static const char *const compute_units[] = {"ALL", "CPUOnly", "CPUAndGPU", "CPUAndNeuralEngine"};
 static const struct flag arena_flags[] = {{.key = "use_arena", .bit = 1 << 0}, {0}};
 static const struct flag no_flags[] = {{0}};
 
-/* What a provider calls the things that our options stand for. */
-static const struct dialect {
-    const char *name;       /* as we show it */
-    const char *short_name; /* as SessionOptionsAppendExecutionProvider takes it */
-    const char *variant_key, *threads_key, *cache_key, *cache_switch;
-    int cache_since;                             /* the first minor version that has cache_key */
-    const char *f16_key, *f16_value, *f32_value; /* no f32_value: it cannot be held to f32 */
-    const char *keys; /* between blanks, if it would skip any other in silence */
-    bool checks_keys;
-} dialects[] = {
-    {.name = "CUDA", .variant_key = "device_id", .checks_keys = true},
-    {.name = "TensorRT",
-     .variant_key = "device_id",
-     .cache_key = "trt_engine_cache_path",
-     .cache_switch = "trt_engine_cache_enable",
-     .f16_key = "trt_fp16_enable",
-     .f16_value = "1",
-     .f32_value = "0",
-     .checks_keys = true},
-    {.name = "ROCM", .variant_key = "device_id", .checks_keys = true},
-    {.name = "CANN", .variant_key = "device_id", .checks_keys = true},
-    {.name = "DNNL", .checks_keys = true},
-    {.name = "MIGraphX",
-     .variant_key = "device_id",
-     .cache_key = "migraphx_model_cache_dir",
-     .cache_since = MIGRAPHX_CACHE_SINCE},
-    {.name = "VitisAI", .cache_key = "cache_dir"},
-    {.name = "NNAPI",
-     .f16_key = "use_fp16",
-     .f16_value = "1",
-     .f32_value = "0",
-     .checks_keys = true},
-    {.name = "XNNPACK", .keys = " intra_op_num_threads "},
-    {.name = "CoreML",
-     .variant_key = "MLComputeUnits",
-     .cache_key = "ModelCacheDirectory",
-     .cache_since = COREML_OPTIONS_SINCE,
-     .checks_keys = true},
-    {.name = "OpenVINO",
-     .variant_key = "device_type",
-     .threads_key = "num_of_threads",
-     .cache_key = "cache_dir",
-     .f16_key = "precision",
-     .f16_value = "FP16",
-     .f32_value = "FP32"},
-    {.name = "QNN",
-     .variant_key = "backend_type",
-     .f16_key = "enable_htp_fp16_precision",
-     .f16_value = "1"},
-    {.name = "VSINPU", .keys = ""},
-    {.name = "ACL", .checks_keys = true},
-    {.name = "ArmNN", .checks_keys = true},
-    {.name = "WebGPU"},
-    {.name = "Azure", .short_name = "AZURE"},
-};
-
-/* "GPU" and "NPU" mean the first of these that the build has. */
-static const struct {
-    const char *kind, *provider, *variant;
-} kinds[] = {
-    {.kind = "GPU", .provider = "CUDA"},
-    {.kind = "GPU", .provider = "ROCM"},
-    {.kind = "GPU", .provider = "MIGraphX"},
-    {.kind = "GPU", .provider = "CoreML", .variant = "CPUAndGPU"},
-    {.kind = "GPU", .provider = "OpenVINO", .variant = "GPU"},
-    {.kind = "GPU", .provider = "WebGPU"},
-    {.kind = "NPU", .provider = "QNN", .variant = "htp"},
-    {.kind = "NPU", .provider = "CoreML", .variant = "CPUAndNeuralEngine"},
-    {.kind = "NPU", .provider = "OpenVINO", .variant = "NPU"},
-    {.kind = "NPU", .provider = "CANN"},
-    {.kind = "NPU", .provider = "VSINPU"},
-    {.kind = "NPU", .provider = "NNAPI"},
-};
-
-static const struct dialect *find_dialect(const char *name) {
-    static const struct dialect plain = {0};
-
-    for (size_t i = 0; i < IM_COUNT(dialects); i++) {
-        if (im_same_word(name, dialects[i].name))
-            return &dialects[i];
-    }
-    return &plain;
-}
-
-/* "TensorrtExecutionProvider" becomes "TensorRT". */
-static void shorten(const char *text, size_t length, char name[NAME_BYTES]) {
-    const size_t suffix = strlen("ExecutionProvider");
-
-    snprintf(name, NAME_BYTES, "%.*s", (int)length, text);
-    length = strlen(name);
-    if (length > suffix && im_same_word(name + length - suffix, "ExecutionProvider"))
-        name[length - suffix] = '\0';
-    if (find_dialect(name)->name)
-        snprintf(name, NAME_BYTES, "%s", find_dialect(name)->name);
-}
-
-static bool find_provider(const struct im_ort_api *ort, const char *wanted, char name[NAME_BYTES]) {
-    for (int i = 0; i < ort->provider_count; i++) {
-        shorten(ort->providers[i], strlen(ort->providers[i]), name);
-        if (im_same_word(name, wanted))
-            return true;
-    }
-    return false;
-}
-
-void im_ort_list_devices(const struct im_library *library, struct im_buf *answer) {
-    const struct im_ort_api *ort = library->api;
-    char name[NAME_BYTES];
-
-    for (int i = 0; i < ort->provider_count; i++) {
-        shorten(ort->providers[i], strlen(ort->providers[i]), name);
-        im_fields_add(answer, "device", name);
-    }
-}
-
-static void join_devices(const struct im_library *library, struct im_buf *list) {
-    IM_AUTO_BUF devices = {0};
-
-    im_ort_list_devices(library, &devices);
-    for (struct im_field field = {0}; im_fields_next(&devices, &field);)
-        im_list_add(list, field.value);
-}
-
-bool im_ort_on_cpu(const struct im_ort_model *model) {
-    return strcmp(model->provider, "CPU") == 0;
-}
-
-bool im_ort_choose_provider(struct im_ort_model *model, const char *device, struct im_error *err) {
-    IM_AUTO_BUF list = {0};
-    char wanted[NAME_BYTES];
-
-    device = device ? device : "CPU";
-    size_t length = strcspn(device, ":.");
-
-    shorten(device, length, wanted);
-    snprintf(model->variant, sizeof model->variant, "%s", device + length + (device[length] != 0));
-    bool found = find_provider(model->ort, wanted, model->provider);
-
-    for (size_t i = 0; !found && i < IM_COUNT(kinds); i++) {
-        found = im_same_word(wanted, kinds[i].kind) &&
-                find_provider(model->ort, kinds[i].provider, model->provider);
-        if (found && !*model->variant && kinds[i].variant)
-            snprintf(model->variant, sizeof model->variant, "%s", kinds[i].variant);
-    }
-    /* Core ML's provider takes these in one letter case only. */
-    for (size_t i = 0; found && i < IM_COUNT(compute_units); i++) {
-        if (im_same_word(model->provider, "CoreML") &&
-            im_same_word(model->variant, compute_units[i]))
-            snprintf(model->variant, sizeof model->variant, "%s", compute_units[i]);
-    }
-    if (found && (!*model->variant || find_dialect(model->provider)->variant_key))
-        return true;
-    join_devices(model->library, &list);
-    return im_fail(err, IM_ERR_RUNTIME,
-                   "this build of ONNX Runtime has no device '%s'; it has: %s\n"
-                   "Choose one with --device, or another build with --runtime.",
-                   device, im_buf_text(&list));
-}
-
-static void set_precision(struct im_ort_model *model, const struct dialect *dialect,
+static void set_precision(struct im_ort_model *model, const struct im_ort_dialect *dialect,
                           const char *precision) {
     bool on_cpu = im_ort_on_cpu(model) || im_same_word(model->provider, "XNNPACK");
     enum im_dtype type = precision ? im_dtype_from_name(precision) : IM_DTYPE_UNKNOWN;
@@ -236,7 +76,7 @@ static void set_precision(struct im_ort_model *model, const struct dialect *dial
 }
 
 /* Before 1.22, QNN takes only a library's name, and without one leaves all to the CPU. */
-static void set_variant(struct im_ort_model *model, const struct dialect *dialect) {
+static void set_variant(struct im_ort_model *model, const struct im_ort_dialect *dialect) {
     static const struct {
         const char *variant, *library;
     } qnn_libraries[] = {
@@ -246,6 +86,18 @@ static void set_variant(struct im_ort_model *model, const struct dialect *dialec
     };
     bool qnn = im_same_word(model->provider, "QNN");
 
+    /* A plugin's device says which hardware runs the model. */
+    if (model->plugin_device && !(qnn && im_same_word(model->variant, "htp"))) {
+        const char *hardware = im_ort_plugin_hardware(model->ort, model->plugin_device);
+
+        if (!*model->variant)
+            snprintf(model->variant, sizeof model->variant, "%s", hardware);
+        if (qnn && !im_fields_get(&model->provider_options, "backend_path") &&
+            !im_fields_get(&model->provider_options, dialect->variant_key))
+            im_fields_put(&model->provider_options, dialect->variant_key,
+                          im_same_word(hardware, "GPU") ? "gpu" : "htp");
+        return;
+    }
     if (!*model->variant || (qnn && im_fields_get(&model->provider_options, "backend_path")))
         return;
     for (size_t i = 0; qnn && model->ort->level < QNN_TYPES_SINCE && i < IM_COUNT(qnn_libraries);
@@ -264,7 +116,7 @@ static bool is_on(const struct im_buf *options, const char *key) {
     return key && im_parse_switch(im_fields_get(options, key), &on) && on;
 }
 
-static bool set_cache(struct im_ort_model *model, const struct dialect *dialect,
+static bool set_cache(struct im_ort_model *model, const struct im_ort_dialect *dialect,
                       const struct im_load_request *request, struct im_error *err) {
     struct im_buf *options = &model->provider_options;
     const char *folder = request->cache_dir;
@@ -288,17 +140,20 @@ static bool set_cache(struct im_ort_model *model, const struct dialect *dialect,
     return im_cache_prepare(im_buf_text(&entry), err);
 }
 
-static bool check_keys(struct im_ort_model *model, const struct dialect *dialect,
+static bool check_keys(struct im_ort_model *model, const struct im_ort_dialect *dialect,
                        struct im_error *err) {
     const char *unknown =
         dialect->keys ? im_fields_unknown_key(&model->provider_options, dialect->keys) : NULL;
 
     for (struct im_field option = {0}; !dialect->checks_keys && !dialect->keys &&
-                                       im_fields_next(&model->provider_options, &option);)
-        im_model_warn(&model->base, "property_unchecked",
-                      "the %s provider does not say whether it knows the property '%s'; check its "
-                      "spelling",
-                      model->provider, option.key);
+                                       im_fields_next(&model->provider_options, &option);) {
+        if (!im_same_word(option.key, dialect->cache_key))
+            im_model_warn(
+                &model->base, "property_unchecked",
+                "the %s provider does not say whether it knows the property '%s'; check its "
+                "spelling",
+                model->provider, option.key);
+    }
     return !unknown || im_fail(err, IM_ERR_RUNTIME, "the %s provider has no property '%s'",
                                model->provider, unknown);
 }
@@ -393,6 +248,12 @@ static bool append_with_options(struct im_ort_model *model, const char *name,
         keys[count] = option.key;
         values[count] = option.value;
     }
+    if (model->plugin_device && im_same_word(name, model->provider))
+        return im_ort_check(ort,
+                            ort->SessionOptionsAppendExecutionProvider_V2(model->options, ort->env,
+                                                                          &model->plugin_device, 1,
+                                                                          keys, values, count),
+                            err);
     if (!find_structured_calls(ort, name, &calls))
         return im_ort_check(
             ort,
@@ -416,15 +277,48 @@ static bool hand_threads_to_xnnpack(struct im_ort_model *model, struct im_error 
            im_ort_add_config(model, "session.intra_op.allow_spinning", "0", err);
 }
 
-static bool append(struct im_ort_model *model, const struct dialect *dialect, struct im_buf *order,
-                   struct im_error *err) {
+/* Unlike the built-in provider, OpenVINO's plugin skips these options. It takes OpenVINO's own
+ * properties, as JSON. */
+static bool add_load_config(struct im_ort_model *model, struct im_error *err) {
+    static const struct {
+        const char *option, *property;
+    } twins[] = {
+        {.option = "num_of_threads", .property = "INFERENCE_NUM_THREADS"},
+        {.option = "precision", .property = "INFERENCE_PRECISION_HINT"},
+        {.option = "cache_dir", .property = "CACHE_DIR"},
+    };
+    const char *hardware = im_ort_plugin_hardware(model->ort, model->plugin_device);
+    IM_AUTO_BUF members = {0};
+    IM_AUTO_BUF config = {0};
+
+    for (size_t i = 0; i < IM_COUNT(twins); i++) {
+        const char *value = im_fields_get(&model->provider_options, twins[i].option);
+
+        if (!value ||
+            (strcmp(twins[i].option, "num_of_threads") == 0 && strcmp(hardware, "CPU") != 0))
+            continue;
+        if (im_fields_get(&model->provider_options, "load_config") || strpbrk(value, "\"\\"))
+            return im_fail(err, IM_ERR_USAGE, "the plugin takes %s only within load_config, as %s",
+                           twins[i].option, twins[i].property);
+        if (strcmp(twins[i].option, "precision") == 0 && im_dtype_from_name(value))
+            value = im_dtype_short_name(im_dtype_from_name(value));
+        im_buf_printf(&members, "%s\"%s\":\"%s\"", members.size ? "," : "", twins[i].property,
+                      value);
+    }
+    im_buf_printf(&config, "{\"%s\":{%s}}", hardware, im_buf_text(&members));
+    if (members.size)
+        im_fields_put(&model->provider_options, "load_config", im_buf_text(&config));
+    return true;
+}
+
+static bool append(struct im_ort_model *model, const struct im_ort_dialect *dialect,
+                   struct im_buf *order, struct im_error *err) {
     const char *name = model->provider;
-    char unused[NAME_BYTES];
 
     if (im_same_word(name, "NNAPI"))
         return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_Nnapi",
                                  nnapi_flags, 0, err);
-    if (im_same_word(name, "CoreML") && model->ort->level < COREML_OPTIONS_SINCE)
+    if (im_same_word(name, "CoreML") && model->ort->level < IM_ORT_COREML_OPTIONS_SINCE)
         return append_with_flags(model, "OrtSessionOptionsAppendExecutionProvider_CoreML",
                                  coreml_flags, 0, err);
     if (im_same_word(name, "ACL"))
@@ -437,10 +331,12 @@ static bool append(struct im_ort_model *model, const struct dialect *dialect, st
         return append_plainly(model, "OrtSessionOptionsAppendExecutionProvider_VSINPU", err);
     if (im_same_word(name, "XNNPACK") && !hand_threads_to_xnnpack(model, err))
         return false;
+    if (im_same_word(name, "OpenVINO") && model->plugin_device && !add_load_config(model, err))
+        return false;
     if (!append_with_options(model, dialect->short_name ? dialect->short_name : name,
                              &model->provider_options, err))
         return false;
-    if (!im_same_word(name, "TensorRT") || !find_provider(model->ort, "CUDA", unused))
+    if (!im_same_word(name, "TensorRT") || !im_ort_is_built_in(model->ort, "CUDA"))
         return true;
     /* What TensorRT leaves stays on the same GPU. */
     IM_AUTO_BUF options = {0};
@@ -450,9 +346,61 @@ static bool append(struct im_ort_model *model, const struct dialect *dialect, st
     return append_with_options(model, "CUDA", &options, err);
 }
 
+static void report_plugin_hardware(struct im_ort_model *model) {
+    const struct im_ort_api *ort = model->ort;
+    const void *hardware = ort->EpDevice_Device(model->plugin_device);
+    const char *description =
+        ort->GetKeyValue(ort->HardwareDevice_Metadata(hardware), "Description");
+    /* QNN has no kernels for the CPU. Without Qualcomm's hardware it simulates the NPU. */
+    bool simulated =
+        im_same_word(model->provider, "QNN") && ort->HardwareDevice_Type(hardware) == IM_ORT_CPU;
+    IM_AUTO_BUF name = {0};
+
+    im_buf_printf(&name, "%s %s", ort->HardwareDevice_Vendor(hardware),
+                  im_ort_plugin_hardware(ort, model->plugin_device));
+    im_adapter_report(&model->base,
+                      simulated     ? "QNN's simulator"
+                      : description ? description
+                                    : im_buf_text(&name),
+                      simulated);
+}
+
+/* Left alone, NNAPI runs what no accelerator takes in Android's reference code for the CPU. */
+static bool keep_nnapi_off_cpu(struct im_ort_model *model) {
+    struct im_buf *options = &model->provider_options;
+
+    if (is_on(options, "cpu_only")) {
+        snprintf(model->variant, sizeof model->variant, "CPU");
+        return false;
+    }
+    if (!im_fields_get(options, "cpu_disabled"))
+        im_fields_put(options, "cpu_disabled", "1");
+    if (!is_on(options, "cpu_disabled"))
+        im_model_warn(&model->base, "device_fallback",
+                      "With cpu_disabled off, NNAPI may run any part of the model on the CPU.");
+    return true;
+}
+
+static bool choose_adapter(struct im_ort_model *model, const struct im_ort_dialect *dialect,
+                           struct im_error *err) {
+    const struct im_buf *options = &model->provider_options;
+    struct im_adapter_choice choice = {
+        .driver = dialect->driver,
+        .index = (int)im_fields_get_int(options, "device_id", 0),
+        .low_power = im_same_word(im_fields_get(options, "powerPreference"), "low-power"),
+    };
+
+    if (model->plugin_device && dialect->driver != IM_DRIVER_WEBGPU) {
+        report_plugin_hardware(model);
+        return true;
+    }
+    return (dialect->driver == IM_DRIVER_NNAPI && !keep_nnapi_off_cpu(model)) ||
+           im_adapter_choose(&model->base, choice, err);
+}
+
 bool im_ort_append_provider(struct im_ort_model *model, const struct im_load_request *request,
                             struct im_error *err) {
-    const struct dialect *dialect = find_dialect(model->provider);
+    const struct im_ort_dialect *dialect = im_ort_dialect(model->provider);
     const struct im_ort_api *ort = model->ort;
     IM_AUTO_BUF available = {0};
     IM_AUTO_BUF order = {0};
@@ -467,14 +415,11 @@ bool im_ort_append_provider(struct im_ort_model *model, const struct im_load_req
         im_fields_put_int(&model->provider_options, dialect->threads_key, model->threads);
     if (!im_ort_on_cpu(model)) {
         im_list_add(&order, model->provider);
-        if (!append(model, dialect, &order, err))
+        if (!choose_adapter(model, dialect, err) || !append(model, dialect, &order, err))
             return im_context(err, "device %s", model->provider);
-        if (ort->Session_GetEpGraphAssignmentInfo &&
-            !im_ort_add_config(model, "session.record_ep_graph_assignment_info", "1", err))
-            return false;
     }
     im_list_add(&order, "CPU");
-    join_devices(model->library, &available);
+    im_ort_name_providers(ort, &available);
     im_fields_put(&model->session_settings, "providers", im_buf_text(&order));
     im_fields_put(&model->session_settings, "available_providers", im_buf_text(&available));
     im_buf_printf(&device, "%s%s%s", model->provider, *model->variant ? ":" : "", model->variant);

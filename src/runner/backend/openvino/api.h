@@ -61,6 +61,7 @@ enum { IM_OV_BAD_ARGUMENT = -14, IM_OV_TYPE_CODES = 32 };
     X(false, int, core_create, (void **core)) \
     X(true, int, core_add_extension, (const void *core, const char *path)) \
     X(false, int, core_set_property, (const void *core, const char *device, ...)) \
+    X(false, int, core_get_property, (const void *core, const char *device, const char *key, char **value)) \
     X(false, int, core_get_available_devices, (const void *core, struct im_ov_devices *devices)) \
     X(false, void, available_devices_free, (struct im_ov_devices *devices)) \
     X(false, int, core_read_model, (const void *core, const char *path, const char *weights, void **source)) \

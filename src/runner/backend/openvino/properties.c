@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runner/backend/adapter.h"
 #include "runner/backend/openvino/model.h"
 
 static const char key_letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
@@ -126,6 +127,30 @@ static void report_word(struct im_ov_model *model, const char *name, const char 
     free(word);
 }
 
+/* `devices` is such as "GPU.0 CPU". */
+static void report_hardware(struct im_ov_model *model, const char *devices) {
+    const struct im_ov_api *ov = model->ov;
+    IM_AUTO_BUF names = {0};
+
+    im_model_effective(&model->base, "execution_devices", devices);
+    for (const char *next = devices; next && *next; next += strspn(next, " ,()")) {
+        IM_AUTO_BUF device = {0};
+        char *name;
+
+        im_buf_append(&device, next, strcspn(next, " ,()"));
+        next += device.size;
+        if (!device.size ||
+            ov->core_get_property(ov->core, im_buf_text(&device), "FULL_DEVICE_NAME", &name) != 0)
+            continue;
+        /* A CPU's name is padded with blanks. */
+        for (size_t length = strlen(name); length && name[length - 1] == ' ';)
+            name[--length] = '\0';
+        im_list_add(&names, name);
+        ov->free(name);
+    }
+    im_adapter_report(&model->base, im_buf_text(&names), false);
+}
+
 static void report(struct im_ov_model *model) {
     struct im_model *base = &model->base;
     int64_t threads = find_count(model, "INFERENCE_NUM_THREADS", HARDWARE);
@@ -134,7 +159,7 @@ static void report(struct im_ov_model *model) {
 
     im_model_effective(base, "device", model->device);
     if (strcmp(model->device, "CPU") != 0)
-        im_model_effective(base, "execution_devices", find(model, "EXECUTION_DEVICES", OUTER));
+        report_hardware(model, find(model, "EXECUTION_DEVICES", OUTER));
     if (threads)
         im_model_effective_int(base, "threads", threads);
     im_model_effective(base, "streams", find(model, "NUM_STREAMS", HARDWARE));
