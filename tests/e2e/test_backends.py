@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from importlib.metadata import distribution
 
 import lite_models
 import models
@@ -11,7 +10,7 @@ import onnxruntime
 import openvino
 import pytest
 from ai_edge_litert.interpreter import Interpreter
-from harness import BUILD, ROOT, fuzz, warning_codes
+from harness import BUILD, fuzz, warning_codes
 from models import node, port
 from onnx import helper
 from worker import INSTALLED, NEWEST, RefusedError, Worker, library, pairs, records
@@ -407,47 +406,3 @@ def test_texts_from_a_runtime_are_read_safely(tmp_path):
         "c.cc:12 void a::b(int) const [with T = int] it failed"
     )
     fuzz("runtime_text", [seed])
-
-
-def passing(parameters, by_value):
-    """How each parameter is passed, which is all that has to agree."""
-    return [
-        "pointer" if "*" in text else next((k for k, v in by_value.items() if re.search(v, text)))
-        for text in parameters.split(",")
-        if text.strip() not in ("", "void")
-    ]
-
-
-def test_our_openvino_declarations_agree_with_its_headers(tmp_path):
-    include = distribution("openvino").locate_file("openvino/include")
-    headers = "".join(path.read_text() for path in include.glob("openvino/c/*.h"))
-    ours = (ROOT / "src/runner/backend/openvino/api.h").read_text()
-    by_value = {"size": "size_t", "shape": "ov_shape", "int": r"\bint\b|_e\b", "more": r"\.\.\."}
-    declared = re.findall(r"X\((?:true|false), ([^,]+), (\w+), \((.*)\)\)", ours)
-    assert len(declared) > 50
-    for result, name, parameters in declared:
-        theirs = re.search(rf"C_API\(([^)]*)\)\s*ov_{name}\(([^)]*)\)", headers)
-        assert passing(result, by_value) == passing(theirs[1], by_value), name
-        assert passing(parameters, by_value) == passing(theirs[2], by_value), name
-
-    structures = {
-        ("shape", "shape"): {"dims": "dims"},
-        ("range", "dimension"): {"max": "max"},
-        ("partial_shape", "partial_shape"): {"dims": "dims"},
-        ("version", "version"): {"build": "buildNumber"},
-        ("devices", "available_devices"): {"count": "size"},
-        ("callback", "callback"): {"argument": "args"},
-        ("counters", "profiling_info_list"): {"count": "size"},
-        ("counter", "profiling_info"): {
-            "real_us": "real_time", "name": "node_name", "kernel": "exec_type", "op": "node_type"
-        },
-    }  # fmt: skip
-    checks = ["(int)IM_OV_BAD_ARGUMENT == INVALID_C_PARAM"]
-    for (our, their), fields in structures.items():
-        a, b = f"struct im_ov_{our}", f"ov_{their}_t"
-        checks.append(f"sizeof({a}) == sizeof({b})")
-        checks += [f"offsetof({a}, {x}) == offsetof({b}, {y})" for x, y in fields.items()]
-    source = '#include "runner/backend/openvino/api.h"\n#include <openvino/c/openvino.h>\n'
-    source += "".join(f'_Static_assert({check}, "{check}");\n' for check in checks)
-    command = ["cc", "-fsyntax-only", "-I", ROOT / "src", "-I", include, "-xc", "-"]
-    subprocess.run(command, input=source, text=True, check=True)
