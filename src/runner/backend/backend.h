@@ -12,14 +12,8 @@
 /* A slot holds the tensors of one inference in flight. Users give their number with --requests. */
 enum { IM_MAX_SLOTS = 1024 };
 
-/* Earlier names, until the worker has taken the new ones. */
-#define im_runtime im_backend
-#define IM_MAX_REQUESTS IM_MAX_SLOTS
-
 struct im_library {
-    union {
-        const struct im_backend *backend, *runtime;
-    };
+    const struct im_backend *backend;
     const char *path;
     void *handle;
     void *api;         /* the back end's functions and library-wide objects */

@@ -5,7 +5,6 @@
 #include <dirent.h>
 
 #include "runner/backend/backend.h"
-#include "runner/backend/cache.h"
 
 /* Makes a new folder in `parent`, or in the system's temporary folder if that is NULL. */
 bool im_scratch_create(const char *parent, struct im_buf *path, struct im_error *err);
