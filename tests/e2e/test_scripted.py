@@ -40,7 +40,7 @@ def test_each_inference_is_warm_up_or_a_sample(bench, tmp_path, requests):
     log = tmp_path / "log"
     script = f"run note {log}; run sleep 2000; run print chatter"
     result = bench(script, "--iterations", 7, "--warmup", 4, "--requests", requests)
-    assert len(log.read_text().splitlines()) == 11
+    assert len(log.read_text().splitlines()) == 4 + 7 + 1  # the last gives the outputs
     assert result["iterations"] == 7
     assert result["latency_ms"]["min"] >= 2
 
