@@ -19,6 +19,7 @@ enum pattern {
     STAMP,
     LEVEL,
     COMMAND,
+    PROMPT,
     STEP,
     BUILD,
     TOOK,
@@ -52,6 +53,8 @@ static const char *const patterns[PATTERN_COUNT] = {
               "|\\[ *\\d+\\.\\d+\\]|#\\d+ \\d+\\.\\d+ |\\S+ +\\| ))+",
     [LEVEL] = "\\[ ?(INFO|WARNING|ERROR) ?\\]",
     [COMMAND] = "benchmark_app(?:\\.exe|\\.py)?[\"']? +(-.*)",
+    /* A shell's prompt, or its mark for "set -x". A lone # or > begins a comment or a quotation. */
+    [PROMPT] = "^(?:\\++ |[$%❯] |(?:PS |\\(\\S+\\) |\\[\\S+ )?[^\\s#>]+ ?[$#>] |[A-Z]:\\\\[^>]*>)",
     [STEP] = "\\[Step (\\d\\d?)/\\d+\\] +(?:Pars|Load|Read|Resiz|Config|Set|Query|Creat|Measur|"
              "Dump|Start|Prepar)",
     [BUILD] = "^Build ?\\.{3,} *(\\S+)|^API version ?\\.{3,} *\\d+\\.\\d+\\.(\\S+)",
@@ -190,13 +193,17 @@ static bool read_command(struct reader *reader, const char *text) {
     if (strstr(text, "Input command:")) {
         json_object_clear(unfinished(reader)->requested);
         read_flags(reader->run, arguments);
-    } else if (!strpbrk(arguments, "$%{") && g_strcmp0(arguments, reader->command) != 0) {
-        g_free(reader->command);
-        reader->command = g_strdup(arguments);
-        reader->commands_seen++;
-    } else if (!strpbrk(arguments, "$%{") && reader->commands_seen == 0) {
-        reader->commands_seen = 1;
+        return true;
     }
+    if (strpbrk(arguments, "$%{"))
+        return true;
+    /* What a shell shows as it runs it is the next run's, whatever was quoted before. */
+    if (matches(reader, PROMPT, text))
+        reader->commands_seen = 0;
+    if (reader->commands_seen == 0 || strcmp(arguments, reader->command) != 0)
+        reader->commands_seen++;
+    g_free(reader->command);
+    reader->command = g_strdup(arguments);
     return true;
 }
 

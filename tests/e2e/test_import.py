@@ -159,6 +159,21 @@ def test_a_log_that_is_cut_short_invents_nothing(im_plain, length):
     assert run["status"] == "failed" or run["warnings"]
 
 
+@pytest.mark.parametrize(
+    ("prompt", "device"),
+    [
+        *((prompt, "CPU") for prompt in ["$ ", "+ ", "(env) me@pc:~/x$ ", "oriole:/data # "]),
+        *((prompt, "CPU") for prompt in ["[me@pc x]$ ", "PS C:\\x> ", "C:\\x>"]),
+        *((prompt, None) for prompt in ["", "# "]),
+    ],
+)
+def test_a_command_at_a_prompt_is_the_next_runs_whatever_was_quoted_before(im, prompt, device):
+    output = re.sub(r".*Input command.*\n", "", saved.log())
+    commands = f"benchmark_app -m a.xml -d GPU\n\n{prompt}benchmark_app -m net.xml -d CPU\n"
+    (run,) = imported(im, commands + output)
+    assert run["settings"]["requested"].get("device") == device
+
+
 def test_old_counters_are_microseconds_or_clock_times(im):
     (run,) = imported(
         im,
