@@ -93,8 +93,11 @@ static char *ungrouped(const char *field) {
 static double read_with_mark(const char *text, char mark) {
     const char grouping = mark == '.' ? ',' : '.';
     g_autoptr(GString) plain = g_string_new(NULL);
-    size_t leading = strspn(text, G_CSET_DIGITS);
     double value;
+
+    if (*text == '-')
+        g_string_append_c(plain, *text++);
+    size_t leading = strspn(text, G_CSET_DIGITS);
 
     g_string_append_len(plain, text, (gssize)leading);
     const char *rest = text + leading;

@@ -6,15 +6,17 @@
 #include "inputs/plan.h"
 #include "util/text.h"
 
-enum { CACHED_TOKENS = 32, SOUND_SAMPLES = 16000, VOLUME_DEPTH = 16, NOTED_INPUTS = 4 };
+enum { CACHED_TOKENS = 32, SOUND_SAMPLES = 16000, VOLUME_DEPTH = 16, SEQUENCE_ELEMENTS = 4 };
+enum { NOTED_INPUTS = 4 };
 
 #define MAX_INPUT_ELEMENTS (INT64_C(1) << 30)
 
 struct sizes {
     int64_t height, width, channels, sequence, other;
+    int64_t batch, samples, depth, cache; /* 0 for the usual one */
 };
 
-/* Tried in order, until the model's layers accept one. */
+/* Tried in order, until the model's layers and its runtime accept one. */
 static const struct sizes candidates[] = {
     {.height = 224, .width = 224, .channels = 3, .sequence = 128, .other = 256},
     {.height = 256, .width = 256, .channels = 3, .sequence = 64, .other = 512},
@@ -23,7 +25,43 @@ static const struct sizes candidates[] = {
     {.height = 640, .width = 640, .channels = 3, .sequence = 512, .other = 128},
     {.height = 32, .width = 32, .channels = 3, .sequence = 8, .other = 8},
     {.height = 28, .width = 28, .channels = 1, .sequence = 1, .other = 1},
+    {.height = 384,
+     .width = 384,
+     .channels = 3,
+     .sequence = 256,
+     .other = 64,
+     .samples = 512,
+     .depth = 32,
+     .cache = 1},
+    {.height = 1024,
+     .width = 1024,
+     .channels = 3,
+     .sequence = 1024,
+     .other = 2048,
+     .samples = 48000,
+     .depth = 8,
+     .cache = 128},
+    {.height = 64,
+     .width = 64,
+     .channels = 4,
+     .sequence = 4096,
+     .other = 4096,
+     .samples = 160000,
+     .depth = 64},
+    {.height = 224, .width = 224, .channels = 3, .sequence = 16000, .other = 256},
+    /* The first axis may be no batch after all. */
+    {.height = 224, .width = 224, .channels = 3, .sequence = 128, .other = 256, .batch = 2},
+    {.height = 32, .width = 32, .channels = 3, .sequence = 16, .other = 16, .batch = 16},
+    {.height = 32, .width = 32, .channels = 3, .sequence = 16, .other = 16, .batch = 512},
 };
+
+size_t im_inputs_candidate_count(void) {
+    return G_N_ELEMENTS(candidates);
+}
+
+static int64_t or_usual(int64_t size, int64_t usual) {
+    return size ? size : usual;
+}
 
 static int64_t default_size(const struct im_inputs *inputs, const struct sizes *sizes,
                             enum im_axis_role role) {
@@ -38,17 +76,17 @@ static int64_t default_size(const struct im_inputs *inputs, const struct sizes *
         return role == IM_AXIS_BATCH ? inputs->batch : known;
     switch (role) {
     case IM_AXIS_BATCH:
-        return 1;
+        return or_usual(sizes->batch, 1);
     case IM_AXIS_CHANNELS:
         return sizes->channels;
     case IM_AXIS_DEPTH:
-        return VOLUME_DEPTH;
+        return or_usual(sizes->depth, VOLUME_DEPTH);
     case IM_AXIS_HEIGHT:
         return sizes->height;
     case IM_AXIS_WIDTH:
         return sizes->width;
     case IM_AXIS_CACHE:
-        return total > sequence ? total - sequence : CACHED_TOKENS;
+        return total > sequence ? total - sequence : or_usual(sizes->cache, CACHED_TOKENS);
     case IM_AXIS_SEQUENCE: /* With a cache, the usual job is to decode one token. */
         return cache >= 0 && total > cache ? total - cache : cache > 0 ? 1 : sizes->sequence;
     case IM_AXIS_TOTAL:
@@ -56,7 +94,9 @@ static int64_t default_size(const struct im_inputs *inputs, const struct sizes *
     case IM_AXIS_ENCODER:
         return sizes->sequence;
     case IM_AXIS_SAMPLES:
-        return SOUND_SAMPLES;
+        return or_usual(sizes->samples, SOUND_SAMPLES);
+    case IM_AXIS_ELEMENTS:
+        return SEQUENCE_ELEMENTS;
     default:
         return sizes->other;
     }
@@ -84,7 +124,7 @@ static void fill_open(struct im_inputs *inputs, const struct sizes *sizes) {
     static const enum im_axis_role order[IM_AXIS_ROLE_COUNT] = {
         IM_AXIS_BATCH, IM_AXIS_CHANNELS, IM_AXIS_DEPTH,    IM_AXIS_HEIGHT,
         IM_AXIS_WIDTH, IM_AXIS_CACHE,    IM_AXIS_SEQUENCE, IM_AXIS_ENCODER,
-        IM_AXIS_TOTAL, IM_AXIS_SAMPLES,  IM_AXIS_OTHER,
+        IM_AXIS_TOTAL, IM_AXIS_SAMPLES,  IM_AXIS_ELEMENTS, IM_AXIS_OTHER,
     };
 
     for (size_t i = 0; i < inputs->count; i++) {
@@ -130,6 +170,7 @@ static bool mark_open(struct im_inputs *inputs) {
     for (size_t i = 0; i < inputs->count; i++) {
         struct im_input *input = &inputs->items[i];
 
+        input->defaulted = false;
         for (int a = 0; a < input->tensor->shape.rank; a++) {
             input->plan->axes[a].defaulted = input->tensor->shape.dims[a] < 0;
             input->defaulted |= input->plan->axes[a].defaulted;
@@ -139,33 +180,79 @@ static bool mark_open(struct im_inputs *inputs) {
     return any;
 }
 
-static bool try_picture_size(struct im_inputs *inputs) {
-    for (size_t i = 0; i < inputs->count; i++) {
-        const struct im_input_plan *plan = inputs->items[i].plan;
+/* ONNX allows a reflection that is longer than its axis, but ONNX Runtime refuses it. */
+static bool reflections_fit(const struct im_graph *graph) {
+    for (size_t i = 0; i < graph->layer_count; i++) {
+        const struct im_layer *layer = graph->layers[i];
+        const struct im_tensor *data = im_layer_input(layer, 0), *pads = im_layer_input(layer, 1);
+
+        if (strcmp(layer->op, "Pad") != 0 || !data || !pads || !pads->integers ||
+            strcmp(im_layer_text(layer, "mode", ""), "reflect") != 0 ||
+            im_shape_elements(&pads->shape) != 2 * (int64_t)data->shape.rank)
+            continue;
+        for (int p = 0; p < 2 * data->shape.rank; p++) {
+            int64_t size = data->shape.dims[p % data->shape.rank];
+
+            if (size > 0 && pads->integers[p] >= size)
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool try_sizes(struct im_inputs *inputs, const struct sizes *sizes) {
+    struct im_error ignored = {0};
+
+    fill_open(inputs, sizes);
+    return im_inputs_infer(inputs, &ignored);
+}
+
+static bool try_picture_size(struct im_inputs *inputs, size_t set) {
+    for (const struct im_input *input = inputs->items; input < inputs->items + inputs->count;
+         input++) {
+        struct im_input_plan *plan = input->plan;
         struct sizes sizes = candidates[0];
         struct im_error ignored = {0};
 
-        if (plan->pictures && inputs->items[i].defaulted &&
-            im_image_size(plan->files.items[0], &sizes.width, &sizes.height, &ignored)) {
-            fill_open(inputs, &sizes);
-            return im_graph_infer(inputs->graph, &ignored);
-        }
+        if (!plan->pictures || (!plan->axes[im_input_axis(input, IM_AXIS_HEIGHT)].defaulted &&
+                                !plan->axes[im_input_axis(input, IM_AXIS_WIDTH)].defaulted))
+            continue;
+        /* If the model refuses the first picture's size, all pictures take the default. */
+        if (set > 0 && !plan->sized_by_picture)
+            return false;
+        bool fits = inputs->search->first == 0 &&
+                    im_image_size(im_input_source(input, set * plan->samples_per_set)->path,
+                                  &sizes.width, &sizes.height, &ignored) &&
+                    try_sizes(inputs, &sizes);
+
+        if (set == 0)
+            plan->sized_by_picture = fits;
+        return fits;
     }
     return false;
 }
 
-static bool fill_and_infer(struct im_inputs *inputs, struct im_error *err) {
-    if (try_picture_size(inputs))
-        return true;
-    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
-        struct im_error ignored = {0};
+static bool fill_and_infer(struct im_inputs *inputs, size_t set, struct im_error *err) {
+    struct im_size_search *search = inputs->search;
+    size_t count = G_N_ELEMENTS(candidates), accepted = count, i = search->first;
 
-        fill_open(inputs, &candidates[i]);
-        if (im_graph_infer(inputs->graph, &ignored))
-            return true;
+    if (try_picture_size(inputs, set))
+        return true;
+    for (; i < count; i++) {
+        if (!try_sizes(inputs, &candidates[i]))
+            continue;
+        accepted = MIN(accepted, i);
+        if (reflections_fit(inputs->graph))
+            break;
     }
-    fill_open(inputs, &candidates[0]);
-    return im_graph_infer(inputs->graph, err);
+    size_t chosen = i < count ? i : accepted < count ? accepted : search->first;
+
+    if (set == 0)
+        search->chosen = chosen;
+    if (i < count)
+        return true;
+    fill_open(inputs, &candidates[chosen]);
+    return im_inputs_infer(inputs, err);
 }
 
 static bool check_size(const struct im_inputs *inputs, const struct im_input *input,
@@ -177,8 +264,8 @@ static bool check_size(const struct im_inputs *inputs, const struct im_input *in
 
     if (tensor->shape.rank < 0 && tensor->type == IM_DTYPE_UNKNOWN)
         return im_fail(err, IM_ERR_FILE,
-                       "input '%s' is a sequence, a map or of another type that infermeter cannot "
-                       "fill\nExport the model with tensors as its inputs.",
+                       "input '%s' is of a type that infermeter cannot fill, such as a sequence of "
+                       "maps\nExport the model with tensors as its inputs.",
                        tensor->name);
     if (tensor->shape.rank < 0)
         return im_fail(err, IM_ERR_USAGE,
@@ -204,18 +291,19 @@ static bool check_sizes(const struct im_inputs *inputs, struct im_error *err) {
 }
 
 /* A name that stands for two sizes is left out: a runtime would force one of them on both. */
-static void list_named(struct im_inputs *inputs) {
+void im_inputs_list_named(struct im_inputs *inputs) {
     g_autoptr(GHashTable) sizes = g_hash_table_new(g_str_hash, g_str_equal);
 
+    inputs->dims = (struct im_strings){0};
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < inputs->count; i++) {
-            struct im_shape *shape = &inputs->items[i].tensor->shape;
+            struct im_shape *shape = &inputs->items[i].common_shape;
 
             for (int a = 0; a < shape->rank; a++) {
                 char *name = (char *)inputs->items[i].plan->axes[a].name;
                 gpointer size = NULL;
 
-                if (!name || shape->dims[a] < 0)
+                if (!name)
                     continue;
                 bool seen = g_hash_table_lookup_extended(sizes, name, NULL, &size);
 
@@ -224,12 +312,51 @@ static void list_named(struct im_inputs *inputs) {
 
                     im_strings_add(&inputs->dims, inputs->arena, pair);
                 }
-                if (pass == 1 || (size && *(int64_t *)size != shape->dims[a]))
+                if (pass == 1 || shape->dims[a] < 0 || (size && *(int64_t *)size != shape->dims[a]))
                     g_hash_table_insert(sizes, name, NULL);
                 else if (!seen)
                     g_hash_table_insert(sizes, name, &shape->dims[a]);
             }
         }
+    }
+}
+
+/* Whether the user, a file or the batch of another input gave this role its size. */
+static bool follows_another(const struct im_inputs *inputs, const struct im_input *input,
+                            enum im_axis_role role) {
+    for (const struct im_input *other = inputs->items; other < inputs->items + inputs->count;
+         other++) {
+        int axis = im_input_axis(other, role);
+
+        if (other == input || axis < 0)
+            continue;
+        if (role == IM_AXIS_BATCH
+                ? other->tensor->shape.rank > 1
+                : !other->plan->axes[axis].defaulted && other->plan->stated.dims[axis] < 0)
+            return true;
+    }
+    return false;
+}
+
+/* A batch of 1 is what anyone expects, and a size that follows from the user's own is no guess. */
+static bool guess_matters(const struct im_inputs *inputs, const struct im_input *input, int a) {
+    const struct im_input_axis *axis = &input->plan->axes[a];
+    int64_t size = input->tensor->shape.dims[a];
+
+    if (!axis->defaulted || (axis->high > 0 && axis->low == axis->high))
+        return false;
+    switch (axis->role) {
+    case IM_AXIS_BATCH:
+        if (size != 1 && size != inputs->search->given_batch)
+            return true;
+        return input->tensor->shape.rank == 1 && !im_name_has(axis->name, "batch") &&
+               !input->plan->sources->len && !follows_another(inputs, input, IM_AXIS_BATCH);
+    case IM_AXIS_CHANNELS:
+        return !input->plan->pictures;
+    case IM_AXIS_OTHER:
+        return true;
+    default:
+        return !input->plan->sized_by_picture && !follows_another(inputs, input, axis->role);
     }
 }
 
@@ -240,17 +367,20 @@ static void note_defaults(struct im_inputs *inputs) {
 
     for (size_t i = 0; i < inputs->count; i++) {
         const struct im_input *input = &inputs->items[i];
+        bool guessed = false;
 
-        if (!input->defaulted || ++count > NOTED_INPUTS)
-            continue;
-        g_string_append_printf(shapes, "%s%s%s", shapes->len ? "," : "", input->tensor->name,
-                               im_inputs_shape_text(inputs, &input->tensor->shape));
-        for (int a = input->tensor->shape.rank; a-- > 0 && !dim;) {
-            if (input->plan->axes[a].defaulted && input->plan->axes[a].name)
+        for (int a = input->tensor->shape.rank; a-- > 0;) {
+            if (!guess_matters(inputs, input, a))
+                continue;
+            guessed = true;
+            if (!dim && input->plan->axes[a].name)
                 dim = g_strdup_printf(" or --dim %s=N", input->plan->axes[a].name);
         }
+        if (guessed && ++count <= NOTED_INPUTS)
+            g_string_append_printf(shapes, "%s%s%s", shapes->len ? "," : "", input->tensor->name,
+                                   im_inputs_shape_text(inputs, &input->tensor->shape));
     }
-    if (count)
+    if (count && !inputs->search->silent)
         im_inputs_note(inputs, "open dimensions take defaults: %s%s; set them with --shape%s",
                        shapes->str, count > NOTED_INPUTS ? ",..." : "", dim ? dim : "");
 }
@@ -275,31 +405,22 @@ static bool blame_shapes(const struct im_inputs *inputs, struct im_error *err) {
                           "model's own.");
 }
 
-bool im_inputs_settle_shapes(struct im_inputs *inputs, enum im_open_dims open_dims,
-                             struct im_error *err) {
+bool im_inputs_settle_shapes(struct im_inputs *inputs, size_t set, struct im_error *err) {
+    bool fill = inputs->search->open_dims != IM_DIMS_KEEP_OPEN;
+
     im_inputs_share_named(inputs);
-    inputs->batch = find_batch(inputs);
-    bool open = open_dims == IM_DIMS_FILL && mark_open(inputs);
+    inputs->batch = inputs->search->given_batch = find_batch(inputs);
+    bool open = fill && mark_open(inputs);
 
     if (open)
         fill_open(inputs, &candidates[0]);
-    if (open_dims == IM_DIMS_FILL && !check_sizes(inputs, err))
+    if (fill && !check_sizes(inputs, err))
         return false;
-    if (!(open ? fill_and_infer(inputs, err) : im_graph_infer(inputs->graph, err)))
+    if (!(open ? fill_and_infer(inputs, set, err) : im_inputs_infer(inputs, err)))
         return blame_shapes(inputs, err);
     if (open && !check_sizes(inputs, err))
         return false;
-    for (size_t i = 0; i < inputs->count; i++) {
-        struct im_input *input = &inputs->items[i];
-
-        /* A TFLite input may start with a size and still be open, which OpenVINO must be told. */
-        const struct im_shape *in_file = input->tensor->stated_shape;
-
-        input->reshaped = !im_shape_equal(&input->tensor->shape, &input->plan->stated) ||
-                          (in_file && im_shape_elements(in_file) < 0);
-    }
     inputs->batch = MAX(find_batch(inputs), 1);
-    list_named(inputs);
     note_defaults(inputs);
     return true;
 }

@@ -4,88 +4,163 @@
 #include <stb/stb_image_resize.h>
 #include <stdlib.h>
 #include <string.h>
+#include <webp/decode.h>
 
+#include "inputs/image_chunks.h"
 #include "protocol/buf.h"
 #include "util/file.h"
 
-enum { MAX_PIXELS = 1 << 27, BMP_HEADER_BYTES = 34 };
+enum { MAX_PIXELS = 1 << 27, RGBA = 4 };
+enum { BMP_PIXELS_AT = 10, BMP_INFO_AT = 14, BMP_HEADER_BYTES = 34 };
+enum { BMP_OLD_INFO_BYTES = 12, BMP_OLD_DEPTH_AT = 24, BMP_DEPTH_AT = 28 };
 
-static bool starts_with(const uint8_t *bytes, size_t size, const char *magic) {
-    return size >= strlen(magic) && memcmp(bytes, magic, strlen(magic)) == 0;
+/* EXIF's orientations: how the stored pixels must be moved to be shown. */
+static const struct turn {
+    bool transposed, mirrored, upside_down; /* the last two of the stored picture */
+} turns[] = {
+    [2] = {.mirrored = true},
+    [3] = {.mirrored = true, .upside_down = true},
+    [4] = {.upside_down = true},
+    [5] = {.transposed = true},
+    [6] = {.transposed = true, .upside_down = true},
+    [7] = {.transposed = true, .mirrored = true, .upside_down = true},
+    [8] = {.transposed = true, .mirrored = true},
+};
+
+struct header {
+    enum im_image_format format;
+    int64_t width, height; /* as stored */
+    struct turn turn;
+};
+
+bool im_image_recognise(GBytes *file) {
+    return im_image_format(g_bytes_get_data(file, NULL), g_bytes_get_size(file)) !=
+           IM_IMAGE_UNKNOWN;
 }
 
-bool im_image_recognise(const uint8_t *bytes, size_t size) {
-    return starts_with(bytes, size, "BM") || starts_with(bytes, size, "\x89PNG") ||
-           starts_with(bytes, size, "\xff\xd8\xff");
-}
+/* stb fills what a cut BMP lacks with black, and reports success. */
+static bool is_whole_bmp(const uint8_t *bytes, size_t size, const struct header *header) {
+    if (size < BMP_HEADER_BYTES)
+        return false;
+    bool old = im_read_le(bytes + BMP_INFO_AT, 4) == BMP_OLD_INFO_BYTES;
+    uint64_t row_bits =
+        (uint64_t)header->width * im_read_le(bytes + (old ? BMP_OLD_DEPTH_AT : BMP_DEPTH_AT), 2);
 
-/* stb fills what a cut BMP or JPEG lacks with black or grey, and reports success. */
-static bool is_whole(const uint8_t *bytes, size_t size, int64_t width, int64_t height) {
-    if (starts_with(bytes, size, "BM")) {
-        if (size < BMP_HEADER_BYTES)
-            return false;
-        bool old_header = im_read_le(bytes + 14, 4) == 12;
-        uint64_t row_bits = (uint64_t)width * im_read_le(bytes + (old_header ? 24 : 28), 2);
-
-        return im_read_le(bytes + 10, 4) + (row_bits + 31) / 32 * 4 * (uint64_t)(height - 1) +
-                   (row_bits + 7) / 8 <=
-               size;
-    }
-    if (bytes[0] != 0xff)
-        return true;
-    for (size_t i = size - 1; i > 0; i--) { /* The end marker must follow the last scan. */
-        if (bytes[i - 1] == 0xff && (bytes[i] == 0xd9 || bytes[i] == 0xda))
-            return bytes[i] == 0xd9;
-    }
-    return false;
+    return im_read_le(bytes + BMP_PIXELS_AT, 4) +
+               (row_bits + 31) / 32 * 4 * (uint64_t)(header->height - 1) + (row_bits + 7) / 8 <=
+           size;
 }
 
 static bool fail_image(const char *path, const char *cause, struct im_error *err) {
     return im_fail(err, IM_ERR_FILE, "cannot read the image %s: %s", path, cause);
 }
 
-static bool measure(GBytes *file, const char *path, int64_t *width, int64_t *height,
-                    struct im_error *err) {
+static bool read_header(GBytes *file, const char *path, struct header *header,
+                        struct im_error *err) {
     size_t size;
     const uint8_t *bytes = g_bytes_get_data(file, &size);
     int columns, rows, channels;
 
-    if (!im_image_recognise(bytes, size))
-        return fail_image(path, "it is not a BMP, PNG or JPEG file", err);
-    if (size > INT_MAX || !stbi_info_from_memory(bytes, (int)size, &columns, &rows, &channels))
+    header->format = im_image_format(bytes, size);
+    if (header->format == IM_IMAGE_UNKNOWN)
+        return fail_image(path, "it is not a BMP, PNG, JPEG or WebP file", err);
+    if (size > INT_MAX ||
+        !(header->format == IM_IMAGE_WEBP
+              ? WebPGetInfo(bytes, size, &columns, &rows)
+              : stbi_info_from_memory(bytes, (int)size, &columns, &rows, &channels)))
         return fail_image(path, "its header is damaged, or its compression is not supported", err);
-    *width = columns;
-    *height = llabs(rows); /* negative in a top-down BMP */
-    if (*width <= 0 || *height == 0 || *width * *height > MAX_PIXELS)
+    header->width = columns;
+    header->height = llabs(rows); /* negative in a top-down BMP */
+    if (header->width <= 0 || header->height == 0 || header->width * header->height > MAX_PIXELS)
         return fail_image(path, "it is empty, or above the limit of 2^27 pixels", err);
-    return is_whole(bytes, size, *width, *height) || fail_image(path, "it is cut short", err);
+    struct im_image_chunks chunks = im_image_read_chunks(bytes, size);
+
+    header->turn = turns[chunks.orientation < G_N_ELEMENTS(turns) ? chunks.orientation : 0];
+    return (header->format == IM_IMAGE_BMP ? is_whole_bmp(bytes, size, header) : !chunks.cut) ||
+           fail_image(path, "it is cut short", err);
 }
 
 bool im_image_size(const char *path, int64_t *width, int64_t *height, struct im_error *err) {
     g_autoptr(GBytes) file = im_file_map(path, err);
+    struct header header;
 
-    return file && measure(file, path, width, height, err);
+    if (!file || !read_header(file, path, &header, err))
+        return false;
+    *width = header.turn.transposed ? header.height : header.width;
+    *height = header.turn.transposed ? header.width : header.height;
+    return true;
 }
 
-struct im_image *im_image_open(const char *path, int64_t channels, struct im_error *err) {
-    g_autoptr(GBytes) file = im_file_map(path, err);
-    g_autoptr(im_image) image = g_new0(struct im_image, 1);
-    int width, height, stored_channels;
+/* libwebp gives no grey, so that is made with stb's weights. */
+static uint8_t *decode_webp(GBytes *file, const struct im_image *image) {
+    size_t count = (size_t)(image->width * image->height),
+           step = image->channels == RGBA ? RGBA : 3;
+    g_autofree uint8_t *pixels = g_malloc(count * step);
 
-    if (!file || !measure(file, path, &image->width, &image->height, err))
+    if (!(step == RGBA ? WebPDecodeRGBAInto
+                       : WebPDecodeRGBInto)(g_bytes_get_data(file, NULL), g_bytes_get_size(file),
+                                            pixels, count * step, (int)image->width * (int)step))
         return NULL;
-    image->pixels = stbi_load_from_memory(g_bytes_get_data(file, NULL), (int)g_bytes_get_size(file),
-                                          &width, &height, &stored_channels, (int)channels);
+    for (size_t i = 0; image->channels == 1 && i < count; i++)
+        pixels[i] =
+            (uint8_t)((77 * pixels[3 * i] + 150 * pixels[3 * i + 1] + 29 * pixels[3 * i + 2]) >> 8);
+    return g_steal_pointer(&pixels);
+}
+
+static void apply_turn(struct im_image *image, struct turn turn) {
+    if (!turn.transposed && !turn.mirrored && !turn.upside_down)
+        return;
+    struct im_image stored = *image;
+
+    image->width = turn.transposed ? stored.height : stored.width;
+    image->height = turn.transposed ? stored.width : stored.height;
+    image->pixels = g_malloc((size_t)(image->width * image->height * image->channels));
+    for (int64_t y = 0; y < stored.height; y++) {
+        for (int64_t x = 0; x < stored.width; x++) {
+            int64_t across = turn.mirrored ? stored.width - 1 - x : x;
+            int64_t down = turn.upside_down ? stored.height - 1 - y : y;
+            int64_t place =
+                turn.transposed ? across * image->width + down : down * image->width + across;
+
+            memcpy(image->pixels + place * image->channels,
+                   stored.pixels + (y * stored.width + x) * image->channels,
+                   (size_t)image->channels);
+        }
+    }
+    g_free(stored.pixels);
+}
+
+struct im_image *im_image_decode(GBytes *file, const char *path, int64_t channels,
+                                 struct im_error *err) {
+    g_autoptr(im_image) image = g_new0(struct im_image, 1);
+    struct header header;
+
+    if (!read_header(file, path, &header, err))
+        return NULL;
+    int width = (int)header.width, height = (int)header.height, stored_channels;
+    bool webp = header.format == IM_IMAGE_WEBP;
+
+    *image = (struct im_image){.width = width, .height = height, .channels = channels};
+    image->pixels =
+        webp ? decode_webp(file, image)
+             : stbi_load_from_memory(g_bytes_get_data(file, NULL), (int)g_bytes_get_size(file),
+                                     &width, &height, &stored_channels, (int)channels);
     if (!image->pixels) {
-        const char *cause = stbi_failure_reason();
+        const char *cause = webp ? "it is cut short, damaged or animated" : stbi_failure_reason();
 
         fail_image(path, cause && *cause ? cause : "it is damaged", err);
         return NULL;
     }
     image->width = width;
     image->height = height;
-    image->channels = channels;
+    apply_turn(image, header.turn);
     return g_steal_pointer(&image);
+}
+
+struct im_image *im_image_open(const char *path, int64_t channels, struct im_error *err) {
+    g_autoptr(GBytes) file = im_file_map(path, err);
+
+    return file ? im_image_decode(file, path, channels, err) : NULL;
 }
 
 void im_image_free(struct im_image *image) {

@@ -1,4 +1,4 @@
-/* BMP, PNG and JPEG pictures. Errors name the file. */
+/* BMP, PNG, JPEG and WebP pictures, turned as a viewer shows them. Errors name the file. */
 #ifndef IM_INPUTS_IMAGE_H
 #define IM_INPUTS_IMAGE_H
 
@@ -13,10 +13,13 @@ struct im_image {
 
 enum im_resize { IM_RESIZE_LINEAR, IM_RESIZE_NEAREST };
 
-bool im_image_recognise(const uint8_t *bytes, size_t size);
+bool im_image_recognise(GBytes *file);
 bool im_image_size(const char *path, int64_t *width, int64_t *height, struct im_error *err);
 /* `channels` is 1, 3 or 4. */
 struct im_image *im_image_open(const char *path, int64_t channels, struct im_error *err);
+/* The same for a file's bytes. */
+struct im_image *im_image_decode(GBytes *file, const char *path, int64_t channels,
+                                 struct im_error *err);
 void im_image_free(struct im_image *image);
 IM_DEFINE_AUTOPTR(im_image, im_image_free)
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "graph/values.h"
 #include "inputs/plan.h"
 #include "util/text.h"
 
@@ -14,6 +13,10 @@ static void start_input(struct im_inputs *inputs, struct im_input *input,
 
     input->tensor = tensor;
     input->plan = plan;
+    im_input_open_container(inputs, input);
+    tensor = input->tensor;
+    plan->sources = g_array_new(FALSE, FALSE, sizeof(struct im_source));
+    plan->samples_per_set = 1;
     plan->stated = tensor->shape;
     for (int a = 0; a < IM_MAX_RANK; a++) {
         const char *name =
@@ -29,47 +32,58 @@ static void start_input(struct im_inputs *inputs, struct im_input *input,
         plan->scale[c] = 1;
 }
 
-/* A flag or a count that is always the same decides branches and loops, and so their MACs. */
-static bool infer_with_values(struct im_inputs *inputs, struct im_error *err) {
-    g_autoptr(GPtrArray) fixed = g_ptr_array_new();
-    struct im_error contradiction = {0};
+void im_inputs_adopt_ports(struct im_graph *graph, const struct im_port *ports, size_t count) {
+    g_assert(graph->opaque);
+    graph->inputs = im_arena_array(graph->arena, count, sizeof(struct im_tensor *));
+    graph->input_count = count;
+    for (size_t i = 0; i < count; i++) {
+        struct im_tensor *tensor = im_arena_alloc(graph->arena, sizeof *tensor);
 
-    for (size_t i = 0; i < inputs->count; i++) {
-        struct im_tensor *tensor = inputs->items[i].tensor;
-        const struct im_recipe *recipe = &inputs->items[i].plan->recipe;
-        bool whole = tensor->type == IM_DTYPE_BOOL || im_dtype_is_integer(tensor->type);
-
-        if (whole && recipe->list_count == 1 && im_shape_elements(&tensor->shape) == 1) {
-            im_values_fill(tensor, im_value_integer((int64_t)recipe->list[0]));
-            g_ptr_array_add(fixed, tensor);
-        }
+        *tensor = (struct im_tensor){
+            .name = im_arena_strdup(graph->arena, ports[i].name),
+            .type = ports[i].type,
+            .shape = ports[i].shape,
+            .dim_names = im_arena_array(graph->arena, IM_MAX_RANK, sizeof(char *)),
+            .graph = graph,
+        };
+        for (int a = 0; ports[i].dim_names && a < tensor->shape.rank; a++)
+            tensor->dim_names[a] = im_arena_strdup(graph->arena, ports[i].dim_names[a]);
+        graph->inputs[i] = tensor;
     }
-    if (!fixed->len || im_graph_infer(inputs->graph, &contradiction))
-        return true;
-    /* Whether the values are valid is for the runtime to say. */
-    for (size_t i = 0; i < fixed->len; i++)
-        ((struct im_tensor *)fixed->pdata[i])->integers = NULL;
-    return im_graph_infer(inputs->graph, err);
 }
 
-static bool make_plan(struct im_inputs *inputs, enum im_open_dims open_dims, struct im_error *err) {
-    if (!im_inputs_apply_shapes(inputs, err) || !im_inputs_assign_files(inputs, err))
-        return false;
-    for (size_t i = 0; i < inputs->count; i++) {
-        bool had_rank = inputs->items[i].tensor->shape.rank >= 0;
+bool im_inputs_infer(struct im_inputs *inputs, struct im_error *err) {
+    return inputs->graph->opaque || im_graph_infer(inputs->graph, err);
+}
 
-        if (!im_input_shape_from_array(&inputs->items[i], err))
-            return false;
-        if (!had_rank)
-            im_input_assign_roles(inputs, &inputs->items[i]);
+static bool check_plain(const struct im_inputs *inputs, struct im_error *err) {
+    for (const struct im_input *input = inputs->items; input < inputs->items + inputs->count;
+         input++) {
+        if (input->container)
+            return im_fail(err, IM_ERR_FILE,
+                           "input '%s' is a sequence or a map, which infermeter cannot pass to a "
+                           "runtime\nExport the model with tensors as its inputs.",
+                           input->tensor->name);
+        if (!im_shape_equal(&input->common_shape, &input->tensor->shape))
+            return im_fail(err, IM_ERR_USAGE,
+                           "the shape of '%s' differs between the sets of inputs; measure each "
+                           "shape in a run of its own",
+                           input->tensor->name);
     }
-    if (!im_inputs_settle_shapes(inputs, open_dims, err) || !im_inputs_apply_fills(inputs, err))
+    return true;
+}
+
+static bool make_plan(struct im_inputs *inputs, struct im_error *err) {
+    if (!im_inputs_apply_shapes(inputs, err))
         return false;
-    if (open_dims == IM_DIMS_KEEP_OPEN)
-        return true;
-    im_inputs_count_sets(inputs);
-    return im_inputs_choose_recipes(inputs, err) &&
-           (inputs->graph->macs_complete || infer_with_values(inputs, err));
+    for (size_t i = 0; i < inputs->count; i++)
+        inputs->items[i].plan->given = inputs->items[i].tensor->shape;
+    if (!im_inputs_assign_files(inputs, err) || !im_pictures_apply_options(inputs, err) ||
+        !im_inputs_count_samples(inputs, err))
+        return false;
+    inputs->search->notes_before = inputs->notes.count;
+    return im_inputs_plan_sets(inputs, err) &&
+           (inputs->search->open_dims != IM_DIMS_FILL || check_plain(inputs, err));
 }
 
 struct im_inputs *im_inputs_plan(struct im_graph *graph, const struct im_settings *settings,
@@ -83,25 +97,82 @@ struct im_inputs *im_inputs_plan(struct im_graph *graph, const struct im_setting
         .settings = settings,
         .items = im_arena_array(arena, graph->input_count, sizeof(struct im_input)),
         .count = graph->input_count,
-        .set_count = 1,
+        .search = im_arena_alloc(arena, sizeof(struct im_size_search)),
     };
+    inputs->search->open_dims = open_dims;
     for (size_t i = 0; i < inputs->count; i++)
         start_input(inputs, &inputs->items[i], graph->inputs[i]);
-    return make_plan(inputs, open_dims, err) ? g_steal_pointer(&inputs) : NULL;
+    return make_plan(inputs, err) ? g_steal_pointer(&inputs) : NULL;
+}
+
+/* False if the first set had these shapes before. */
+static bool remember_shapes(struct im_inputs *inputs) {
+    struct im_strings *tried = &inputs->search->tried;
+    IM_AUTO_BUF shapes = {0};
+
+    for (size_t i = 0; i < inputs->count; i++)
+        im_shape_print(&inputs->items[i].tensor->shape, &shapes);
+    if (tried->count && g_strv_contains(tried->items, im_buf_text(&shapes)))
+        return false;
+    im_strings_add(tried, inputs->arena, im_buf_text(&shapes));
+    return true;
+}
+
+static bool plan_from(struct im_inputs *inputs, size_t candidate) {
+    struct im_error ignored = {0};
+
+    inputs->search->first = inputs->search->chosen = candidate;
+    inputs->search->silent = false;
+    inputs->notes.count = inputs->search->notes_before;
+    return im_inputs_plan_sets(inputs, &ignored);
+}
+
+bool im_inputs_try_other_sizes(struct im_inputs *inputs) {
+    bool any_default = false;
+
+    for (size_t i = 0; i < inputs->count; i++)
+        any_default |= inputs->items[i].defaulted;
+    if (!any_default)
+        return false;
+    remember_shapes(inputs);
+    for (size_t next = inputs->search->chosen + 1; next < im_inputs_candidate_count();
+         next = MAX(next, inputs->search->chosen) + 1) {
+        if (plan_from(inputs, next) && remember_shapes(inputs))
+            return true;
+    }
+    plan_from(inputs, 0);
+    inputs->search->chosen = im_inputs_candidate_count();
+    return false;
 }
 
 void im_inputs_free(struct im_inputs *inputs) {
-    if (inputs)
-        im_arena_free(inputs->arena);
+    if (!inputs)
+        return;
+    for (size_t i = 0; i < inputs->count; i++) {
+        g_array_unref(inputs->items[i].plan->sources);
+        im_array_clear(&inputs->items[i].plan->latest);
+    }
+    im_arena_free(inputs->arena);
+}
+
+const struct im_shape *im_inputs_shape(const struct im_inputs *inputs, const struct im_input *input,
+                                       size_t set) {
+    return &inputs->sets[set].shapes[input - inputs->items];
+}
+
+const char *im_inputs_set_name(const struct im_inputs *inputs, size_t set) {
+    return inputs->sets[set % inputs->set_count].name;
 }
 
 GBytes *im_inputs_bytes(const struct im_inputs *inputs, const struct im_input *input, size_t set,
                         enum im_dtype type, struct im_error *err) {
-    g_assert(im_shape_elements(&input->tensor->shape) >= 0);
+    const struct im_shape *shape = im_inputs_shape(inputs, input, set);
+
+    g_assert(set < inputs->set_count && im_shape_elements(shape) >= 0);
     if (type == IM_DTYPE_UNKNOWN)
         type = input->tensor->type;
-    return input->plan->files.count ? im_input_load(inputs, input, set, type, err)
-                                    : im_input_generate(inputs, input, type, err);
+    return input->plan->sources->len ? im_input_load(inputs, input, set, shape, type, err)
+                                     : im_input_generate(inputs, input, set, type, err);
 }
 
 const char *im_input_describe(const struct im_input *input) {
@@ -114,7 +185,7 @@ static bool is_guess(const struct im_input *input) {
     bool like_a_setting =
         input->tensor->type == IM_DTYPE_STRING || im_shape_elements(&input->tensor->shape) == 1;
 
-    return plan->recipe.guessed || (like_a_setting && !plan->filled && !plan->files.count);
+    return plan->recipe.guessed || (like_a_setting && input->generated && !plan->recipe.required);
 }
 
 void im_inputs_advise(const struct im_inputs *inputs, struct im_error *err) {

@@ -1,299 +1,162 @@
-/* A tensor's bytes from pictures, a .npy array or a raw file. */
+/* A tensor's bytes from an array, a sound or a raw file. */
 #include <math.h>
 #include <string.h>
 
 #include "inputs/elements.h"
-#include "inputs/image.h"
-#include "inputs/npy.h"
 #include "inputs/plan.h"
-#include "util/file.h"
 
-struct destination {
-    const struct im_inputs *inputs;
-    const struct im_input *input;
-    enum im_dtype type;
-    size_t count;
-    uint8_t *bytes;
-};
+enum { INT16_FULL_SCALE = 32768 };
 
-static int64_t size_of(const struct im_input *input, enum im_axis_role role) {
-    int axis = im_input_axis(input, role);
-
-    return axis < 0 ? 1 : input->tensor->shape.dims[axis];
-}
-
-static int64_t stride_of(const struct im_input *input, enum im_axis_role role) {
+int64_t im_shape_stride(const struct im_shape *shape, int axis) {
     int64_t stride = 1;
 
-    for (int a = input->tensor->shape.rank - 1; a > im_input_axis(input, role); a--)
-        stride *= input->tensor->shape.dims[a];
+    for (int a = shape->rank - 1; a > axis; a--)
+        stride *= shape->dims[a];
     return stride;
 }
 
-static bool is_quantized(const struct destination *to) {
+static bool is_quantized(const struct im_destination *to) {
     return to->input->tensor->scale > 0 && im_dtype_is_integer(to->type);
 }
 
-static double quantize(const struct destination *to, double real) {
-    return real / to->input->tensor->scale + (double)to->input->tensor->zero_point;
+double im_destination_quantize(const struct im_destination *to, double real) {
+    const struct im_tensor *tensor = to->input->tensor;
+
+    return is_quantized(to) ? real / tensor->scale + (double)tensor->zero_point : real;
 }
 
-static double pixel_value(const struct destination *to, double pixel, int64_t channel) {
-    const struct im_input_plan *plan = to->input->plan;
-    double real = (pixel - plan->mean[channel]) / plan->scale[channel];
+/* The elements of an array that make one sample. One item of a batch is repeated to fill it. */
+struct part {
+    const struct im_array *array;
+    size_t first, count;
+};
 
-    if (!plan->normalized)
-        return to->type == IM_DTYPE_INT8 ? pixel - 128 : pixel;
-    return is_quantized(to) ? quantize(to, real) : real;
-}
-
-static void paint(const struct destination *to, struct im_image *image, int64_t offset) {
-    const struct im_settings *settings = to->inputs->settings;
-    const struct im_input *input = to->input;
-    bool bgr = settings->channel_order ? strcmp(settings->channel_order, "bgr") == 0
-                                       : strcmp(to->inputs->graph->format, "ir") == 0;
-    enum im_resize resize =
-        g_strcmp0(settings->resize, "nearest") == 0 ? IM_RESIZE_NEAREST : IM_RESIZE_LINEAR;
-    int64_t width = size_of(input, IM_AXIS_WIDTH), height = size_of(input, IM_AXIS_HEIGHT);
-    int64_t across = stride_of(input, IM_AXIS_WIDTH), down = stride_of(input, IM_AXIS_HEIGHT);
-    int64_t plane = stride_of(input, IM_AXIS_CHANNELS);
-
-    im_image_resize(image, resize, width, height);
-    for (int64_t y = 0; y < height; y++) {
-        for (int64_t x = 0; x < width; x++) {
-            const uint8_t *values = image->pixels + (y * width + x) * image->channels;
-
-            for (int64_t c = 0; c < image->channels; c++) {
-                double pixel = values[bgr && image->channels >= 3 && c < 3 ? 2 - c : c];
-
-                im_element_write(to->bytes, to->type,
-                                 (size_t)(offset + y * down + x * across + c * plane),
-                                 pixel_value(to, pixel, c));
-            }
-        }
-    }
-}
-
-static bool load_pictures(const struct destination *to, size_t set, struct im_error *err) {
-    const struct im_input *input = to->input;
-    const struct im_strings *files = &input->plan->files;
-    int64_t channels = im_inputs_image_channels(input), batch = size_of(input, IM_AXIS_BATCH);
-    int64_t frames = size_of(input, IM_AXIS_DEPTH);
-    g_autoptr(im_image) image = NULL;
-
-    if (batch * frames * channels * size_of(input, IM_AXIS_HEIGHT) *
-            size_of(input, IM_AXIS_WIDTH) !=
-        (int64_t)to->count)
-        return im_fail(err, IM_ERR_FILE, "images cannot fill '%s' %s; give a .npy file",
-                       input->tensor->name,
-                       im_inputs_shape_text(to->inputs, &input->tensor->shape));
-    for (int64_t item = 0; item < batch; item++) {
-        if (!image || files->count > 1) {
-            im_image_free(image);
-            image = im_image_open(files->items[(set * (size_t)batch + (size_t)item) % files->count],
-                                  channels, err);
-        }
-        if (!image)
-            return false;
-        for (int64_t frame = 0; frame < frames; frame++)
-            paint(to, image,
-                  item * stride_of(input, IM_AXIS_BATCH) + frame * stride_of(input, IM_AXIS_DEPTH));
-    }
-    return true;
-}
-
-/* The same sizes in the same order, axes of 1 aside; `skipped` is an axis of `wanted` to ignore. */
-static bool same_sizes(const struct im_shape *held, const struct im_shape *wanted, int skipped) {
-    int h = 0;
-
-    for (int w = 0; w <= wanted->rank; w++) {
-        while (h < held->rank && held->dims[h] == 1)
-            h++;
-        if (w < wanted->rank && w != skipped && wanted->dims[w] != 1 &&
-            (h == held->rank || held->dims[h++] != wanted->dims[w]))
-            return false;
-    }
-    return h == held->rank;
-}
-
-/* One item of a batch is repeated to fill it. */
-static bool copy_array(const struct destination *to, const struct im_npy *array,
-                       struct im_error *err) {
-    size_t held = (size_t)im_shape_elements(&array->shape);
+static bool copy_numbers(const struct im_destination *to, struct part part, struct im_error *err) {
+    const struct im_array *array = part.array;
     bool to_quantize = is_quantized(to) && im_dtype_is_float(array->type);
-    bool as_it_is =
-        array->type == to->type && !array->big_endian && !array->fortran_order && held == to->count;
+    bool as_it_is = array->type == to->type && !array->big_endian && !array->fortran_order &&
+                    part.count == to->count && part.first * im_dtype_bits(to->type) % 8 == 0;
+    bool convertible = im_element_supported(to->type) && im_element_supported(array->type);
     double low, high;
 
+    if (!as_it_is && !convertible)
+        return im_fail(err, IM_ERR_FILE, "its %s values cannot be converted for '%s'",
+                       im_dtype_name(array->type), to->input->tensor->name);
+    if (as_it_is) /* A double does not hold every 64-bit integer. */
+        memcpy(to->bytes, array->data + im_element_bytes(to->type, part.first),
+               im_element_bytes(to->type, to->count));
+    if (!convertible || (as_it_is && !to->input->plan->uses.checker))
+        return true;
     im_element_range(to->type, &low, &high);
     for (size_t i = 0; i < to->count; i++) {
-        double value = im_dtype_bits(array->type) < 8
-                           ? im_element_read(array->data, array->type, i % held)
-                           : im_npy_element(array, i % held);
+        double value = im_array_element(array, part.first + i % part.count);
 
         if (to_quantize)
-            value = quantize(to, value);
+            value = im_destination_quantize(to, value);
         else if (!as_it_is && !im_dtype_is_float(to->type) &&
                  (value != floor(value) || value < low || value > high))
             return im_fail(err, IM_ERR_FILE, "it holds %.15g, which the %s input '%s' cannot",
                            value, im_dtype_name(to->type), to->input->tensor->name);
         if (!im_input_check_index(to->input, value, err))
             return false;
-        im_element_write(to->bytes, to->type, i, value);
+        if (!as_it_is)
+            im_element_write(to->bytes, to->type, i, value);
     }
-    if (as_it_is) /* A double does not hold every 64-bit integer. */
-        memcpy(to->bytes, array->data, im_element_bytes(to->type, to->count));
     return true;
 }
 
-static bool load_array(const struct destination *to, const uint8_t *bytes, size_t size,
-                       struct im_error *err) {
-    const struct im_shape *wanted = &to->input->tensor->shape;
-    struct im_npy array;
-
-    if (!im_npy_parse(bytes, size, &array, err))
-        return false;
-    bool flat = array.shape.rank == 1 && array.shape.dims[0] == (int64_t)to->count;
-    bool one_item =
-        im_input_axis(to->input, IM_AXIS_BATCH) == 0 && same_sizes(&array.shape, wanted, 0);
-
-    if (!flat && !one_item && !same_sizes(&array.shape, wanted, -1))
-        return im_fail(err, IM_ERR_FILE, "its shape is %s, but '%s' takes %s",
-                       im_inputs_shape_text(to->inputs, &array.shape), to->input->tensor->name,
-                       im_inputs_shape_text(to->inputs, wanted));
-    return copy_array(to, &array, err);
-}
-
-static bool fail_size(const struct destination *to, size_t size, struct im_error *err) {
-    const struct im_tensor *tensor = to->input->tensor;
-
-    return im_fail(err, IM_ERR_FILE, "its size is %zu bytes, but '%s' (%s %s) takes %zu", size,
-                   tensor->name, im_dtype_name(to->type),
-                   im_inputs_shape_text(to->inputs, &tensor->shape),
-                   im_element_bytes(to->type, to->count));
-}
-
-/* In the type that the runtime wants, or in the one that the model file states. */
-static bool load_raw(const struct destination *to, const uint8_t *bytes, size_t size,
-                     struct im_error *err) {
-    struct im_npy array = {.type = to->type, .shape = to->input->tensor->shape, .data = bytes};
-
-    if (size != im_element_bytes(array.type, to->count))
-        array.type = to->input->tensor->type;
-    if (size != im_element_bytes(array.type, to->count) || !im_element_supported(array.type))
-        return fail_size(to, size, err);
-    return copy_array(to, &array, err);
-}
-
-static bool is_array(const char *path, GBytes *file) {
-    return im_name_has(path, ".npy$") ||
-           im_npy_recognise(g_bytes_get_data(file, NULL), g_bytes_get_size(file));
-}
-
-static bool load_file(const struct destination *to, const char *path, struct im_error *err) {
-    g_autoptr(GBytes) file = im_file_map(path, err);
-    size_t size;
-
-    if (!file)
-        return false;
-    const uint8_t *bytes = g_bytes_get_data(file, &size);
-
-    if (to->count == 0)
-        return true;
-    if (im_element_supported(to->type))
-        return (is_array(path, file) ? load_array : load_raw)(to, bytes, size, err) ||
-               im_context(err, "%s", path);
-    if (size != im_element_bytes(to->type, to->count))
-        return fail_size(to, size, err) || im_context(err, "%s", path);
-    memcpy(to->bytes, bytes, size);
-    return true;
-}
-
-/* One line of text per element. */
-static GBytes *load_lines(const char *path, size_t count, struct im_error *err) {
-    g_autofree char *text = im_file_read_text(path, 64 << 20, err);
-
-    if (!text)
-        return NULL;
-    g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", count == 1 ? 1 : -1);
-
-    if (g_strv_length(lines) != count) {
-        im_error_set(err, IM_ERR_FILE, "%s has %u lines, but the input takes %zu strings", path,
-                     g_strv_length(lines), count);
-        return NULL;
-    }
+static GBytes *copy_strings(struct part part, size_t count) {
     GString *out = g_string_new(NULL);
 
-    for (char **line = lines; *line; line++)
-        g_string_append_len(out, *line, (gssize)strlen(*line) + 1);
+    for (size_t i = 0; i < count; i++) {
+        const char *text = part.array->texts->pdata[part.first + i % part.count];
+
+        g_string_append_len(out, text, (gssize)strlen(text) + 1);
+    }
     return g_string_free_to_bytes(out);
 }
 
-GBytes *im_input_load(const struct im_inputs *inputs, const struct im_input *input, size_t set,
-                      enum im_dtype type, struct im_error *err) {
-    const struct im_input_plan *plan = input->plan;
-    const char *path = plan->files.items[set % plan->files.count];
-    size_t count = (size_t)im_shape_elements(&input->tensor->shape);
+/* Samples run from -1 to 1, or over the whole of int16. */
+static void copy_sound(const struct im_destination *to, const struct im_array *sound) {
+    size_t frames = (size_t)sound->shape.dims[0], channels = (size_t)sound->shape.dims[1];
+    int time = im_input_time_axis(to->input);
+    int apart = im_input_channel_axis(to->input, to->shape, (int64_t)channels);
+    size_t time_stride = (size_t)im_shape_stride(to->shape, time);
+    size_t channel_stride = (size_t)im_shape_stride(to->shape, apart);
+    size_t mixed = apart < 0 ? channels : 1;
+    double gain = to->type == IM_DTYPE_INT16 && !is_quantized(to) ? INT16_FULL_SCALE : 1;
 
-    if (type == IM_DTYPE_STRING)
-        return load_lines(path, count, err);
-    size_t size = im_element_bytes(type, count);
-    g_autofree uint8_t *bytes = g_malloc0(size + 1);
-    struct destination to = {inputs, input, type, count, bytes};
+    for (size_t i = 0; i < to->count; i++) {
+        size_t frame = i / time_stride % (size_t)to->shape->dims[time];
+        size_t first = frame * channels + (apart < 0 ? 0 : i / channel_stride % channels);
+        double sum = 0;
 
-    if (plan->pictures && im_element_supported(type) ? !load_pictures(&to, set, err)
-                                                     : !load_file(&to, path, err))
-        return NULL;
-    return g_bytes_new_take(g_steal_pointer(&bytes), size);
-}
-
-/* A raw file settles the one dimension that is open, the batch aside. */
-static void shape_from_size(struct im_input *input, size_t size) {
-    struct im_shape shape = input->tensor->shape;
-    int batch = im_input_axis(input, IM_AXIS_BATCH), open = -1;
-
-    for (int a = 0; a < shape.rank; a++) {
-        if (shape.dims[a] >= 0)
-            continue;
-        if (open >= 0 && open != batch)
-            return;
-        open = a;
-        shape.dims[a] = 1;
-    }
-    int64_t elements = im_shape_elements(&shape);
-    size_t step = elements > 0 ? im_element_bytes(input->tensor->type, (size_t)elements) : 0;
-
-    if (open >= 0 && step && size && size % step == 0) {
-        shape.dims[open] = (int64_t)(size / step);
-        input->tensor->shape = shape;
+        for (size_t c = 0; frame < frames && c < mixed; c++)
+            sum += im_array_element(sound, first + c);
+        im_element_write(to->bytes, to->type, i,
+                         im_destination_quantize(to, gain * sum / (double)mixed));
     }
 }
 
-bool im_input_shape_from_array(struct im_input *input, struct im_error *err) {
-    struct im_shape *shape = &input->tensor->shape;
-    struct im_npy array;
+/* In the type that the runtime wants, or in the one that the model file states. */
+static bool copy_raw(const struct im_destination *to, const struct im_array *raw,
+                     struct im_error *err) {
+    const struct im_tensor *tensor = to->input->tensor;
+    size_t size = (size_t)raw->shape.dims[0], wanted = im_element_bytes(to->type, to->count);
+    struct im_array array = {.type = size == wanted ? to->type : tensor->type, .data = raw->data};
 
-    if (!input->plan->files.count || input->plan->pictures)
-        return true;
-    const char *path = input->plan->files.items[0];
-    g_autoptr(GBytes) file = im_file_map(path, err);
+    if (size != im_element_bytes(array.type, to->count) || !size)
+        return im_fail(err, IM_ERR_FILE, "its size is %zu bytes, but '%s' (%s %s) takes %zu", size,
+                       tensor->name, to->type ? im_dtype_name(to->type) : "unknown",
+                       im_inputs_shape_text(to->inputs, to->shape), wanted);
+    return copy_numbers(to, (struct part){.array = &array, .count = to->count}, err);
+}
 
-    if (!file)
+static bool find_part(const struct im_destination *to, size_t set, struct part *part,
+                      struct im_error *err) {
+    const struct im_source *source = im_input_source(to->input, set);
+
+    if (!(part->array = im_input_read(to->input, source, err)))
         return false;
-    if (!is_array(path, file)) {
-        shape_from_size(input, g_bytes_get_size(file));
+    part->count = (size_t)im_shape_elements(&part->array->shape) / source->sample_count;
+    part->first = part->count * (set % to->input->plan->sample_count - source->first_sample);
+    if (source->kind == IM_FILE_RAW || source->kind == IM_FILE_SOUND)
+        return true;
+    return ((to->type == IM_DTYPE_STRING) == (part->array->texts != NULL) &&
+            (part->count ? to->count % part->count : to->count) == 0) ||
+           im_fail(err, IM_ERR_FILE, "%s no longer fits '%s'; did it change?", source->name,
+                   to->input->tensor->name);
+}
+
+static bool copy_part(const struct im_destination *to, const struct im_source *source,
+                      struct part part, struct im_error *err) {
+    if (to->count == 0)
+        return true;
+    if (source->kind == IM_FILE_SOUND) {
+        copy_sound(to, part.array);
         return true;
     }
-    if (!im_npy_parse(g_bytes_get_data(file, NULL), g_bytes_get_size(file), &array, err))
-        return im_context(err, "%s", path);
-    if (shape->rank < 0)
-        *shape = array.shape;
-    /* An array may leave out the batch axis. */
-    int missing = shape->rank - array.shape.rank;
+    return (source->kind == IM_FILE_RAW ? copy_raw(to, part.array, err)
+                                        : copy_numbers(to, part, err)) ||
+           im_context(err, "%s", source->name);
+}
 
-    for (int a = missing; (missing == 0 || missing == 1) && a < shape->rank; a++) {
-        if (shape->dims[a] < 0)
-            shape->dims[a] = array.shape.dims[a - missing];
+GBytes *im_input_load(const struct im_inputs *inputs, const struct im_input *input, size_t set,
+                      const struct im_shape *shape, enum im_dtype type, struct im_error *err) {
+    size_t count = (size_t)im_shape_elements(shape), size = im_element_bytes(type, count);
+    g_autofree uint8_t *bytes = g_malloc0(size + 1);
+    struct im_destination to = {inputs, input, shape, type, count, bytes};
+    struct part part = {0};
+
+    if (input->plan->pictures) {
+        if (!im_pictures_load(&to, set, err))
+            return NULL;
+    } else if (!find_part(&to, set, &part, err)) {
+        return NULL;
+    } else if (part.array->texts) {
+        return copy_strings(part, count);
+    } else if (!copy_part(&to, im_input_source(input, set), part, err)) {
+        return NULL;
     }
-    return true;
+    return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }

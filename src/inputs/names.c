@@ -36,6 +36,25 @@ static bool becomes(const struct im_tensor *input, const char *name) {
     return false;
 }
 
+/* OpenVINO also gives an input the names that it has in the bodies of a loop or a branch. */
+static bool enters_as(const struct im_tensor *input, const char *name) {
+    for (size_t c = 0; c < input->consumer_count; c++) {
+        const struct im_layer *layer = input->consumers[c];
+
+        for (size_t a = 0; a < layer->attribute_count; a++) {
+            const struct im_graph *body =
+                layer->attributes[a].kind == IM_ATTRIBUTE_GRAPH ? layer->attributes[a].graph : NULL;
+
+            for (size_t i = 0; body && i < body->input_count; i++) {
+                if (im_layer_input(layer, layer->input_count - (body->input_count - i)) == input &&
+                    strcmp(body->inputs[i]->name, name) == 0)
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
 const struct im_input *im_inputs_find(const struct im_inputs *inputs, const char *name) {
     const struct im_input *by_alias = NULL;
     const char *own;
@@ -50,7 +69,7 @@ const struct im_input *im_inputs_find(const struct im_inputs *inputs, const char
         }
     }
     for (size_t i = 0; !by_alias && i < inputs->count; i++) {
-        if (becomes(inputs->items[i].tensor, name))
+        if (becomes(inputs->graph->inputs[i], name) || enters_as(inputs->graph->inputs[i], name))
             by_alias = &inputs->items[i];
     }
     return by_alias;
@@ -115,11 +134,8 @@ bool im_inputs_each_bracket(struct im_inputs *inputs, const char *flag, const ch
                            flag, text);
         if (!input && open > at)
             return im_inputs_fail_name(inputs, flag, at, (size_t)(open - at), err);
-        if (close[1] == '[')
-            return im_fail(err, IM_ERR_USAGE,
-                           "%s: '%s' gives one input several values; measure each in a run of its "
-                           "own",
-                           flag, text);
+        while (close[1] == '[' && strchr(close + 1, ']'))
+            close = strchr(close + 1, ']');
         g_autofree char *body = g_strndup(open + 1, (size_t)(close - open - 1));
 
         if (!apply(inputs, input, g_strstrip(body), err))
@@ -161,5 +177,9 @@ void im_inputs_note(struct im_inputs *inputs, const char *format, ...) {
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    for (size_t i = 0; i < inputs->notes.count; i++) {
+        if (strcmp(inputs->notes.items[i], text) == 0)
+            return;
+    }
     im_strings_add(&inputs->notes, inputs->arena, text);
 }

@@ -7,7 +7,9 @@
 #include "inputs/plan.h"
 #include "util/text.h"
 
-enum { SAMPLE_RATE_HZ = 16000 };
+enum { SAMPLE_RATE_HZ = 16000, MOST_STEERING_ELEMENTS = 64 };
+
+#define SAMPLE_RATE_NAMES "^sr$|sample_rate|sampling_rate|samplerate"
 
 static struct im_recipe constant(double value) {
     return (struct im_recipe){.pattern = IM_PATTERN_LIST, .list = {value}, .list_count = 1};
@@ -99,7 +101,7 @@ bool im_inputs_apply_fills(struct im_inputs *inputs, struct im_error *err) {
             g_autofree char *text = g_strndup(start, (size_t)(end - start));
 
             input = input ? input : inputs->items;
-            if (input->plan->files.count)
+            if (input->plan->sources->len)
                 return im_fail(err, IM_ERR_USAGE, "'%s' has both --input and --fill; keep one",
                                input->tensor->name);
             if (!parse_fill(inputs, input, text, err))
@@ -167,6 +169,29 @@ static struct im_recipe whole_length(const struct im_inputs *inputs) {
     return constant(1);
 }
 
+static int64_t rate_of_files(const struct im_inputs *inputs) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (inputs->items[i].plan->sources->len && inputs->items[i].sample_rate_hz)
+            return inputs->items[i].sample_rate_hz;
+    }
+    return 0;
+}
+
+/* A model that is told a sample rate has its first waveform at that rate. */
+static void take_stated_rate(struct im_inputs *inputs, const struct im_input *rate) {
+    const struct im_recipe *recipe = &rate->plan->recipe;
+
+    if (!im_name_has(rate->tensor->name, SAMPLE_RATE_NAMES) || recipe->list_count != 1 ||
+        recipe->list[0] < 1 || recipe->list[0] > INT32_MAX || rate_of_files(inputs))
+        return;
+    for (struct im_input *input = inputs->items; input < inputs->items + inputs->count; input++) {
+        if (input != rate && input->tensor->shape.rank > 0 && im_input_time_axis(input) >= 0) {
+            input->sample_rate_hz = (int64_t)recipe->list[0];
+            return;
+        }
+    }
+}
+
 /* Names that exporters agree on. Returns what the input is taken for, or NULL. */
 static const char *recipe_by_name(const struct im_inputs *inputs, const struct im_tensor *tensor,
                                   struct im_recipe *recipe) {
@@ -192,9 +217,11 @@ static const char *recipe_by_name(const struct im_inputs *inputs, const struct i
         *recipe = span(IM_PATTERN_RAMP, first, first + (double)MAX(last, 1) - 1);
         return "positions";
     }
-    if (few && im_name_has(name, "^sr$|sample_rate|sampling_rate|samplerate")) {
-        *recipe = constant(SAMPLE_RATE_HZ);
-        recipe->guessed = true;
+    if (few && im_name_has(name, SAMPLE_RATE_NAMES)) {
+        int64_t rate_hz = rate_of_files(inputs);
+
+        *recipe = constant(rate_hz ? (double)rate_hz : SAMPLE_RATE_HZ);
+        recipe->guessed = !rate_hz;
         return "a sample rate";
     }
     if (few && whole && im_name_has(name, "length|_len|^len|seqlen")) {
@@ -209,6 +236,13 @@ static const char *recipe_by_name(const struct im_inputs *inputs, const struct i
                                               1, 1, 1},
                                      .list_count = (size_t)last};
         return "the image's size";
+    }
+    if (!whole && tensor->shape.rank == 1 && last == 3 && im_name_has(name, "^scales$") &&
+        im_inputs_find(inputs, "input_lengths")) {
+        /* The noise, the length and the noise of durations, as Piper sets them. */
+        *recipe = (struct im_recipe){
+            .pattern = IM_PATTERN_LIST, .list = {0.667, 1, 0.8}, .list_count = 3};
+        return "a voice's usual scales";
     }
     if (im_name_has(name, "scale_factor|^speed$|temperature")) {
         *recipe = constant(1);
@@ -254,6 +288,11 @@ static const char *choose(const struct im_inputs *inputs, struct im_input *input
     const char *reason = numeric ? recipe_by_name(inputs, input->tensor, recipe) : NULL;
     double low, high;
 
+    if (numeric && uses->steering.required) {
+        *recipe = uses->steering;
+        return im_arena_printf(inputs->arena, "the length that '%s' attends to",
+                               uses->steered->name);
+    }
     if (numeric && uses->indexer) {
         im_element_range(input->tensor->type, &low, &high);
         low = (double)uses->index_low;
@@ -265,7 +304,8 @@ static const char *choose(const struct im_inputs *inputs, struct im_input *input
     }
     if (reason)
         return reason;
-    if (numeric && uses->steered && im_shape_elements(&input->tensor->shape) <= 64) {
+    if (numeric && uses->steered &&
+        im_shape_elements(&input->tensor->shape) <= MOST_STEERING_ELEMENTS) {
         *recipe = uses->steering;
         return im_arena_printf(inputs->arena, "steers '%s'", uses->steered->name);
     }
@@ -296,14 +336,16 @@ bool im_inputs_choose_recipes(struct im_inputs *inputs, struct im_error *err) {
         struct im_input_plan *plan = input->plan;
 
         im_input_find_uses(inputs->graph, input);
-        if (plan->files.count)
+        input->generated = !plan->sources->len && !plan->filled;
+        if (plan->sources->len)
             continue;
         if (plan->filled && !check_fill(input, err))
             return false;
         const char *reason = plan->filled ? NULL : choose(inputs, input);
 
+        take_stated_rate(inputs, input);
         plan->description = describe(inputs, &plan->recipe, reason);
-        if (plan->recipe.guessed && reason)
+        if (plan->recipe.guessed && reason && !inputs->search->silent)
             im_inputs_note(inputs, "input '%s' is a guess: %s; set it with --fill %s=VALUE",
                            input->tensor->name, plan->description, input->tensor->name);
     }

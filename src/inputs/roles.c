@@ -150,9 +150,27 @@ static enum im_axis_role role_of_name(const char *name, enum im_axis_role by_pla
     return im_name_has(name, "channel") ? IM_AXIS_CHANNELS : by_place;
 }
 
+/* The elements of a sequence have the roles that they would have alone. */
+static struct layout guess_container_layout(const struct im_inputs *inputs,
+                                            const struct im_input *input) {
+    struct im_tensor element = *input->tensor;
+    struct layout layout = LAYOUT(IM_AXIS_ELEMENTS);
+
+    for (int a = 1; a < element.shape.rank; a++)
+        element.shape.dims[a - 1] = element.shape.dims[a];
+    element.shape.rank--;
+    struct layout inner = guess_layout(inputs, &(struct im_input){.tensor = &element});
+
+    for (int a = 0; a < element.shape.rank; a++)
+        layout.roles[a + 1] = inner.roles[a];
+    return layout;
+}
+
 void im_input_assign_roles(const struct im_inputs *inputs, struct im_input *input) {
     struct im_input_plan *plan = input->plan;
-    struct layout layout = plan->layout ? read_layout(plan->layout) : guess_layout(inputs, input);
+    struct layout layout = plan->layout       ? read_layout(plan->layout)
+                           : input->container ? guess_container_layout(inputs, input)
+                                              : guess_layout(inputs, input);
     int rank = input->tensor->shape.rank, named_batch = -1;
 
     for (int i = 0; i < rank; i++) {

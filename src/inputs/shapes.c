@@ -36,13 +36,9 @@ static void take_stated_bounds(struct im_input *input) {
     }
 }
 
-static bool apply_shape(struct im_inputs *inputs, struct im_input *input, const char *body,
-                        struct im_error *err) {
-    if (!input && inputs->count != 1)
-        return im_inputs_fail_name(inputs, "--shape", "", 0, err);
-    input = input ? input : inputs->items;
+static bool parse_shape(struct im_inputs *inputs, struct im_input *input, const char *body,
+                        struct im_shape *shape, struct im_error *err) {
     g_auto(GStrv) parts = g_strsplit(body, ",", -1);
-    struct im_shape *shape = &input->tensor->shape;
     int rank = (int)g_strv_length(parts);
 
     if (rank > IM_MAX_RANK)
@@ -63,6 +59,76 @@ static bool apply_shape(struct im_inputs *inputs, struct im_input *input, const 
             shape->dims[i] = size;
     }
     shape->rank = rank;
+    return true;
+}
+
+/* Of "[1,8][1,16]" the tensor takes what all have in common, and each set the rest. */
+static bool apply_shape(struct im_inputs *inputs, struct im_input *input, const char *body,
+                        struct im_error *err) {
+    if (!input && inputs->count != 1)
+        return im_inputs_fail_name(inputs, "--shape", "", 0, err);
+    input = input ? input : inputs->items;
+    g_auto(GStrv) bodies = g_strsplit(body, "][", IM_MAX_LISTED_SHAPES + 1);
+    size_t count = g_strv_length(bodies);
+    struct im_shape *shape = &input->tensor->shape, before = *shape;
+
+    input->plan->listed_count = count > 1 ? count : 0;
+    if (count <= 1)
+        return parse_shape(inputs, input, body, shape, err);
+    if (count > IM_MAX_LISTED_SHAPES)
+        return im_fail(err, IM_ERR_USAGE, "--shape: at most %d shapes for one input",
+                       IM_MAX_LISTED_SHAPES);
+    struct im_shape *listed = im_arena_array(inputs->arena, count, sizeof *listed);
+
+    for (size_t i = 0; i < count; i++) {
+        listed[i] = before;
+        if (!parse_shape(inputs, input, bodies[i], &listed[i], err))
+            return false;
+        if (i == 0)
+            *shape = listed[0];
+        for (int a = 0; a < shape->rank; a++) {
+            shape->dims[a] = listed[i].dims[a] == shape->dims[a] ? shape->dims[a] : IM_UNKNOWN;
+            before.dims[a] = a < before.rank ? before.dims[a] : IM_UNKNOWN;
+        }
+        before.rank = shape->rank;
+    }
+    input->plan->listed = listed;
+    return true;
+}
+
+static bool check_lists(const struct im_inputs *inputs, struct im_error *err) {
+    const struct im_input *first = NULL;
+
+    for (const struct im_input *input = inputs->items; input < inputs->items + inputs->count;
+         input++) {
+        if (!input->plan->listed_count)
+            continue;
+        first = first ? first : input;
+        if (input->plan->listed_count != first->plan->listed_count)
+            return im_fail(
+                err, IM_ERR_USAGE,
+                "--shape: '%s' has %zu shapes, but '%s' has %zu; give each input as many, or one",
+                first->tensor->name, first->plan->listed_count, input->tensor->name,
+                input->plan->listed_count);
+    }
+    return true;
+}
+
+bool im_input_apply_listed_shape(const struct im_inputs *inputs, struct im_input *input, size_t set,
+                                 struct im_error *err) {
+    if (!input->plan->listed_count)
+        return true;
+    const struct im_shape *listed = &input->plan->listed[set % input->plan->listed_count];
+    struct im_shape *shape = &input->tensor->shape;
+
+    for (int a = 0; a < shape->rank; a++) {
+        if (shape->dims[a] < 0)
+            shape->dims[a] = listed->dims[a];
+        else if (listed->dims[a] >= 0 && listed->dims[a] != shape->dims[a])
+            return im_fail(err, IM_ERR_USAGE,
+                           "--dim or --batch contradicts the shape %s given for '%s'",
+                           im_inputs_shape_text(inputs, listed), input->tensor->name);
+    }
     return true;
 }
 
@@ -245,6 +311,6 @@ bool im_inputs_apply_shapes(struct im_inputs *inputs, struct im_error *err) {
     }
     for (size_t i = 0; i < inputs->count; i++)
         im_input_assign_roles(inputs, &inputs->items[i]);
-    return apply_dims(inputs, err) &&
+    return check_lists(inputs, err) && apply_dims(inputs, err) &&
            (settings->batch <= 0 || apply_batch(inputs, settings->batch, err));
 }

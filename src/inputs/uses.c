@@ -6,6 +6,9 @@
 #include "inputs/plan.h"
 
 enum { DEFAULT_STEPS = 16 };
+/* The ports of GroupQueryAttention, and the axes that count its tokens. */
+enum { QUERY = 0, PAST_KEY = 3, LAST_POSITION = 5, TOTAL_LENGTH = 6, PRESENT_KEY = 1 };
+enum { QUERY_TOKENS = 1, CACHE_TOKENS = 2 };
 
 struct trail {
     const struct im_tensor *tensor;
@@ -157,6 +160,29 @@ static int64_t steering_value(const struct use *use) {
     return IM_UNKNOWN;
 }
 
+/* A cache that comes out as long as it went in is a buffer of fixed size, which we take as full. */
+static void note_attention_length(struct im_uses *uses, const struct use *use) {
+    if (!is(use, " groupqueryattention ") ||
+        (use->port != LAST_POSITION && use->port != TOTAL_LENGTH))
+        return;
+    const struct im_tensor *past = im_layer_input(use->layer, PAST_KEY);
+    const struct im_tensor *present = im_layer_output(use->layer, PRESENT_KEY);
+    int64_t fresh = dimension(im_layer_input(use->layer, QUERY), QUERY_TOKENS);
+    int64_t cached = past ? dimension(past, CACHE_TOKENS) : 0;
+    bool buffer = cached > 0 && present && present->stated_shape &&
+                  im_shape_dim(present->stated_shape, CACHE_TOKENS) == cached;
+
+    if (fresh < 0 || cached < 0)
+        return;
+    int64_t length = (buffer ? cached : cached + fresh) - (use->port == LAST_POSITION);
+
+    uses->steered = use->layer;
+    uses->steering = (struct im_recipe){.pattern = IM_PATTERN_LIST,
+                                        .list = {(double)(length - use->trail.offset)},
+                                        .list_count = 1,
+                                        .required = true};
+}
+
 static void note_steering(struct im_uses *uses, const struct use *use) {
     int64_t value = steering_value(use), count = im_shape_elements(&use->trail.tensor->shape);
     struct im_recipe *recipe = &uses->steering;
@@ -232,6 +258,7 @@ static void visit(struct walk *walk, struct trail trail) {
             if (note_index(walk->uses, &use))
                 continue;
             walk->uses->divides |= port == 1 && is(&use, " div divide mod floormod floordiv ");
+            note_attention_length(walk->uses, &use);
             note_steering(walk->uses, &use);
             enter_bodies(walk, &use);
             pass_through(walk, &use);
@@ -244,6 +271,7 @@ void im_input_find_uses(const struct im_graph *graph, struct im_input *input) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct walk walk = {graph, &input->plan->uses, pending, seen};
 
+    input->plan->uses = (struct im_uses){0};
     follow(&walk, input->tensor, (struct trail){.whole = true});
     for (size_t i = 0; i < pending->len; i++)
         visit(&walk, g_array_index(pending, struct trail, i));

@@ -11,6 +11,7 @@ from harness import fuzz, warning_codes
 from models import node, port
 from onnx import TensorProto, helper
 from PIL import Image
+from tflite_subgraphs import Subgraph
 
 ONCE = ["--iterations", 1, "--warmup", 0]
 RUNTIMES = ["onnxruntime", "openvino"]
@@ -59,6 +60,43 @@ def test_open_dimensions_take_a_stated_default_or_one_setting(im_plain, tmp_path
         assert [i["shape"] for i in given.values()] == [[1, 7]] * 2
 
 
+def test_only_a_guess_that_can_matter_gets_a_note(im, tmp_path):
+    def notes(ports, *flags):
+        return im.json("bench", identities(tmp_path / "m.onnx", *ports), *ONCE, *flags).get("notes")
+
+    assert not notes([port("x", [None, 3, 8, 8]), port("weight", [None])])
+    tokens = [port(name, [None, None], INT64) for name in ["ids", "mask"]]
+    assert not notes(tokens, "--shape", "ids[2,9]")
+    assert "x[1]" in notes([port("x", [None])])[0]
+
+
+@pytest.mark.parametrize(("shape", "found"), [([1, "sequence"], [1, 512]), ([None], [512])])
+def test_a_default_is_longer_than_the_padding_that_reflects_it(im, tmp_path, shape, found):
+    pads = np.array(([0] * (len(shape) - 1) + [128]) * 2)
+    pad = node("Pad", ["x", "pads"], ["y"], mode="reflect")
+    ports = [port("x", shape)], [port("y", None)]
+    model = models.save(tmp_path / "m.onnx", [pad], *ports, {"pads": pads})
+    assert inputs_of(im, model)["x"]["shape"] == found
+
+
+@pytest.mark.parametrize(
+    ("flags", "lengths"), [([], ["32", "33"]), (["--dim", "past=0,tokens=16"], ["15", "16"])]
+)
+def test_the_lengths_of_grouped_attention_agree_with_its_cache(im, tmp_path, flags, lengths):
+    caches = [port(f"past_{name}", ["batch", 2, "past", 16]) for name in ["key", "value"]]
+    counts = [port("seqlens_k", ["batch"], TensorProto.INT32), port("n", [], TensorProto.INT32)]
+    names, results = [p.name for p in caches + counts], ["y", "key", "value"]
+    heads = {"num_heads": 4, "kv_num_heads": 2, "domain": "com.microsoft"}
+    attention = node("GroupQueryAttention", ["x", "", "", *names], results, **heads)
+    ports = [port("x", ["batch", "tokens", 128]), *caches, *counts]
+    graph = helper.make_graph([attention], "g", ports, [port(name, None) for name in results])
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    given = inputs_of(im, "m.onnx", *flags)
+    assert [given[p.name]["source"].split()[1] for p in counts] == lengths
+
+
 def lookup(path):
     gather = node("Gather", ["table", "ids"], ["y"], "lookup")
     ports = [port("ids", [1, 8], INT64)], [port("y", [1, 8, 4])]
@@ -97,6 +135,23 @@ def test_ir_and_tflite_models_get_valid_bounds_too(im, tmp_path):
     counted = net.op("RANGE", ports, net.tensor("y", [1], "int32", shapeSignature=[-1]))
     given = inputs_of(im, net.save(tmp_path / "m.tflite", ports, [counted]))
     assert [i["source"].split()[1] for i in given.values()] == ["0", "16", "1"]
+
+
+def test_an_input_is_found_by_the_name_that_it_has_in_a_loop(im_plain, tmp_path):
+    main = Subgraph()
+    condition, body = Subgraph(main), Subgraph(main)
+    indices = {"condSubgraphIndex": condition.index, "bodySubgraphIndex": body.index}
+    operands = [np.int32([0]), main.input("x", [2, 4])]
+    count, y = main.add("WHILE", "loop", operands, "While", count=2, **indices)
+    main.graph.tensors[count].type = main.graph.tensors[main.operand([0])].type
+    main.outputs(y)
+    count, _ = condition.input("cond/i", [1], "int32"), condition.input("cond/h", [2, 4])
+    condition.outputs(condition.add("LESS", "more", [count, [3]], kind="bool"))
+    count, state = body.input("body/i", [1], "int32"), body.input("body/h", [2, 4])
+    step = body.add("ADD", "next", [count, [1]], "Add", "int32")
+    body.outputs(step, body.add("TANH", "cell", [state]))
+    main.write(tmp_path / "m.tflite")
+    assert list(inputs_of(im_plain, "m.tflite", "--runtime", "openvino")) == ["x"]
 
 
 def test_defaults_keep_to_the_bounds_in_an_ir_file(im_plain, tmp_path):
@@ -262,7 +317,7 @@ def test_arrays_of_every_type_and_order_arrive_unchanged(im, tmp_path):
             np.lib.format.write_array(file, array, version=(i % 3 + 1, 0))
         arrays[f"x{i}"] = array.astype(code if i % 5 else "f4")
     inputs_of(im, expecting(tmp_path / "m.onnx", arrays), "--input", "in")
-    fuzz("npy", sorted((tmp_path / "in").iterdir()))
+    fuzz("arrays", sorted((tmp_path / "in").iterdir()))
 
 
 def test_an_array_settles_open_dimensions(im, tmp_path):
@@ -287,7 +342,9 @@ def test_pictures_are_resized_reordered_and_normalized(im, tmp_path):
     planes = [Image.fromarray(PIXELS[..., c].astype("f")) for c in (2, 1, 0)]
     planes = np.stack([plane.resize((10, 18), Image.BILINEAR) for plane in planes])
     expected = (planes - np.array([1, 2, 3]).reshape(3, 1, 1)) / 255
-    model = expecting(tmp_path / "m.onnx", {"x": expected[None].astype("f")}, tolerance=540 * 0.3 / 255)
+    model = expecting(
+        tmp_path / "m.onnx", {"x": expected[None].astype("f")}, tolerance=540 * 0.3 / 255
+    )
     flags = ["--input", "p.png", "--mean-values", "[1,2,3]", "--scale-values", 255]
     inputs_of(im, model, *flags, "--channel-order", "bgr")
     assert "Reshape" in refusal(im, model, *flags)
@@ -323,8 +380,9 @@ def cut(path):
     [
         ("a.bmp", cut, "cut short"),
         ("a.jpg", cut, "cut short"),
+        ("a.webp", cut, "cut short"),
         ("a.png", cut, "cannot read the image"),
-        ("a.png", lambda path: path.write_text("text"), "not a BMP, PNG or JPEG"),
+        ("a.png", lambda path: path.write_text("text"), "not a BMP, PNG, JPEG or WebP"),
         ("a.bin", lambda path: path.write_bytes(bytes(100)), "100 bytes, but 'x'"),
         ("a.npy", lambda path: np.save(path, PIXELS), "shape is [6,5,3], but 'x' takes [1,3,6,5]"),
         ("a.npy", lambda path: np.save(path, np.array(["text"])), "element type"),

@@ -9,7 +9,7 @@
 
 #include "inputs/elements.h"
 #include "inputs/inputs.h"
-#include "inputs/npy.h"
+#include "inputs/readers.h"
 
 enum { ELEMENTS = 4096 };
 
@@ -84,7 +84,7 @@ static void every_16_bit_pattern_survives_reading_and_writing(void **state) {
 }
 
 /* An array of int32 in which each element is its own row-major index. */
-static void write_counting_array(const struct im_npy *array, struct im_buf *file) {
+static void write_counting_array(const struct im_array *array, struct im_buf *file) {
     const struct im_shape *shape = &array->shape;
     g_autoptr(GString) header = g_string_new(NULL);
 
@@ -112,22 +112,26 @@ static void any_array_reads_in_row_major_order_and_no_cut_one_does(void **state)
 
     (void)state;
     for (int trial = 0; trial < 300; trial++) {
-        struct im_npy written = {.shape.rank = g_rand_int_range(random, 0, 6),
-                                 .big_endian = g_rand_boolean(random),
-                                 .fortran_order = g_rand_boolean(random)},
-                      read;
+        struct im_array written = {.shape.rank = g_rand_int_range(random, 0, 6),
+                                   .big_endian = g_rand_boolean(random),
+                                   .fortran_order = g_rand_boolean(random)},
+                        read = {0};
         struct im_error err = {0};
         IM_AUTO_BUF file = {0};
 
         for (int a = 0; a < written.shape.rank; a++)
             written.shape.dims[a] = g_rand_int_range(random, 1, 5);
         write_counting_array(&written, &file);
-        assert_true(im_npy_parse(file.data, file.size, &read, &err));
+        g_autoptr(GBytes) whole = g_bytes_new_static(file.data, file.size);
+        g_autoptr(GBytes) cut =
+            g_bytes_new_static(file.data, (size_t)g_rand_int_range(random, 0, (gint32)file.size));
+
+        assert_true(im_npy_read(whole, &read, &err));
         assert_true(im_shape_equal(&read.shape, &written.shape));
         for (int64_t i = 0; i < im_shape_elements(&read.shape); i++)
-            assert_int_equal(im_npy_element(&read, (size_t)i), i);
-        assert_false(im_npy_parse(file.data, (size_t)g_rand_int_range(random, 0, (gint32)file.size),
-                                  &read, &err));
+            assert_int_equal(im_array_element(&read, (size_t)i), i);
+        im_array_clear(&read);
+        assert_false(im_npy_read(cut, &read, &err));
     }
 }
 
