@@ -31,7 +31,7 @@ static bool open_library(struct im_library *library, struct im_error *err) {
 #define X(is_optional, result, function, parameters)                                               \
     {.name = "TfLite" #function,                                                                   \
      .offset = offsetof(struct im_classic_api, function),                                          \
-     .optional = is_optional},
+     .optional = (is_optional)},
         IM_CLASSIC_FUNCTIONS(X)
 #undef X
     };

@@ -9,7 +9,7 @@ static const struct im_symbol symbols[] = {
 #define X(is_optional, result, function, parameters)                                               \
     {.name = "LiteRt" #function,                                                                   \
      .offset = offsetof(struct im_litert_api, function),                                           \
-     .optional = is_optional},
+     .optional = (is_optional)},
     IM_LITERT_FUNCTIONS(X)
 #undef X
 };

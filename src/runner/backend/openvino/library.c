@@ -10,7 +10,7 @@ static const struct im_symbol symbols[] = {
 #define X(is_optional, result, function, parameters)                                               \
     {.name = "ov_" #function,                                                                      \
      .offset = offsetof(struct im_ov_api, function),                                               \
-     .optional = is_optional},
+     .optional = (is_optional)},
     IM_OV_FUNCTIONS(X)
 #undef X
 };
