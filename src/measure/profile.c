@@ -5,12 +5,13 @@
 
 #include "measure/length.h"
 #include "measure/load.h"
+#include "measure/warmup.h"
 #include "profile/capture.h"
 #include "profile/summary.h"
+#include "profile/times.h"
 #include "protocol/clock.h"
 #include "protocol/fields.h"
 #include "runtimes/kinds.h"
-#include "stats/summary.h"
 #include "util/log.h"
 
 #define WARMUP_NS (150 * IM_NS_PER_MS)
@@ -23,17 +24,27 @@
 /* An event of ONNX Runtime's takes about 2 kB in the worker and up to 1 kB in its file. */
 enum {
     MOST_EVENTS = 40000,
+    EVENTS_AROUND = 2, /* for the inference as a whole */
     MOST_INFERENCES = 10000,
     FEWEST_INFERENCES = 3,
     ENOUGH_INFERENCES = 10,
     WARMUP_PART = 5
 };
 
-/* Times the median latency. */
-static const double stall_factor = 2, uneven_factor = 1.2;
+/* Running means are read after each burst, so that a pause spoils only one. After a reading the
+ * runtime's threads must wake again, which would weigh on a shorter burst. */
+#define SHORTEST_BURST_NS (15 * IM_NS_PER_MS)
+enum { MOST_BURSTS = 40, FEWEST_BURSTS = 4 };
 
-/* The standard error of the rows, as a share of their sum, past which their order means little. */
-static const double most_uncertainty = 0.04;
+/* LiteRT's profiler makes a loop of short turns a hundred times slower. */
+#define TRIAL_NS (60 * IM_NS_PER_S)
+enum { TRIAL_LATENCIES = 10 };
+
+/* What decides the work of an inference, besides its inputs' shapes. */
+struct work {
+    bool has_bodies, has_random;
+    bool by_values;
+};
 
 /* One worker with the profiler on. */
 struct pass {
@@ -41,15 +52,22 @@ struct pass {
     struct im_case subject;
     struct im_result *result;
     struct im_worker *worker;
-    struct im_reply warmup_times;
+    GArray *readings; /* struct im_reading */
+    struct work work;
+    int64_t latency_ns; /* without the profiler */
     int64_t warmup, inferences;
-    double *latencies_ms; /* of the latest burst */
+    GArray *latencies_ms; /* after the warm-up */
 };
+
+static void clear_reading(void *reading) {
+    im_buf_free(&((struct im_reading *)reading)->times);
+}
 
 static void clear_pass(struct pass *pass) {
     g_clear_pointer(&pass->worker, im_worker_stop);
-    im_reply_clear(&pass->warmup_times);
-    g_free(pass->latencies_ms);
+    g_clear_pointer(&pass->readings, g_array_unref);
+    g_clear_pointer(&pass->latencies_ms, g_array_unref);
+    pass->warmup = pass->inferences = 0;
 }
 
 #define AUTO_PASS __attribute__((cleanup(clear_pass))) struct pass
@@ -63,6 +81,9 @@ static bool start_pass(struct pass *pass, struct im_target *target, const struct
     pass->subject = *subject;
     pass->subject.settings = &pass->settings;
     pass->result = result;
+    pass->latencies_ms = g_array_new(FALSE, FALSE, sizeof(double));
+    pass->readings = g_array_new(FALSE, FALSE, sizeof(struct im_reading));
+    g_array_set_clear_func(pass->readings, clear_reading);
     pass->worker = im_worker_start(target, &pass->subject, IM_WORKER_PROFILE | IM_WORKER_FINALIZE,
                                    result, err);
     return pass->worker != NULL;
@@ -72,17 +93,31 @@ static const struct im_runtime_kind *kind_of(const struct pass *pass) {
     return im_runtime_kind_named(pass->result->runtime.name);
 }
 
-static bool run(struct pass *pass, const struct im_burst *burst, int64_t *count,
-                struct im_error *err) {
+static bool run(struct pass *pass, const struct im_burst *burst, struct im_error *err) {
     struct im_round round;
 
     if (!im_worker_run(pass->worker, burst, &round, err))
         return false;
-    pass->latencies_ms = g_renew(double, pass->latencies_ms, round.count);
-    for (size_t i = 0; i < round.count; i++)
-        pass->latencies_ms[i] = (double)round.samples[i].duration_ns / 1e6;
-    *count += (int64_t)round.count;
+    for (size_t i = 0; i < round.count; i++) {
+        double latency_ms = (double)round.samples[i].duration_ns / IM_NS_PER_MS;
+
+        g_array_append_val(pass->latencies_ms, latency_ms);
+    }
+    pass->inferences += (int64_t)round.count;
     im_round_clear(&round);
+    return true;
+}
+
+static bool take_reading(struct pass *pass, struct im_error *err) {
+    IM_AUTO_REPLY reply = {0};
+
+    if (!im_worker_ask(pass->worker, IM_MSG_PROFILE, &reply, err))
+        return false;
+    struct im_reading reading = {.times = reply.data,
+                                 .inferences = pass->warmup + pass->inferences};
+
+    reply.data = (struct im_buf){0};
+    g_array_append_val(pass->readings, reading);
     return true;
 }
 
@@ -93,6 +128,15 @@ static void scale_macs(struct im_stages *stages, int64_t group) {
 
         if (*macs > 0 && __builtin_mul_overflow(*macs, group, macs))
             *macs = IM_UNKNOWN;
+    }
+}
+
+/* A layer's MACs are those of the first set's shapes, which its time over all sets does not match.
+ */
+static void forget_macs(struct im_stages *stages) {
+    for (size_t i = 0; i < stages->count; i++) {
+        if (stages->items[i]->macs > 0)
+            stages->items[i]->macs = IM_UNKNOWN;
     }
 }
 
@@ -108,7 +152,8 @@ static struct im_stages *collect(struct pass *pass, struct im_error *err) {
         .graph = &graph.data,
         .times_kind = im_fields_get(&times.fields, "kind"),
         .times = &times.data,
-        .warmup_times = &pass->warmup_times.data,
+        .earlier = (void *)pass->readings->data,
+        .earlier_count = pass->readings->len,
         .warmup = pass->warmup,
         .inferences = pass->inferences,
         .device = im_json_get_text(pass->result->effective, "device"),
@@ -125,11 +170,10 @@ static struct im_stages *collect(struct pass *pass, struct im_error *err) {
 struct im_stages *im_profile_finalized(struct im_target *target, const struct im_case *subject,
                                        struct im_result *result, struct im_error *err) {
     AUTO_PASS pass = {0};
-    struct im_stages *stages =
-        start_pass(&pass, target, subject, result, err) &&
-                run(&pass, &(struct im_burst){.iterations = 1}, &pass.inferences, err)
-            ? collect(&pass, err)
-            : NULL;
+    struct im_stages *stages = start_pass(&pass, target, subject, result, err) &&
+                                       run(&pass, &(struct im_burst){.iterations = 1}, err)
+                                   ? collect(&pass, err)
+                                   : NULL;
 
     /* One cold inference says nothing about times. */
     for (size_t i = 0; stages && i < stages->count; i++) {
@@ -139,57 +183,138 @@ struct im_stages *im_profile_finalized(struct im_target *target, const struct im
     return stages;
 }
 
-static bool has_subgraphs(const struct im_graph *graph) {
+static bool draws_at_random(const struct im_layer *layer) {
+    return g_ascii_strncasecmp(layer->op, "Random", strlen("Random")) == 0 ||
+           g_ascii_strcasecmp(layer->op, "Multinomial") == 0 || strcmp(layer->op, "Bernoulli") == 0;
+}
+
+static void find_work(const struct im_graph *graph, struct work *work) {
+    work->by_values |= graph->opaque;
     for (size_t i = 0; i < graph->layer_count; i++) {
-        for (size_t j = 0; j < graph->layers[i]->attribute_count; j++) {
-            if (graph->layers[i]->attributes[j].kind == IM_ATTRIBUTE_GRAPH)
-                return true;
+        const struct im_layer *layer = graph->layers[i];
+        const struct im_tensor *output = im_layer_output(layer, 0);
+
+        work->has_random |= draws_at_random(layer);
+        work->by_values |= output && im_shape_elements(&output->shape) < 0;
+        for (size_t j = 0; j < layer->attribute_count; j++) {
+            if (layer->attributes[j].kind != IM_ATTRIBUTE_GRAPH)
+                continue;
+            work->has_bodies = work->by_values = true;
+            find_work(layer->attributes[j].graph, work);
         }
+    }
+}
+
+/* Equal for sets of inputs that make the same work. */
+static uint64_t group_of_set(const struct pass *pass, size_t set) {
+    const struct im_inputs *inputs = pass->subject.inputs;
+
+    return pass->work.by_values || pass->subject.shared ? set : inputs->sets[set].group;
+}
+
+static bool sets_differ(const struct pass *pass) {
+    for (size_t set = 1; set < im_case_set_count(&pass->subject); set++) {
+        if (group_of_set(pass, set) != group_of_set(pass, 0))
+            return true;
     }
     return false;
 }
 
-/* How many inferences the profiler may see. With loops, only a trial tells the events in one. */
-static bool find_limit(const struct pass *pass, struct im_target *target, int64_t *limit,
-                       struct im_error *err) {
-    const struct im_graph *graph = pass->subject.graph;
-    double events = 2;
+/* Counters that hold no single inference cannot tell a rare slow branch from a pause. */
+static bool hides_chance(const struct pass *pass) {
+    return pass->work.has_bodies && pass->work.has_random && kind_of(pass)->profile_is_bounded;
+}
 
-    *limit = MOST_INFERENCES;
-    if (kind_of(pass)->profile_is_bounded)
-        return true;
-    if (has_subgraphs(graph)) {
-        g_autoptr(im_result) ignored = im_case_start_result(&pass->subject);
-        g_autoptr(im_stages) trial = im_profile_finalized(target, &pass->subject, ignored, err);
+static int64_t limit_for(double events) {
+    return (int64_t)CLAMP(MOST_EVENTS / (events + EVENTS_AROUND), 1, MOST_INFERENCES);
+}
 
-        if (!trial)
-            return false;
-        for (size_t i = 0; i < trial->count; i++)
-            events += trial->items[i]->calls;
-    } else {
-        for (size_t i = 0; i < graph->layer_count; i++) {
-            const struct im_tensor *output = im_layer_output(graph->layers[i], 0);
+static double count_layers(const struct im_graph *graph) {
+    double count = 0;
 
-            events += !output || !output->constant;
-        }
+    for (size_t i = 0; i < graph->layer_count; i++) {
+        const struct im_tensor *output = im_layer_output(graph->layers[i], 0);
+
+        count += !output || !output->constant;
     }
-    *limit = (int64_t)CLAMP(MOST_EVENTS / events, 1, MOST_INFERENCES);
-    return true;
+    return count;
+}
+
+static double count_calls(const struct im_stages *stages) {
+    double count = 0;
+
+    for (size_t i = 0; i < stages->count; i++)
+        count += stages->items[i]->calls;
+    return count;
+}
+
+/* One cold inference. Unless the user has set a time limit, it gets one of ours. */
+static struct im_stages *run_trial(struct pass *pass, struct im_error *err) {
+    int64_t allowed_ns = TRIAL_NS + TRIAL_LATENCIES * pass->latency_ns;
+    int64_t deadline_ns = im_worker_deadline_ns(pass->worker) ? 0 : im_clock_ns() + allowed_ns;
+
+    if (deadline_ns)
+        im_worker_set_deadline(pass->worker, deadline_ns);
+    if (run(pass, &(struct im_burst){.iterations = 1}, err)) {
+        if (deadline_ns)
+            im_worker_set_deadline(pass->worker, 0);
+        return collect(pass, err);
+    }
+    if (deadline_ns && im_clock_ns() >= deadline_ns) {
+        im_fail(err, IM_ERR_RUNTIME, "with the profiler on, one inference takes over %.0f s",
+                (double)allowed_ns / IM_NS_PER_S);
+        im_advise(err, "Profile a copy of the model whose loops take fewer turns, or allow more "
+                       "with --timeout SECONDS.");
+    }
+    return NULL;
 }
 
 static bool warm_up(struct pass *pass, const struct im_length *length, int64_t planned,
                     int64_t limit, struct im_error *err) {
-    struct im_burst burst = {1, WARMUP_NS, .limit = MAX(planned / WARMUP_PART, 1)};
+    /* One block, as each inference uses up some of the profiler's room. */
+    struct im_warmup plan = {
+        .count = MIN(length->warmup, limit),
+        .block_ns = WARMUP_NS,
+        .block_limit = MAX(planned / WARMUP_PART, 1),
+    };
 
-    if (length->warmup == 0)
-        return true;
-    if (length->warmup > 0)
-        burst = (struct im_burst){.iterations = MIN(length->warmup, limit) - 1};
-    if (!run(pass, &(struct im_burst){.iterations = 1}, &pass->warmup, err) ||
-        (burst.iterations > 0 && !run(pass, &burst, &pass->warmup, err)))
+    if (!im_warmup_run(pass->worker, &plan, &pass->warmup, err))
         return false;
-    return kind_of(pass)->profile_ends_when_read ||
-           im_worker_ask(pass->worker, IM_MSG_PROFILE, &pass->warmup_times, err);
+    return pass->warmup == 0 || kind_of(pass)->profile_ends_when_read || take_reading(pass, err);
+}
+
+/* Each burst must do the same work, and so holds every input set equally often. */
+static int64_t burst_size(const struct pass *pass, const struct im_burst *whole, int64_t *planned) {
+    int64_t pace_ns = MAX(MAX(im_worker_pace_ns(pass->worker), whole->period_ns), pass->latency_ns);
+    int64_t unit = sets_differ(pass) ? (int64_t)im_case_set_count(&pass->subject) : 1;
+
+    unit *= pass->worker->group;
+    *planned = MIN(MAX(whole->iterations, whole->time_ns / MAX(pace_ns, 1)), whole->limit);
+    int64_t size = MAX(*planned / MOST_BURSTS, SHORTEST_BURST_NS / MAX(pace_ns, 1));
+
+    return (size / unit + 1) * unit;
+}
+
+static bool run_in_bursts(struct pass *pass, const struct im_burst *whole, struct im_error *err) {
+    int64_t planned, size = burst_size(pass, whole, &planned);
+    int64_t end_ns = im_clock_ns() + whole->time_ns;
+
+    if (hides_chance(pass) || planned / size < FEWEST_BURSTS)
+        return run(pass, whole, err);
+    for (;;) {
+        int64_t left = planned - pass->inferences;
+        struct im_burst burst = {.iterations = left < 2 * size ? left : size,
+                                 .period_ns = whole->period_ns,
+                                 .continues = pass->inferences > 0};
+
+        if (!run(pass, &burst, err))
+            return false;
+        if (pass->inferences >= planned ||
+            (pass->inferences >= whole->iterations && im_clock_ns() >= end_ns))
+            return true;
+        if (!take_reading(pass, err))
+            return false;
+    }
 }
 
 static bool run_profiled(struct pass *pass, int64_t limit, int64_t due_ns, struct im_error *err) {
@@ -212,71 +337,78 @@ static bool run_profiled(struct pass *pass, int64_t limit, int64_t due_ns, struc
         burst.iterations = MIN(CLAMP(affordable, FEWEST_INFERENCES, ENOUGH_INFERENCES), limit);
         burst.time_ns = CLAMP(due_ns - im_clock_ns(), SHORTEST_NS, DEFAULT_NS);
     }
-    return run(pass, &burst, &pass->inferences, err);
+    return kind_of(pass)->profile_is_bounded ? run_in_bursts(pass, &burst, err)
+                                             : run(pass, &burst, err);
 }
 
-static bool work_varies(const struct pass *pass, const struct im_stages *stages) {
-    for (size_t i = 0; i < stages->count; i++) {
-        if (stages->items[i]->calls > floor(stages->items[i]->calls))
-            return true;
+/* With loops, only a trial tells how many events an inference has. If it has all that the profiler
+ * may see, it is the profile: what ran that often was warm for all but its first turn. */
+static struct im_stages *capture_stages(struct pass *pass, struct im_target *target,
+                                        const struct im_case *subject, struct im_result *profiled,
+                                        int64_t due_ns, struct im_error *err) {
+    if (!start_pass(pass, target, subject, profiled, err))
+        return NULL;
+    bool bounded = kind_of(pass)->profile_is_bounded;
+    int64_t limit = bounded ? MOST_INFERENCES : limit_for(count_layers(subject->graph));
+
+    if (!bounded && (pass->work.has_bodies || subject->graph->opaque)) {
+        g_autoptr(im_stages) trial = run_trial(pass, err);
+
+        limit = trial ? limit_for(count_calls(trial)) : 0;
+        if (limit <= 1)
+            return g_steal_pointer(&trial);
+        clear_pass(pass);
+        if (!start_pass(pass, target, subject, profiled, err))
+            return NULL;
     }
-    return pass->subject.inputs->set_count > 1;
+    return run_profiled(pass, limit, due_ns, err) ? collect(pass, err) : NULL;
 }
 
-/* One pause of the whole process would make whichever layer it hit the slowest. */
-static void drop_stalled(struct pass *pass, struct im_stages *stages) {
-    double *latencies_ms = pass->latencies_ms;
-    double limit_ms = stall_factor * im_stats_median(latencies_ms, stages->inferences);
-    size_t kept = 0;
+static struct im_steady_pass remove_pauses(const struct pass *pass, struct im_stages *stages) {
+    g_autofree uint64_t *groups = g_new(uint64_t, stages->inferences);
+    size_t set_count = MAX(im_case_set_count(&pass->subject), 1);
 
-    if (!stages->count || !stages->items[0]->samples_ms || work_varies(pass, stages))
-        return;
-    for (size_t i = 0; i < stages->inferences; i++) {
-        if (latencies_ms[i] > limit_ms)
-            continue;
-        for (size_t j = 0; j < stages->count; j++)
-            stages->items[j]->samples_ms[kept] = stages->items[j]->samples_ms[i];
-        latencies_ms[kept++] = latencies_ms[i];
-    }
-    stages->inferences = kept;
-    for (size_t j = 0; j < stages->count; j++)
-        stages->items[j]->time_ms = im_stats_mean(stages->items[j]->samples_ms, kept);
-}
-
-/* Under steady outside load, pauses hit other layers each time while the latency looks even. */
-static bool is_noisy(const struct pass *pass, const struct im_stages *stages) {
-    size_t count = stages->inferences;
-    double mean_ms = im_stats_mean(pass->latencies_ms, count), total_ms = 0, variance = 0;
-
-    for (size_t i = 0; i < stages->count && stages->items[i]->samples_ms; i++) {
-        total_ms += stages->items[i]->time_ms;
-        variance += pow(im_stats_stddev(stages->items[i]->samples_ms, count), 2);
-    }
-    return mean_ms > uneven_factor * im_stats_median(pass->latencies_ms, count) ||
-           im_stats_stddev(pass->latencies_ms, count) / sqrt((double)count) >
-               most_uncertainty * mean_ms ||
-           sqrt(variance / (double)count) > most_uncertainty * total_ms;
+    for (size_t i = 0; i < stages->inferences; i++)
+        groups[i] = group_of_set(pass, ((size_t)pass->warmup + i) % set_count);
+    return im_stages_remove_pauses(
+        stages, &(struct im_inferences){.latencies_ms = (void *)pass->latencies_ms->data,
+                                        .input_groups = hides_chance(pass) ? NULL : groups});
 }
 
 static void summarize(struct pass *pass, struct im_stages *stages, struct im_result *result) {
     size_t captured = stages->inferences;
+    struct im_steady_pass steady = remove_pauses(pass, stages);
+    /* Rows are means over all the work, which a median of varying work leaves out. */
+    double latency_ms = steady.work_varies
+                            ? fmax(result->figures.mean_ms, result->figures.median_ms)
+                            : result->figures.median_ms;
 
-    drop_stalled(pass, stages);
-    double mean_ms = im_stats_mean(pass->latencies_ms, stages->inferences);
-
-    im_profile_summarize(stages, mean_ms, result);
-    result->profile->stalled_iterations = (int64_t)(captured - stages->inferences);
+    if (pass->subject.inputs->group_count > 1)
+        forget_macs(stages);
+    im_stages_remove_profiler_cost(stages, steady.latency_ms, latency_ms);
+    im_profile_summarize(stages, steady.latency_ms, result);
+    result->profile->stalled_iterations = (int64_t)steady.stalled;
+    if (steady.work_varies)
+        im_result_note(result, "The work varies between inferences. The rows are means over all of "
+                               "it, while the latency is a median; the overhead includes that "
+                               "difference.");
+    if (result->profile->total_ms > 2 * latency_ms && pass->worker->group == 1)
+        im_result_note(result, "The layer sum is over twice the latency: the profiler slows the "
+                               "layers down by more than could be taken out.");
     if (im_json_get_count(result->effective, "requests") > pass->worker->requests)
         im_result_note(result, "The profiler saw one inference at a time, while the latency is "
                                "that of several in flight; the overhead includes that difference.");
     if (pass->worker->group > 1)
         im_result_note(result, "The rows' times and MACs are those of a whole batch.");
+    if (pass->warmup == 0 && im_length_resolve(&pass->settings).warmup != 0)
+        im_result_note(result, "The loops fill the profiler in one inference, so the layers "
+                               "outside them were timed without a warm-up.");
     if ((int64_t)captured < pass->inferences)
         im_result_warn(result, "profile_cut",
                        "The profiler reached its limit on events: the rows are means over the "
                        "first %zu of %jd inferences. Lower --iterations or --warmup.",
                        captured, (intmax_t)pass->inferences);
-    if (is_noisy(pass, stages))
+    if (steady.noisy)
         im_result_warn(result, "profile_noisy",
                        "The profiled inferences vary too much to trust the order of close rows. "
                        "Stop other work, pin cores with --cpus, or run longer with --time.");
@@ -285,16 +417,14 @@ static void summarize(struct pass *pass, struct im_stages *stages, struct im_res
 struct im_stages *im_profile_measure(struct im_target *target, const struct im_case *subject,
                                      struct im_result *result, struct im_error *err) {
     g_autoptr(im_result) profiled = im_case_start_result(subject);
-    AUTO_PASS pass = {0};
+    AUTO_PASS pass = {.latency_ns = (int64_t)(fmax(result->figures.median_ms, 0) * IM_NS_PER_MS)};
     int64_t due_ns = im_clock_ns() + ANSWER_NS - (int64_t)(fmax(result->duration_s, 0) * 1e9);
-    int64_t limit;
 
+    find_work(subject->graph, &pass.work);
+    for (size_t i = 0; i < subject->inputs->count; i++)
+        pass.work.by_values |= subject->inputs->items[i].decides != NULL;
     im_log_progress(-1, "Profiling");
-    struct im_stages *stages = start_pass(&pass, target, subject, profiled, err) &&
-                                       find_limit(&pass, target, &limit, err) &&
-                                       run_profiled(&pass, limit, due_ns, err)
-                                   ? collect(&pass, err)
-                                   : NULL;
+    struct im_stages *stages = capture_stages(&pass, target, subject, profiled, due_ns, err);
 
     im_log_progress(-1, "%s", "");
     if (!stages) {

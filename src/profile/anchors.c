@@ -6,7 +6,7 @@
 
 #include "profile/tracer.h"
 
-enum { MOST_VISITS = 256 };
+enum { MOST_VISITS = 256, FARTHEST_TWIN = 1024 };
 
 struct search {
     const struct im_tracer *tracer;
@@ -97,8 +97,11 @@ static bool same_weight_size(const struct im_traced_stage *traced, const struct 
 }
 
 static int score(const struct search *search, const struct im_site *site) {
-    return 4 * im_traced_fits(search->traced, site) + 2 * same_weight_size(search->traced, site) +
-           MIN(agreeing_edges(search, site), 2);
+    enum { SAME_OUTPUT_SIZE = 4, SAME_WEIGHT_SIZE = 2, MOST_EDGES = 2 };
+
+    return SAME_OUTPUT_SIZE * im_traced_fits(search->traced, site) +
+           SAME_WEIGHT_SIZE * same_weight_size(search->traced, site) +
+           MIN(agreeing_edges(search, site), MOST_EDGES);
 }
 
 static unsigned long serial_number(const struct im_traced_stage *traced) {
@@ -111,7 +114,7 @@ static unsigned long serial_number(const struct im_traced_stage *traced) {
 static size_t older_twins(const struct search *search, const struct im_site *site) {
     const GPtrArray *traced_stages = search->tracer->traced_stages;
     const struct im_traced_stage *traced = search->traced;
-    size_t count = 0, end = MIN(traced_stages->len, traced->stage.index + 4 * MOST_VISITS);
+    size_t count = 0, end = MIN(traced_stages->len, traced->stage.index + FARTHEST_TWIN);
 
     for (size_t i = traced->stage.index + 1; i < end; i++) {
         const struct im_traced_stage *other = traced_stages->pdata[i];

@@ -4,15 +4,22 @@
 
 #include "profile/stages.h"
 
+/* Running means, as they were after so many inferences since the model was loaded. */
+struct im_reading {
+    struct im_buf times;
+    int64_t inferences;
+};
+
 /* The answers to FINALIZED and PROFILE; see protocol/worker_protocol.h. Borrows everything. */
 struct im_capture {
     const char *graph_kind; /* NULL or "none" if there is no graph */
     const struct im_buf *graph;
     const char *times_kind;
     const struct im_buf *times;
-    const struct im_buf *warmup_times; /* as read after the warm-up; empty if they were not */
-    int64_t warmup, inferences;        /* how many ran: first the one, then the other */
-    const char *device;                /* may be NULL */
+    const struct im_reading *earlier; /* after the warm-up, and after each burst but the last */
+    size_t earlier_count;
+    int64_t warmup, inferences; /* how many ran: first the one, then the other */
+    const char *device;         /* may be NULL */
 };
 
 /* `source` is inferred, and must outlive the stages. Fails on data that is cut or corrupt. */

@@ -57,8 +57,7 @@ static bool takes_over(const struct im_traced_stage *traced, bool is_pattern,
                        const struct im_site *site) {
     if (site->kind == IM_KIND_IDENTITY || traced->kind == IM_KIND_REORDER)
         return false;
-    if (traced->kind == IM_KIND_OTHER || traced->kind == IM_KIND_RECURRENT ||
-        strcmp(traced->stage.op, "Subgraph") == 0)
+    if (traced->kind == IM_KIND_OTHER || traced->kind == IM_KIND_RECURRENT || traced->generated)
         return is_pattern;
     if (site->kind == IM_KIND_TRANSPOSE)
         return traced->kind == IM_KIND_PRODUCT;
@@ -124,9 +123,9 @@ static void fuse_into_producers(struct im_tracer *tracer) {
     for (size_t i = 0; i < tracer->sites->len; i++) {
         struct im_site *site = tracer->sites->pdata[i];
         bool light = site->kind == IM_KIND_ELEMENTWISE || site->kind == IM_KIND_QUANTIZE;
-        struct im_traced_stage *host = light && is_loose(site) ? host_of(tracer, site) : NULL;
+        struct im_traced_stage *host = is_loose(site) ? host_of(tracer, site) : NULL;
 
-        if (host)
+        if (host && (light || (host->takes_depthwise && site->kind == IM_KIND_PRODUCT)))
             im_traced_claim(host, site);
     }
 }

@@ -174,6 +174,7 @@ static struct im_traced_stage *add_stage(struct reader *reader, const struct fra
                                                   : NULL;
     stage->device = builtin ? "CPU" : device_of(reader, traced->opaque ? event : frame->partition);
     stage->samples_ms = im_arena_array(tracer->arena, reader->capacity, sizeof(double));
+    stage->self_timed = event->in_delegate;
     stage->calls = 0;
     if (traced->in_delegate && strcmp(stage->device, XNNPACK) != 0)
         traced->kind = im_kind_of_gpu_kernel(op);

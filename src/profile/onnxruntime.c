@@ -72,6 +72,16 @@ static GPtrArray *match(const struct im_trace_node *first, const struct im_graph
     return nodes;
 }
 
+/* Some nodes take floats, and quantize them to compute in integers. */
+static enum im_dtype work_type(const struct im_trace_node *timed, const struct im_layer *node) {
+    enum { INT8_ACCURACY = 4 };
+
+    if (g_str_has_prefix(timed->op, "DynamicQuantize") && im_kind_of(timed->op) != IM_KIND_OTHER)
+        return IM_DTYPE_UINT8;
+    return node && im_layer_integer(node, "accuracy_level", 0) == INT8_ACCURACY ? IM_DTYPE_INT8
+                                                                                : timed->input_type;
+}
+
 /* These return as soon as they have queued a node's work. */
 static bool only_launches(const char *device) {
     static const char *const providers[] = {"CUDA", "Tensorrt", "NvTensorRTRTX", "ROCM", "MIGraphX",
@@ -90,6 +100,7 @@ static void use_device_times(struct im_tracer *tracer, const struct im_trace *tr
     stage->samples_ms = timed->device_ms
                             ? timed->device_ms
                             : im_arena_array(tracer->arena, trace->inferences, sizeof(double));
+    stage->self_timed = true;
     stage->kernel = timed->program ? timed->program : stage->kernel;
 }
 
@@ -107,11 +118,7 @@ static struct im_traced_stage *add_stage(struct im_tracer *tracer, const struct 
     stage->node = node;
     stage->kernel = blocked ? im_arena_printf(tracer->arena, "nchwc.%s", timed->op) : timed->op;
     stage->layout = blocked && strcmp(timed->op, "ReorderOutput") != 0 ? "nchwc" : NULL;
-    /* Such a node takes floats, and computes in integers. */
-    stage->precision =
-        g_str_has_prefix(timed->op, "DynamicQuantize") && traced->kind != IM_KIND_OTHER
-            ? "u8"
-            : im_precision_name(timed->input_type);
+    stage->precision = im_precision_name(work_type(timed, node));
     stage->device = suffix ? im_arena_strndup(tracer->arena, timed->provider,
                                               (size_t)(suffix - timed->provider))
                            : timed->provider;
@@ -327,6 +334,9 @@ bool im_tracer_read_onnxruntime(struct im_tracer *tracer, const struct im_captur
         tracer->stages->accelerator = im_arena_strdup(tracer->arena, capture->device);
     add_stages(tracer, &trace, trace.root.body, nodes, NULL);
     trace_stages(tracer);
+    if (tracer->stages->times_only_launch)
+        im_tracer_add_caveat(tracer, "ONNX Runtime gave no times of the device: its rows show only "
+                                     "how long each node took to queue, not to run.");
     if (!graph)
         im_tracer_add_caveat(tracer, "ONNX Runtime gave no graph that can be read, so edges are "
                                      "the model's own, and some fused layers may be missed.");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profile/records.h"
+#include "profile/times.h"
 #include "profile/tracer.h"
 #include "protocol/fields.h"
 
@@ -16,7 +17,7 @@ struct reader {
     struct im_tracer *tracer;
     const struct im_capture *capture;
     GArray *counters;
-    double *times_ms; /* per counter */
+    struct im_steady_time *times; /* per counter */
 };
 
 static const struct counter *counter_at(const GArray *counters, size_t index) {
@@ -41,32 +42,93 @@ static bool same_nodes(const GArray *a, const GArray *b) {
     return a->len == b->len;
 }
 
-/* The CPU's counters are means since the model was compiled, so the warm-up is subtracted. Other
+/* The CPU's counters are means since the model was compiled, cut to whole microseconds. Other
  * devices give their latest inference. */
+static bool has_running_means(const struct im_capture *capture) {
+    return !capture->device || !(strstr(capture->device, "GPU") || strstr(capture->device, "NPU"));
+}
+
+/* Each counter's mean in each burst: what its total grew by between two readings. */
+struct bursts {
+    size_t count, capacity;
+    double *sizes;
+    double *means_ms;  /* by counter, then by burst */
+    double *totals_us; /* by counter, at the latest reading */
+    int64_t inferences;
+    double resolution_ms;
+    bool has_warmup; /* it could not be left out */
+};
+
+static void clear_bursts(struct bursts *bursts) {
+    g_free(bursts->sizes);
+    g_free(bursts->means_ms);
+    g_free(bursts->totals_us);
+}
+
+static bool add_reading(const struct reader *reader, const GArray *counters, int64_t inferences,
+                        struct bursts *bursts, struct im_error *err) {
+    bool running = has_running_means(reader->capture);
+    bool warm = inferences > reader->capture->warmup;
+    double size = (double)(inferences - bursts->inferences);
+
+    if (size <= 0 || !same_nodes(counters, reader->counters))
+        return true;
+    for (size_t i = 0; i < counters->len; i++) {
+        double mean_us;
+
+        if (!mean_of(counter_at(counters, i), &mean_us, err))
+            return false;
+        double total_us = mean_us * (double)inferences;
+
+        bursts->means_ms[i * bursts->capacity + bursts->count] =
+            (running ? (total_us - bursts->totals_us[i]) / size : mean_us) / 1e3;
+        bursts->totals_us[i] = total_us;
+    }
+    if (warm) {
+        bursts->has_warmup |= running && bursts->inferences < reader->capture->warmup;
+        bursts->resolution_ms =
+            fmax(bursts->resolution_ms, (running ? (double)inferences / size : 1) / 1e3);
+        bursts->sizes[bursts->count++] = size;
+    }
+    bursts->inferences = inferences;
+    return true;
+}
+
+/* A burst's mean is coarse, but the errors of neighbours cancel when they are added up again. */
 static bool read_times(struct reader *reader, struct im_error *err) {
     const struct im_capture *capture = reader->capture;
-    g_autoptr(GArray) early = im_records_parse(capture->warmup_times, counter_keys, err);
-    bool running =
-        !capture->device || !(strstr(capture->device, "GPU") || strstr(capture->device, "NPU"));
+    size_t count = reader->counters->len, capacity = capture->earlier_count + 1;
+    __attribute__((cleanup(clear_bursts))) struct bursts bursts = {
+        .capacity = capacity,
+        .sizes = g_new0(double, capacity),
+        .means_ms = g_new0(double, (count + 1) * capacity),
+        .totals_us = g_new0(double, count + 1),
+    };
     bool any = false;
 
-    if (!early)
-        return false;
-    bool subtract = running && capture->warmup > 0 && same_nodes(early, reader->counters);
-    double warmup = subtract ? (double)capture->warmup : 0, count = (double)capture->inferences;
+    for (size_t i = 0; i < capture->earlier_count; i++) {
+        g_autoptr(GArray) counters =
+            im_records_parse(&capture->earlier[i].times, counter_keys, err);
 
-    for (size_t i = 0; i < reader->counters->len; i++) {
-        double mean_us, early_us = 0;
-
-        if (!mean_of(counter_at(reader->counters, i), &mean_us, err) ||
-            (subtract && !mean_of(counter_at(early, i), &early_us, err)))
+        if (!counters ||
+            !add_reading(reader, counters, capture->earlier[i].inferences, &bursts, err))
             return false;
-        reader->times_ms[i] = fmax(round(mean_us + (mean_us - early_us) * warmup / count), 0) / 1e3;
+    }
+    if (!add_reading(reader, reader->counters, capture->warmup + capture->inferences, &bursts, err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        struct im_steady_time *time = &reader->times[i];
+
+        *time = im_steady_time(&bursts.means_ms[i * capacity], bursts.sizes, bursts.count,
+                               bursts.resolution_ms);
+        time->mean_ms = round(time->mean_ms * 1e3) / 1e3;
+        /* What the coarse means alone spread by cancels, and is no error. */
+        time->error_ms =
+            fmax(time->error_ms - bursts.resolution_ms / 2 / sqrt((double)bursts.count), 0);
         any |= g_strcmp0(counter_at(reader->counters, i)->kernel, "undef") != 0;
     }
-    if (!subtract && capture->warmup > 0)
-        im_tracer_add_caveat(reader->tracer, "The counters are as the device gave them; the "
-                                             "warm-up could not be subtracted.");
+    if (bursts.has_warmup)
+        im_tracer_add_caveat(reader->tracer, "The warm-up could not be taken out of the counters.");
     return any || reader->tracer->stages->finalized ||
            im_fail(err, IM_ERR_RUNTIME, "this OpenVINO device has no per-layer counters");
 }
@@ -114,6 +176,11 @@ static struct im_traced_stage *add_stage(struct reader *reader, const char *name
     traced->stage.precision = suffix ? im_precision_name(im_dtype_from_name(suffix + 1)) : NULL;
     traced->stage.device = im_arena_strdup(reader->tracer->arena, reader->capture->device);
     traced->stage.time_ms = 0;
+    /* It calls its plain copies "ref" too, and has nothing faster for them. */
+    traced->stage.untuned = kernel && g_str_has_prefix(kernel, "ref") &&
+                            traced->kind != IM_KIND_CONCAT && traced->kind != IM_KIND_SLICE;
+    traced->takes_depthwise = kernel && strstr(kernel, "_dw_1x1");
+    traced->generated = strcmp(op, "Subgraph") == 0;
     return traced;
 }
 
@@ -132,18 +199,16 @@ static GHashTable *index_counters(const GArray *counters) {
     return by_name;
 }
 
-/* Moves the time of each counter with that name into the result. NaN if there is none. */
-static double take_time(struct reader *reader, GHashTable *by_name, const char *name) {
-    GPtrArray *indices = g_hash_table_lookup(by_name, name);
-    double time_ms = NAN;
+/* Moves to the stage the first time that a counter of that name still has. */
+static void take_time(struct reader *reader, GHashTable *by_name, struct im_stage *stage) {
+    GPtrArray *indices = g_hash_table_lookup(by_name, stage->name);
 
-    while (indices && indices->len && !(time_ms > 0)) {
+    while (indices && indices->len && stage->time_ms == 0) {
         size_t index = GPOINTER_TO_SIZE(g_ptr_array_steal_index(indices, indices->len - 1));
 
-        time_ms = reader->times_ms[index];
-        reader->times_ms[index] = 0;
+        im_stage_set_time(stage, reader->times[index]);
+        reader->times[index].mean_ms = 0;
     }
-    return time_ms;
 }
 
 static void add_node_stages(struct reader *reader) {
@@ -170,8 +235,12 @@ static void add_node_stages(struct reader *reader) {
 
         traced->stage.node = node;
         traced->stage.layout = node_text(tracer, node, "outputLayouts");
-        traced->stage.precision = precision ? precision : traced->stage.precision;
-        traced->stage.time_ms = fmax(take_time(reader, by_name, node->name), 0);
+        /* That is the narrowest input, but a float kernel unpacks its integer weights first. */
+        if (precision && !(im_dtype_is_integer(im_dtype_from_name(precision)) &&
+                           traced->kind == IM_KIND_PRODUCT &&
+                           im_dtype_is_float(im_dtype_from_name(traced->stage.precision))))
+            traced->stage.precision = precision;
+        take_time(reader, by_name, &traced->stage);
     }
 }
 
@@ -295,9 +364,9 @@ static void add_counter_stages(struct reader *reader) {
         bool fused = !counter->kernel || strcmp(counter->kernel, "undef") == 0;
         bool listed = !tracer->stages->finalized && im_kind_of(counter->op) != IM_KIND_PORT;
 
-        if (reader->times_ms[i] > 0 || (listed && !fused)) {
+        if (reader->times[i].mean_ms > 0 || (listed && !fused)) {
             host = add_stage(reader, bare_name(counter), counter->op, counter->kernel);
-            host->stage.time_ms = reader->times_ms[i];
+            im_stage_set_time(&host->stage, reader->times[i]);
         } else if (!listed) {
             continue;
         }
@@ -322,8 +391,10 @@ static void mark_quantizers(const struct im_tracer *tracer) {
 bool im_tracer_read_openvino(struct im_tracer *tracer, const struct im_capture *capture,
                              struct im_error *err) {
     g_autoptr(GArray) counters = im_records_parse(capture->times, counter_keys, err);
-    g_autofree double *times_ms = counters ? g_new0(double, counters->len + 1) : NULL;
-    struct reader reader = {tracer, capture, counters, times_ms};
+    g_autofree struct im_steady_time *times =
+        counters ? g_new0(struct im_steady_time, counters->len + 1) : NULL;
+    struct reader reader = {
+        .tracer = tracer, .capture = capture, .counters = counters, .times = times};
 
     if (!counters || !read_times(&reader, err))
         return false;

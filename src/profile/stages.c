@@ -1,6 +1,19 @@
 /* From a capture to finished stages: the runtime's reader, then what is the same for all. */
+#include <string.h>
+
 #include "profile/tracer.h"
 #include "util/log.h"
+
+/* A runtime needs a reader in this folder, and a row here. */
+static const struct {
+    const char *times_kind; /* as its back end answers PROFILE */
+    bool has_graph;         /* its answer to FINALIZED is a model in a format that we read */
+    bool (*read)(struct im_tracer *, const struct im_capture *, struct im_error *);
+} readers[] = {
+    {.times_kind = "openvino-counters", .has_graph = true, .read = im_tracer_read_openvino},
+    {.times_kind = "onnxruntime-trace", .has_graph = true, .read = im_tracer_read_onnxruntime},
+    {.times_kind = "litert-events", .read = im_tracer_read_litert},
+};
 
 /* Among layers with equal MACs, each of these outweighs all that follow it. */
 static int weight_in(const struct im_traced_stage *traced, const struct im_site *site) {
@@ -79,8 +92,7 @@ static struct im_stages *finish(struct im_tracer *tracer) {
 static struct im_graph *read_graph(const struct im_capture *capture) {
     struct im_error err = {0};
 
-    if (g_strcmp0(capture->graph_kind, "openvino-xml") != 0 &&
-        g_strcmp0(capture->graph_kind, "onnx") != 0)
+    if (!capture->graph_kind || strcmp(capture->graph_kind, "none") == 0)
         return NULL;
     struct im_graph *graph =
         im_graph_parse(capture->graph->data, capture->graph->size, "the runtime's graph", &err);
@@ -92,20 +104,12 @@ static struct im_graph *read_graph(const struct im_capture *capture) {
 
 struct im_stages *im_stages_from_capture(const struct im_graph *source,
                                          const struct im_capture *capture, struct im_error *err) {
-    static const struct {
-        const char *kind;
-        bool (*read)(struct im_tracer *, const struct im_capture *, struct im_error *);
-    } readers[] = {
-        {"openvino-counters", im_tracer_read_openvino},
-        {"onnxruntime-trace", im_tracer_read_onnxruntime},
-        {"litert-events", im_tracer_read_litert},
-    };
     g_autoptr(im_tracer) tracer = im_tracer_new(source);
 
     for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
-        if (g_strcmp0(readers[i].kind, capture->times_kind) != 0)
+        if (g_strcmp0(readers[i].times_kind, capture->times_kind) != 0)
             continue;
-        tracer->stages->finalized = read_graph(capture);
+        tracer->stages->finalized = readers[i].has_graph ? read_graph(capture) : NULL;
         return readers[i].read(tracer, capture, err) ? finish(tracer) : NULL;
     }
     im_error_set(err, IM_ERR_RUNTIME, "the runtime has no per-layer counters");

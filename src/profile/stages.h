@@ -25,6 +25,7 @@ struct im_stage {
     size_t index;          /* in `items` */
     const char *name, *op; /* the runtime's own; never NULL */
     const char *kernel;
+    bool untuned; /* the kernel is a reference, where the runtime could have a faster one */
     const char *precision; /* "f32", "bf16", "i8", ... */
     const char *layout;
     const char *device; /* the provider, delegate or plugin that runs it */
@@ -48,8 +49,10 @@ struct im_stage {
     size_t input_count, output_count;
 
     /* Per inference. The stages of a body are not counted again in their parent. */
-    double time_ms;     /* the mean; NaN if not timed */
+    double time_ms;                /* the mean; NaN if not timed */
+    double error_ms, paused_share; /* of that mean, as in struct im_steady_time */
     double *samples_ms; /* one per profiled inference; NULL if the runtime gives only means */
+    bool self_timed;    /* by a delegate or a device, so that the profiler adds nothing */
     double calls;       /* 1, except in a body */
     int64_t macs;       /* its share of its layers'; or IM_UNKNOWN */
 };

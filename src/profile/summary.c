@@ -211,9 +211,6 @@ void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
         im_result_note(result,
                        "The runtime gives running means in whole microseconds: rows have no "
                        "spread, and a layer under 1 us shows as 0.");
-    if (totals.total_ms > 2 * result->figures.median_ms && stages->items[0]->samples_ms)
-        im_result_note(result, "The layer sum is over twice the latency: the profiler's own cost "
-                               "swells each row, and the short ones most.");
     if (stages->caveat)
         im_result_note(result, stages->caveat);
 }

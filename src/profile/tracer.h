@@ -14,6 +14,8 @@ struct im_traced_stage {
     const struct im_graph *scope; /* the source graph where its names are looked up first */
     bool opaque;                  /* runs many layers as one, so that none is the main one */
     bool in_delegate;
+    bool takes_depthwise; /* its kernel also runs the depthwise convolution that follows */
+    bool generated;       /* code that the runtime wrote for a run of layers */
 };
 
 /* A source layer while it is traced. */

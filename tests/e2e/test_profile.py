@@ -268,7 +268,7 @@ def test_a_branch_is_counted_once(im, tmp_path, runtime, named, flag, owner):
     check_totals(result)
 
 
-def test_a_loop_counts_its_body_once_per_turn(im, tmp_path):
+def onnx_loop(path, turns):
     flags = [port(name, [], TensorProto.BOOL) for name in ["go", "again"]]
     body = helper.make_graph(
         [node("MatMul", ["a", "w"], ["b"], "product"), node("Identity", ["go"], ["again"], "on")],
@@ -277,15 +277,61 @@ def test_a_loop_counts_its_body_once_per_turn(im, tmp_path):
         [flags[1], port("b", [8, 8])],
     )
     loop = node("Loop", ["turns", "true", "x"], ["y"], "loop", body=body)
-    stored = {"turns": np.int64(7), "true": np.bool_(True), "w": np.eye(8, dtype="f")}
-    model = models.save(
-        tmp_path / "m.onnx", [loop], [port("x", [8, 8])], [port("y", [8, 8])], stored
-    )
-    result = im.json("profile", model, *SHORT)
+    stored = {"turns": np.int64(turns), "true": np.bool_(True), "w": np.eye(8, dtype="f")}
+    return models.save(path, [loop], [port("x", [8, 8])], [port("y", [8, 8])], stored)
+
+
+def test_a_loop_counts_its_body_once_per_turn(im, tmp_path):
+    result = im.json("profile", onnx_loop(tmp_path / "m.onnx", 7), *SHORT)
     stage = next(stage for stage in result["stages"] if stage["name"] == "product")
     assert (stage["calls"], stage["parent"], stage["macs"]) == (7, 1, 7 * 8**3)
     assert by_name(result)["loop"]["macs"] == 0
     assert result["total_ms"] <= result["profiled_latency_ms"]
+
+
+def test_a_loop_is_not_charged_with_the_profilers_cost(im, tmp_path):
+    result = im.json("profile", control_flow(tmp_path / "m.tflite"), *SHORT)
+    own = sum(row["time_ms"] for row in result["layers"] if row["name"] in {"loop", "branch"})
+    longest = max(result["latency_ms"]["median"], result["latency_ms"]["mean"])
+    assert own <= max(longest - (result["total_ms"] - own), 0) + 1e-6
+
+
+def test_a_loop_that_fills_the_profiler_runs_under_it_once(im_plain, tmp_path):
+    result = im_plain.json("profile", onnx_loop(tmp_path / "m.onnx", 25000), *SHORT)
+    assert result["profiled_iterations"] == 1 and "without a warm-up" in " ".join(result["notes"])
+    assert by_name(result)["product"]["macs"] == 25000 * 8**3
+    check_totals(result)
+
+
+def test_a_branch_that_few_inputs_take_keeps_its_row(im, tmp_path):
+    (tmp_path / "go").mkdir()
+    for i in range(4):
+        np.save(tmp_path / "go" / f"{i}.npy", np.bool_(i == 2))
+    flags = ["--input", "go=go", "--iterations", 12, "--warmup", 4, "--threads", 1]
+    result = im.json("profile", branching(tmp_path / "m.onnx"), *flags)
+    rare = by_name(result)["yes_product"]
+    assert rare["median_ms"] == 0 < rare["time_ms"] and rare["macs"] == 256**3 // 4
+    assert "The work varies" in " ".join(result["notes"])
+    check_totals(result)
+
+
+@pytest.mark.parametrize(
+    ("runtime", "quantized"), [("onnxruntime", True), ("openvino", True), ("onnxruntime", False)]
+)
+def test_a_quantized_layer_that_runs_in_f32_is_a_finding(im, tmp_path, runtime, quantized):
+    """Only the weights are quantized, so no integer kernel can take the convolution."""
+    nodes = [node("Conv", ["x", "w"], ["y"], "conv")]
+    stored = {"w": weights(64, 64, 5, 5)}
+    if quantized:
+        nodes.insert(0, node("DequantizeLinear", ["q", "scale"], ["w"], "unpack"))
+        stored = {"q": (stored["w"] * 400).astype(np.int8), "scale": np.float32(0.01)}
+    ports = [port("x", [1, 64, 20, 20])], [port("y", [1, 64, 16, 16])]
+    model = models.save(tmp_path / "m.onnx", nodes, *ports, stored)
+    result = im.json("profile", model, "--runtime", runtime, "--precision", "f32", *SHORT)
+    found = [f for f in result["findings"] if f["code"] == "precision_fallback"]
+    assert by_name(result)["conv"]["precision"] == "f32"
+    assert [f["layers"] for f in found] == [["conv"]] * quantized
+    assert all("in f32, although the model is quantized" in f["message"] for f in found)
 
 
 def test_litert_counts_bodies_once(im, tmp_path):

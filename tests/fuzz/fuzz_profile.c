@@ -5,6 +5,7 @@
 
 #include "profile/capture.h"
 #include "profile/summary.h"
+#include "profile/times.h"
 
 #define PARTING "\n@@@@\n"
 
@@ -34,7 +35,6 @@ static void trace(const struct im_buf *parts) {
         .graph = &parts[GRAPH],
         .times_kind = im_buf_text(&parts[KIND]),
         .times = &parts[TIMES],
-        .warmup_times = &(struct im_buf){0},
         .warmup = 1,
         .inferences = 2,
     };
@@ -42,10 +42,14 @@ static void trace(const struct im_buf *parts) {
                                       ? im_stages_from_capture(source, &capture, &err)
                                       : NULL;
 
-    if (stages)
-        check_totals(stages);
-    else
+    if (!stages) {
         g_assert(*err.message);
+        return;
+    }
+    im_stages_remove_pauses(stages, &(struct im_inferences){.latencies_ms = (double[]){1, 3},
+                                                            .input_groups = (uint64_t[]){0, 0}});
+    im_stages_remove_profiler_cost(stages, 1, 0.5);
+    check_totals(stages);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

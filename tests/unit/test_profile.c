@@ -28,9 +28,12 @@ static const char chain[] =
                "</layers><edges>" EDGE(0, 1) EDGE(1, 2) EDGE(2, 3) EDGE(3, 4)
                    EDGE(4, 5) "</edges></net>";
 
+enum { BURSTS = 20 };
+
 struct fixture {
     struct im_graph *source;
-    struct im_buf times, warmup_times;
+    struct im_buf times;
+    struct im_reading earlier[BURSTS];
     struct im_capture capture;
     struct im_stages *stages;
     struct im_result *result;
@@ -41,8 +44,7 @@ static int set_up(void **state) {
     struct fixture *f = *state = g_new0(struct fixture, 1);
 
     f->source = im_graph_parse((const uint8_t *)chain, strlen(chain), "chain", &f->err);
-    f->capture =
-        (struct im_capture){.times = &f->times, .warmup_times = &f->warmup_times, .inferences = 1};
+    f->capture = (struct im_capture){.times = &f->times, .earlier = f->earlier, .inferences = 1};
     f->result = im_result_new();
     return !f->source || !im_graph_infer(f->source, &f->err);
 }
@@ -54,7 +56,8 @@ static int tear_down(void **state) {
     im_result_free(f->result);
     im_graph_free(f->source);
     im_buf_free(&f->times);
-    im_buf_free(&f->warmup_times);
+    for (size_t i = 0; i < BURSTS; i++)
+        im_buf_free(&f->earlier[i].times);
     g_free(f);
     return 0;
 }
@@ -81,16 +84,6 @@ static void add_event(struct im_buf *times, int run, const char *name, int index
     im_fields_add_int(times, "index", index);
     im_fields_add_int(times, "subgraph", 0);
     im_fields_add_int(times, "elapsed_us", elapsed_us);
-}
-
-static void add_trace_run(struct im_buf *file, int duration_us) {
-    static const char *const starts =
-        "%s\n{\"cat\" : \"%s\",\"pid\" :1,\"tid\" :1,\"dur\" :%d,\"ts\" :5,\"ph\" : \"X\",\"name\" "
-        ":\"%s\",\"args\" : {%s}}";
-
-    im_buf_printf(file, starts, file->size ? "," : "[", "Node", duration_us, "conv1_kernel_time",
-                  "\"op_name\" : \"First\",\"node_index\" : \"0\"");
-    im_buf_printf(file, starts, ",", "Session", duration_us, "model_run", "");
 }
 
 static const char *finding_codes(struct fixture *f) {
@@ -135,13 +128,106 @@ static void the_vpu_table_is_exact(void **state) {
 static void the_warm_up_is_taken_out_of_running_means(void **state) {
     struct fixture *f = *state;
 
-    add_counter(&f->warmup_times, "conv1", "First", "jit_f32", 9100);
+    add_counter(&f->earlier[0].times, "conv1", "First", "jit_f32", 9100);
+    f->earlier[0].inferences = 1;
+    f->capture.earlier_count = 1;
     add_counter(&f->times, "conv1", "First", "jit_f32", 1000);
     f->capture.warmup = 1;
     f->capture.inferences = 9;
     assert_true(trace(f, "openvino-counters"));
     assert_true(fabs(f->stages->items[0]->time_ms - 0.1) < 1e-12);
     assert_null(f->stages->items[0]->samples_ms);
+}
+
+/* Bursts of 30 inferences. A pause of 4 ms hits the first stage in every third. */
+static void pauses_are_taken_out_of_running_means(void **state) {
+    struct fixture *f = *state;
+    int paused_us = 0;
+
+    for (int i = 0; i <= BURSTS; i++) {
+        struct im_buf *times = i < BURSTS ? &f->earlier[i].times : &f->times;
+        int inferences = 30 * (i + 1);
+
+        paused_us += i % 3 == 1 ? 4000 : 0;
+        add_counter(times, "conv1", "First", "jit_f32", 100 + paused_us / inferences);
+        add_counter(times, "pool1", "Second", "jit_f32", 7);
+        if (i < BURSTS)
+            f->earlier[i].inferences = inferences;
+    }
+    f->capture.earlier_count = BURSTS;
+    f->capture.warmup = 30;
+    f->capture.inferences = 30 * BURSTS;
+    assert_true(trace(f, "openvino-counters"));
+    assert_true(fabs(f->stages->items[0]->time_ms - 0.1) < 0.0025);
+    assert_true(fabs(f->stages->items[1]->time_ms - 0.007) < 1e-12);
+}
+
+static void add_trace_event(struct im_buf *file, const char *category, int duration_us,
+                            const char *name, const char *args) {
+    im_buf_printf(
+        file,
+        "%s\n{\"cat\" : \"%s\",\"pid\" :1,\"tid\" :1,\"dur\" :%d,\"ts\" :5,\"ph\" : \"X\","
+        "\"name\" :\"%s\",\"args\" : {%s}}",
+        file->size ? "," : "[", category, duration_us, name, args);
+}
+
+static void add_trace_run(struct im_buf *file, int duration_us) {
+    add_trace_event(file, "Node", duration_us, "conv1_kernel_time",
+                    "\"op_name\" : \"First\",\"node_index\" : \"0\"");
+    add_trace_event(file, "Session", duration_us, "model_run", "");
+}
+
+#define GPU_NODE(op, index, provider)                                                              \
+    "\"op_name\" : \"" op "\",\"node_index\" : \"" index "\",\"provider\" : \"" provider           \
+    "ExecutionProvider\""
+
+static void a_node_on_cuda_takes_the_time_of_its_kernels(void **state) {
+    struct fixture *f = *state;
+
+    add_trace_event(&f->times, "Node", 9, "conv1_kernel_time", GPU_NODE("First", "0", "CUDA"));
+    add_trace_event(&f->times, "Kernel", 100, "transpose", "");
+    add_trace_event(&f->times, "Kernel", 700, "sgemm", "");
+    add_trace_event(&f->times, "Node", 790, "copy_kernel_time",
+                    GPU_NODE("MemcpyToHost", "1", "CUDA"));
+    add_trace_event(&f->times, "Node", 50, "prob_kernel_time", GPU_NODE("Third", "2", "CPU"));
+    add_trace_event(&f->times, "Session", 900, "model_run", "");
+    im_buf_printf(&f->times, "\n]");
+    assert_true(trace(f, "onnxruntime-trace"));
+    assert_true(fabs(f->stages->items[0]->time_ms - 0.8) < 1e-12);
+    assert_string_equal(f->stages->items[0]->kernel, "sgemm");
+    assert_true(f->stages->items[1]->time_ms == 0 && f->stages->items[2]->time_ms == 0.05);
+}
+
+/* The nodes have no names, and the first inference also prepares weights. */
+static void nodes_on_webgpu_take_the_times_of_their_dispatches(void **state) {
+    struct fixture *f = *state;
+    static const int durations_us[] = {5000, 900, 900, 100, 300};
+
+    for (int run = 0; run < 2; run++) {
+        add_trace_event(&f->times, "Node", 9, "First_0_kernel_time",
+                        GPU_NODE("First", "0", "WebGpu"));
+        add_trace_event(&f->times, "Node", 9, "First_1_kernel_time",
+                        GPU_NODE("First", "1", "WebGpu"));
+        add_trace_event(&f->times, "Session", 900, "model_run", "");
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(durations_us); i++)
+        add_trace_event(&f->times, "Api", durations_us[i], "&First&Program", "");
+    im_buf_printf(&f->times, "\n]");
+    f->capture.warmup = 1;
+    assert_true(trace(f, "onnxruntime-trace"));
+    assert_true(f->stages->items[0]->time_ms == 0.1 && f->stages->items[1]->time_ms == 0.3);
+    assert_false(f->stages->times_only_launch);
+}
+
+static void times_of_launches_are_named_and_give_no_finding(void **state) {
+    struct fixture *f = *state;
+
+    add_trace_event(&f->times, "Node", 900, "to_kernel_time", GPU_NODE("Transpose", "0", "WebGpu"));
+    add_trace_event(&f->times, "Session", 900, "model_run", "");
+    im_buf_printf(&f->times, "\n]");
+    assert_true(trace(f, "onnxruntime-trace"));
+    assert_non_null(strstr(f->stages->caveat, "took to queue"));
+    assert_string_equal(finding_codes(f), "");
 }
 
 static void a_device_without_counters_is_an_error(void **state) {
@@ -245,6 +331,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_vpu_table_is_exact),
         TEST(the_warm_up_is_taken_out_of_running_means),
+        TEST(pauses_are_taken_out_of_running_means),
+        TEST(a_node_on_cuda_takes_the_time_of_its_kernels),
+        TEST(nodes_on_webgpu_take_the_times_of_their_dispatches),
+        TEST(times_of_launches_are_named_and_give_no_finding),
         TEST(a_device_without_counters_is_an_error),
         TEST(a_trace_leaves_out_the_warm_up),
         TEST(a_broken_trace_is_never_used),

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "measure/profile.h"
+#include "measure/session.h"
 #include "report/graph/graph_formats.h"
 #include "util/interrupt.h"
 #include "util/log.h"
@@ -56,10 +57,11 @@ static bool show_finalized(const struct im_call *call, struct im_graph_view *vie
                            struct im_error *err) {
     im_interrupt_catch();
     g_autoptr(im_case) subject = im_case_new_alone(view->model, call->settings, err);
-    g_autoptr(im_target) target = subject ? im_target_open(subject->settings, err) : NULL;
-    g_autoptr(im_result) result = target ? im_case_start_result(subject) : NULL;
+    IM_AUTO_SESSION session = {0};
+    bool opened = subject && im_session_open(&session, subject->settings, err);
+    g_autoptr(im_result) result = opened ? im_case_start_result(subject) : NULL;
     g_autoptr(im_stages) stages =
-        target ? im_profile_finalized(target, subject, result, err) : NULL;
+        opened ? im_profile_finalized(session.target, subject, result, err) : NULL;
 
     if (!stages)
         return false;

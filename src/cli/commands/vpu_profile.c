@@ -3,7 +3,7 @@
 
 #include "cli/output.h"
 #include "cli/vpu_settings.h"
-#include "measure/profile.h"
+#include "measure/session.h"
 #include "options/config.h"
 #include "protocol/clock.h"
 #include "protocol/fields.h"
@@ -146,19 +146,21 @@ static void apply_report(const char *report, bool *per_stage) {
 static bool write_profile(const struct flags *flags, GString *out, struct im_error *err) {
     g_autoptr(im_settings) settings = im_settings_new();
     g_autofree char *iterations = g_strdup_printf("%jd", (intmax_t)MAX(flags->iterations, 1));
-    g_autoptr(im_target) target = im_target_open(settings, err);
+    IM_AUTO_SESSION session = {0};
     bool per_stage = false;
 
-    if (!target || !im_settings_set(settings, "runtime", "openvino", "vpu_profile", err) ||
+    if (!im_session_open(&session, settings, err) ||
+        !im_settings_set(settings, "runtime", "openvino", "vpu_profile", err) ||
         !im_settings_set(settings, "warmup", WARMUP, "vpu_profile", err) ||
         !im_settings_set(settings, "iterations", iterations, "-iterations", err) ||
-        !choose_device(flags->plugin, target, settings, err) ||
+        !choose_device(flags->plugin, session.target, settings, err) ||
         !read_files(flags, settings, &per_stage, err))
         return false;
     apply_report(flags->report, &per_stage);
     g_autoptr(im_case) subject = im_case_new(flags->model, settings, err);
     g_autoptr(im_result) result = subject ? im_case_start_result(subject) : NULL;
-    g_autoptr(im_stages) stages = subject ? im_profile_measure(target, subject, result, err) : NULL;
+    g_autoptr(im_stages) stages =
+        subject ? im_session_profile(&session, subject, result, err) : NULL;
 
     if (stages)
         im_vpu_write_table(stages, per_stage, flags->report, out);

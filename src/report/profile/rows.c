@@ -4,7 +4,13 @@
 
 #include "report/profile/profile_formats.h"
 
-enum { BY_LAYER = 1, BY_STAGE = 2, BY_OP = 4, BY_ANY = 7, BY_STEP = BY_LAYER | BY_STAGE };
+enum {
+    BY_LAYER = 1,
+    BY_STAGE = 2,
+    BY_OP = 4,
+    BY_LAYER_OR_STAGE = BY_LAYER | BY_STAGE,
+    BY_ANY = BY_LAYER_OR_STAGE | BY_OP
+};
 
 /* Which member of a row a column shows, and how. */
 struct field {
@@ -20,7 +26,7 @@ struct field {
     .offset = offsetof(struct im_profile_row, member)
 
 static const struct field fields[] = {
-    {FIELD("index", "#", COUNT, COUNT, index), .views = BY_STEP},
+    {FIELD("index", "#", COUNT, COUNT, index), .views = BY_LAYER_OR_STAGE},
     {FIELD("name", "Layer", TEXT, TEXT, name), .views = BY_LAYER},
     {FIELD("name", "Stage", TEXT, TEXT, name), .views = BY_STAGE},
     {FIELD("op", "Op", TEXT, TEXT, op), .views = BY_ANY},
@@ -32,9 +38,10 @@ static const struct field fields[] = {
     {FIELD("macs", "MACs", SI, COUNT, macs), .views = BY_ANY, .least_width = 125},
     {FIELD("gmacs_per_s", "GMAC/s", NUMBER, NUMBER, gmacs_per_s), .views = BY_ANY,
      .least_width = 90},
-    {FIELD("kernel", "Kernel", TEXT, TEXT, kernel), .views = BY_STEP, .least_width = 100},
-    {FIELD("precision", "Type", TEXT, TEXT, precision), .views = BY_STEP, .least_width = 115},
-    {FIELD("device", "Device", TEXT, TEXT, device), .views = BY_STEP, .least_width = 140},
+    {FIELD("kernel", "Kernel", TEXT, TEXT, kernel), .views = BY_LAYER_OR_STAGE, .least_width = 100},
+    {FIELD("precision", "Type", TEXT, TEXT, precision), .views = BY_LAYER_OR_STAGE,
+     .least_width = 115},
+    {FIELD("device", "Device", TEXT, TEXT, device), .views = BY_LAYER_OR_STAGE, .least_width = 140},
     {FIELD("fused", "Fused", TEXT, LIST, layers), .views = BY_LAYER},
     {FIELD("layers", "Layers", TEXT, LIST, layers), .views = BY_STAGE},
     {FIELD("layout", NULL, TEXT, TEXT, layout), .views = BY_STAGE},

@@ -1,6 +1,5 @@
 /* A profile for people: the rows, how they add up to the latency, and the findings. */
 #include <math.h>
-#include <string.h>
 
 #include "report/profile/profile_formats.h"
 #include "report/results.h"
@@ -21,12 +20,16 @@ static void fill_account(const struct im_result *result, struct account_line *li
     int64_t stalled = profile->stalled_iterations;
 
     lines[0] = (struct account_line){"Layer sum", profile->total_ms, ""};
-    g_snprintf(lines[0].remark, sizeof lines[0].remark, "mean of %s warm inferences",
-               im_format_count((double)profile->profiled_iterations).text);
-    if (stalled > 0)
-        g_snprintf(strchr(lines[0].remark, '\0'), 48, ", without %jd that stalled",
-                   (intmax_t)stalled);
-    lines[1] = (struct account_line){"+ Unattributed", rest_ms, "outside any layer"};
+    g_autofree char *without = g_strdup_printf(", without %jd that stalled", (intmax_t)stalled);
+
+    if (profile->profiled_iterations == 1)
+        g_strlcpy(lines[0].remark, "of one inference", sizeof lines[0].remark);
+    else
+        g_snprintf(lines[0].remark, sizeof lines[0].remark, "mean of %s warm inferences%s",
+                   im_format_count((double)profile->profiled_iterations).text,
+                   stalled > 0 ? without : "");
+    lines[1] = (struct account_line){"+ Unattributed", rest_ms,
+                                     "outside any layer, or the profiler's own"};
     if (rest_ms < 0)
         g_strlcpy(lines[1].remark, "negative, as layers overlap or are rounded",
                   sizeof lines[1].remark);
