@@ -1,12 +1,18 @@
 #include "profile/findings.h"
 
+#include <string.h>
+
 #include "profile/kinds.h"
 
 enum { MOST_NAMES = 20 };
 
+/* Rows that add up to less of the latency do not show where the time goes. */
+static const double least_coverage = 0.25;
+
 /* What the model as a whole runs in and on. */
 struct norm {
     enum im_dtype precision; /* the narrowest of its convolutions and products */
+    bool quantized;          /* the model has such layers with integer weights */
     const char *accelerator; /* NULL if all is on the CPU's plain kernels */
 };
 
@@ -20,12 +26,8 @@ struct rule {
 };
 
 static bool is_reference(const struct im_stage *stage, const struct norm *norm) {
-    enum im_kind kind = im_kind_of(stage->op);
-
     (void)norm;
-    /* OpenVINO calls its plain copies "ref" too, and has nothing faster for them. */
-    return stage->kernel && g_str_has_prefix(stage->kernel, "ref") && !stage->conversion &&
-           kind != IM_KIND_CONCAT && kind != IM_KIND_SLICE;
+    return stage->untuned && !stage->conversion;
 }
 
 static char *describe_reference(const struct im_stage *worst, const struct norm *norm) {
@@ -40,11 +42,15 @@ static enum im_dtype product_precision(const struct im_stage *stage) {
 }
 
 static bool is_wider(const struct im_stage *stage, const struct norm *norm) {
-    return norm->precision &&
-           im_dtype_bits(product_precision(stage)) > im_dtype_bits(norm->precision);
+    enum im_dtype precision = product_precision(stage);
+
+    return (norm->quantized && im_dtype_is_float(precision)) ||
+           (norm->precision && im_dtype_bits(precision) > im_dtype_bits(norm->precision));
 }
 
 static char *describe_wider(const struct im_stage *worst, const struct norm *norm) {
+    if (norm->quantized && im_dtype_is_float(norm->precision))
+        return g_strdup_printf("in %s, although the model is quantized", worst->precision);
     return g_strdup_printf("in %s, while other layers run in %s", worst->precision,
                            im_precision_name(norm->precision));
 }
@@ -73,22 +79,59 @@ static char *describe_conversions(const struct im_stage *worst, const struct nor
 }
 
 static const struct rule rules[] = {
-    {"reference_kernel", 0.05, is_reference, describe_reference,
-     "Try another --precision or a newer runtime, or replace the operator in the model."},
-    {"precision_fallback", 0.05, is_wider, describe_wider,
-     "Check that these layers were quantized or converted with the rest, and that the device has "
-     "kernels for their shapes."},
-    {"device_fallback", 0.05, fell_back, describe_fallback,
-     "Rewrite these layers with operators, types and fixed shapes that it supports, or compare "
-     "with another --runtime."},
-    {"conversions", 0.10, converts, describe_conversions,
-     "See between which layers they stand with --by stage. Channel counts that are multiples of "
-     "16, one precision throughout and inputs in the runtime's own type avoid most."},
+    {
+        .code = "reference_kernel",
+        .least_share = 0.05,
+        .applies = is_reference,
+        .describe = describe_reference,
+        .next_step =
+            "Try another --precision or a newer runtime, or replace the operator in the model.",
+    },
+    {
+        .code = "precision_fallback",
+        .least_share = 0.05,
+        .applies = is_wider,
+        .describe = describe_wider,
+        .next_step = "Check that these layers were quantized or converted with the rest, and that "
+                     "the device has kernels for their types and shapes.",
+    },
+    {
+        .code = "device_fallback",
+        .least_share = 0.05,
+        .applies = fell_back,
+        .describe = describe_fallback,
+        .next_step = "Rewrite these layers with operators, types and fixed shapes that it "
+                     "supports, or compare with another --runtime.",
+    },
+    {
+        .code = "conversions",
+        .least_share = 0.10,
+        .applies = converts,
+        .describe = describe_conversions,
+        .next_step = "See between which layers they stand with --by stage. Channel counts that are "
+                     "multiples of 16, one precision throughout and inputs in the runtime's own "
+                     "type avoid most.",
+    },
 };
 
-static struct norm find_norm(const struct im_stages *stages, const struct im_result *result) {
-    const char *device = im_json_get_text(result->effective, "device");
-    struct norm norm = {0};
+/* Follows weights back through what unpacks them. TFLite also "dequantizes" f16 weights. */
+static bool is_quantized(const struct im_tensor *tensor) {
+    enum { MOST_UNPACKING_LAYERS = 8, MOST_QUANTIZED_BITS = 16 };
+
+    for (int i = 0; tensor && i < MOST_UNPACKING_LAYERS; i++) {
+        const struct im_layer *producer = tensor->producer;
+
+        if ((im_dtype_is_integer(tensor->type) &&
+             im_dtype_bits(tensor->type) <= MOST_QUANTIZED_BITS) ||
+            (producer && strcmp(producer->op, "FakeQuantize") == 0))
+            return true;
+        tensor = producer && tensor->constant ? im_layer_input(producer, 0) : NULL;
+    }
+    return false;
+}
+
+static struct norm find_norm(const struct im_stages *stages) {
+    struct norm norm = {.accelerator = stages->accelerator};
 
     for (size_t i = 0; i < stages->count; i++) {
         const struct im_stage *stage = stages->items[i];
@@ -97,13 +140,11 @@ static struct norm find_norm(const struct im_stages *stages, const struct im_res
         if (im_dtype_bits(precision) &&
             (!norm.precision || im_dtype_bits(precision) < im_dtype_bits(norm.precision)))
             norm.precision = precision;
+        if (precision && stage->main_layer)
+            norm.quantized |= is_quantized(im_layer_input(stage->main_layer, 1));
         if (stage->device && !on_plain_cpu(stage))
             norm.accelerator = stage->device;
     }
-    /* A provider may have taken no node at all. */
-    if (!norm.accelerator && device && g_strcmp0(result->runtime.name, "onnxruntime") == 0 &&
-        !g_str_has_prefix(device, "CPU"))
-        norm.accelerator = device;
     return norm;
 }
 
@@ -132,8 +173,10 @@ static struct im_finding describe(const struct rule *rule, GPtrArray *found, dou
 
 void im_profile_findings(const struct im_stages *stages, double total_ms,
                          struct im_result *result) {
-    struct norm norm = find_norm(stages, result);
+    struct norm norm = find_norm(stages);
 
+    if (stages->times_only_launch || total_ms < least_coverage * result->figures.median_ms)
+        return;
     for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
         g_autoptr(GPtrArray) found = g_ptr_array_new();
         double time_ms = 0;
