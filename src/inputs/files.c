@@ -185,10 +185,11 @@ static struct im_input *taker_of_array(struct im_inputs *inputs, struct im_input
 
     if (only && array_count == 1)
         return only;
-    if (!named && place >= 0 && (array_count == inputs->count || inputs->count == 1))
-        named = &inputs->items[(size_t)place % inputs->count];
-    else if (!named && place >= 0)
-        named = only;
+    if (!named && place >= 0)
+        named = inputs->count == 1 ? inputs->items
+                : array_count == inputs->count && (size_t)place < array_count
+                    ? &inputs->items[place]
+                    : only;
     return !only || named == only ? named : NULL;
 }
 

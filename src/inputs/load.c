@@ -148,15 +148,12 @@ GBytes *im_input_load(const struct im_inputs *inputs, const struct im_input *inp
     struct im_destination to = {inputs, input, shape, type, count, bytes};
     struct part part = {0};
 
-    if (input->plan->pictures) {
-        if (!im_pictures_load(&to, set, err))
-            return NULL;
-    } else if (!find_part(&to, set, &part, err)) {
+    if (!(input->plan->pictures ? im_pictures_load(&to, set, err)
+                                : find_part(&to, set, &part, err)))
         return NULL;
-    } else if (part.array->texts) {
+    if (part.array && part.array->texts)
         return copy_strings(part, count);
-    } else if (!copy_part(&to, im_input_source(input, set), part, err)) {
+    if (part.array && !copy_part(&to, im_input_source(input, set), part, err))
         return NULL;
-    }
     return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }

@@ -49,7 +49,7 @@ static bool known_value(const struct im_inputs *inputs, const struct im_input *i
 
     if (bytes)
         *value = (int64_t)im_read_le(g_bytes_get_data(bytes, NULL), sizeof *value);
-    return bytes && !tensor->scale;
+    return bytes && tensor->scale == 0;
 }
 
 /* A flag, a count or a length decides branches, loops and attention, and so their MACs. */
