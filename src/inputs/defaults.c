@@ -65,7 +65,7 @@ static int64_t or_usual(int64_t size, int64_t usual) {
 
 static int64_t default_size(const struct im_inputs *inputs, const struct sizes *sizes,
                             enum im_axis_role role) {
-    int64_t known = role == IM_AXIS_OTHER || role == IM_AXIS_CHANNELS
+    int64_t known = role == IM_AXIS_OTHER || role == IM_AXIS_CHANNELS || role == IM_AXIS_ELEMENTS
                         ? IM_UNKNOWN
                         : im_inputs_role_size(inputs, role);
     int64_t cache = im_inputs_role_size(inputs, IM_AXIS_CACHE);
