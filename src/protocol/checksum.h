@@ -6,16 +6,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Each word of a row has sums of its own, so that vector instructions can add a row at a time. */
+enum { IM_CHECKSUM_ROW_WORDS = 4, IM_CHECKSUM_ORDERS = 4 };
+
 /* Start from {0}. */
 struct im_checksum {
-    uint64_t sums[4];
+    uint64_t sums[IM_CHECKSUM_ORDERS * IM_CHECKSUM_ROW_WORDS];
+    uint64_t size;
 };
 
 struct im_checksum_text {
-    char text[65];
+    char text[2 * sizeof(struct im_checksum) + 1];
 };
 
-/* Only the last piece may have a size that is no multiple of 4. */
+/* Only the last piece may have a size that is no multiple of 16. */
 void im_checksum_add(struct im_checksum *checksum, const uint8_t *bytes, size_t size);
 struct im_checksum_text im_checksum_text(const struct im_checksum *checksum);
 
