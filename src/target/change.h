@@ -3,7 +3,7 @@
 #ifndef IM_TARGET_CHANGE_H
 #define IM_TARGET_CHANGE_H
 
-#include "target/session.h"
+#include "target/state.h"
 
 /* Text that lasts as long as `target`. */
 #define IM_TEXT(target, ...) im_arena_printf((target)->arena, __VA_ARGS__)

@@ -2,7 +2,7 @@
  * push folders is kept on this machine, so that a target gets no file outside them. */
 #include <string.h>
 
-#include "target/session.h"
+#include "target/state.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/text.h"

@@ -7,7 +7,7 @@
 #include "target/assess.h"
 #include "target/power.h"
 #include "target/readings.h"
-#include "target/session.h"
+#include "target/state.h"
 #include "util/interrupt.h"
 #include "util/text.h"
 

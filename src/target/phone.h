@@ -2,7 +2,7 @@
 #ifndef IM_TARGET_PHONE_H
 #define IM_TARGET_PHONE_H
 
-#include "target/session.h"
+#include "target/state.h"
 
 /* Tries to keep the phone from suspending until the session ends. A suspended phone's monotonic
  * clock stands still, and it wakes with cold caches and low clocks. Returns whether a lock is held.

@@ -2,7 +2,7 @@
 #ifndef IM_TARGET_REMOTE_H
 #define IM_TARGET_REMOTE_H
 
-#include "target/session.h"
+#include "target/state.h"
 
 struct im_remote {
     struct im_command_line command; /* runs `sh` there, on our pipes */

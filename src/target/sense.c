@@ -4,7 +4,7 @@
 #include "protocol/clock.h"
 #include "target/assess.h"
 #include "target/readings.h"
-#include "target/session.h"
+#include "target/state.h"
 #include "util/interrupt.h"
 #include "util/log.h"
 

@@ -2,7 +2,7 @@
 #ifndef IM_TARGET_TRANSPORT_H
 #define IM_TARGET_TRANSPORT_H
 
-#include "target/session.h"
+#include "target/state.h"
 
 struct im_transport {
     const char *kind; /* --on, up to its colon */

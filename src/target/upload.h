@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "target/session.h"
+#include "target/state.h"
 #include "util/hash.h"
 
 struct im_upload {

@@ -20,8 +20,8 @@ static bool append(const char *path, const struct im_buf *fields) {
     return ok;
 }
 
-bool im_bundles_note(const struct im_session *session, const char *name) {
-    IM_AUTO_BUF path = im_files_path(session, IM_MANIFEST);
+bool im_bundles_note(const struct im_supervisor *supervisor, const char *name) {
+    IM_AUTO_BUF path = im_files_path(supervisor, IM_MANIFEST);
     IM_AUTO_BUF entry = {0};
 
     im_fields_add(&entry, "path", name);
@@ -60,10 +60,10 @@ int64_t im_bundles_remove(const struct im_field *file) {
     return freed_bytes;
 }
 
-void im_bundles_forget_removed(const struct im_session *session) {
-    IM_AUTO_BUF path = im_files_path(session, IM_MANIFEST);
-    IM_AUTO_BUF partial = im_files_path(session, IM_SCRATCH "/" IM_MANIFEST);
-    IM_AUTO_BUF files = im_bundles_list(im_buf_text(&session->folder));
+void im_bundles_forget_removed(const struct im_supervisor *supervisor) {
+    IM_AUTO_BUF path = im_files_path(supervisor, IM_MANIFEST);
+    IM_AUTO_BUF partial = im_files_path(supervisor, IM_SCRATCH "/" IM_MANIFEST);
+    IM_AUTO_BUF files = im_bundles_list(im_buf_text(&supervisor->folder));
     IM_AUTO_BUF manifest = {0};
 
     for (struct im_field file = {0}; im_fields_next(&files, &file);)

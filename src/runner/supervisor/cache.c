@@ -37,11 +37,11 @@ static bool is_among(const char *name, size_t length, const char *const *names) 
     return false;
 }
 
-void im_cache_use(struct im_session *session, const char *name, bool beside) {
-    IM_AUTO_BUF path = im_files_parent(im_buf_text(&session->folder));
+void im_cache_use(struct im_supervisor *supervisor, const char *name, bool beside) {
+    IM_AUTO_BUF path = im_files_parent(im_buf_text(&supervisor->folder));
     size_t length = strcspn(name, "/");
 
-    if (!session->limit_bytes)
+    if (!supervisor->limit_bytes)
         return;
     if (beside) {
         im_buf_printf(&path, "/%s", name);
@@ -49,9 +49,9 @@ void im_cache_use(struct im_session *session, const char *name, bool beside) {
         if (name[length] && is_among(name, length, shelves))
             length += 1 + strcspn(name + length + 1, "/");
         im_buf_truncate(&path, 0);
-        im_buf_printf(&path, "%s/%.*s", im_buf_text(&session->folder), (int)length, name);
+        im_buf_printf(&path, "%s/%.*s", im_buf_text(&supervisor->folder), (int)length, name);
     }
-    im_fields_add(&session->used, "path", im_buf_text(&path));
+    im_fields_add(&supervisor->used, "path", im_buf_text(&path));
 }
 
 void im_cache_touch(const char *path) {
@@ -65,13 +65,13 @@ static int64_t changed_ns(const struct stat *status) {
     return (int64_t)status->st_ctim.tv_sec * IM_NS_PER_S + status->st_ctim.tv_nsec;
 }
 
-void im_cache_begin(struct im_session *session) {
-    IM_AUTO_BUF scratch = im_files_path(session, IM_SCRATCH);
+void im_cache_begin(struct im_supervisor *supervisor) {
+    IM_AUTO_BUF scratch = im_files_path(supervisor, IM_SCRATCH);
     struct stat status;
 
     /* The file system's clock is coarser than the one that we can read. */
-    session->began_ns = lstat(im_buf_text(&scratch), &status) == 0 ? changed_ns(&status) : 0;
-    im_fields_add(&session->used, "path", session->program);
+    supervisor->began_ns = lstat(im_buf_text(&scratch), &status) == 0 ? changed_ns(&status) : 0;
+    im_fields_add(&supervisor->used, "path", supervisor->program);
 }
 
 static void measure(const char *path, struct entry *entry) {
@@ -107,11 +107,11 @@ static struct im_buf list_cache(const char *cache) {
     return entries;
 }
 
-static void add_cache(struct inventory *inventory, const struct im_session *session,
+static void add_cache(struct inventory *inventory, const struct im_supervisor *supervisor,
                       const struct im_names *used) {
     int64_t soon_ns = ((int64_t)time(NULL) + 2) * IM_NS_PER_S;
 
-    inventory->cache_files = list_cache(im_buf_text(&session->folder));
+    inventory->cache_files = list_cache(im_buf_text(&supervisor->folder));
     for (struct im_field file = {0}; im_fields_next(&inventory->cache_files, &file);) {
         struct entry entry = {.file = file};
 
@@ -122,7 +122,7 @@ static void add_cache(struct inventory *inventory, const struct im_session *sess
             entry.used_ns = 0;
         if (im_names_have(used, file.value))
             im_cache_touch(file.value);
-        else if (!session->began_ns || entry.used_ns < session->began_ns)
+        else if (!supervisor->began_ns || entry.used_ns < supervisor->began_ns)
             im_buf_append(&inventory->evictable, &entry, sizeof entry);
     }
 }
@@ -132,11 +132,11 @@ static bool in_same_bundle(const struct entry *a, const struct entry *b) {
            strncmp(a->file.key, b->file.key, strcspn(a->file.key, "/") + 1) == 0;
 }
 
-static void add_bundles(struct inventory *inventory, const struct im_session *session,
+static void add_bundles(struct inventory *inventory, const struct im_supervisor *supervisor,
                         const struct im_names *used) {
-    inventory->bundle_files = im_bundles_list(im_buf_text(&session->folder));
+    inventory->bundle_files = im_bundles_list(im_buf_text(&supervisor->folder));
     for (struct im_field file = {0}; im_fields_next(&inventory->bundle_files, &file);) {
-        IM_AUTO_BUF bundle = im_files_parent(im_buf_text(&session->folder));
+        IM_AUTO_BUF bundle = im_files_parent(im_buf_text(&supervisor->folder));
         struct stat status;
 
         if (lstat(file.value, &status) != 0 || !im_bundles_is_ours(&status))
@@ -175,30 +175,30 @@ static void sort_by_last_use(struct entry *entries, size_t count) {
     qsort(entries, count, sizeof *entries, by_last_use);
 }
 
-static void forget_removed(const struct im_session *session) {
-    IM_AUTO_BUF index = im_files_path(session, IM_INDEX);
+static void forget_removed(const struct im_supervisor *supervisor) {
+    IM_AUTO_BUF index = im_files_path(supervisor, IM_INDEX);
     IM_AUTO_BUF links = im_files_list(im_buf_text(&index));
 
     for (struct im_field link = {0}; im_fields_next(&links, &link);) {
         if (access(link.value, F_OK) != 0)
             unlink(link.value);
     }
-    im_bundles_forget_removed(session);
+    im_bundles_forget_removed(supervisor);
 }
 
 /* Frees `wanted_bytes`, or with 0 whatever exceeds the limit. Returns the bytes freed. */
-static int64_t evict(struct im_session *session, int64_t wanted_bytes) {
-    struct im_names used = im_names_sort(&session->used);
+static int64_t evict(struct im_supervisor *supervisor, int64_t wanted_bytes) {
+    struct im_names used = im_names_sort(&supervisor->used);
     struct inventory inventory = {0};
     int64_t freed_bytes = 0;
 
-    add_cache(&inventory, session, &used);
-    add_bundles(&inventory, session, &used);
+    add_cache(&inventory, supervisor, &used);
+    add_bundles(&inventory, supervisor, &used);
     struct entry *entries = (void *)inventory.evictable.data;
     size_t count = inventory.evictable.size / sizeof *entries;
 
     if (!wanted_bytes)
-        wanted_bytes = inventory.total_bytes - session->limit_bytes;
+        wanted_bytes = inventory.total_bytes - supervisor->limit_bytes;
     if (entries && wanted_bytes > 0) {
         sort_by_last_use(entries, count);
         for (const struct entry *next = entries; next < entries + count; next++) {
@@ -206,9 +206,9 @@ static int64_t evict(struct im_session *session, int64_t wanted_bytes) {
                 break;
             freed_bytes += next->in_bundle ? im_bundles_remove(&next->file)
                                            : im_files_remove(next->file.value);
-            im_wire_wait(&session->wire, NULL, 0, im_clock_ns());
+            im_wire_wait(&supervisor->wire, NULL, 0, im_clock_ns());
         }
-        forget_removed(session);
+        forget_removed(supervisor);
     }
     free(used.items);
     im_buf_free(&inventory.cache_files);
@@ -217,23 +217,23 @@ static int64_t evict(struct im_session *session, int64_t wanted_bytes) {
     return freed_bytes;
 }
 
-void im_cache_trim(struct im_session *session) {
-    if (session->limit_bytes)
-        evict(session, 0);
+void im_cache_trim(struct im_supervisor *supervisor) {
+    if (supervisor->limit_bytes)
+        evict(supervisor, 0);
 }
 
-bool im_cache_make_room(struct im_session *session, const struct im_frame *request,
+bool im_cache_make_room(struct im_supervisor *supervisor, const struct im_frame *request,
                         struct im_buf *answer, struct im_error *err) {
     int64_t needed_bytes = im_fields_get_int(&request->payload, "needed_bytes", 0);
-    int64_t lacking_bytes = needed_bytes - im_files_free_bytes(session);
-    IM_AUTO_BUF scratch = im_files_path(session, IM_SCRATCH);
+    int64_t lacking_bytes = needed_bytes - im_files_free_bytes(supervisor);
+    IM_AUTO_BUF scratch = im_files_path(supervisor, IM_SCRATCH);
 
     (void)err;
-    im_fields_add_int(answer, "removed_bytes",
-                      session->limit_bytes && lacking_bytes > 0 ? evict(session, lacking_bytes)
-                                                                : 0);
+    im_fields_add_int(
+        answer, "removed_bytes",
+        supervisor->limit_bytes && lacking_bytes > 0 ? evict(supervisor, lacking_bytes) : 0);
     /* A disk that was full had no room for it. */
     mkdir(im_buf_text(&scratch), 0700);
-    im_fields_add_int(answer, "free_bytes", im_files_free_bytes(session));
+    im_fields_add_int(answer, "free_bytes", im_files_free_bytes(supervisor));
     return true;
 }

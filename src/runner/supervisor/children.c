@@ -10,7 +10,7 @@
 #include <sys/prctl.h>
 #endif
 
-#include "runner/supervisor/session.h"
+#include "runner/supervisor/state.h"
 
 enum { TAIL_BYTES = 64 * 1024, READS_PER_DRAIN = 16, EXIT_CANNOT_RUN = 127 };
 

@@ -25,7 +25,8 @@ static size_t older_length(const char *cache) {
                                                                  : push_folder.size - 1;
 }
 
-static void remove_cache(struct im_session *session, const char *cache, struct im_buf *answer) {
+static void remove_cache(struct im_supervisor *supervisor, const char *cache,
+                         struct im_buf *answer) {
     IM_AUTO_BUF files = im_bundles_list(cache);
     IM_AUTO_BUF push_folder = im_files_parent(cache);
     size_t kept_length = older_length(cache);
@@ -41,7 +42,7 @@ static void remove_cache(struct im_session *session, const char *cache, struct i
         removed_bytes += im_bundles_remove(&file);
         if (!stuck && (stuck = lstat(file.value, &status) == 0))
             im_fields_add(answer, "stuck", file.value);
-        im_wire_wait(&session->wire, NULL, 0, im_clock_ns());
+        im_wire_wait(&supervisor->wire, NULL, 0, im_clock_ns());
     }
     /* Without the manifest, the next try would not know the file. */
     if (!stuck) {
@@ -65,14 +66,14 @@ static bool holds_a_runner(const char *cache) {
 }
 
 /* All but the session's own cache. */
-static void clean_push_folder(struct im_session *session, const char *push_folder,
+static void clean_push_folder(struct im_supervisor *supervisor, const char *push_folder,
                               struct im_buf *answer) {
     IM_AUTO_BUF children = im_files_list(push_folder);
     IM_AUTO_BUF own_name = {0};
     struct stat status, current;
 
     im_buf_printf(&own_name, IM_CACHE_PREFIX "%u", (unsigned)geteuid());
-    if (lstat(im_buf_text(&session->folder), &current) != 0)
+    if (lstat(im_buf_text(&supervisor->folder), &current) != 0)
         return;
     for (struct im_field child = {0}; im_fields_next(&children, &child);) {
         if (!starts_with(child.key, IM_CACHE_PREFIX) || lstat(child.value, &status) != 0 ||
@@ -82,31 +83,31 @@ static void clean_push_folder(struct im_session *session, const char *push_folde
         if (strcmp(child.key, im_buf_text(&own_name)) != 0 || status.st_uid != geteuid())
             im_fields_add(answer, "foreign", child.value);
         else if (holds_a_runner(child.value))
-            remove_cache(session, child.value, answer);
+            remove_cache(supervisor, child.value, answer);
     }
 }
 
-static void search(struct im_session *session, const char *folder, struct im_buf *answer) {
+static void search(struct im_supervisor *supervisor, const char *folder, struct im_buf *answer) {
     IM_AUTO_BUF children = im_files_list(folder);
     struct stat status;
 
-    clean_push_folder(session, folder, answer);
+    clean_push_folder(supervisor, folder, answer);
     for (struct im_field child = {0}; im_fields_next(&children, &child);) {
         if (lstat(child.value, &status) == 0 && S_ISDIR(status.st_mode))
-            clean_push_folder(session, child.value, answer);
-        im_wire_wait(&session->wire, NULL, 0, im_clock_ns());
+            clean_push_folder(supervisor, child.value, answer);
+        im_wire_wait(&supervisor->wire, NULL, 0, im_clock_ns());
     }
 }
 
-bool im_clean(struct im_session *session, const struct im_frame *request, struct im_buf *answer,
-              struct im_error *err) {
+bool im_clean(struct im_supervisor *supervisor, const struct im_frame *request,
+              struct im_buf *answer, struct im_error *err) {
     (void)err;
     for (struct im_field field = {0}; im_fields_next(&request->payload, &field);) {
         if (strcmp(field.key, "search") == 0)
-            search(session, field.value, answer);
+            search(supervisor, field.value, answer);
         else
-            clean_push_folder(session, field.value, answer);
+            clean_push_folder(supervisor, field.value, answer);
     }
-    remove_cache(session, im_buf_text(&session->folder), answer);
+    remove_cache(supervisor, im_buf_text(&supervisor->folder), answer);
     return true;
 }

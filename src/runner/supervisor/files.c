@@ -9,8 +9,8 @@
 
 #include "runner/io.h"
 
-struct im_buf im_files_path(const struct im_session *session, const char *name) {
-    return im_files_join(im_buf_text(&session->folder), name);
+struct im_buf im_files_path(const struct im_supervisor *supervisor, const char *name) {
+    return im_files_join(im_buf_text(&supervisor->folder), name);
 }
 
 struct im_buf im_files_join(const char *folder, const char *name) {
@@ -85,9 +85,9 @@ void im_files_remove_empty(const char *path, size_t kept_length) {
         im_files_remove_empty(im_buf_text(&folder), kept_length);
 }
 
-bool im_files_prepare(const struct im_session *session, struct im_error *err) {
-    const char *folder = im_buf_text(&session->folder);
-    IM_AUTO_BUF scratch = im_files_path(session, IM_SCRATCH);
+bool im_files_prepare(const struct im_supervisor *supervisor, struct im_error *err) {
+    const char *folder = im_buf_text(&supervisor->folder);
+    IM_AUTO_BUF scratch = im_files_path(supervisor, IM_SCRATCH);
     struct stat status;
 
     if ((mkdir(folder, 0700) != 0 && errno != EEXIST) || lstat(folder, &status) != 0)
@@ -103,15 +103,15 @@ bool im_files_prepare(const struct im_session *session, struct im_error *err) {
     return true;
 }
 
-void im_files_tidy(const struct im_session *session) {
-    IM_AUTO_BUF scratch = im_files_path(session, IM_SCRATCH);
+void im_files_tidy(const struct im_supervisor *supervisor) {
+    IM_AUTO_BUF scratch = im_files_path(supervisor, IM_SCRATCH);
 
     im_files_remove(im_buf_text(&scratch));
-    rmdir(im_buf_text(&session->folder));
+    rmdir(im_buf_text(&supervisor->folder));
 }
 
-int64_t im_files_free_bytes(const struct im_session *session) {
-    IM_AUTO_BUF parent = im_files_parent(im_buf_text(&session->folder));
+int64_t im_files_free_bytes(const struct im_supervisor *supervisor) {
+    IM_AUTO_BUF parent = im_files_parent(im_buf_text(&supervisor->folder));
     struct statvfs disk;
 
     if (statvfs(parent.size ? im_buf_text(&parent) : "/", &disk) != 0 || disk.f_blocks == 0)

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "runner/io.h"
-#include "runner/supervisor/session.h"
+#include "runner/supervisor/state.h"
 
 #define UNDO_TIMEOUT_NS (15 * IM_NS_PER_S)
 
@@ -22,10 +22,10 @@ static struct im_buf journal_name(const char *suffix) {
     return name;
 }
 
-static void load(const struct im_session *session, struct im_buf *entries) {
+static void load(const struct im_supervisor *supervisor, struct im_buf *entries) {
     IM_AUTO_BUF name = journal_name("");
-    int descriptor =
-        openat(session->lock, im_buf_text(&name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int descriptor = openat(supervisor->lock, im_buf_text(&name),
+                            O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
 
     /* Anyone may write in a temporary folder, and these are commands that we run. */
@@ -35,10 +35,10 @@ static void load(const struct im_session *session, struct im_buf *entries) {
     im_descriptor_close(&descriptor);
 }
 
-static bool save(const struct im_session *session, const struct im_buf *entries) {
+static bool save(const struct im_supervisor *supervisor, const struct im_buf *entries) {
     IM_AUTO_BUF name = journal_name("");
     IM_AUTO_BUF partial = journal_name(".partial");
-    int folder = session->lock;
+    int folder = supervisor->lock;
 
     unlinkat(folder, im_buf_text(&partial), 0);
     if (!entries->size)
@@ -56,27 +56,27 @@ static bool save(const struct im_session *session, const struct im_buf *entries)
     return ok;
 }
 
-bool im_journal_add(const struct im_session *session, const char *label, const char *undo,
+bool im_journal_add(const struct im_supervisor *supervisor, const char *label, const char *undo,
                     struct im_error *err) {
     IM_AUTO_BUF entries = {0};
 
     /* Newest first, which is the order to undo them in. */
     im_fields_add(&entries, label, undo);
-    load(session, &entries);
-    return save(session, &entries) ||
+    load(supervisor, &entries);
+    return save(supervisor, &entries) ||
            im_fail(err, IM_ERR_TARGET, "cannot note the old value: %s", strerror(errno));
 }
 
-void im_journal_replay(struct im_session *session, struct im_buf *answer) {
+void im_journal_replay(struct im_supervisor *supervisor, struct im_buf *answer) {
     IM_AUTO_BUF entries = {0};
     IM_AUTO_BUF failed = {0};
 
-    load(session, &entries);
+    load(supervisor, &entries);
     for (struct im_field entry = {0}; im_fields_next(&entries, &entry);) {
         struct im_shell undo = {
             .command = entry.value, .timeout_ns = UNDO_TIMEOUT_NS, .must_finish = true};
         struct im_error ignored = {0};
-        bool restored = im_shell_run(&session->wire, &undo, &ignored) && undo.status == 0;
+        bool restored = im_shell_run(&supervisor->wire, &undo, &ignored) && undo.status == 0;
 
         im_fields_add(answer, restored ? "restored" : "unrestored", entry.key);
         if (!restored)
@@ -84,5 +84,5 @@ void im_journal_replay(struct im_session *session, struct im_buf *answer) {
         im_buf_free(&undo.output);
     }
     if (entries.size)
-        save(session, &failed);
+        save(supervisor, &failed);
 }

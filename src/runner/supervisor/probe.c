@@ -57,7 +57,7 @@ static void add_system_facts(struct im_buf *answer) {
 }
 #endif
 
-bool im_probe_machine(struct im_session *session, const struct im_frame *request,
+bool im_probe_machine(struct im_supervisor *supervisor, const struct im_frame *request,
                       struct im_buf *answer, struct im_error *err) {
     struct utsname names;
 
@@ -70,8 +70,8 @@ bool im_probe_machine(struct im_session *session, const struct im_frame *request
     im_fields_add(answer, "hostname", names.nodename);
     im_fields_add_int(answer, "cores", sysconf(_SC_NPROCESSORS_ONLN));
     im_fields_add_int(answer, "page_bytes", sysconf(_SC_PAGESIZE));
-    im_fields_add_int(answer, "free_bytes", im_files_free_bytes(session));
-    im_fields_add(answer, "folder", im_buf_text(&session->folder));
+    im_fields_add_int(answer, "free_bytes", im_files_free_bytes(supervisor));
+    im_fields_add(answer, "folder", im_buf_text(&supervisor->folder));
     add_system_facts(answer);
     return true;
 }
@@ -136,16 +136,16 @@ void im_series_record(struct im_series *series) {
     series->due_ns = im_clock_ns() + series->period_ns;
 }
 
-bool im_probe_sense(struct im_session *session, const struct im_frame *request,
+bool im_probe_sense(struct im_supervisor *supervisor, const struct im_frame *request,
                     struct im_buf *answer, struct im_error *err) {
-    struct im_series *series = &session->series;
+    struct im_series *series = &supervisor->series;
     IM_AUTO_BUF data = {0};
 
     (void)answer;
     (void)err;
     add_files(&request->payload, "read", &data);
     im_buf_append(&data, series->records.data, series->records.size);
-    im_wire_send_data(&session->wire, &data);
+    im_wire_send_data(&supervisor->wire, &data);
 
     im_buf_free(&series->records);
     im_buf_free(&series->patterns);

@@ -19,9 +19,9 @@ const char im_supervisor_signature[] = IM_RUNNER_SIGNATURE IM_RUNNER_REVISION;
 
 /* The lock is on the temporary folder itself: every user and every push folder then meets the same
  * one, and no file is left behind. */
-static int open_lock(const struct im_session *session) {
+static int open_lock(const struct im_supervisor *supervisor) {
     const char *const candidates[] = {getenv("TMPDIR"), "/data/local/tmp", "/tmp",
-                                      im_buf_text(&session->folder)};
+                                      im_buf_text(&supervisor->folder)};
     int descriptor = -1;
 
     for (size_t i = 0; descriptor < 0 && i < sizeof candidates / sizeof *candidates; i++) {
@@ -31,14 +31,14 @@ static int open_lock(const struct im_session *session) {
     return descriptor;
 }
 
-static bool take_lock(struct im_session *session, const struct im_frame *request,
+static bool take_lock(struct im_supervisor *supervisor, const struct im_frame *request,
                       struct im_buf *answer, struct im_error *err) {
-    int lock = open_lock(session);
+    int lock = open_lock(supervisor);
 
-    session->limit_bytes = im_fields_get_int(&request->payload, "limit_bytes", 0);
+    supervisor->limit_bytes = im_fields_get_int(&request->payload, "limit_bytes", 0);
     /* While we wait, the session that has the lock must not evict our program. */
-    if (session->limit_bytes)
-        im_cache_touch(session->program);
+    if (supervisor->limit_bytes)
+        im_cache_touch(supervisor->program);
     if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) != 0) {
         int failure = errno;
 
@@ -49,18 +49,18 @@ static bool take_lock(struct im_session *session, const struct im_frame *request
                        "cannot lock the temporary folder: %s; set TMPDIR to one on a local disk",
                        strerror(failure));
     }
-    if (!im_files_prepare(session, err)) {
+    if (!im_files_prepare(supervisor, err)) {
         close(lock);
         return false;
     }
-    session->lock = lock;
-    im_cache_begin(session);
+    supervisor->lock = lock;
+    im_cache_begin(supervisor);
     im_fields_add_int(answer, "locked", 1);
-    im_journal_replay(session, answer);
+    im_journal_replay(supervisor, answer);
     return true;
 }
 
-static bool run_command(struct im_session *session, const struct im_frame *request,
+static bool run_command(struct im_supervisor *supervisor, const struct im_frame *request,
                         struct im_buf *answer, struct im_error *err) {
     const char *label = im_fields_get(&request->payload, "label");
     const char *undo = im_fields_get(&request->payload, "undo");
@@ -74,18 +74,18 @@ static bool run_command(struct im_session *session, const struct im_frame *reque
 
     if (!shell.command || (request->type == IM_MSG_TUNE && !(label && undo)))
         return im_fail(err, IM_ERR_TARGET, "%s lacks a key", im_frame_name(request->type));
-    bool ok = (request->type != IM_MSG_TUNE || im_journal_add(session, label, undo, err)) &&
-              im_shell_run(&session->wire, &shell, err);
+    bool ok = (request->type != IM_MSG_TUNE || im_journal_add(supervisor, label, undo, err)) &&
+              im_shell_run(&supervisor->wire, &shell, err);
 
-    im_wire_send_data(&session->wire, &shell.output);
+    im_wire_send_data(&supervisor->wire, &shell.output);
     im_fields_add_int(answer, "status", shell.status);
     im_buf_free(&shell.output);
     return ok;
 }
 
 static const struct service {
-    bool (*serve)(struct im_session *session, const struct im_frame *request, struct im_buf *answer,
-                  struct im_error *err);
+    bool (*serve)(struct im_supervisor *supervisor, const struct im_frame *request,
+                  struct im_buf *answer, struct im_error *err);
     const char *keys; /* each between spaces */
     enum im_message type;
     bool needs_lock;
@@ -134,89 +134,89 @@ static bool check_keys(const struct service *service, const struct im_frame *req
                                im_frame_name(request->type), unknown);
 }
 
-static bool serve(struct im_session *session, const struct im_frame *request, struct im_buf *answer,
-                  struct im_error *err) {
+static bool serve(struct im_supervisor *supervisor, const struct im_frame *request,
+                  struct im_buf *answer, struct im_error *err) {
     const char *cache_dir =
         request->type == IM_MSG_LOAD ? im_fields_get(&request->payload, "cache_dir") : NULL;
 
     /* A worker starts in the cache, so a relative --cache-dir is one of its entries. */
     if (cache_dir)
-        im_cache_use(session, cache_dir + (strncmp(cache_dir, "./", 2) == 0 ? 2 : 0), false);
+        im_cache_use(supervisor, cache_dir + (strncmp(cache_dir, "./", 2) == 0 ? 2 : 0), false);
     if (request->type >= IM_MSG_DESCRIBE)
-        return im_workers_relay(session, request, answer, err);
+        return im_workers_relay(supervisor, request, answer, err);
     for (size_t i = 0; i < sizeof services / sizeof *services; i++) {
         if (services[i].type != request->type)
             continue;
-        if (services[i].needs_lock && session->lock < 0)
+        if (services[i].needs_lock && supervisor->lock < 0)
             return im_fail(err, IM_ERR_TARGET, "%s needs the lock", im_frame_name(request->type));
         return check_keys(&services[i], request, err) &&
-               services[i].serve(session, request, answer, err);
+               services[i].serve(supervisor, request, answer, err);
     }
     return im_fail(err, IM_ERR_TARGET, "request %u is unknown", request->type);
 }
 
-static void answer_request(struct im_session *session, const struct im_frame *request) {
+static void answer_request(struct im_supervisor *supervisor, const struct im_frame *request) {
     IM_AUTO_BUF answer = {0};
     struct im_error err = {0};
-    bool ok = serve(session, request, &answer, &err);
+    bool ok = serve(supervisor, request, &answer, &err);
 
     if (!ok) {
         im_fields_add_int(&answer, "kind", err.kind);
         im_fields_add(&answer, "message", err.message);
     }
     /* What our own end did to a worker is not the runtime's failure. */
-    if (!session->wire.over)
-        im_wire_send(&session->wire, ok ? IM_MSG_OK : IM_MSG_ERROR, request->worker, answer.data,
+    if (!supervisor->wire.over)
+        im_wire_send(&supervisor->wire, ok ? IM_MSG_OK : IM_MSG_ERROR, request->worker, answer.data,
                      answer.size);
 }
 
-static void say_hello(struct im_session *session) {
+static void say_hello(struct im_supervisor *supervisor) {
     struct im_checksum checksum = {0};
     IM_AUTO_BUF program = {0};
     IM_AUTO_BUF hello = {0};
 
-    im_files_read(session->program, MAX_PROGRAM_BYTES, &program);
+    im_files_read(supervisor->program, MAX_PROGRAM_BYTES, &program);
     im_checksum_add(&checksum, program.data, program.size);
     im_fields_add(&hello, "revision", IM_RUNNER_REVISION);
     im_fields_add(&hello, "checksum", im_checksum_text(&checksum).text);
-    im_wire_send(&session->wire, IM_MSG_HELLO, 0, hello.data, hello.size);
+    im_wire_send(&supervisor->wire, IM_MSG_HELLO, 0, hello.data, hello.size);
 }
 
-static void finish(struct im_session *session) {
+static void finish(struct im_supervisor *supervisor) {
     IM_AUTO_BUF report = {0};
 
-    im_workers_kill(session);
-    if (session->lock >= 0) {
-        im_journal_replay(session, &report);
-        im_cache_trim(session);
-        im_files_tidy(session);
+    im_workers_kill(supervisor);
+    if (supervisor->lock >= 0) {
+        im_journal_replay(supervisor, &report);
+        im_cache_trim(supervisor);
+        im_files_tidy(supervisor);
     }
-    im_descriptor_close(&session->lock);
-    im_wire_send(&session->wire, IM_MSG_QUIT, 0, report.data, report.size);
-    im_wire_close(&session->wire);
-    im_buf_free(&session->folder);
-    im_buf_free(&session->used);
-    im_buf_free(&session->series.patterns);
-    im_buf_free(&session->series.records);
+    im_descriptor_close(&supervisor->lock);
+    im_wire_send(&supervisor->wire, IM_MSG_QUIT, 0, report.data, report.size);
+    im_wire_close(&supervisor->wire);
+    im_buf_free(&supervisor->folder);
+    im_buf_free(&supervisor->used);
+    im_buf_free(&supervisor->series.patterns);
+    im_buf_free(&supervisor->series.records);
 }
 
 int im_supervisor_main(const char *program, const char *folder, int64_t silence_ms) {
-    struct im_session session = {.program = program, .lock = -1};
+    struct im_supervisor supervisor = {.program = program, .lock = -1};
     struct im_frame request = {0};
 
-    if (!im_wire_open(&session.wire, silence_ms * IM_NS_PER_MS))
+    if (!im_wire_open(&supervisor.wire, silence_ms * IM_NS_PER_MS))
         return 1;
     /* adbd starts us with a mask of 0. */
     umask(umask(0) | 022);
-    im_buf_printf(&session.folder, "%s", folder);
-    say_hello(&session);
-    while (!session.wire.over) {
-        if (im_wire_take(&session.wire, &request))
-            answer_request(&session, &request);
-        else if (!session.wire.over)
-            im_workers_wait(&session, NULL, 0);
+    im_buf_printf(&supervisor.folder, "%s", folder);
+    say_hello(&supervisor);
+    while (!supervisor.wire.over) {
+        if (im_wire_take(&supervisor.wire, &request))
+            answer_request(&supervisor, &request);
+        else if (!supervisor.wire.over)
+            im_workers_wait(&supervisor, NULL, 0);
     }
     im_buf_free(&request.payload);
-    finish(&session);
+    finish(&supervisor);
     return 0;
 }

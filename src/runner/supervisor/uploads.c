@@ -32,10 +32,10 @@ static bool next_wanted(const struct im_buf *fields, struct im_field *field, str
     return true;
 }
 
-static struct im_buf locate(const struct im_session *session, const char *name, bool beside) {
+static struct im_buf locate(const struct im_supervisor *supervisor, const char *name, bool beside) {
     if (!beside)
-        return im_files_path(session, name);
-    struct im_buf path = im_files_parent(im_buf_text(&session->folder));
+        return im_files_path(supervisor, name);
+    struct im_buf path = im_files_parent(im_buf_text(&supervisor->folder));
 
     im_buf_printf(&path, "/%s", name);
     return path;
@@ -45,21 +45,21 @@ static bool is_intact(const struct stat *status, const struct wanted *file) {
     return status->st_size == file->size && status->st_mtime == file->stamp;
 }
 
-bool im_uploads_missing(struct im_session *session, const struct im_frame *request,
+bool im_uploads_missing(struct im_supervisor *supervisor, const struct im_frame *request,
                         struct im_buf *answer, struct im_error *err) {
     struct im_field field = {0};
     struct wanted file;
 
     (void)err;
     for (int64_t index = 0; next_wanted(&request->payload, &field, &file); index++) {
-        IM_AUTO_BUF path = locate(session, file.name, file.beside);
+        IM_AUTO_BUF path = locate(supervisor, file.name, file.beside);
         struct stat status;
 
-        im_cache_use(session, file.name, file.beside);
+        im_cache_use(supervisor, file.name, file.beside);
         if (lstat(im_buf_text(&path), &status) != 0 || !is_intact(&status, &file))
             im_fields_add_int(answer, "missing", index);
     }
-    im_fields_add_int(answer, "free_bytes", im_files_free_bytes(session));
+    im_fields_add_int(answer, "free_bytes", im_files_free_bytes(supervisor));
     return true;
 }
 
@@ -90,19 +90,20 @@ static int receive_file(struct im_wire *wire, int descriptor, int failure, int64
     return failure;
 }
 
-static struct im_buf index_path(const struct im_session *session, const struct im_frame *request) {
+static struct im_buf index_path(const struct im_supervisor *supervisor,
+                                const struct im_frame *request) {
     const char *hash = im_fields_get(&request->payload, "sha256");
-    struct im_buf path = im_files_path(session, IM_INDEX);
+    struct im_buf path = im_files_path(supervisor, IM_INDEX);
 
     im_buf_printf(&path, "/%s", hash && !strchr(hash, '/') ? hash : "");
     return path;
 }
 
 /* Best effort: without its link, a file is only sent again. */
-static void add_to_index(const struct im_session *session, const struct im_frame *request,
+static void add_to_index(const struct im_supervisor *supervisor, const struct im_frame *request,
                          const char *path) {
-    IM_AUTO_BUF link = index_path(session, request);
-    IM_AUTO_BUF folder = im_files_path(session, IM_INDEX);
+    IM_AUTO_BUF link = index_path(supervisor, request);
+    IM_AUTO_BUF folder = im_files_path(supervisor, IM_INDEX);
 
     mkdir(im_buf_text(&folder), 0755);
     unlink(im_buf_text(&link));
@@ -110,32 +111,32 @@ static void add_to_index(const struct im_session *session, const struct im_frame
     (void)ignored;
 }
 
-static int open_partial(const struct im_session *session, const struct im_frame *request) {
-    IM_AUTO_BUF partial = im_files_path(session, PARTIAL);
+static int open_partial(const struct im_supervisor *supervisor, const struct im_frame *request) {
+    IM_AUTO_BUF partial = im_files_path(supervisor, PARTIAL);
     mode_t mode = im_fields_get_int(&request->payload, "executable", 0) ? 0755 : 0644;
 
     return open(im_buf_text(&partial), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
 /* Gives the partial file its name, or after a `failure` removes it. Returns an errno value. */
-static int publish(const struct im_session *session, const struct im_frame *request,
+static int publish(const struct im_supervisor *supervisor, const struct im_frame *request,
                    const struct wanted *file, int descriptor, int failure) {
     struct timeval times[2] = {{.tv_sec = time(NULL)}, {.tv_sec = (time_t)file->stamp}};
-    IM_AUTO_BUF partial = im_files_path(session, PARTIAL);
-    IM_AUTO_BUF path = locate(session, file->name, file->beside);
+    IM_AUTO_BUF partial = im_files_path(supervisor, PARTIAL);
+    IM_AUTO_BUF path = locate(supervisor, file->name, file->beside);
     IM_AUTO_BUF parent = im_files_parent(im_buf_text(&path));
 
     if (descriptor >= 0 && close(descriptor) != 0 && !failure)
         failure = errno;
     if (!failure && (utimes(im_buf_text(&partial), times) != 0 ||
-                     (file->beside && !im_bundles_note(session, file->name)) ||
+                     (file->beside && !im_bundles_note(supervisor, file->name)) ||
                      !im_make_folders(im_buf_text(&parent)) ||
                      rename(im_buf_text(&partial), im_buf_text(&path)) != 0))
         failure = errno;
     if (failure)
         unlink(im_buf_text(&partial));
     else
-        add_to_index(session, request, im_buf_text(&path));
+        add_to_index(supervisor, request, im_buf_text(&path));
     return failure;
 }
 
@@ -147,19 +148,20 @@ static bool read_wanted(const struct im_frame *request, struct wanted *file, str
            im_fail(err, IM_ERR_TARGET, "'%s' is not inside the push folder", file->name);
 }
 
-bool im_uploads_put(struct im_session *session, const struct im_frame *request,
+bool im_uploads_put(struct im_supervisor *supervisor, const struct im_frame *request,
                     struct im_buf *answer, struct im_error *err) {
     struct wanted file;
 
     (void)answer;
     if (!read_wanted(request, &file, err)) {
-        receive_file(&session->wire, -1, EINVAL, 0);
+        receive_file(&supervisor->wire, -1, EINVAL, 0);
         return false;
     }
-    int descriptor = open_partial(session, request);
-    int failure = receive_file(&session->wire, descriptor, descriptor < 0 ? errno : 0, file.size);
+    int descriptor = open_partial(supervisor, request);
+    int failure =
+        receive_file(&supervisor->wire, descriptor, descriptor < 0 ? errno : 0, file.size);
 
-    failure = publish(session, request, &file, descriptor, failure);
+    failure = publish(supervisor, request, &file, descriptor, failure);
     if (failure == EBADMSG)
         return im_fail(err, IM_ERR_TARGET, "it arrived damaged; try again");
     return !failure ||
@@ -185,9 +187,9 @@ static int copy_file(struct im_wire *wire, int source, int descriptor) {
 }
 
 /* Not a link: Android forbids hard ones, and ONNX Runtime refuses weights behind a soft one. */
-bool im_uploads_copy(struct im_session *session, const struct im_frame *request,
+bool im_uploads_copy(struct im_supervisor *supervisor, const struct im_frame *request,
                      struct im_buf *answer, struct im_error *err) {
-    IM_AUTO_BUF link = index_path(session, request);
+    IM_AUTO_BUF link = index_path(supervisor, request);
     struct wanted file;
     struct stat status;
     bool copied = false;
@@ -197,10 +199,10 @@ bool im_uploads_copy(struct im_session *session, const struct im_frame *request,
     int source = open(im_buf_text(&link), O_RDONLY | O_CLOEXEC);
 
     if (source >= 0 && fstat(source, &status) == 0 && is_intact(&status, &file)) {
-        int descriptor = open_partial(session, request);
-        int failure = descriptor < 0 ? errno : copy_file(&session->wire, source, descriptor);
+        int descriptor = open_partial(supervisor, request);
+        int failure = descriptor < 0 ? errno : copy_file(&supervisor->wire, source, descriptor);
 
-        copied = publish(session, request, &file, descriptor, failure) == 0;
+        copied = publish(supervisor, request, &file, descriptor, failure) == 0;
     }
     im_descriptor_close(&source);
     im_fields_add_int(answer, "copied", copied);

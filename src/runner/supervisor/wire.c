@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "protocol/supervisor_protocol.h"
-#include "runner/supervisor/session.h"
+#include "runner/supervisor/state.h"
 
 enum { READ_BYTES = 1 << 18, MAX_WAIT_MS = 3600 * 1000 };
 

@@ -21,9 +21,9 @@
 
 enum { READ_BYTES = 1 << 18 };
 
-static void set_environment(const struct im_session *session, const struct im_buf *fields) {
+static void set_environment(const struct im_supervisor *supervisor, const struct im_buf *fields) {
     const char *libraries = im_fields_get(fields, "library_folder");
-    IM_AUTO_BUF scratch = im_files_path(session, IM_SCRATCH);
+    IM_AUTO_BUF scratch = im_files_path(supervisor, IM_SCRATCH);
     IM_AUTO_BUF path = {0};
 
     /* What a crashed runtime leaves there is removed with the session. */
@@ -42,39 +42,40 @@ static void set_environment(const struct im_session *session, const struct im_bu
     }
 }
 
-static _Noreturn void exec_worker(const struct im_session *session, const struct im_buf *fields,
-                                  int channel) {
+static _Noreturn void exec_worker(const struct im_supervisor *supervisor,
+                                  const struct im_buf *fields, int channel) {
     const char *folder = im_fields_get(fields, "folder");
 
-    set_environment(session, fields);
+    set_environment(supervisor, fields);
     if (dup2(channel, IM_WORKER_DESCRIPTOR) >= 0 && fcntl(IM_WORKER_DESCRIPTOR, F_SETFD, 0) == 0 &&
         (!folder || chdir(folder) == 0))
-        execl(session->program, session->program, "--worker", (char *)NULL);
+        execl(supervisor->program, supervisor->program, "--worker", (char *)NULL);
     perror("cannot start the worker");
     _exit(1);
 }
 
-static struct im_worker_process *find_worker(struct im_session *session, uint16_t number) {
+static struct im_worker_process *find_worker(struct im_supervisor *supervisor, uint16_t number) {
     for (size_t i = 0; i < IM_MAX_WORKERS; i++) {
-        if (session->workers[i].number == number)
-            return &session->workers[i];
+        if (supervisor->workers[i].number == number)
+            return &supervisor->workers[i];
     }
     return NULL;
 }
 
-static struct im_worker_process *
-addressed_worker(struct im_session *session, const struct im_frame *request, struct im_error *err) {
+static struct im_worker_process *addressed_worker(struct im_supervisor *supervisor,
+                                                  const struct im_frame *request,
+                                                  struct im_error *err) {
     struct im_worker_process *worker =
-        request->worker ? find_worker(session, request->worker) : NULL;
+        request->worker ? find_worker(supervisor, request->worker) : NULL;
 
     if (!worker)
         im_error_set(err, IM_ERR_RUNTIME, "there is no worker %u", request->worker);
     return worker;
 }
 
-bool im_workers_spawn(struct im_session *session, const struct im_frame *request,
+bool im_workers_spawn(struct im_supervisor *supervisor, const struct im_frame *request,
                       struct im_buf *answer, struct im_error *err) {
-    struct im_worker_process *worker = find_worker(session, 0);
+    struct im_worker_process *worker = find_worker(supervisor, 0);
     int ends[2], output = -1;
 
     if (!worker)
@@ -86,7 +87,7 @@ bool im_workers_spawn(struct im_session *session, const struct im_frame *request
     pid_t pid = im_fork_child(&output);
 
     if (pid == 0)
-        exec_worker(session, &request->payload, ends[1]);
+        exec_worker(supervisor, &request->payload, ends[1]);
     if (pid < 0) {
         im_error_set(err, IM_ERR_TARGET, "cannot start a worker: %s", strerror(errno));
         close(ends[0]);
@@ -95,28 +96,28 @@ bool im_workers_spawn(struct im_session *session, const struct im_frame *request
     if (pid < 0)
         return false;
     /* Number 0 is skipped too, as it finds the free place. */
-    while (find_worker(session, ++session->last_number))
+    while (find_worker(supervisor, ++supervisor->last_number))
         continue;
     *worker = (struct im_worker_process){
-        .number = session->last_number, .pid = pid, .channel = ends[0], .output = output};
+        .number = supervisor->last_number, .pid = pid, .channel = ends[0], .output = output};
     im_fields_add_int(answer, "worker", worker->number);
     return true;
 }
 
-void im_workers_wait(struct im_session *session, struct pollfd *extra, int64_t until_ns) {
+void im_workers_wait(struct im_supervisor *supervisor, struct pollfd *extra, int64_t until_ns) {
     struct pollfd watch[IM_WIRE_MAX_EXTRA];
     struct im_worker_process *owners[IM_MAX_WORKERS];
     size_t count = 0;
 
-    for (struct im_worker_process *worker = session->workers;
-         worker < session->workers + IM_MAX_WORKERS; worker++) {
+    for (struct im_worker_process *worker = supervisor->workers;
+         worker < supervisor->workers + IM_MAX_WORKERS; worker++) {
         if (worker->number && worker->output >= 0) {
             owners[count] = worker;
             watch[count++] = (struct pollfd){worker->output, POLLIN, 0};
         }
     }
     watch[count] = extra ? *extra : (struct pollfd){-1, 0, 0};
-    im_wire_wait(&session->wire, watch, count + 1, until_ns);
+    im_wire_wait(&supervisor->wire, watch, count + 1, until_ns);
     if (extra)
         *extra = watch[count];
     for (size_t i = 0; i < count; i++) {
@@ -146,18 +147,18 @@ static void reap(struct im_worker_process *worker) {
     im_descriptor_close(&worker->channel);
 }
 
-static void await_end(struct im_session *session, struct im_worker_process *worker) {
+static void await_end(struct im_supervisor *supervisor, struct im_worker_process *worker) {
     int64_t until_ns = im_clock_ns() + EXIT_GRACE_NS;
 
-    while (!has_ended(worker) && !session->wire.over && im_clock_ns() < until_ns)
-        im_workers_wait(session, NULL, until_ns);
+    while (!has_ended(worker) && !supervisor->wire.over && im_clock_ns() < until_ns)
+        im_workers_wait(supervisor, NULL, until_ns);
     reap(worker);
 }
 
-static void send_log(struct im_session *session, struct im_worker_process *worker) {
+static void send_log(struct im_supervisor *supervisor, struct im_worker_process *worker) {
     im_drain(&worker->output, &worker->log);
     if (worker->log.size)
-        im_wire_send(&session->wire, IM_MSG_LOG, worker->number, worker->log.data,
+        im_wire_send(&supervisor->wire, IM_MSG_LOG, worker->number, worker->log.data,
                      worker->log.size);
     im_buf_truncate(&worker->log, 0);
 }
@@ -189,10 +190,10 @@ static bool explain_end(const struct im_worker_process *worker, struct im_error 
                    WTERMSIG(worker->status), strsignal(WTERMSIG(worker->status)));
 }
 
-static bool report_end(struct im_session *session, struct im_worker_process *worker,
+static bool report_end(struct im_supervisor *supervisor, struct im_worker_process *worker,
                        struct im_buf *answer, struct im_error *err) {
-    await_end(session, worker);
-    send_log(session, worker);
+    await_end(supervisor, worker);
+    send_log(supervisor, worker);
     im_fields_add_int(answer, "ended", 1);
     return explain_end(worker, err);
 }
@@ -208,9 +209,9 @@ static void release(struct im_worker_process *worker) {
     worker->number = 0;
 }
 
-bool im_workers_control(struct im_session *session, const struct im_frame *request,
+bool im_workers_control(struct im_supervisor *supervisor, const struct im_frame *request,
                         struct im_buf *answer, struct im_error *err) {
-    struct im_worker_process *worker = addressed_worker(session, request, err);
+    struct im_worker_process *worker = addressed_worker(supervisor, request, err);
     siginfo_t info;
 
     if (!worker)
@@ -218,15 +219,15 @@ bool im_workers_control(struct im_session *session, const struct im_frame *reque
     if (request->type == IM_MSG_CLOSE) {
         resume(worker);
         im_descriptor_close(&worker->channel);
-        await_end(session, worker);
-        send_log(session, worker);
+        await_end(supervisor, worker);
+        send_log(supervisor, worker);
         if (WIFEXITED(worker->status))
             im_fields_add_int(answer, "status", WEXITSTATUS(worker->status));
         release(worker);
         return true;
     }
     if (has_ended(worker))
-        return report_end(session, worker, answer, err);
+        return report_end(supervisor, worker, answer, err);
     if (request->type == IM_MSG_RESUME) {
         resume(worker);
     } else if (!worker->paused) {
@@ -283,9 +284,9 @@ static void pass_frames(struct exchange *exchange, struct im_wire *wire,
     }
 }
 
-static void run_exchange(struct im_session *session, struct im_worker_process *worker,
+static void run_exchange(struct im_supervisor *supervisor, struct im_worker_process *worker,
                          struct exchange *exchange, struct im_series *series) {
-    struct im_wire *wire = &session->wire;
+    struct im_wire *wire = &supervisor->wire;
 
     while (!wire->over && !wire->aborted) {
         bool ended = has_ended(worker);
@@ -299,45 +300,45 @@ static void run_exchange(struct im_session *session, struct im_worker_process *w
         struct pollfd channel = {congested ? -1 : worker->channel,
                                  exchange->unsent.size ? POLLIN | POLLOUT : POLLIN, 0};
 
-        im_workers_wait(session, &channel, series ? series->due_ns : 0);
+        im_workers_wait(supervisor, &channel, series ? series->due_ns : 0);
         if (series && im_clock_ns() >= series->due_ns)
             im_series_record(series);
     }
 }
 
-bool im_workers_relay(struct im_session *session, const struct im_frame *request,
+bool im_workers_relay(struct im_supervisor *supervisor, const struct im_frame *request,
                       struct im_buf *answer, struct im_error *err) {
-    struct im_worker_process *worker = addressed_worker(session, request, err);
-    bool watched = request->type == IM_MSG_RUN && session->series.patterns.size;
+    struct im_worker_process *worker = addressed_worker(supervisor, request, err);
+    bool watched = request->type == IM_MSG_RUN && supervisor->series.patterns.size;
     struct exchange exchange = {0};
     bool ok = false;
 
     if (!worker)
         return false;
     if (!worker->pid)
-        return report_end(session, worker, answer, err);
+        return report_end(supervisor, worker, answer, err);
     resume(worker);
     if (watched)
-        im_series_record(&session->series);
+        im_series_record(&supervisor->series);
     im_frame_encode(&exchange.unsent, (enum im_message)request->type, worker->number,
                     request->payload.data, request->payload.size);
-    run_exchange(session, worker, &exchange, watched ? &session->series : NULL);
+    run_exchange(supervisor, worker, &exchange, watched ? &supervisor->series : NULL);
     if (watched) {
-        im_series_record(&session->series);
-        im_buf_truncate(&session->series.patterns, 0);
+        im_series_record(&supervisor->series);
+        im_buf_truncate(&supervisor->series.patterns, 0);
     }
 
     if (exchange.answered) {
-        send_log(session, worker);
+        send_log(supervisor, worker);
         ok = exchange.frame.type == IM_MSG_OK;
         if (ok)
             im_buf_append(answer, exchange.frame.payload.data, exchange.frame.payload.size);
         else
             im_frame_decode_error(&exchange.frame.payload, err);
     } else {
-        if (session->wire.aborted)
+        if (supervisor->wire.aborted)
             reap(worker);
-        report_end(session, worker, answer, err);
+        report_end(supervisor, worker, answer, err);
     }
     im_buf_free(&exchange.unsent);
     im_buf_free(&exchange.received);
@@ -345,9 +346,9 @@ bool im_workers_relay(struct im_session *session, const struct im_frame *request
     return ok;
 }
 
-void im_workers_kill(struct im_session *session) {
-    for (struct im_worker_process *worker = session->workers;
-         worker < session->workers + IM_MAX_WORKERS; worker++) {
+void im_workers_kill(struct im_supervisor *supervisor) {
+    for (struct im_worker_process *worker = supervisor->workers;
+         worker < supervisor->workers + IM_MAX_WORKERS; worker++) {
         if (worker->number) {
             reap(worker);
             release(worker);

@@ -1,6 +1,6 @@
 /* What the parts of target/ share about an open target. */
-#ifndef IM_TARGET_SESSION_H
-#define IM_TARGET_SESSION_H
+#ifndef IM_TARGET_STATE_H
+#define IM_TARGET_STATE_H
 
 #include "target/machine.h"
 #include "target/target.h"

@@ -1,7 +1,7 @@
 /* What the parts of the supervisor share. A function that serves a request appends to `answer`,
  * the fields of its OK. */
-#ifndef IM_RUNNER_SUPERVISOR_SESSION_H
-#define IM_RUNNER_SUPERVISOR_SESSION_H
+#ifndef IM_RUNNER_SUPERVISOR_STATE_H
+#define IM_RUNNER_SUPERVISOR_STATE_H
 
 #include <poll.h>
 #include <sys/types.h>
@@ -35,7 +35,7 @@ struct im_series {
     int64_t period_ns, due_ns, count;
 };
 
-struct im_session {
+struct im_supervisor {
     const char *program;
     struct im_buf folder; /* the cache; absolute */
     int lock;             /* on the temporary folder; -1 until it is held */
@@ -82,28 +82,28 @@ struct im_shell {
 bool im_shell_run(struct im_wire *wire, struct im_shell *shell, struct im_error *err);
 
 /* workers.c */
-bool im_workers_spawn(struct im_session *session, const struct im_frame *request,
+bool im_workers_spawn(struct im_supervisor *supervisor, const struct im_frame *request,
                       struct im_buf *answer, struct im_error *err);
 /* PAUSE, RESUME and CLOSE. */
-bool im_workers_control(struct im_session *session, const struct im_frame *request,
+bool im_workers_control(struct im_supervisor *supervisor, const struct im_frame *request,
                         struct im_buf *answer, struct im_error *err);
-bool im_workers_relay(struct im_session *session, const struct im_frame *request,
+bool im_workers_relay(struct im_supervisor *supervisor, const struct im_frame *request,
                       struct im_buf *answer, struct im_error *err);
 /* im_wire_wait() that also collects what the workers print. */
-void im_workers_wait(struct im_session *session, struct pollfd *extra, int64_t until_ns);
-void im_workers_kill(struct im_session *session);
+void im_workers_wait(struct im_supervisor *supervisor, struct pollfd *extra, int64_t until_ns);
+void im_workers_kill(struct im_supervisor *supervisor);
 
 /* probe.c */
-bool im_probe_machine(struct im_session *session, const struct im_frame *request,
+bool im_probe_machine(struct im_supervisor *supervisor, const struct im_frame *request,
                       struct im_buf *answer, struct im_error *err);
-bool im_probe_sense(struct im_session *session, const struct im_frame *request,
+bool im_probe_sense(struct im_supervisor *supervisor, const struct im_frame *request,
                     struct im_buf *answer, struct im_error *err);
 void im_series_record(struct im_series *series);
 
 /* journal.c */
-bool im_journal_add(const struct im_session *session, const char *label, const char *undo,
+bool im_journal_add(const struct im_supervisor *supervisor, const char *label, const char *undo,
                     struct im_error *err);
 /* Runs the undo commands, newest first. Those that fail stay for the next time. */
-void im_journal_replay(struct im_session *session, struct im_buf *answer);
+void im_journal_replay(struct im_supervisor *supervisor, struct im_buf *answer);
 
 #endif
