@@ -1,6 +1,7 @@
 #include "target/link.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,9 +9,8 @@
 #include "protocol/clock.h"
 #include "protocol/fields.h"
 #include "protocol/supervisor_protocol.h"
+#include "target/trace.h"
 #include "util/interrupt.h"
-#include "util/log.h"
-#include "util/text.h"
 
 #define LOCAL_PATIENCE_NS (60 * IM_NS_PER_S)
 
@@ -19,8 +19,8 @@ enum {
     UNSENT_BYTES = 1 << 16,
     MAX_BANNER_BYTES = 1 << 20,
     MAX_ERRORS_BYTES = 1 << 14,
-    QUOTED_LINES = 8,
-    QUOTED_LINE_BYTES = 240,
+    LAST_WORDS_MS = 200,
+    MAX_WAIT_MS = 3600 * 1000,
 };
 
 struct im_link {
@@ -118,41 +118,6 @@ static void stop_pinging(struct im_link *link) {
         g_thread_join(g_steal_pointer(&link->pinger));
 }
 
-static void trace(const struct im_link *link, const char *direction, uint16_t type, uint16_t worker,
-                  const struct im_buf *payload) {
-    if (!link->trace)
-        return;
-    g_autoptr(GString) text = g_string_new(NULL);
-
-    if (type == IM_MSG_DATA || type == IM_MSG_LOG) {
-        g_string_printf(text, " %zu bytes", payload->size);
-    } else {
-        /* Users put secrets in the environment and in commands. */
-        for (struct im_field field = {0}; im_fields_next(payload, &field);) {
-            bool private = g_str_equal(field.key, "env") || g_str_equal(field.key, "command");
-
-            g_string_append_printf(text, " %s=%s", field.key, private ? "..." : field.value);
-        }
-    }
-    g_autofree char *printable = im_text_printable(text->str);
-    im_log(IM_LOG_NOTICE, "%s %s %s #%u%s", link->name, direction, im_frame_name(type), worker,
-           printable);
-}
-
-static void advise_last_lines(const struct im_buf *output, struct im_error *err) {
-    g_autofree char *text = im_text_decode(im_buf_text(output), output->size);
-    g_auto(GStrv) lines = g_strsplit(g_strstrip(text), "\n", -1);
-    size_t count = g_strv_length(lines);
-
-    for (size_t i = count > QUOTED_LINES ? count - QUOTED_LINES : 0; i < count; i++) {
-        g_autofree char *cut = g_strndup(lines[i], QUOTED_LINE_BYTES);
-        g_autofree char *line = im_text_printable(cut);
-
-        if (*line)
-            im_error_append(err, "  %s", line);
-    }
-}
-
 /* Returns false at the end of the pipe. */
 static bool read_more(int descriptor, struct im_buf *buf) {
     size_t held = buf->size;
@@ -206,7 +171,7 @@ static bool lose(struct im_link *link, const char *why, int64_t grace_ns, struct
 
     stop_pinging(link);
     if (grace_ns && link->child.errors >= 0)
-        poll(&last_words, 1, 200);
+        poll(&last_words, 1, LAST_WORDS_MS);
     read_errors(link);
     int errors = link->child.errors;
 
@@ -216,13 +181,15 @@ static bool lose(struct im_link *link, const char *why, int64_t grace_ns, struct
     read_errors(link);
     im_error_set(&link->failure, IM_ERR_TARGET, "%s %s: %s",
                  link->greeted ? "lost the link to" : "no link to", link->name, why);
-    advise_last_lines(&link->errors, &link->failure);
+    im_trace_quote(&link->errors, &link->failure);
     *err = link->failure;
     return false;
 }
 
 /* One turn of reading and writing, which waits at most until `until_ns` (0: no limit). */
 static bool pump(struct im_link *link, int64_t silence_ns, int64_t until_ns, struct im_error *err) {
+    enum { OUTPUT, ERRORS, INPUT, INTERRUPT };
+
     if (im_link_lost(link)) {
         *err = link->failure;
         return false;
@@ -230,22 +197,26 @@ static bool pump(struct im_link *link, int64_t silence_ns, int64_t until_ns, str
     if (silence_ns && (!until_ns || link->heard_ns + silence_ns < until_ns))
         until_ns = link->heard_ns + silence_ns;
     int64_t left_ms = (until_ns - im_clock_ns()) / IM_NS_PER_MS + 1;
-    struct pollfd watch[] = {{link->child.output, POLLIN, 0},
-                             {link->child.errors, POLLIN, 0},
-                             {unsent_bytes(link) ? link->child.input : -1, POLLOUT, 0},
-                             {link->interruptible ? im_interrupt_descriptor() : -1, POLLIN, 0}};
-    int ready = poll(watch, G_N_ELEMENTS(watch), until_ns ? (int)CLAMP(left_ms, 0, 3600000) : -1);
+    struct pollfd watch[] = {
+        [OUTPUT] = {.fd = link->child.output, .events = POLLIN},
+        [ERRORS] = {.fd = link->child.errors, .events = POLLIN},
+        [INPUT] = {.fd = unsent_bytes(link) ? link->child.input : -1, .events = POLLOUT},
+        [INTERRUPT] = {.fd = link->interruptible ? im_interrupt_descriptor() : -1,
+                       .events = POLLIN},
+    };
+    int ready =
+        poll(watch, G_N_ELEMENTS(watch), until_ns ? (int)CLAMP(left_ms, 0, MAX_WAIT_MS) : -1);
 
     if (link->interruptible && !im_interrupt_check(err))
         return false;
-    if (watch[1].revents)
+    if (watch[ERRORS].revents)
         read_errors(link);
-    if (watch[2].revents) {
+    if (watch[INPUT].revents) {
         G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&link->mutex);
 
         flush(link);
     }
-    if (watch[0].revents) {
+    if (watch[OUTPUT].revents) {
         link->heard_ns = im_clock_ns();
         return read_output(link) ||
                lose(link,
@@ -300,7 +271,7 @@ static char *read_between(struct im_link *link, const char *start, const char *e
         }
         if (!pump(link, patience_ns(link), 0, err)) {
             if (err->kind == IM_ERR_TARGET)
-                advise_last_lines(&link->in, err);
+                im_trace_quote(&link->in, err);
             return NULL;
         }
     }
@@ -321,7 +292,8 @@ static bool receive(struct im_link *link, int64_t silence_ns, int64_t until_ns,
         if (status == IM_FRAME_WHOLE && link->frame.type == IM_MSG_PONG)
             continue;
         if (status == IM_FRAME_WHOLE) {
-            trace(link, "<", link->frame.type, link->frame.worker, &link->frame.payload);
+            if (link->trace)
+                im_trace_frame(link->name, "<", &link->frame);
             return true;
         }
         link->frame.type = 0;
@@ -349,7 +321,12 @@ bool im_link_greet(struct im_link *link, struct im_buf *hello, struct im_error *
 
 static void post(struct im_link *link, enum im_message type, uint16_t worker, const void *payload,
                  size_t size) {
-    trace(link, ">", (uint16_t)type, worker, &(struct im_buf){(uint8_t *)payload, size, size});
+    struct im_frame frame = {.type = (uint16_t)type,
+                             .worker = worker,
+                             .payload = {.data = (uint8_t *)payload, .size = size}};
+
+    if (link->trace)
+        im_trace_frame(link->name, ">", &frame);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&link->mutex);
 
     im_frame_encode(&link->out, type, worker, payload, size);
@@ -387,7 +364,7 @@ static bool take_error(const struct im_link *link, int64_t passed_timeout_ns,
                      (double)passed_timeout_ns / 1e9);
     if (reply->log.size) {
         im_error_append(err, "Its last output:");
-        advise_last_lines(&reply->log, err);
+        im_trace_quote(&reply->log, err);
     }
     return false;
 }

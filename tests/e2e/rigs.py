@@ -152,6 +152,7 @@ class Rig:
         self.password = self.env["RIG_PASSWORD"]
         self.ssh_folder = Path(self.env["RIG_SSH"])
         pid = Path(self.env["RIG_TOP"], "pid").read_text().strip()
+        self.network = os.readlink(f"/proc/{pid}/ns/net")
         as_user = ["--user", "--preserve-credentials"] if os.geteuid() else []
         self.prefix = ["nsenter", "--target", pid, "--net", *as_user]
         names = [f"phone{i + 1}" for i in range(phones)] + [f"board{i + 1}" for i in range(boards)]
@@ -173,6 +174,15 @@ class Rig:
             output += line
         assert line.split()[1] == "0", f"{command}: {self.log.read_text()}"
         return output
+
+    def command_lines(self):
+        """Those of every process in the rig's network, by process id."""
+        found = {}
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if os.readlink(process / "ns/net") == self.network:
+                    found[int(process.name)] = (process / "cmdline").read_text(errors="replace")
+        return found
 
     def environment(self, base):
         foreign = {"ANDROID_SERIAL", "ADB_SERVER_SOCKET", "SSH_ASKPASS", "INFERMETER_SSH_PASSWORD"}

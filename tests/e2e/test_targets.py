@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import uuid
 
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 import scripted
 from harness import CACHE, ROOT, fuzz, on_terminal, warning_codes
-from rigs import Rig, UnavailableError
+from rigs import Rig, UnavailableError, wait_until
 
 QUICK = ("--iterations", 3, "--warmup", 1)
 CPU = "/sys/devices/system/cpu"
@@ -200,6 +201,30 @@ def test_a_password_reaches_no_command_line_or_output(there, rig, case, tmp_path
         assert rig.password not in done.stdout + done.stderr + (tmp_path / "argv").read_text()
     refused = there("doctor", "--on", f"ssh:bench:{rig.password}@board1", status=2)
     assert rig.password not in refused.stderr
+
+
+@pytest.mark.parametrize("name", ["phone2", "board2"])
+def test_secret_values_reach_no_command_line_or_trace(there, rig, tmp_path, name):
+    machine, secret = rig.machines[name], uuid.uuid4().hex
+    sign = f"{machine.writable}/{uuid.uuid4().hex}"
+    # The first worker waits while the processes are looked at. The second repeats the secret.
+    model = scripted.model(tmp_path / "m.onnx", f"run once {sign} hang")
+    other = scripted.model(tmp_path / "n.onnx", f"run fail bad {secret}")
+    script, key = f"IM_SCRIPT=open print {secret}", "session.intra_op_thread_affinities"
+    secrets = ("--env", f"PLAIN={secret}", "--env", script, "--set", f"{key}={secret}")
+    arguments = ("--runtime", scripted.runtime(tmp_path), "--on", machine.on, "--trace-link")
+    with there.start("bench", model, other, *QUICK, *arguments, *secrets) as run:
+        wait_until(lambda: machine.path(sign).exists() or run.poll() is not None)
+        lines = rig.command_lines()
+        for pid, words in machine.runners().items():
+            if "--worker" in words:
+                os.kill(pid, signal.SIGKILL)
+        errors = run.communicate()[1]
+    assert [pid for pid, line in lines.items() if secret in line] == [run.pid]
+    assert any("--worker" in line for line in lines.values())
+    trace = "".join(re.findall(r".* [<>] [A-Z_]+ #.*", errors))
+    assert "env=PLAIN=..." in trace and f"property={key}=..." in trace and "< ERROR" in trace
+    assert secret not in trace
 
 
 def test_a_named_key_and_a_jump_host_are_used(there, rig, case, tmp_path):
