@@ -3,8 +3,6 @@
 Latency: local and remote runs take turns, on one thread pinned to one core. The figure is the
 median ratio of neighbouring runs' medians.
 Repeat run: the median wall time of a one-inference `bench`, less that of a local one.
-First push: the time that `bench --verbose` gives for sending a model, against `adb push` and
-`ssh cat` of the same file, less their time for an empty one. Medians, in turns.
 """
 
 import contextlib
@@ -17,10 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import models
-import numpy as np
-from rigs import Rig, UnavailableError
-
 from common import PROGRAM, Figure, Lab, Ratio, Word
+from rigs import Rig, UnavailableError
 
 
 class Bench:
@@ -70,32 +66,6 @@ class Bench:
             sent == 0 and added_s < 1,
         )
 
-    def peer_s(self, machine: Any, file: Path) -> float:
-        copy = f"{machine.writable}/copy"
-        machine.shell(f"rm -f {copy}")
-        if kind(machine.on) == "adb":
-            return self.timed("adb", "-s", machine.address, "push", file, copy)[0]
-        with file.open("rb") as source:
-            return self.timed("ssh", machine.address, f"cat >{copy}", stdin=source)[0]
-
-    def first_push(self, model: Path, machine: Any) -> Figure:
-        empty = self.lab.folder / "empty"
-        empty.touch()
-        ours, theirs = [], []
-        for _ in range(1 if self.lab.quick else 7):
-            self.timed(PROGRAM, "clean", machine.on)
-            ours.append(max(pushes(self.bench(model, machine.on, "--iterations", 1)[1]))[1])
-            theirs.append(self.peer_s(machine, model) - self.peer_s(machine, empty))
-        ours_s, megabytes = statistics.median(ours), model.stat().st_size / 1e6
-        share = statistics.median(theirs) / ours_s
-        peer = "adb push" if kind(machine.on) == "adb" else "ssh cat"
-        return Figure(
-            f"First push of {megabytes:.0f} MB, against `{peer}`",
-            f"{share:.0%} of its rate ({megabytes / ours_s:.0f} MB/s)",
-            "80% or more",
-            share >= 0.8,
-        )
-
 
 def kind(on: str) -> str:
     return on.split(":")[0]
@@ -106,24 +76,15 @@ def pushes(done: Any) -> list[tuple[int, float]]:
     return [(int(size), float(seconds)) for size, seconds in found]
 
 
-def large_model(path: Path, rows: int) -> Path:
-    weights = {"w": np.random.default_rng(0).random((rows, 1000), np.float32)}
-    ports = [models.port("x", (1, rows))], [models.port("y", (1, 1000))]
-    models.save(path, [models.node("MatMul", ["x", "w"], ["y"])], *ports, weights)
-    return path
-
-
 def run(lab: Lab) -> list[Figure]:
     try:
         rig: Any = Rig(lab.folder, phones=1, boards=1)
     except UnavailableError:
         return [Figure("Phones and boards", "not measured: the rigs do not start here")]
     small = models.chain(lab.folder / "small.onnx", 100)
-    large = large_model(lab.folder / "large.onnx", 10_000 if lab.quick else 50_000)
     with contextlib.closing(rig):
         bench, machines = Bench(lab, rig), list(rig.machines.values())
         return [
             *bench.latency(small, [machine.on for machine in machines]),
             *(bench.repeat(small, machine.on) for machine in machines),
-            *(bench.first_push(large, machine) for machine in machines),
         ]

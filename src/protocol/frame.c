@@ -4,12 +4,14 @@
 
 #include "protocol/fields.h"
 
+enum { SIZE_BYTES = 4, TYPE_BYTES = 2, WORKER_BYTES = 2 };
+
 void im_frame_encode(struct im_buf *out, enum im_message type, uint16_t worker, const void *payload,
                      size_t size) {
     assert(size <= IM_FRAME_MAX_PAYLOAD_BYTES);
-    im_buf_append_le(out, size, 4);
-    im_buf_append_le(out, type, 2);
-    im_buf_append_le(out, worker, 2);
+    im_buf_append_le(out, size, SIZE_BYTES);
+    im_buf_append_le(out, type, TYPE_BYTES);
+    im_buf_append_le(out, worker, WORKER_BYTES);
     im_buf_append(out, payload, size);
 }
 
@@ -21,21 +23,32 @@ void im_frame_encode_error(struct im_buf *out, uint16_t worker, const struct im_
     im_frame_encode(out, IM_MSG_ERROR, worker, fields.data, fields.size);
 }
 
-enum im_frame_status im_frame_decode(struct im_buf *in, struct im_frame *frame) {
+enum im_frame_status im_frame_peek(const struct im_buf *in, struct im_frame *frame) {
+    *frame = (struct im_frame){0};
     if (in->size < IM_FRAME_HEADER_BYTES)
         return IM_FRAME_PARTIAL;
-    size_t size = (size_t)im_read_le(in->data, 4);
-    uint16_t type = (uint16_t)im_read_le(in->data + 4, 2);
-
-    if (size > IM_FRAME_MAX_PAYLOAD_BYTES || type == 0 || type > UINT8_MAX)
+    frame->payload.size = (size_t)im_read_le(in->data, SIZE_BYTES);
+    frame->type = (uint16_t)im_read_le(in->data + SIZE_BYTES, TYPE_BYTES);
+    frame->worker = (uint16_t)im_read_le(in->data + SIZE_BYTES + TYPE_BYTES, WORKER_BYTES);
+    frame->payload.data = in->data + IM_FRAME_HEADER_BYTES;
+    if (frame->payload.size > IM_FRAME_MAX_PAYLOAD_BYTES || frame->type == 0 ||
+        frame->type > UINT8_MAX)
         return IM_FRAME_BAD;
-    if (in->size - IM_FRAME_HEADER_BYTES < size)
-        return IM_FRAME_PARTIAL;
-    frame->type = type;
-    frame->worker = (uint16_t)im_read_le(in->data + 6, 2);
+    return in->size - IM_FRAME_HEADER_BYTES < frame->payload.size ? IM_FRAME_PARTIAL
+                                                                  : IM_FRAME_WHOLE;
+}
+
+enum im_frame_status im_frame_decode(struct im_buf *in, struct im_frame *frame) {
+    struct im_frame first;
+    enum im_frame_status status = im_frame_peek(in, &first);
+
+    if (status != IM_FRAME_WHOLE)
+        return status;
+    frame->type = first.type;
+    frame->worker = first.worker;
     im_buf_truncate(&frame->payload, 0);
-    im_buf_append(&frame->payload, in->data + IM_FRAME_HEADER_BYTES, size);
-    im_buf_consume(in, IM_FRAME_HEADER_BYTES + size);
+    im_buf_append(&frame->payload, first.payload.data, first.payload.size);
+    im_buf_consume(in, IM_FRAME_HEADER_BYTES + first.payload.size);
     return IM_FRAME_WHOLE;
 }
 

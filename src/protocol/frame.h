@@ -64,6 +64,9 @@ void im_frame_encode(struct im_buf *out, enum im_message type, uint16_t worker, 
 void im_frame_encode_error(struct im_buf *out, uint16_t worker, const struct im_error *err);
 /* "RUN", or "?" for a type that has no name. */
 const char *im_frame_name(uint16_t type);
+/* The first frame of `in`, with no copy: its payload points into `in`, and is not to be freed. Of a
+ * partial frame it gives the type and size, which are 0 until the header is there. */
+enum im_frame_status im_frame_peek(const struct im_buf *in, struct im_frame *frame);
 /* Moves the first frame out of `in`, if it is all there. */
 enum im_frame_status im_frame_decode(struct im_buf *in, struct im_frame *frame);
 /* Turns an ERROR payload back into an error. */

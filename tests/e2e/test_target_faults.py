@@ -270,6 +270,18 @@ def test_a_file_that_changes_in_a_push_is_not_kept_under_the_old_hash(case_on, a
     case.assert_tidy()
 
 
+def test_a_file_that_is_damaged_on_the_way_is_not_kept(case_on, rig):
+    case = case_on("board1")
+    with case.runtime.open("ab") as file:
+        file.write(b"#" * 100_000)
+    damage = (
+        "perl -e '$|=1; while (sysread STDIN, $_, 1e6) { $n += s/#{999}\\K#/!/ if !$n; print }'"
+    )
+    env = rig.wrap(case.folder, "ssh", f'exec $real "$@" < <(exec 2>&-; {damage})')
+    assert "arrived damaged" in case.error(env=env)
+    assert not list(case.machine.path(case.push).rglob("libonnxruntime*"))
+
+
 def test_ctrl_c_in_a_push(case_on):
     case = case_on("board2")
     with case.pushing() as process:

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "../fuzz/target_files.h"
+#include "protocol/checksum.h"
 #include "target/assess.h"
 #include "target/listings.h"
 #include "target/readings.h"
@@ -166,6 +167,44 @@ static void a_set_of_cores_survives_its_text(void **state) {
     }
 }
 
+static struct im_checksum_text checksum_of(const uint8_t *bytes, size_t size, size_t first_piece) {
+    struct im_checksum checksum = {0};
+
+    im_checksum_add(&checksum, bytes, first_piece);
+    im_checksum_add(&checksum, bytes + first_piece, size - first_piece);
+    return im_checksum_text(&checksum);
+}
+
+static void the_checksum_sees_any_damage_however_a_file_is_cut_up(void **state) {
+    enum { MAX_BYTES = 300, ROW_BYTES = 16 };
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    uint8_t bytes[MAX_BYTES + 1];
+
+    (void)state;
+    for (size_t size = 1; size <= MAX_BYTES; size++) {
+        size_t a = g_rand_int(random) % size, b = g_rand_int(random) % size;
+
+        for (size_t i = 0; i < size; i++)
+            bytes[i] = (uint8_t)g_rand_int(random);
+        bytes[size] = 0;
+        struct im_checksum_text whole = checksum_of(bytes, size, 0);
+
+        assert_string_equal(whole.text, checksum_of(bytes, size, a - a % ROW_BYTES).text);
+        assert_string_not_equal(whole.text, checksum_of(bytes, size + 1, 0).text);
+        for (size_t bit = 0; bit < 8; bit++) {
+            bytes[a] ^= 1U << bit;
+            assert_string_not_equal(whole.text, checksum_of(bytes, size, 0).text);
+            bytes[a] ^= 1U << bit;
+        }
+        uint8_t moved = bytes[a];
+
+        bytes[a] = bytes[b];
+        bytes[b] = moved;
+        if (bytes[a] != bytes[b])
+            assert_string_not_equal(whole.text, checksum_of(bytes, size, 0).text);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_phone_is_read_past_its_quirks),
@@ -175,6 +214,7 @@ int main(void) {
         cmocka_unit_test(a_falling_clock_is_throttling_unless_the_governor_explains_it),
         cmocka_unit_test(listings_name_their_targets),
         cmocka_unit_test(the_runner_follows_the_system_not_the_kernel),
+        cmocka_unit_test(the_checksum_sees_any_damage_however_a_file_is_cut_up),
         cmocka_unit_test(a_set_of_cores_survives_its_text),
     };
 

@@ -59,6 +59,8 @@ void im_wire_send_data(struct im_wire *wire, const struct im_buf *data);
 void im_wire_wait(struct im_wire *wire, struct pollfd *extra, size_t count, int64_t until_ns);
 /* The next frame that is not a PING, ABORT or QUIT, if one has arrived. */
 bool im_wire_take(struct im_wire *wire, struct im_frame *frame);
+/* The same frame, left at the front of `in`, as by im_frame_peek(). */
+bool im_wire_peek(struct im_wire *wire, struct im_frame *frame);
 /* Gives what is unsent a moment to leave, and frees the buffers. */
 void im_wire_close(struct im_wire *wire);
 

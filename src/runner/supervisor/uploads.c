@@ -69,17 +69,22 @@ static int receive_file(struct im_wire *wire, int descriptor, int failure, int64
     struct im_frame frame = {0};
 
     while (!wire->over && !wire->aborted) {
-        if (!im_wire_take(wire, &frame)) {
+        struct im_frame piece;
+
+        if (!im_wire_peek(wire, &piece)) {
             if (!wire->over && !wire->aborted)
                 im_wire_wait(wire, NULL, 0, 0);
             continue;
         }
-        if (frame.type != IM_MSG_DATA)
+        if (piece.type != IM_MSG_DATA) {
+            im_wire_take(wire, &frame);
             break;
-        im_checksum_add(&checksum, frame.payload.data, frame.payload.size);
-        size -= (int64_t)frame.payload.size;
-        if (!failure && !im_write_all(descriptor, frame.payload.data, frame.payload.size))
+        }
+        im_checksum_add(&checksum, piece.payload.data, piece.payload.size);
+        size -= (int64_t)piece.payload.size;
+        if (!failure && !im_write_all(descriptor, piece.payload.data, piece.payload.size))
             failure = errno;
+        im_buf_consume(&wire->in, IM_FRAME_HEADER_BYTES + piece.payload.size);
     }
     const char *expected =
         frame.type != IM_MSG_OK ? NULL : im_fields_get(&frame.payload, "checksum");

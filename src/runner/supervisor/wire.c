@@ -79,8 +79,10 @@ void im_wire_send_data(struct im_wire *wire, const struct im_buf *data) {
 
 /* Acts on the frames at the front that need no answer. */
 static void take_signals(struct im_wire *wire) {
-    while (wire->in.size >= IM_FRAME_HEADER_BYTES && im_read_le(wire->in.data, 4) == 0) {
-        uint64_t type = im_read_le(wire->in.data + 4, 2);
+    struct im_frame frame;
+
+    while (im_frame_peek(&wire->in, &frame) == IM_FRAME_WHOLE && !frame.payload.size) {
+        uint16_t type = frame.type;
 
         if (type == IM_MSG_QUIT)
             wire->over = true;
@@ -92,9 +94,19 @@ static void take_signals(struct im_wire *wire) {
     }
 }
 
+/* A read that ends with the next header leaves next to nothing to move when a frame is dropped. */
+static size_t wanted_bytes(const struct im_buf *in) {
+    struct im_frame frame;
+
+    if (im_frame_peek(in, &frame) != IM_FRAME_PARTIAL || !frame.payload.size)
+        return READ_BYTES;
+    return IM_FRAME_HEADER_BYTES + frame.payload.size - in->size + IM_FRAME_HEADER_BYTES;
+}
+
 static void receive(struct im_wire *wire) {
     size_t held = wire->in.size;
-    ssize_t got = read(STDIN_FILENO, im_buf_grow(&wire->in, READ_BYTES), READ_BYTES);
+    size_t wanted = wanted_bytes(&wire->in);
+    ssize_t got = read(STDIN_FILENO, im_buf_grow(&wire->in, wanted), wanted);
 
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
         wire->over = true;
@@ -145,14 +157,21 @@ void im_wire_wait(struct im_wire *wire, struct pollfd *extra, size_t count, int6
         wire->over = true;
 }
 
-bool im_wire_take(struct im_wire *wire, struct im_frame *frame) {
+bool im_wire_peek(struct im_wire *wire, struct im_frame *frame) {
     take_signals(wire);
-    enum im_frame_status status = wire->over ? IM_FRAME_PARTIAL : im_frame_decode(&wire->in, frame);
+    enum im_frame_status status = im_frame_peek(&wire->in, frame);
 
     if (status == IM_FRAME_BAD)
         wire->over = true;
-    if (status != IM_FRAME_WHOLE)
+    return !wire->over && status == IM_FRAME_WHOLE;
+}
+
+bool im_wire_take(struct im_wire *wire, struct im_frame *frame) {
+    struct im_frame next;
+
+    if (!im_wire_peek(wire, &next))
         return false;
+    im_frame_decode(&wire->in, frame);
     wire->aborted = false;
     take_signals(wire);
     return true;
