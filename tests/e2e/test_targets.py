@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import uuid
 
@@ -102,6 +101,8 @@ def test_only_what_is_missing_or_damaged_is_sent(there, rig, tmp_path):
 def test_a_phone_serves_root_and_its_shell_user_in_turn(there, rig, case, tmp_path):
     as_root = '[ "$1" != devices ] || exec $real "$@"\nexec $real "$1" "$2" shell su -c sh'
     where = ("--on", rig.phone1.on, "--push-dir", fresh_folder(rig.phone1))
+    # Root would take the kernel's wake lock, which a plain file cannot release.
+    rig.phone1.write("/data/state/wake_locks", 0)
     there("bench", *case, *where, env=rig.wrap(tmp_path, "adb", as_root))
     there("bench", *case, *where)
     caches = sorted(path.name for path in rig.phone1.path(where[3]).iterdir())
@@ -207,24 +208,21 @@ def test_a_password_reaches_no_command_line_or_output(there, rig, case, tmp_path
 def test_secret_values_reach_no_command_line_or_trace(there, rig, tmp_path, name):
     machine, secret = rig.machines[name], uuid.uuid4().hex
     sign = f"{machine.writable}/{uuid.uuid4().hex}"
-    # The first worker waits while the processes are looked at. The second repeats the secret.
-    model = scripted.model(tmp_path / "m.onnx", f"run once {sign} hang")
-    other = scripted.model(tmp_path / "n.onnx", f"run fail bad {secret}")
-    script, key = f"IM_SCRIPT=open print {secret}", "session.intra_op_thread_affinities"
-    secrets = ("--env", f"PLAIN={secret}", "--env", script, "--set", f"{key}={secret}")
-    arguments = ("--runtime", scripted.runtime(tmp_path), "--on", machine.on, "--trace-link")
-    with there.start("bench", model, other, *QUICK, *arguments, *secrets) as run:
+    model = scripted.model(tmp_path / "m.onnx", f"run once {sign} hang; run fail bad {secret}")
+    bench = ("bench", model, "--runtime", scripted.runtime(tmp_path), *QUICK, "--on", machine.on)
+    bench += ("--env", f"PLAIN={secret}", "--trace-link", "--verbose")
+    with there.start(*bench) as run:
         wait_until(lambda: machine.path(sign).exists() or run.poll() is not None)
         lines = rig.command_lines()
-        for pid, words in machine.runners().items():
-            if "--worker" in words:
-                os.kill(pid, signal.SIGKILL)
-        errors = run.communicate()[1]
-    assert [pid for pid, line in lines.items() if secret in line] == [run.pid]
+        run.terminate()
+        run.communicate()
     assert any("--worker" in line for line in lines.values())
-    trace = "".join(re.findall(r".* [<>] [A-Z_]+ #.*", errors))
-    assert "env=PLAIN=..." in trace and f"property={key}=..." in trace and "< ERROR" in trace
-    assert secret not in trace
+    assert [pid for pid, line in lines.items() if secret in line] == [run.pid]
+
+    repeated = there(*bench, status=1).stderr
+    assert "env=PLAIN=..." in repeated and "bad " in repeated and secret not in repeated
+    refused = there(*bench, "--set", f"api_token={secret}", status=1).stderr
+    assert "property=api_token=..." in refused and secret not in refused
 
 
 def test_a_named_key_and_a_jump_host_are_used(there, rig, case, tmp_path):
@@ -277,6 +275,7 @@ def test_targets_lists_states_and_contacts_only_what_is_named(there, rig, tmp_pa
 
 def test_a_host_without_its_port_names_a_phone_if_it_has_only_one(there, rig):
     there("targets", "adb:127.0.0.1", status=1)
+    rig.phone2.unplug()
     rig.run("adb", "disconnect", rig.phone2.address)
     (found,) = there.json("targets", "adb:127.0.0.1")["targets"]
     assert found["name"] == rig.phone1.on
