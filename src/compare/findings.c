@@ -3,7 +3,7 @@
 #include "compare/agreement.h"
 #include "judge/conditions.h"
 
-static const double disagreement = 0.05;
+static const double disagreement = 0.05, unequal_waiting = 0.1;
 /* A longer budget is no advice that anyone would take. */
 static const double longest_advised_s = 3600;
 
@@ -19,6 +19,28 @@ static double time_needed_s(const struct im_side *side, double spent_s) {
     return seconds <= longest_advised_s ? ceil(seconds / step) * step : NAN;
 }
 
+/* Turns cancel other work that costs both sides alike. One with more threads loses more to it, as
+ * each thread that waits holds up the rest. */
+static void warn_of_contention(struct im_candidate *candidate, const struct im_result *baseline,
+                               struct im_arena *arena) {
+    const struct im_result *result = candidate->result;
+    int64_t before = im_json_get_count(baseline->effective, "threads");
+    int64_t after = im_json_get_count(result->effective, "threads");
+    double gap = fabs(result->figures.cpu_wait_share - baseline->figures.cpu_wait_share);
+    bool alike = before == after && gap < unequal_waiting &&
+                 g_strcmp0(baseline->runtime.name, result->runtime.name) == 0 &&
+                 candidate->basis != IM_BY_THROUGHPUT;
+
+    if ((baseline->contended || result->contended) && !alike)
+        im_warnings_add(&candidate->warnings, arena, "contention_differs",
+                        "Other work may have changed the ratio itself: this side waited for a core "
+                        "%.0f%% of the time and the baseline %.0f%%%s. Compare again on a quiet "
+                        "machine.",
+                        result->figures.cpu_wait_share * 100,
+                        baseline->figures.cpu_wait_share * 100,
+                        before != after ? ", with different thread counts" : "");
+}
+
 static void warn(struct im_candidate *candidate, const struct im_result *baseline,
                  struct im_arena *arena) {
     const struct im_result *result = candidate->result;
@@ -31,6 +53,7 @@ static void warn(struct im_candidate *candidate, const struct im_result *baselin
                         "The figures over all inferences disagree with the ratio, which goes by "
                         "the least disturbed ones. Either the machine was busy, or only some "
                         "inferences changed.");
+    warn_of_contention(candidate, baseline, arena);
     im_conditions_check_settings(baseline, result, &candidate->warnings, arena);
     if (candidate->basis != IM_BY_THROUGHPUT && result->batch != baseline->batch)
         im_warnings_add(&candidate->warnings, arena, "batch_differs",

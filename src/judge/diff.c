@@ -91,6 +91,11 @@ static void set_figure(const struct im_repeats *repeats, enum im_time_basis basi
     *processes = (int64_t)estimate.processes;
 }
 
+static bool is_disturbed(const struct im_saved_case *own, const struct im_metric *metric) {
+    return im_repeats_are_disturbed(&own->repeats, metric) ||
+           im_repeats_are_disturbed(&own->partner->repeats, metric);
+}
+
 /* Warns of weak evidence, and returns what would decide a gate. */
 static const char *weigh_evidence(struct im_candidate *candidate, const struct im_saved_case *own,
                                   struct im_arena *arena) {
@@ -102,6 +107,14 @@ static const char *weigh_evidence(struct im_candidate *candidate, const struct i
     if (own->repeat_error && !candidate->error)
         im_warnings_add(&candidate->warnings, arena, "failed_repeat", "A repeat failed: %s",
                         own->repeat_error);
+    bool disturbed = is_disturbed(own, basis_metrics[candidate->basis]);
+
+    if (disturbed)
+        im_warnings_add(&candidate->warnings, arena, "disturbed",
+                        "Other work disturbed the %s, which gives no interval or verdict.",
+                        im_repeats_are_disturbed(&own->repeats, basis_metrics[candidate->basis])
+                            ? "current run"
+                            : "baseline");
     if (baseline_error)
         im_warnings_add(&candidate->warnings, arena, "baseline_failed", "The baseline failed: %s",
                         baseline_error);
@@ -115,6 +128,9 @@ static const char *weigh_evidence(struct im_candidate *candidate, const struct i
                         : before > 1 ? "The current run is"
                                      : "Each side is",
                         more);
+    if (disturbed || is_disturbed(own, IM_METRIC(mean_ms)))
+        return "Other work was running on the target. Measure again when it has stopped, or use "
+               "'infermeter compare'.";
     return before == 0 ? "Measure the baseline again." : more;
 }
 

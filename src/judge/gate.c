@@ -141,6 +141,9 @@ static struct im_interval interval_of(const struct im_repeats *repeats,
     struct im_estimate estimate = im_repeats_estimate(repeats, metric);
     double value = estimate.value;
 
+    *advice = "Other work on the target disturbed it. Measure again when that has stopped.";
+    if (estimate.disturbed)
+        return (struct im_interval){value, NAN, NAN};
     *advice = "Measure where it can be read, and with the options that give it.";
     if (!(value > 0) || (metric->join != IM_JOIN_MEDIAN && metric->join != IM_JOIN_MEAN))
         return (struct im_interval){value, value, value};
@@ -173,7 +176,7 @@ enum im_gate im_checks_judge(struct im_checks *checks, struct im_arena *arena, c
         enum im_gate gate = im_checks_require(checks, arena, label, criteria, i, figure, advice);
 
         checks->items[checks->count - 1].needs_processes =
-            metric->per_process && !isnan(figure.estimate);
+            metric->per_process && !isnan(figure.low);
         gravest = MAX(gravest, gate);
     }
     return gravest;

@@ -43,7 +43,8 @@ enum im_verdict im_time_verdict(const struct im_time_changes *changes, double to
 static enum im_gate lenient_gate(struct im_interval change, double limit, double allowance) {
     if (isnan(change.estimate))
         return IM_GATE_NONE;
-    change.high = fmax(change.estimate, change.high - log1p(allowance));
+    if (isinf(allowance) || !isnan(change.high))
+        change.high = fmax(change.estimate, change.high - log1p(allowance));
     return im_gate_at_most(change, log1p(limit));
 }
 

@@ -8,6 +8,7 @@
 #include "measure/warmup.h"
 #include "protocol/clock.h"
 #include "protocol/worker_protocol.h"
+#include "result/disturbance.h"
 #include "util/interrupt.h"
 
 /* The default length: see docs/method.md. */
@@ -15,6 +16,7 @@
 #define SHORTEST_NS (1500 * IM_NS_PER_MS)
 #define LONGEST_NS (3700 * IM_NS_PER_MS)
 #define ANSWER_NS (4100 * IM_NS_PER_MS)
+#define DISTURBED_EXTRA_NS (3 * IM_NS_PER_S)
 #define SLOW_MODEL_LONGEST_NS (20 * IM_NS_PER_S)
 #define WARMUP_BLOCK_NS (40 * IM_NS_PER_MS)
 #define LONGEST_WARMUP_NS (800 * IM_NS_PER_MS)
@@ -185,6 +187,20 @@ static bool lacks_samples(const struct bench *bench) {
                                       : FEWEST_PROCESS_SAMPLES);
 }
 
+/* Whether some more time would give enough samples that other work left alone. */
+static bool lacks_undisturbed(const struct bench *bench, int64_t end_ns) {
+    const struct im_result *result = bench->result;
+    struct im_disturbance disturbance = im_disturbance_of(result);
+    size_t count;
+
+    if (!im_disturbance_matters(&disturbance) || im_result_keeps_disturbed(result) ||
+        im_result_is_concurrent(result) || bench->deadline_ns ||
+        im_clock_ns() > end_ns + DISTURBED_EXTRA_NS)
+        return false;
+    g_free(im_undisturbed_ms((const void *)result->rounds->data, result->rounds->len, &count));
+    return count >= FEWEST_PROCESS_SAMPLES && count < (size_t)2 * FEWEST_SAMPLES;
+}
+
 /* Measures the present process for its share of the time until `end_ns`. */
 static bool run_process(struct bench *bench, int64_t end_ns, int64_t ahead, struct im_error *err) {
     int64_t begin_ns = im_clock_ns(), first = bench->sample_count, rounds = 0, now_ns;
@@ -201,7 +217,8 @@ static bool run_process(struct bench *bench, int64_t end_ns, int64_t ahead, stru
         rounds++;
     } while ((bench->sample_count - first < PROCESS_SAMPLES &&
               (now_ns - begin_ns) * (2 * rounds + 1) < share_ns * 2 * rounds) ||
-             (ahead ? bench->sample_count - first < FEWEST_PROCESS_SAMPLES : lacks_samples(bench)));
+             (ahead ? bench->sample_count - first < FEWEST_PROCESS_SAMPLES
+                    : lacks_samples(bench) || lacks_undisturbed(bench, end_ns)));
     return true;
 }
 

@@ -2,7 +2,9 @@
 
 #include <math.h>
 
+#include "measure/contention.h"
 #include "measure/effective.h"
+#include "result/disturbance.h"
 #include "result/repeats.h"
 #include "stats/steady.h"
 #include "stats/summary.h"
@@ -19,16 +21,33 @@ double im_quality_margin(const struct im_result *result) {
     return im_estimate_margin(&estimate);
 }
 
+static bool shows_heat(const struct im_result *result) {
+    for (size_t i = 0; i < result->warnings.count; i++) {
+        if (g_strv_contains((const char *[]){"throttling", "hot", NULL},
+                            result->warnings.items[i].code))
+            return true;
+    }
+    return false;
+}
+
+/* Those that the median is taken from, in time order. */
+static double *headline_samples_ms(const struct im_result *result, size_t *count) {
+    return result->figures.undisturbed_samples > 0
+               ? im_undisturbed_ms((const void *)result->rounds->data, result->rounds->len, count)
+               : im_result_samples_ms(result, count);
+}
+
 static void warn_of_unsteadiness(struct im_result *result, const struct im_steadiness *steadiness) {
     /* With several in flight, waiting in the queue spreads the latencies by itself. */
     bool queued = im_json_get_count(result->effective, "requests") > 1;
 
     if (steadiness->drift > large_drift)
-        im_result_warn(result, "drift",
-                       "Latency rose by %.0f%% during the run, as it does when a device heats up "
-                       "or other work starts. Let it cool (--cooldown, --cool-to), or fix its "
-                       "clocks with --stabilize.",
-                       steadiness->drift * 100);
+        im_result_warn(result, "drift", "Latency rose by %.0f%% during the run. %s",
+                       steadiness->drift * 100,
+                       shows_heat(result)
+                           ? "The target was hot: let it cool (--cooldown, --cool-to)."
+                           : "Nothing that can be read here says why. Measure again, or fix the "
+                             "clocks with --stabilize.");
     else if (steadiness->drift < -large_drift)
         im_result_warn(result, "drift",
                        "Latency fell by %.0f%% during the run: it was still warming up, or other "
@@ -39,7 +58,7 @@ static void warn_of_unsteadiness(struct im_result *result, const struct im_stead
         im_result_warn(
             result, "noise",
             "The times are noisy: the median moves by %.1f%% during the run, and the middle "
-            "half of the samples spans %.0f%% of it. Stop other work, pin cores with "
+            "half of the samples spans %.0f%% of it. Pin cores with "
             "--cpus, or run longer with --time.",
             steadiness->uncertainty * 100, steadiness->spread * 100);
 }
@@ -89,17 +108,18 @@ static void mark_rough_percentiles(struct im_result *result, int64_t asked) {
 
 void im_quality_check_steadiness(struct im_result *result) {
     size_t count;
-    g_autofree double *samples = im_result_samples_ms(result, &count);
+    g_autofree double *samples = headline_samples_ms(result, &count);
     struct im_steadiness steadiness = im_stats_steadiness(samples, count);
+    bool spoiled = result->disturbed && !im_result_keeps_disturbed(result);
 
     if (count < ENOUGH_SAMPLES && count > 0)
         im_result_warn(result, "few_samples",
                        "Only %zu sample%s taken, so the figures are rough. Ask for %d or more "
                        "with --iterations.",
                        count, count == 1 ? " was" : "s were", ENOUGH_SAMPLES);
-    if (count >= ENOUGH_SAMPLES || fabs(steadiness.drift) > 4 * large_drift)
+    if (!spoiled && (count >= ENOUGH_SAMPLES || fabs(steadiness.drift) > 4 * large_drift))
         warn_of_unsteadiness(result, &steadiness);
-    if (result->processes.count == 0)
+    if (result->processes.count == 0 && !spoiled)
         result->figures.median_uncertainty = steadiness.uncertainty;
     warn_of_batch_timeouts(result, samples, count);
 }
@@ -124,4 +144,5 @@ void im_quality_finish(struct im_result *result, const struct im_case *subject,
     mark_rough_percentiles(result, subject->settings->percentile);
     warn_of_missed_deadlines(result, subject->settings->rate_hz);
     im_target_assess(target, result);
+    im_contention_warn(result);
 }

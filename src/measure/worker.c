@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "measure/contention.h"
 #include "measure/effective.h"
 #include "measure/load.h"
 #include "protocol/clock.h"
@@ -152,6 +153,7 @@ bool im_worker_run(struct im_worker *worker, const struct im_burst *burst, struc
     if (!read_round(&reply, round, err))
         return false;
     round->load_ns = worker->load_ns;
+    im_contention_read(&reply.fields, round);
     im_effective_warnings(result, &reply.fields);
     if (worker->records && worker->pace_ns == 0 && burst->warmup == 0)
         result->figures.first_inference_ms = (double)round->samples[0].duration_ns / 1e6;

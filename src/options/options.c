@@ -160,7 +160,7 @@ const struct im_option im_options[] = {
 
     {.name = "iterations", .aliases = "-niter --number_iterations", .value = "N", FIELD(iterations),
      LENGTH, .type = IM_OPTION_COUNT, .min = 1, .max = 1 << 25, METHOD,
-     .help = "Inferences per round. Default: stop when the median is steady."},
+     .help = "Inferences per round. Default: a few seconds, over several fresh processes."},
     {.name = "time", .aliases = "-t", .value = "SECONDS", FIELD(time_s), LENGTH,
      .type = IM_OPTION_SECONDS, .min = 0.001, .max = WEEK_S, METHOD,
      .help = "Length of a round. With --iterations, a round lasts until both are met."},
@@ -176,6 +176,8 @@ const struct im_option im_options[] = {
      .help = "Also give averages without each round's N fastest and N slowest samples."},
     {.name = "reload", FIELD(reload), LENGTH, .type = IM_OPTION_FLAG, METHOD,
      .help = "Load the model in a fresh process for each round."},
+    {.name = "keep-disturbed", FIELD(keep_disturbed), LENGTH, .type = IM_OPTION_FLAG,
+     .help = "Measure under load on purpose: the median too includes waiting for other work."},
     {.name = "method", .value = "NAME", FIELD(method), LENGTH, CHOICES("steady", "modelbench"),
      METHOD, .unset = "steady",
      .help = "steady (default), or modelbench: 20 rounds of 50, reload, 1 warm-up, trim 10."},

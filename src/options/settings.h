@@ -30,7 +30,7 @@ struct im_settings {
     const char *method;
     int64_t iterations, rounds, warmup, trim, percentile;
     double time_s, rate_hz, timeout_s;
-    bool reload, no_warmup, inference_only;
+    bool reload, keep_disturbed, no_warmup, inference_only;
 
     const char *on, *push_dir, *cpus, *ssh_key;
     double cooldown_s, cool_to_c;

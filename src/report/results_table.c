@@ -73,6 +73,7 @@ static json_t *details_of(const struct im_result *result, struct im_arena *arena
         im_json_set_count(record, "repeats", result->repeats);
         im_json_set_count(record, "failed_repeats", result->failed_repeats);
     }
+    im_json_set(record, "disturbed", json_boolean(result->disturbed));
     im_repeats_add(&repeats, result, arena);
     im_flat_write(record, identity, &repeats);
     return record;
@@ -90,12 +91,15 @@ static bool is_shown(const GPtrArray *results, const struct im_metric *metric) {
 struct im_table *im_results_table(const GPtrArray *results, bool as_data) {
     struct im_table *table = im_table_new(names, G_N_ELEMENTS(names));
     g_autoptr(json_t) details = json_array();
-    bool failed = false;
+    bool flawed = false;
 
-    for (size_t i = 0; i < results->len; i++)
-        failed |= ((const struct im_result *)results->pdata[i])->error != NULL;
+    for (size_t i = 0; i < results->len; i++) {
+        const struct im_result *result = results->pdata[i];
+
+        flawed |= result->error || result->disturbed;
+    }
     im_table_add_column(table,
-                        &(struct im_column){"status", failed ? "Status" : NULL, IM_COLUMN_TEXT});
+                        &(struct im_column){"status", flawed ? "Status" : NULL, IM_COLUMN_TEXT});
     for (const struct im_metric *metric = im_metrics; metric->key; metric++)
         im_table_add_column(table,
                             &(struct im_column){metric->key,
@@ -108,7 +112,9 @@ struct im_table *im_results_table(const GPtrArray *results, bool as_data) {
         im_table_text(table, result->runtime.name);
         im_table_text(table, result->runtime.version);
         im_table_text(table, im_json_get_text(result->target, "name"));
-        im_table_text(table, result->error ? "failed" : "ok");
+        im_table_text(table, result->error                   ? "failed"
+                             : result->disturbed && !as_data ? "disturbed"
+                                                             : "ok");
         for (const struct im_metric *metric = im_metrics; metric->key; metric++)
             im_table_number(table, im_figure_get(&result->figures, metric));
         json_array_append_new(details, as_data ? details_of(result, table->arena) : json_object());

@@ -100,6 +100,8 @@ static void write_margin(const struct im_result *result, const struct im_style *
     struct im_estimate estimate = im_result_estimate(result, IM_METRIC(median_ms));
     struct im_interval interval = im_estimate_interval(&estimate, 0.05);
 
+    if (estimate.disturbed)
+        g_string_append(out, " (disturbed)");
     if (isnan(margin))
         return;
     if (margin > widest_margin && !isnan(interval.low))
@@ -123,7 +125,8 @@ static void write_latency(const struct im_result *result, const struct im_style 
 
     write_label("Latency", out);
     im_style_print(style, out, IM_INK_GREEN, "%s", im_format_ms(latency->median_ms).text);
-    g_string_append(out, " median");
+    g_string_append(out,
+                    isnan(latency->undisturbed_samples) ? " median" : " median of the undisturbed");
     write_margin(result, style, out);
     g_string_append_printf(out, ", mean %s\n", im_format_ms(latency->mean_ms).text);
     write_label("Range", out);
@@ -254,10 +257,21 @@ static void write_modelbench(const struct im_result *result, const struct im_sty
     g_string_append_c(out, '\n');
 }
 
+/* Ahead of the figures, which nobody should read without it. */
+static void write_disturbance(const struct im_result *result, const struct im_style *style,
+                              GString *out) {
+    if (!result->disturbed || result->warnings.count == 0)
+        return;
+    im_style_print(style, out, IM_INK_RED, "Disturbed:");
+    im_results_write_wrapped(result->warnings.items[0].message, strlen("Disturbed:"), style, out);
+    g_string_append_c(out, '\n');
+}
+
 static void write_one(const struct im_result *result, const struct im_style *style, GString *out) {
     /* The error itself goes to stderr. */
     if (!(result->figures.iterations > 0))
         return;
+    write_disturbance(result, style, out);
     im_result_write_heading(result, style, out);
     if (result->error)
         im_style_print(style, out, IM_INK_RED,
@@ -271,7 +285,11 @@ static void write_one(const struct im_result *result, const struct im_style *sty
     write_settings(result, style, out);
     if (!isnan(result->figures.trimmed_low_ms))
         write_modelbench(result, style, out);
-    im_result_write_warnings(result, style, out);
+    struct im_result rest = *result;
+
+    if (result->disturbed && rest.warnings.count)
+        rest.warnings = (struct im_warnings){rest.warnings.items + 1, rest.warnings.count - 1};
+    im_result_write_warnings(&rest, style, out);
 }
 
 static void write_several(const GPtrArray *results, const struct im_style *style, GString *out) {

@@ -24,7 +24,9 @@ static char *list_processes(const struct im_repeats *repeats, const struct im_me
         size_t count = repeat->processes.inferred ? 0 : repeat->processes.count;
 
         for (size_t j = 0; j < MAX(count, 1) && listed < MOST_PROCESSES; j++) {
-            double value = im_figure_get(count ? &processes[j].figures : &repeat->figures, metric);
+            const struct im_figures *figures = count ? &processes[j].figures : &repeat->figures;
+            double value =
+                im_repeats_count_in(repeats, i, metric) ? im_figure_get(figures, metric) : NAN;
 
             if (listed++)
                 g_string_append(text, j && processes[j].repeat == processes[j - 1].repeat
@@ -47,6 +49,11 @@ static void add_text(json_t *record, const char *prefix, const char *name, const
         im_json_set_text(record, key, text);
 }
 
+static void add_flag(json_t *record, const char *key, bool value) {
+    if (!json_object_get(record, key))
+        im_json_set(record, key, json_boolean(value));
+}
+
 void im_flat_write(json_t *record, const struct im_identity *identity,
                    const struct im_repeats *repeats) {
     add_text(record, "", "model_sha256", identity->model_sha256);
@@ -64,6 +71,15 @@ void im_flat_write(json_t *record, const struct im_identity *identity,
             add_text(record, BY_PROCESS, metric->key, list);
     }
     add_text(record, "", "output_fingerprint", repeats->output_fingerprint);
+    add_flag(record, "disturbed", im_repeats_are_disturbed(repeats, IM_METRIC(median_ms)));
+    add_flag(record, "contended", im_repeats_are_disturbed(repeats, IM_METRIC(mean_ms)));
+}
+
+static bool read_flag(const json_t *record, const char *key) {
+    const char *text = im_json_get_text(record, key);
+
+    return json_is_true(json_object_get(record, key)) ||
+           (text && *text && g_ascii_strcasecmp(text, "false") != 0 && strcmp(text, "0") != 0);
 }
 
 static bool read_processes(const char *list, const struct im_metric *metric,
@@ -95,6 +111,8 @@ bool im_flat_read(const json_t *record, struct im_result *result, struct im_erro
     const char *key;
     json_t *value;
 
+    result->disturbed = read_flag(record, "disturbed");
+    result->contended = read_flag(record, "contended") || result->disturbed;
     result->model.sha256 = im_arena_strdup(arena, im_json_get_text(record, "model_sha256"));
     result->runtime.sha256 = im_arena_strdup(arena, im_json_get_text(record, "runtime_sha256"));
     result->output_fingerprint =

@@ -11,7 +11,8 @@
 #define JOIN(how) .join = IM_JOIN_##how
 #define HIGHER .better = IM_HIGHER_IS_BETTER
 #define NEITHER .better = IM_NEITHER_IS_BETTER
-#define PER_PROCESS .per_process = true
+#define PER_PROCESS .per_process = true, .timed = true
+#define TIMED .timed = true
 #define OPTIONAL .optional = true
 #define AGAINST_BASELINE .against_baseline = true, .optional = true
 #define ROW(field, words, type, ...)                                                               \

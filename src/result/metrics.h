@@ -19,32 +19,35 @@ enum im_breadth { IM_FOR_SHEET, IM_FOR_PAGE, IM_FOR_TERMINAL };
     X(min_ms, "Min", MS, LATENCY(min), JOIN(LEAST))                                                \
     X(p90_ms, "p90", MS, LATENCY(p90), PER_PROCESS, .shown = IM_FOR_PAGE)                          \
     X(p99_ms, "p99", MS, LATENCY(p99), PER_PROCESS, .shown = IM_FOR_PAGE)                          \
-    X(max_ms, "Max", MS, LATENCY(max), JOIN(MOST))                                                 \
-    X(stddev_ms, "Deviation", MS, LATENCY(stddev))                                                 \
+    X(max_ms, "Max", MS, LATENCY(max), JOIN(MOST), TIMED)                                          \
+    X(stddev_ms, "Deviation", MS, LATENCY(stddev), TIMED)                                          \
     X(tail_ms, "Slowest tenth", MS, PER_PROCESS)                                                   \
     X(percentile_ms, "Percentile", MS, PER_PROCESS, OPTIONAL, .shown = IM_FOR_PAGE)                \
     X(median_uncertainty, "Uncertainty", SHARE, JOIN(MOST))                                        \
-    X(trimmed_low_ms, "Low", MS, TRIMMED(low_ms), JOIN(LEAST))                                     \
-    X(trimmed_high_ms, "High", MS, TRIMMED(high_ms), JOIN(MOST))                                   \
+    X(median_of_all_ms, "Median of all", MS, OPTIONAL, TIMED)                                      \
+    X(undisturbed_samples, "Undisturbed", COUNT, NEITHER, OPTIONAL, JOIN(SUM))                     \
+    X(cpu_wait_share, "Waited", SHARE, JOIN(MOST))                                                 \
+    X(trimmed_low_ms, "Low", MS, TRIMMED(low_ms), JOIN(LEAST), TIMED)                              \
+    X(trimmed_high_ms, "High", MS, TRIMMED(high_ms), JOIN(MOST), TIMED)                            \
     X(trimmed_average_all_ms, "Average All", MS, TRIMMED(average_all_ms), JOIN(MEAN),              \
-      .shown = IM_FOR_PAGE)                                                                        \
-    X(trimmed_average_last_ms, "Last", MS, TRIMMED(average_last_ms), JOIN(MEAN))                   \
+      .shown = IM_FOR_PAGE, TIMED)                                                                 \
+    X(trimmed_average_last_ms, "Last", MS, TRIMMED(average_last_ms), JOIN(MEAN), TIMED)            \
     X(throughput_fps, "Items/s", NUMBER, HIGHER, PER_PROCESS, JOIN(MEAN),                          \
       .shown = IM_FOR_TERMINAL)                                                                    \
     X(inferences_per_s, "Inferences/s", NUMBER, HIGHER, PER_PROCESS, JOIN(MEAN))                   \
     X(gmacs_per_s, "GMAC/s", NUMBER, HIGHER, PER_PROCESS)                                          \
-    X(missed_deadlines, "Late", COUNT, OPTIONAL, JOIN(SUM), .shown = IM_FOR_PAGE)                  \
+    X(missed_deadlines, "Late", COUNT, OPTIONAL, JOIN(SUM), .shown = IM_FOR_PAGE, TIMED)           \
     X(iterations, "Inferences", COUNT, NEITHER, JOIN(SUM))                                         \
     X(warmup_iterations, "Warm-up", COUNT, NEITHER, OPTIONAL, JOIN(SUM))                           \
     X(processes, "Processes", COUNT, NEITHER, JOIN(SUM))                                           \
     X(load_ms, "Load", MS, PER_PROCESS, .shown = IM_FOR_PAGE)                                      \
-    X(cached_load_ms, "Cached load", MS, JOIN(MEDIAN))                                             \
-    X(first_inference_ms, "First", MS, JOIN(MEDIAN))                                               \
+    X(cached_load_ms, "Cached load", MS, JOIN(MEDIAN), TIMED)                                      \
+    X(first_inference_ms, "First", MS, JOIN(MEDIAN), TIMED)                                        \
     X(baseline_rss_bytes, "Runtime alone", BYTES, JOIN(MOST))                                      \
     X(loaded_rss_bytes, "After load", BYTES, JOIN(MOST))                                           \
     X(peak_rss_bytes, "Memory", BYTES, JOIN(MOST), .shown = IM_FOR_PAGE)                           \
     X(cpu_utilization, "Cores busy", NUMBER, PER_PROCESS, JOIN(MEAN))                              \
-    X(energy_per_inference_mj, "Energy (mJ)", NUMBER, JOIN(MEAN), .shown = IM_FOR_PAGE)            \
+    X(energy_per_inference_mj, "Energy (mJ)", NUMBER, JOIN(MEAN), .shown = IM_FOR_PAGE, TIMED)     \
     X(parameters, "Parameters", SI, MODEL(parameters), JOIN(MOST))                                 \
     X(macs, "MACs", SI, MODEL(macs), JOIN(MOST))                                                   \
     X(nan_outputs, "NaN outputs", COUNT, JOIN(MOST))                                               \
@@ -69,6 +72,7 @@ struct im_metric {
     enum im_join join;
     enum im_breadth shown;
     bool per_process;      /* each process gives a value, and so the figure has an interval */
+    bool timed;            /* other work on the target moves it */
     bool optional;         /* left out of JSON when it is unknown */
     bool against_baseline; /* says how the outputs agree with a baseline's */
 };

@@ -8,6 +8,14 @@
 /* Repeats whose error is this many times that of their processes differ by more than chance. */
 static const double clearly_wider = 2;
 
+static struct im_repeat_figures repeat_of(const struct im_result *result,
+                                          struct im_processes processes) {
+    bool unwanted = !im_result_keeps_disturbed(result);
+
+    return (struct im_repeat_figures){result->figures, processes, unwanted && result->contended,
+                                      unwanted && result->disturbed};
+}
+
 void im_repeats_add(struct im_repeats *repeats, const struct im_result *result,
                     struct im_arena *arena) {
     int64_t count = CLAMP(result->repeats, 1, INT32_MAX);
@@ -22,22 +30,43 @@ void im_repeats_add(struct im_repeats *repeats, const struct im_result *result,
             im_arena_copy(arena, processes.items, processes.count * sizeof *processes.items);
     else
         processes = im_result_processes(result, arena);
-    *IM_LIST_ADD(&repeats->succeeded, arena) =
-        (struct im_repeat_figures){result->figures, processes};
+    *IM_LIST_ADD(&repeats->succeeded, arena) = repeat_of(result, processes);
+    repeats->disturbed += result->disturbed && !im_result_keeps_disturbed(result) ? count : 0;
     if (!repeats->output_fingerprint)
         repeats->output_fingerprint = im_arena_strdup(arena, result->output_fingerprint);
+}
+
+static bool is_disturbed(const struct im_repeat_figures *repeat, const struct im_metric *metric) {
+    return metric->timed &&
+           (repeat->disturbed || (repeat->contended && metric != IM_METRIC(median_ms)));
+}
+
+bool im_repeats_are_disturbed(const struct im_repeats *repeats, const struct im_metric *metric) {
+    for (size_t i = 0; i < repeats->succeeded.count; i++) {
+        if (!is_disturbed(&repeats->succeeded.items[i], metric))
+            return false;
+    }
+    return repeats->succeeded.count > 0;
+}
+
+bool im_repeats_count_in(const struct im_repeats *repeats, size_t index,
+                         const struct im_metric *metric) {
+    return !is_disturbed(&repeats->succeeded.items[index], metric) ||
+           im_repeats_are_disturbed(repeats, metric);
 }
 
 double im_repeats_figure(const struct im_repeats *repeats, const struct im_metric *metric) {
     if (repeats->succeeded.count == 1)
         return im_figure_get(&repeats->succeeded.items->figures, metric);
     g_autofree double *values = g_new(double, repeats->succeeded.count + 1);
+    bool all_disturbed = im_repeats_are_disturbed(repeats, metric);
     size_t count = 0;
     double sum = 0;
 
     for (size_t i = 0; i < repeats->succeeded.count; i++) {
         values[count] = im_figure_get(&repeats->succeeded.items[i].figures, metric);
-        if (!isnan(values[count]))
+        if (!isnan(values[count]) &&
+            (all_disturbed || !is_disturbed(&repeats->succeeded.items[i], metric)))
             sum += values[count++];
     }
     if (metric->join == IM_JOIN_SUM || metric->join == IM_JOIN_MEAN)
@@ -114,15 +143,21 @@ struct im_estimate im_repeats_estimate(const struct im_repeats *repeats,
         room += repeats->succeeded.items[i].processes.count + 1;
     g_autofree double *values = g_new0(double, 2 * room);
     struct evidence evidence = {.processes = values, .runs = values + room};
+    bool disturbed = im_repeats_are_disturbed(repeats, metric);
 
-    for (size_t i = 0; i < repeats->succeeded.count; i++)
-        add_repeat(&evidence, &repeats->succeeded.items[i], metric);
+    for (size_t i = 0; i < repeats->succeeded.count; i++) {
+        if (disturbed || !is_disturbed(&repeats->succeeded.items[i], metric))
+            add_repeat(&evidence, &repeats->succeeded.items[i], metric);
+    }
     struct im_estimate estimate = {.value = im_repeats_figure(repeats, metric),
                                    .processes = (double)evidence.process_count,
+                                   .disturbed = disturbed,
                                    .least = NAN,
                                    .most = NAN,
                                    .logarithm = weigh(&evidence, metric)};
 
+    if (disturbed)
+        estimate.logarithm.error = NAN;
     for (size_t i = 0; i < evidence.process_count; i++) {
         estimate.least = fmin(estimate.least, exp(values[i]));
         estimate.most = fmax(estimate.most, exp(values[i]));
@@ -132,7 +167,7 @@ struct im_estimate im_repeats_estimate(const struct im_repeats *repeats,
 
 struct im_estimate im_result_estimate(const struct im_result *result,
                                       const struct im_metric *metric) {
-    struct im_repeat_figures only = {result->figures, result->processes};
+    struct im_repeat_figures only = repeat_of(result, result->processes);
 
     return im_repeats_estimate(&(struct im_repeats){.succeeded = {&only, 1}, .count = 1}, metric);
 }

@@ -8,18 +8,26 @@
 struct im_repeat_figures {
     struct im_figures figures;
     struct im_processes processes; /* empty if it had only one */
+    bool contended, disturbed;     /* as in its result, unless that was on purpose */
 };
 
 /* Results of one measurement. Start from {0}; it lives in the arena that each call is given. */
 struct im_repeats {
     IM_LIST_OF(struct im_repeat_figures) succeeded;
     int64_t count, failed;          /* runs; a saved record may stand for several */
+    int64_t disturbed;              /* of the runs that succeeded */
     const char *output_fingerprint; /* the first that one has */
 };
 
 /* Keeps no pointer into the result. */
 void im_repeats_add(struct im_repeats *repeats, const struct im_result *result,
                     struct im_arena *arena);
+/* Whether other work set the figure in every run. Runs in which it did not are preferred, and
+ * without any there is no interval. */
+bool im_repeats_are_disturbed(const struct im_repeats *repeats, const struct im_metric *metric);
+/* Whether the run at this index of `succeeded` counts for the figure. */
+bool im_repeats_count_in(const struct im_repeats *repeats, size_t index,
+                         const struct im_metric *metric);
 /* By the metric's rule; NaN if none has the figure. */
 double im_repeats_figure(const struct im_repeats *repeats, const struct im_metric *metric);
 struct im_figures im_repeats_figures(const struct im_repeats *repeats);
@@ -28,6 +36,7 @@ struct im_figures im_repeats_figures(const struct im_repeats *repeats);
 struct im_estimate {
     double value;       /* im_repeats_figure() */
     double processes;   /* that give it; with fewer than two there is no interval */
+    bool disturbed;     /* likewise */
     double least, most; /* among them */
     struct im_mean logarithm;
 };

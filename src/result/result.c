@@ -5,6 +5,7 @@
 
 void im_round_clear(struct im_round *round) {
     g_free(round->samples);
+    g_free(round->wait_shares);
     json_decref(round->before);
     json_decref(round->after);
     *round = (struct im_round){.cpu_ns = IM_UNKNOWN};
@@ -14,9 +15,23 @@ static void clear_round(void *round) {
     im_round_clear(round);
 }
 
+static void add_waiting(struct im_waiting *sum, const struct im_waiting *more) {
+    sum->known = more->known;
+    sum->cores_known = more->cores_known;
+    sum->wait_ns += more->wait_ns;
+    sum->busy_ns += more->busy_ns;
+    sum->own_ns += more->own_ns;
+    sum->stolen_ns += more->stolen_ns;
+    sum->asleep_ns += more->asleep_ns;
+}
+
 void im_round_extend(struct im_round *round, const struct im_round *more) {
     round->samples = g_renew(struct im_sample, round->samples, round->count + more->count);
     memcpy(round->samples + round->count, more->samples, more->count * sizeof *more->samples);
+    round->wait_shares = g_renew(float, round->wait_shares, round->count + more->count);
+    for (size_t i = 0; i < more->count; i++)
+        round->wait_shares[round->count + i] = more->wait_shares ? more->wait_shares[i] : 0;
+    add_waiting(&round->waiting, &more->waiting);
     round->count += more->count;
     round->wall_ns += more->wall_ns;
     round->cpu_ns =
@@ -105,4 +120,10 @@ bool im_result_is_concurrent(const struct im_result *result) {
         api = im_json_get_text(result->requested, "api");
     return (api && g_ascii_strcasecmp(api, "async") == 0) ||
            im_json_get_count(result->effective, "requests") > 1;
+}
+
+bool im_result_keeps_disturbed(const struct im_result *result) {
+    const json_t *asked = json_object_get(result->requested, "keep_disturbed");
+
+    return json_is_true(asked) || g_strcmp0(json_string_value(asked), "true") == 0;
 }

@@ -10,6 +10,12 @@ struct im_sample {
     int64_t start_ns, duration_ns;
 };
 
+/* What the kernel said of a round: see RUN in protocol/worker_protocol.h. */
+struct im_waiting {
+    bool known, cores_known; /* wait_ns; and busy_ns, own_ns and stolen_ns */
+    int64_t wait_ns, busy_ns, own_ns, stolen_ns, asleep_ns;
+};
+
 /* Inferences that were timed in a row. */
 struct im_round {
     struct im_sample *samples; /* in time order; from g_malloc(); NULL if they were not loaded */
@@ -19,6 +25,9 @@ struct im_round {
     int64_t missed;  /* paced starts that came late */
     int64_t process; /* rounds with the same number shared a worker */
     int64_t load_ns; /* of that worker; not above 0 if it is unknown */
+    struct im_waiting waiting;
+    /* For each sample, the waiting during it as a share of its time. From g_malloc(); not saved. */
+    float *wait_shares;
     /* NULL, or {temperature_c, clocks_mhz: [one per cluster], ...}; see im_target_sense(). */
     json_t *before, *after;
 };
@@ -78,6 +87,8 @@ struct im_result {
     const char *error; /* NULL when the status is "ok" */
     enum im_error_kind error_kind;
     bool cut_short; /* it failed or was interrupted, and has what was measured until then */
+    /* Other work moved its mean, tail and throughput; and it set even its headline figure. */
+    bool contended, disturbed;
     struct im_warnings warnings;
     struct im_strings notes;
     const char *log; /* what the runtime printed */
@@ -146,6 +157,8 @@ void im_result_set_extra(struct im_result *result, const char *key, json_t *valu
 
 /* Whether it had several inferences in flight, so that its latency includes queueing. */
 bool im_result_is_concurrent(const struct im_result *result);
+/* Whether it was measured under load on purpose. */
+bool im_result_keeps_disturbed(const struct im_result *result);
 
 /* summary.c */
 

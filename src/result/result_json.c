@@ -26,6 +26,8 @@ static const struct im_mapping tensor_mapping = {IM_MAPPING(
 /* Those that come before the figures. */
 static const struct im_mapping head = {IM_MAPPING(
     {IM_FIELD(TEXT, error)},
+    {IM_FIELD(FLAG, disturbed)},
+    {IM_FIELD(FLAG, contended)},
     {IM_FIELD(FLAG, cut_short), .optional = true},
     {IM_FIELD(LIST, warnings), .inner = &im_warning_mapping},
     {IM_FIELD(LIST, notes), .inner = &im_texts_mapping, .optional = true},
@@ -148,6 +150,8 @@ static json_t *round_json(const struct im_round *round, int64_t epoch_ns, enum i
     im_json_set_number(object, "cpu_ms", ms_of(round->cpu_ns));
     im_json_set_count(object, "missed", round->missed);
     im_json_set_count(object, "process", round->process);
+    if (round->waiting.known)
+        im_json_set_number(object, "wait_ms", ms_of(round->waiting.wait_ns));
     if (round->load_ns > 0)
         im_json_set_number(object, "load_ms", ms_of(round->load_ns));
     im_json_set(object, "before", json_incref(round->before));
@@ -241,6 +245,8 @@ static bool read_rounds(const json_t *rounds, struct im_result *result, struct i
             .missed = im_json_get_count(object, "missed"),
             .process = MAX(im_json_get_count(object, "process"), 0),
             .load_ns = ns_of(im_json_get_number(object, "load_ms")),
+            .waiting = {.known = im_json_get_number(object, "wait_ms") >= 0,
+                        .wait_ns = ns_of(im_json_get_number(object, "wait_ms"))},
             .before = reading(object, "before"),
             .after = reading(object, "after"),
         };

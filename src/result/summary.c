@@ -1,6 +1,7 @@
 /* A result's figures, from its samples. */
 #include <math.h>
 
+#include "result/disturbance.h"
 #include "result/result.h"
 #include "stats/summary.h"
 
@@ -112,6 +113,17 @@ static bool summarize(const struct im_result *result, struct rounds rounds,
     return true;
 }
 
+/* Only the median: leaving samples out would flatter a mean or a tail. Returns their count. */
+static size_t take_undisturbed_median(const struct im_result *result, struct rounds rounds,
+                                      struct im_figures *figures) {
+    size_t count;
+    g_autofree double *values = im_undisturbed_ms(rounds.items, rounds.count, &count);
+
+    figures->median_ms = im_stats_median(values, count);
+    derive_rates(result, figures);
+    return count;
+}
+
 struct im_processes im_result_processes(const struct im_result *result, struct im_arena *arena) {
     struct rounds all = all_rounds(result);
     struct im_processes processes = {0};
@@ -124,6 +136,9 @@ struct im_processes im_result_processes(const struct im_result *result, struct i
         if (end - first == all.count ||
             !summarize(result, (struct rounds){all.items + first, end - first}, &process.figures))
             continue;
+        if (result->figures.undisturbed_samples > 0 && all.items[first].wait_shares)
+            take_undisturbed_median(result, (struct rounds){all.items + first, end - first},
+                                    &process.figures);
         if (all.items[first].load_ns > 0)
             process.figures.load_ms = (double)all.items[first].load_ns / 1e6;
         *IM_LIST_ADD(&processes, arena) = process;
@@ -136,10 +151,18 @@ void im_result_derive_rates(struct im_result *result) {
 }
 
 void im_result_summarize(struct im_result *result) {
+    struct im_figures *figures = &result->figures;
+
     if (!summarize(result, all_rounds(result), &result->figures))
         return;
     if (result->trim >= 0)
         summarize_trimmed(result);
+    figures->median_of_all_ms = figures->undisturbed_samples = NAN;
+    if (im_disturbance_judge(result)) {
+        figures->median_of_all_ms = figures->median_ms;
+        figures->undisturbed_samples =
+            (double)take_undisturbed_median(result, all_rounds(result), figures);
+    }
     result->processes = im_result_processes(result, result->arena);
     result->figures.processes = (double)MAX(result->processes.count, 1);
 }

@@ -81,6 +81,8 @@ void im_table_extend(struct im_table *table, const json_t *records) {
 
             if (json_is_string(value))
                 im_table_text(table, json_string_value(value));
+            else if (json_is_boolean(value))
+                im_table_text(table, json_is_true(value) ? "true" : "false");
             else
                 im_table_number(table, im_json_as_number(value));
         }

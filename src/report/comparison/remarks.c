@@ -127,7 +127,18 @@ static void add_warnings(struct remarks *remarks, const struct im_warnings *warn
 static void add_result(struct remarks *remarks, const struct im_result *result, const char *label) {
     if (!result)
         return;
-    add_warnings(remarks, &result->warnings, label);
+    /* The first warning then says so, in words that are meant for a result alone. */
+    size_t skipped = result->contended && result->warnings.count ? 1 : 0;
+
+    if (result->contended)
+        add(remarks, "Note", IM_INK_GREY, label,
+            g_strdup("Other work was running. The turns allow for that in the ratio, but the times "
+                     "themselves may be too long."));
+    add_warnings(
+        remarks,
+        &(struct im_warnings){skipped ? result->warnings.items + 1 : result->warnings.items,
+                              result->warnings.count - skipped},
+        label);
     for (size_t i = 0; i < result->notes.count; i++)
         add(remarks, "Note", IM_INK_GREY, label, g_strdup(result->notes.items[i]));
 }

@@ -9,6 +9,7 @@
 #include "protocol/worker_protocol.h"
 #include "runner/backend/process.h"
 #include "runner/backend/support.h"
+#include "runner/worker/waits.h"
 
 enum {
     SAMPLE_BLOCK = 4096,
@@ -21,8 +22,8 @@ struct burst {
     int64_t first_number; /* of its first inference, which picks the input set */
     int64_t origin_ns, count, missed;
     int64_t behind_ns;  /* how late its first paced start is already */
-    int64_t untimed_ns; /* spent on changing inputs between synchronous inferences */
-    bool failed;
+    int64_t untimed_ns; /* spent on our own work between synchronous inferences */
+    bool timed, failed;
     struct im_error *err;
 };
 
@@ -37,6 +38,7 @@ struct im_loop {
     const struct im_backend *backend;
     struct im_model *model;
     struct im_feed *feed;
+    struct im_waits *waits;
     int64_t inferences, last_start_ns;
     int64_t behind_ns; /* its schedule, when the latest paced round ended */
 
@@ -119,11 +121,19 @@ static bool settle(const struct im_loop *loop, size_t slot, struct im_error *err
 
 static void run_in_turn(struct im_loop *loop, struct burst *burst) {
     bool cycles = im_feed_cycles(loop->feed);
+    int64_t slice_end_ns = burst->timed ? im_waits_due_ns(loop->waits) : INT64_MAX;
 
     for (int64_t now_ns = burst->origin_ns; wants_more(burst, now_ns); burst->count++) {
         struct im_loop_sample *sample = &loop->samples[burst->count];
 
         reserve(loop, burst->count + 1);
+        if (now_ns >= slice_end_ns && burst->count) {
+            int64_t before_ns = im_clock_ns();
+
+            im_waits_mark(loop->waits, burst->count);
+            slice_end_ns = im_waits_due_ns(loop->waits);
+            burst->untimed_ns += im_clock_ns() - before_ns;
+        }
         if (cycles) {
             int64_t before_ns = im_clock_ns();
 
@@ -328,6 +338,7 @@ struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *m
 
     *loop = (struct im_loop){.backend = backend, .model = model, .feed = feed, .samples = samples};
     loop->peak_rss_bytes = IM_UNKNOWN;
+    loop->waits = im_waits_new();
     pthread_mutex_init(&loop->lock, NULL);
     pthread_cond_init(&loop->begun, NULL);
     pthread_cond_init(&loop->ended, NULL);
@@ -396,16 +407,18 @@ static void sum_up(struct im_loop *loop, const struct burst *burst, struct im_lo
 }
 
 bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct im_loop_round *round,
-                 struct im_error *err) {
+                 struct im_buf *answer, struct im_error *err) {
     struct burst burst = {
         .iterations = plan->iterations,
         .time_ns = plan->time_ns,
         .limit = whole_groups(loop, plan->limit ? plan->limit : IM_MAX_ROUND_SAMPLES),
         .period_ns = plan->period_ns,
         .behind_ns = plan->continues ? loop->behind_ns : 0,
+        .timed = true,
         .err = err,
     };
 
+    im_waits_prepare(loop->waits);
     if (!im_feed_prime(loop->feed, err) || !warm_up(loop, plan->warmup, err))
         return false;
     im_loop_peak_rss_bytes(loop);
@@ -416,6 +429,7 @@ bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct i
         sleep_until(loop->last_start_ns + plan->period_ns);
     int64_t cpu_before_ns = im_process_cpu_ns();
 
+    im_waits_start(loop->waits);
     if (!run_burst(loop, &burst))
         return false;
     int64_t due_ns = burst.origin_ns - burst.behind_ns + burst.count * burst.period_ns;
@@ -424,6 +438,7 @@ bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct i
 
     loop->behind_ns = plan->period_ns ? end_ns - due_ns : 0;
     round->cpu_ns = im_process_cpu_ns() - cpu_before_ns;
+    im_waits_finish(loop->waits, burst.count, answer);
     sum_up(loop, &burst, round);
     return true;
 }

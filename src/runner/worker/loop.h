@@ -23,8 +23,9 @@ struct im_loop;
 
 struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *model,
                             struct im_feed *feed, struct im_error *err);
+/* Adds the fields on waiting to `answer`. */
 bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct im_loop_round *round,
-                 struct im_error *err);
+                 struct im_buf *answer, struct im_error *err);
 /* Runs slot 0 on an input set, and reads its outputs. */
 bool im_loop_outputs(struct im_loop *loop, int64_t set, struct im_buf *answer, struct im_buf *data,
                      struct im_error *err);

@@ -230,7 +230,7 @@ static bool run(struct im_worker_state *state, const struct im_buf *request,
         !get_count(request, "limit", INT64_MAX, &plan.limit, err) ||
         !get_count(request, "warmup", INT64_MAX, &plan.warmup, err) ||
         !get_count(request, "period_ns", longest_period_ns, &plan.period_ns, err) ||
-        !im_loop_run(state->loop, &plan, &answer->round, err))
+        !im_loop_run(state->loop, &plan, &answer->round, &answer->fields, err))
         return false;
     im_fields_add_int(&answer->fields, "wall_ns", answer->round.wall_ns);
     im_fields_add_int(&answer->fields, "cpu_ns", answer->round.cpu_ns);
