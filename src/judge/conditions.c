@@ -47,8 +47,10 @@ void im_conditions_check_place(const struct im_result *baseline, const struct im
         {"os", "target_differs", "target's system"},
         {0},
     };
+    static const struct fact device_facts[] = {{"device_name", "target_differs", "device"}, {0}};
 
     check_each(facts, baseline->target, other->target, warnings, arena);
+    check_each(device_facts, baseline->effective, other->effective, warnings, arena);
     if (!check(&(struct fact){.code = "runtime_differs", .words = "runtime"},
                baseline->runtime.name, other->runtime.name, warnings, arena))
         check(&(struct fact){.code = "runtime_differs", .words = "runtime's version"},

@@ -207,7 +207,7 @@ static void check_missing_runs(const GPtrArray *labels, struct im_checks *checks
     if (labels->len > MOST_MISSING_RUNS_NAMED)
         g_string_append_printf(names, "; and %u more", labels->len - MOST_MISSING_RUNS_NAMED);
     im_checks_add(checks, arena, (struct im_check){.rule = "missing", .gate = IM_GATE_FAILED},
-                  "Planned runs have no result: %s. --resume measures them.", names->str);
+                  "Planned runs have no result here: %s.", names->str);
 }
 
 static void list_unmatched(const struct diff *diff) {
@@ -271,6 +271,12 @@ struct im_comparison *im_diff(const struct im_saved *baseline, const struct im_s
     if (!check_overlap(&diff, err))
         return NULL;
     list_unmatched(&diff);
+    if (im_criteria_have_gate(criteria) && comparison->added.count && baseline->missing &&
+        baseline->missing->len)
+        im_checks_add(&comparison->checks, comparison->arena,
+                      (struct im_check){.rule = "missing", .gate = IM_GATE_UNDECIDED},
+                      "Some cases are not compared, as the baseline lacks %s. Save a whole one.",
+                      (const char *)baseline->missing->pdata[0]);
     if (im_criteria_have_gate(criteria))
         check_missing_runs(current->missing, &comparison->checks, comparison->arena);
     else if (current->missing && current->missing->len)

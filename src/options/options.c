@@ -142,7 +142,7 @@ const struct im_option im_options[] = {
 
     {.name = "input", .aliases = "-i --paths_to_input", .value = "[NAME=]PATH", FIELD(input), INPUT,
      .type = IM_OPTION_LIST, .names_files = true,
-     .help = "A BMP, PNG, JPEG, .npy or raw .bin file, or a folder of them. Default: generated."},
+     .help = "A file or a folder: images, WAV, .npy, .npz, .pb, CSV, .bin. Default: generated."},
     {.name = "fill", .value = "NAME=VALUE", FIELD(fill), INPUT, .type = IM_OPTION_LIST,
      .check = check_pair, .keyed = true,
      .help = "Fill an input with one value, or with random ones from NAME=LOW..HIGH."},

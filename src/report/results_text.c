@@ -21,10 +21,15 @@ static void write_label(const char *label, GString *out) {
 
 void im_result_write_heading(const struct im_result *result, const struct im_style *style,
                              GString *out) {
+    const char *device = im_json_get_text(result->effective, "device");
+    const char *maker = im_json_get_text(result->effective, "device_name");
+    g_autofree char *named = device && maker && strcmp(device, "CPU") != 0
+                                 ? g_strdup_printf("%s (%s)", device, maker)
+                                 : NULL;
     const char *parts[][2] = {
         {" on ", result->runtime.name},
         {" ", result->runtime.version},
-        {", ", im_json_get_text(result->effective, "device")},
+        {", ", named ? named : device},
         {", ", im_json_get_text(result->target, "name")},
     };
 

@@ -127,6 +127,10 @@ struct im_result {
         const char *id, *attempt, *shard, *device_serial, *model_precision;
         double attempt_started_unix_s;
         int64_t repeat;
+        /* Set by the store, and not saved: the result is history, as its run was measured again, or
+         * its model, inputs, runtime or machine have changed, or it is no longer planned. */
+        bool superseded;
+        const char *left_out; /* NULL, or the cases that filters kept out of its file; not saved */
         json_t *project, *axes, *tags, *model_tags, *device_info;
     } run;
     /* Where an imported result was found. */

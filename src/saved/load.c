@@ -56,20 +56,24 @@ static bool read_comparison(json_t *document, const char *name, const struct im_
     return true;
 }
 
-/* The JSON of `report`, whose cases are records. */
-static bool read_cases(const json_t *cases, const char *name, const struct im_results_sink *sink,
-                       struct im_error *err) {
-    for (size_t i = 0; i < json_array_size(cases); i++) {
-        json_t *record = json_array_get(cases, i);
+static bool read_report(const json_t *document, const char *name,
+                        const struct im_results_sink *sink, struct im_error *err) {
+    json_t *item;
+    size_t index;
 
-        if (!im_record_recognize(record))
+    json_array_foreach (json_object_get(document, "rows"), index, item) {
+        if (!im_record_recognize(item))
             return no_result(name, err);
-        struct im_result *result = im_record_read(record, name, 0, err);
+        struct im_result *result = im_record_read(item, name, 0, err);
 
         if (!result)
-            return im_context(err, "%s: cases[%zu]", name, i);
+            return im_context(err, "%s: rows[%zu]", name, index);
         if (!sink->result(result, sink->context, err))
             return false;
+    }
+    json_array_foreach (json_object_get(document, "missing"), index, item) {
+        if (sink->missing && json_is_string(item))
+            sink->missing(json_string_value(item), sink->context);
     }
     return true;
 }
@@ -87,8 +91,8 @@ static bool read_object(json_t *document, const char *name, const struct im_resu
         return read_our_result(document, name, sink, err);
     if (im_comparison_recognize(document))
         return read_comparison(document, name, sink, err);
-    if (json_is_array(json_object_get(document, "cases")))
-        return read_cases(json_object_get(document, "cases"), name, sink, err);
+    if (json_is_array(json_object_get(document, "rows")))
+        return read_report(document, name, sink, err);
     if (im_record_recognize(document)) {
         struct im_result *result = im_record_read(document, name, 0, err);
 
@@ -194,9 +198,15 @@ bool im_results_read(const char *path, const struct im_results_sink *sink, struc
                                      strcmp(path, "-") == 0 ? "stdin" : path, sink, err);
 }
 
-static bool keep_result(struct im_result *result, void *saved, struct im_error *err) {
+static bool keep_result(struct im_result *result, void *context, struct im_error *err) {
+    const struct im_saved *saved = context;
+
     (void)err;
-    g_ptr_array_add(((struct im_saved *)saved)->results, result);
+    g_ptr_array_add(saved->results, result);
+    /* Each record of a file names the same cases. */
+    if (result->run.left_out && *result->run.left_out && saved->missing->len == 0)
+        g_ptr_array_add(saved->missing,
+                        g_strconcat(result->run.left_out, ", left out by report.filters", NULL));
     return true;
 }
 

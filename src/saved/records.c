@@ -165,6 +165,7 @@ static void read_context(json_t *record, struct im_result *result) {
         im_json_set_text(result->target, "name", target);
     result->run.repeat = count_of(record, "repeat");
     result->run.device_serial = text_of(record, "device_serial", result);
+    result->run.left_out = text_of(record, "left_out", result);
     result->run.tags = unless_empty(nested(record, "tags"));
     result->run.model_tags = unless_empty(nested(record, "model_tags"));
     result->run.project = unless_empty(nested(record, "project"));

@@ -142,6 +142,14 @@ static struct im_result *read_row(const struct sheet *sheet, const struct im_csv
                                                 : NULL;
 }
 
+static const char *field_of(const struct sheet *sheet, char **row, const char *key) {
+    for (size_t i = 0; row[i] && sheet->keys[i]; i++) {
+        if (strcmp(sheet->keys[i], key) == 0)
+            return unguarded(row[i]);
+    }
+    return "";
+}
+
 static bool read_rows(const struct sheet *sheet, const char *name,
                       const struct im_results_sink *sink, struct im_error *err) {
     struct im_csv csv = sheet->body;
@@ -153,6 +161,12 @@ static bool read_rows(const struct sheet *sheet, const char *name,
             return true;
         if (!csv.unclosed && is_no_record(sheet, row))
             continue;
+        /* A report has such a row for each planned run without a result. */
+        if (!csv.unclosed && g_ascii_strcasecmp(field_of(sheet, row, "status"), "missing") == 0) {
+            if (sink->missing)
+                sink->missing(field_of(sheet, row, "error"), sink->context);
+            continue;
+        }
         struct im_result *result = read_row(sheet, &csv, row, name, err);
 
         if (!result)
