@@ -279,7 +279,7 @@ static void read_dispatch(struct parser *parser, const struct event *event) {
  * share a key take equal turns. False if they cannot. */
 static bool share_dispatches(struct parser *parser, const GArray *list, const GPtrArray *nodes) {
     size_t inferences = parser->trace->inferences;
-    size_t per_inference = list->len / parser->runs_seen;
+    size_t per_inference = list->len / MAX(parser->runs_seen, 1);
     /* Of a branch that ran only at times, just the sum is known. */
     size_t used = per_inference ? per_inference * inferences : list->len;
 
@@ -288,7 +288,7 @@ static bool share_dispatches(struct parser *parser, const GArray *list, const GP
     for (size_t i = 0; i < used; i++) {
         const struct dispatch *dispatch =
             &g_array_index(list, struct dispatch, list->len - used + i);
-        size_t turn = per_inference ? i % per_inference / (per_inference / nodes->len) : 0;
+        size_t turn = per_inference ? i % per_inference * nodes->len / per_inference : 0;
 
         add_device_time(parser, nodes->pdata[turn], i * inferences / used, dispatch->duration_us);
         note_program(parser, nodes->pdata[turn], dispatch->program, dispatch->duration_us);

@@ -13,18 +13,18 @@ static const struct {
     bool has_weights;
     const char *function; /* in the name of the function whose record has the settings */
 } classes[IM_ACL_ARG_MIN_MAX + 1] = {
-    [IM_ACL_CONVOLUTION] = {IM_OPERATION_CONVOLUTION, .has_weights = true, .function = "Conv"},
-    [IM_ACL_DEPTHWISE] = {IM_OPERATION_CONVOLUTION, .has_weights = true, .function = "Depthwise"},
-    [IM_ACL_DECONVOLUTION] = {IM_OPERATION_DECONVOLUTION, .has_weights = true,
+    [IM_ACL_CONVOLUTION] = {.kind = IM_OPERATION_CONVOLUTION, .has_weights = true, .function = "Conv"},
+    [IM_ACL_DEPTHWISE] = {.kind = IM_OPERATION_CONVOLUTION, .has_weights = true, .function = "Depthwise"},
+    [IM_ACL_DECONVOLUTION] = {.kind = IM_OPERATION_DECONVOLUTION, .has_weights = true,
                               .function = "Deconv"},
-    [IM_ACL_FULLY_CONNECTED] = {IM_OPERATION_FULLY_CONNECTED, .has_weights = true,
+    [IM_ACL_FULLY_CONNECTED] = {.kind = IM_OPERATION_FULLY_CONNECTED, .has_weights = true,
                                 .function = "FullyConnected"},
-    [IM_ACL_POOLING] = {IM_OPERATION_POOLING, .function = "Pool"},
-    [IM_ACL_LRN] = {IM_OPERATION_LRN, .function = "Normalization"},
-    [IM_ACL_ACTIVATION] = {IM_OPERATION_ACTIVATION},
-    [IM_ACL_PRELU] = {IM_OPERATION_ACTIVATION},
-    [IM_ACL_SOFTMAX] = {IM_OPERATION_SOFTMAX, .function = "Softmax"},
-    [IM_ACL_RESHAPE] = {IM_OPERATION_RESHAPE},
+    [IM_ACL_POOLING] = {.kind = IM_OPERATION_POOLING, .function = "Pool"},
+    [IM_ACL_LRN] = {.kind = IM_OPERATION_LRN, .function = "Normalization"},
+    [IM_ACL_ACTIVATION] = {.kind = IM_OPERATION_ACTIVATION},
+    [IM_ACL_PRELU] = {.kind = IM_OPERATION_ACTIVATION},
+    [IM_ACL_SOFTMAX] = {.kind = IM_OPERATION_SOFTMAX, .function = "Softmax"},
+    [IM_ACL_RESHAPE] = {.kind = IM_OPERATION_RESHAPE},
 };
 
 /* By a part of the type, since releases put "NE", "CL", a method or "Fused" around it. */

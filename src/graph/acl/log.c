@@ -198,7 +198,7 @@ static void use_plain_spaces(char *line) {
         bool replaced = from[0] == no_break[0] && from[1] == no_break[1];
 
         from += replaced;
-        *to++ = replaced ? ' ' : *from;
+        *to++ = (char)(replaced ? ' ' : *from);
     }
     *to = '\0';
 }

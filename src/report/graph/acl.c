@@ -210,7 +210,7 @@ static void open_generic(struct listing *listing, const char *op, json_t *attrib
 
 static void open_layer(struct listing *listing, const struct im_layer *layer) {
     const struct im_operation *operation = layer->operation;
-    enum im_operation_kind kind = im_layer_kind(layer);
+    enum im_operation_kind kind = operation ? operation->kind : IM_OPERATION_OTHER;
     bool is_planar = operation && (operation->spatial_rank == 1 || operation->spatial_rank == 2);
 
     if (kind == IM_OPERATION_CONVOLUTION && is_planar) {

@@ -15,8 +15,8 @@ enum {
 /* Which member of a row a column shows, and how. */
 struct field {
     struct im_column column;
-    enum im_member_type type;
     size_t offset;
+    enum im_member_type type;
     int views;
     size_t least_width; /* of a terminal that shows it */
 };
