@@ -230,18 +230,6 @@ static bool fail_corrupt(size_t index, struct im_error *err) {
                    index + 1);
 }
 
-/* The profiler overwrites its oldest events, so that a long inference seems to start in a body. */
-static bool starts_in_body(const struct im_tracer *tracer, const struct event *first) {
-    for (size_t i = 0;
-         !has_number(tracer->stages->source, first->subgraph) && i < tracer->sites->len; i++) {
-        const struct im_site *site = tracer->sites->pdata[i];
-
-        if (site->enclosing && has_number(site->graph, first->subgraph))
-            return true;
-    }
-    return false;
-}
-
 static bool add_events(struct reader *reader, const GArray *records, struct im_error *err) {
     struct im_stages *stages = reader->tracer->stages;
     g_autofree struct event *events = g_new0(struct event, records->len + 1);
@@ -249,10 +237,6 @@ static bool add_events(struct reader *reader, const GArray *records, struct im_e
     for (size_t i = 0; i < records->len; i++) {
         if (!parse_event(&g_array_index(records, struct record, i), &events[i]))
             return fail_corrupt(i, err);
-    }
-    if (records->len && starts_in_body(reader->tracer, events)) {
-        im_fail(err, IM_ERR_RUNTIME, "one inference has more events than LiteRT's profiler holds");
-        return im_advise(err, "Profile a copy of the model whose loops take fewer turns.");
     }
     stages->paths = im_arena_array(stages->arena, reader->capacity, sizeof *stages->paths);
     for (size_t i = 0; i < records->len; i++) {

@@ -252,20 +252,28 @@ static bool may_be_made_up(const char *name) {
            !name[letters + 1 + strspn(name + letters + 1, G_CSET_DIGITS)];
 }
 
+/* Its TFLite reader names the operators by their numbers: "7", or "7_1" if a body has one too. */
+static struct im_site *find_numbered(const struct im_tracer *tracer, const char *name) {
+    const struct im_graph *source = tracer->stages->source;
+    size_t digits = strspn(name, G_CSET_DIGITS);
+    const char *rest = name + digits + (name[digits] == '_');
+    uint64_t index = g_ascii_strtoull(name, NULL, 10);
+
+    if (strcmp(source->format, "tflite") != 0 || !digits || rest[strspn(rest, G_CSET_DIGITS)] ||
+        index >= source->layer_count)
+        return NULL;
+    return im_tracer_site(tracer, source->layers[index]);
+}
+
 static struct im_site *find_exactly(const struct im_tracer *tracer,
                                     const struct im_traced_stage *traced, const char *name) {
     const struct im_graph *source = tracer->stages->source;
     struct im_site *site = im_tracer_find_layer(tracer, source, name);
-    int64_t index;
+    struct im_site *numbered = find_numbered(tracer, name);
 
-    /* Its TFLite reader numbers the operators. */
-    if (strcmp(source->format, "tflite") == 0 && im_parse_int(name, &index) && index >= 0 &&
-        (size_t)index < source->layer_count) {
-        struct im_site *numbered = im_tracer_site(tracer, source->layers[index]);
-
-        if (im_traced_fits(traced, numbered))
-            return numbered;
-    }
+    if (numbered &&
+        (im_traced_fits(traced, numbered) || numbered->layer->op_class == IM_CLASS_LOOP))
+        return numbered;
     if (site && may_be_made_up(name) && site->kind != traced->kind && !im_traced_fits(traced, site))
         return NULL;
     return site ? site : im_tracer_producer(tracer, im_tracer_find_tensor(tracer, source, name));

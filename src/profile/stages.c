@@ -48,9 +48,12 @@ static void finish_stage(struct im_tracer *tracer, struct im_traced_stage *trace
     for (size_t i = 0; i < stage->layer_count; i++)
         stage->layers[i] = ((struct im_site *)traced->sites->pdata[i])->layer;
     stage->main_layer = main_layer(traced);
-    stage->conversion =
-        !stage->layer_count && (im_kind_only_moves(traced->kind) ||
-                                traced->kind == IM_KIND_QUANTIZE || traced->kind == IM_KIND_PORT);
+    bool converts = im_kind_only_moves(traced->kind) || traced->kind == IM_KIND_QUANTIZE ||
+                    traced->kind == IM_KIND_PORT;
+
+    /* Without the model's layers, only what no model holds is known to be inserted. */
+    stage->conversion = tracer->stages->source->opaque ? traced->kind == IM_KIND_REORDER
+                                                       : converts && !stage->layer_count;
 }
 
 static void list_folded(struct im_tracer *tracer) {
@@ -84,6 +87,9 @@ static struct im_stages *finish(struct im_tracer *tracer) {
     im_tracer_share_macs(tracer);
     im_tracer_connect_layers(tracer);
     list_folded(tracer);
+    if (stages->source->opaque)
+        im_tracer_add_caveat(tracer, "The layers of this format cannot be read, so the rows are "
+                                     "the runtime's stages under its own names.");
     return g_steal_pointer(&tracer->stages);
 }
 

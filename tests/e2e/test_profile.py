@@ -18,6 +18,7 @@ from models import node, port
 from onnx import TensorProto, helper, numpy_helper
 from test_bench_corpus import CASES, FLAGS
 from test_graph_tflite import control_flow
+from tflite_subgraphs import Subgraph
 from worker import Worker, library
 
 RUNTIMES = ["onnxruntime", "openvino"]
@@ -332,6 +333,22 @@ def test_a_quantized_layer_that_runs_in_f32_is_a_finding(im, tmp_path, runtime, 
     assert by_name(result)["conv"]["precision"] == "f32"
     assert [f["layers"] for f in found] == [["conv"]] * quantized
     assert all("in f32, although the model is quantized" in f["message"] for f in found)
+
+
+def test_a_tflite_loop_keeps_its_name_on_openvino(im, tmp_path):
+    main = Subgraph()
+    condition, body = Subgraph(main), Subgraph(main)
+    indices = {"condSubgraphIndex": condition.index, "bodySubgraphIndex": body.index}
+    operands = [np.int32([0]), main.input("x", [2, 4])]
+    count, x = main.add("WHILE", "loop", operands, "While", count=2, **indices)
+    main.graph.tensors[count].type = main.graph.tensors[main.operand([0])].type
+    main.outputs(main.add("FULLY_CONNECTED", "head", [x, weights(3, 4)], "FullyConnected"))
+    count, _ = condition.input("i", [1], "int32"), condition.input("state", [2, 4])
+    condition.outputs(condition.add("LESS", "more", [count, [5]], kind="bool"))
+    count, x = body.input("i", [1], "int32"), body.input("state", [2, 4])
+    body.outputs(body.add("ADD", "next", [count, [1]], "Add", "int32"), body.add("TANH", "t", [x]))
+    result = im.json("profile", main.write(tmp_path / "m.tflite"), "--runtime", "openvino", *SHORT)
+    assert [row["name"] for row in result["layers"] if not row["conversion"]] == ["loop", "head"]
 
 
 def test_litert_counts_bodies_once(im, tmp_path):
