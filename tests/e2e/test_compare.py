@@ -107,21 +107,19 @@ def test_a_missing_model_costs_only_its_own_verdict(im, tmp_path):
 
 def test_when_the_budget_ends_first_it_says_how_long_an_answer_needs(race):
     strict = ["--confidence", "99.99%", "--tolerance", "0.01%", "--fail-if-slower", "0%"]
-    done = race(["run sleep 500"] * 2, "--budget", "1ms", *strict)
+    done = race(["run sleep 500"] * 2, "--budget", "1ms", *strict, status=4)
     (candidate,) = done.candidates
     assert (candidate["verdict"], candidate["gate"]) == ("inconclusive", "undecided")
     assert candidate["pairs"] == 2 and candidate["time_needed_s"] > done.document["duration_s"]
     assert "needs a --budget of about" in done.stdout
 
 
-def test_a_change_only_in_the_tail_is_reported(race):
+def test_a_change_only_in_the_tail_is_slower(race):
     scripts = ["run sleep 100", "run sleep 100; run%12 sleep 40000"]
     done = race(scripts, "--rounds", 2, "--iterations", 12, "--tolerance", "100%")
-    assert (done.candidates[0]["verdict"], done.candidates[0]["tail"]["verdict"]) == (
-        "same",
-        "slower",
-    )
-    assert "but its tail is slower" in done.stdout.splitlines()[0]
+    (candidate,) = done.candidates
+    assert candidate["verdict"] == candidate["tail"]["verdict"] == "slower"
+    assert candidate["ratio"] < 2 and "tail" in done.stdout.splitlines()[0]
 
 
 def test_several_in_flight_are_compared_on_throughput(race):
@@ -192,20 +190,23 @@ def test_outputs_are_compared_on_the_same_inputs(im, tmp_path):
 @pytest.mark.parametrize(
     ("limit", "status"),
     [
-        ("--max-abs-diff=2", 0),
-        ("--max-abs-diff=1.9", 3),
-        ("--min-cosine=0.7", 0),
-        ("--min-cosine=0.72", 3),
+        ("--max-abs-diff=2 --min-top1=0%", 0),
+        ("--max-abs-diff=1.9 --min-top1=0%", 3),
+        ("--min-cosine=0.7 --min-top1=0%", 0),
+        ("--min-cosine=0.72 --min-top1=0%", 3),
+        ("--max-abs-diff=2", 3),
+        ("--min-cosine=0.7", 3),
         ("--min-top1=100%", 3),
     ],
 )
 def test_the_output_gate(im_plain, tmp_path, limit, status):
     paths = scaled(tmp_path / "a.onnx", [1, 2, 3]), scaled(tmp_path / "b.onnx", [3, 2, 1])
-    document = im_plain.json("compare", *paths, *BRIEF, "--fill", "x=1", limit, status=status)
+    words = [*BRIEF, "--fill", "x=1", *limit.split()]
+    document = im_plain.json("compare", *paths, *words, status=status)
     outputs = document["candidates"][0]["outputs"]
     assert (outputs["max_abs_diff"], outputs["top1_agreement"]) == (2, 0)
     assert outputs["cosine"] == pytest.approx(10 / 14)
-    assert "but its outputs differ" in document["summary"]
+    assert ("but its outputs differ" in document["summary"]) == (status == 3)
 
 
 def test_outputs_without_a_match_do_not_pass_the_gate(im, tmp_path):

@@ -75,7 +75,9 @@ def test_cases_match_by_identity_and_the_rest_are_listed(diff):
     assert verdicts(done.document) == {"a": "slower", "b": "faster"}
     assert [case["settings"]["threads"] for case in done.document["new"]] == ["2"]
     assert [case["model"] for case in done.document["missing"]] == ["gone"]
-    assert done.stdout.startswith("2 cases against the baseline: 1 slower, 1 faster.")
+    assert done.stdout.startswith(
+        "2 cases against the baseline: 1 slower, 1 faster; 1 of the baseline's cases is missing."
+    )
     assert "Missing: gone" in done.stdout and "weaker evidence" in done.stdout
 
 
@@ -92,13 +94,13 @@ def test_intervals_are_welchs_with_the_error_rate_split_over_the_cases(diff):
     ("current", "gate", "status"),
     [
         (times(1.2), "tripped", 3),
-        ([9, 11, 14], "undecided", 0),
-        (times(1.035), "undecided", 0),
+        ([9, 11, 14], "undecided", 4),
+        (times(1.035), "undecided", 4),
         (times(1.005), "passed", 0),
         (times(0.5), "passed", 0),
     ],
 )
-def test_the_gate_trips_only_on_evidence(diff, current, gate, status):
+def test_the_gate_trips_or_passes_only_on_evidence(diff, current, gate, status):
     done = diff(runs("a", STEADY), runs("a", current), "--fail-if-slower", "3%", status=status)
     assert done.document["cases"][0]["gate"] == gate
     assert done.document["gate_tripped"] == (status == 3)
@@ -134,7 +136,7 @@ def test_only_fresh_processes_give_an_interval(im, tmp_path):
     bench = ["bench", models.relu(tmp_path / "m.onnx"), "--iterations", 20, "--rounds", 3]
     im(*bench, "-o", "one.json")
     im(*bench, "--reload", "-o", "three.json")
-    (case,) = im.json("diff", "three.json", "one.json", "--fail-if-slower", "0%")["cases"]
+    (case,) = im.json("diff", "three.json", "one.json", "--fail-if-slower", "0%", status=4)["cases"]
     assert (case["interval"], case["verdict"]) == (None, "inconclusive")
     assert case["ratio"] > 0 and warning_codes(case) == ["single_process"]
     (case,) = im.json("diff", "three.json", "three.json")["cases"]

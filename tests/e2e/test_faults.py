@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 import scripted
-from harness import warning_codes
 from rigs import wait_until
 
 
@@ -63,15 +62,17 @@ def test_stopping_keeps_the_finished_rounds_and_leaves_no_process(im, tmp_path, 
         return
     assert host.returncode == 130 and not running(worker) and not running(supervisor)
     result = json.loads((tmp_path / "r.json").read_text())
-    assert result["status"] == "failed" and "Incomplete" in shown
+    assert result["status"] == "failed" and "Cut short" in shown
     assert [len(round_["samples_ms"]) for round_ in result["rounds"]] == [10, 10]
 
 
 def test_a_slowdown_halfway_is_drift_even_when_trimmed_away(im, tmp_path, runtime):
     model = scripted.model(tmp_path / "m.onnx", "run sleep 10000; run>29 sleep 30000")
-    result = im.json("bench", model, *runtime, "--warmup", 0, "-niter", 60, "--trim", 29)
-    assert "drift" in warning_codes(result)
-    assert any("rose" in w["message"] and "--cool" in w["message"] for w in result["warnings"])
+    flags = ["--warmup", 0, "-niter", 60, "--trim", 29, "--keep-disturbed"]
+    result = im.json("bench", model, *runtime, *flags)
+    (message,) = (w["message"] for w in result["warnings"] if w["code"] == "drift")
+    # Nothing here shows heat.
+    assert "rose" in message and "--cool" not in message
 
 
 def test_with_no_runtime_the_error_gives_the_command(im_new, tmp_path):

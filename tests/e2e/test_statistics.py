@@ -22,7 +22,7 @@ def structure(*names):
 
 
 Interval = structure("estimate", "low", "high")
-Moments = structure("count", "mean", "stddev")
+Mean = structure("value", "error", "degrees")
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,9 @@ def ours(tmp_path_factory):
         ("middle_mean", real, [reals, reals, size]),
         ("student", Interval, [reals, size, real]),
         ("sequence", Interval, [reals, size, real]),
-        ("welch", Interval, [Moments, Moments, real]),
+        ("welch", Interval, [Mean, Mean, real]),
+        ("mean_of", Mean, [reals, size]),
+        ("trimmed_mean_of", Mean, [reals, size]),
     ]:
         function = getattr(library, f"im_stats_{name}")
         function.restype, function.argtypes = result, arguments
@@ -81,12 +83,20 @@ def test_the_middle_mean_is_that_of_values_repeated_by_their_weights(ours, weigh
 
 @given(a=VALUES, b=VALUES, alpha=st.floats(1e-4, 0.5))
 def test_intervals_for_one_look(ours, a, b, alpha):
-    moments = [Moments(len(x), np.mean(x), np.std(x, ddof=1)) for x in (a, b)]
+    means = [ours.im_stats_mean_of(np.array(x, float), len(x)) for x in (a, b)]
     for found, test in [
         (ours.im_stats_student(np.array(a, float), len(a), alpha), stats.ttest_1samp(a, 0)),
-        (ours.im_stats_welch(*moments, alpha), stats.ttest_ind(b, a, equal_var=False)),
+        (ours.im_stats_welch(*means, alpha), stats.ttest_ind(b, a, equal_var=False)),
     ]:
         assert (found.low, found.high) == pytest.approx(test.confidence_interval(1 - alpha), 1e-6)
+
+
+@given(a=VALUES, b=VALUES, alpha=st.floats(1e-4, 0.5))
+def test_trimmed_means_give_yuens_interval(ours, a, b, alpha):
+    means = [ours.im_stats_trimmed_mean_of(np.array(x, float), len(x)) for x in (a, b)]
+    found = ours.im_stats_welch(*means, alpha)
+    test = stats.ttest_ind(b, a, equal_var=False, trim=1 / 8)
+    assert (found.low, found.high) == pytest.approx(test.confidence_interval(1 - alpha), 1e-6)
 
 
 @pytest.mark.parametrize(("count", "alpha"), [(5, 0.05), (8, 0.01), (30, 0.05)])
