@@ -14,6 +14,8 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import models
@@ -92,7 +94,7 @@ def latency(lab: Lab, runtime: str, model: Path, input_name: str, count: int) ->
     return figures
 
 
-def default_run(lab: Lab, runtime: str) -> list[Figure]:
+def default_run(runtime: str, lab: Lab) -> list[Figure]:
     """Each long run stands between two default ones. Long runs also show any drift."""
     command: list[Word] = ["bench", "builtin:mobileone-s0", "--runtime", runtime]
     medians, seconds, long_medians = [], [], []
@@ -166,14 +168,25 @@ def host_memory(lab: Lab, model: str | Path) -> Figure:
     )
 
 
-def run(lab: Lab) -> list[Figure]:
+def latencies(runtime: str, lab: Lab) -> list[Figure]:
     one_operator = models.relu(lab.folder / "one-operator.onnx")
     chain = models.chain(lab.folder / "10-convolutions.onnx", 10)
-    longer_chain = models.chain(lab.folder / "100-convolutions.onnx", 100)
-    figures = []
-    for runtime in RUNTIMES:
-        figures += latency(lab, runtime, one_operator, "x", 10000)
-        figures += latency(lab, runtime, chain, "x0", 200)
-        figures += default_run(lab, runtime)
-    figures += [throughput(lab, chain), throughput(lab, longer_chain), agreement(lab, longer_chain)]
-    return [*figures, host_memory(lab, one_operator), host_memory(lab, "builtin:alexnet")]
+    return latency(lab, runtime, one_operator, "x", 10000) + latency(lab, runtime, chain, "x0", 200)
+
+
+def against_benchmark_app(lab: Lab) -> list[Figure]:
+    short, long = (models.chain(lab.folder / f"{n}-convolutions.onnx", n) for n in (10, 100))
+    return [throughput(lab, short), throughput(lab, long), agreement(lab, long)]
+
+
+def memory(lab: Lab) -> list[Figure]:
+    one_operator = models.relu(lab.folder / "one-operator.onnx")
+    return [host_memory(lab, one_operator), host_memory(lab, "builtin:alexnet")]
+
+
+PARTS: dict[str, Callable[[Lab], list[Figure]]] = {
+    **{f"latency-{runtime}": partial(latencies, runtime) for runtime in RUNTIMES},
+    **{f"default-{runtime}": partial(default_run, runtime) for runtime in RUNTIMES},
+    "benchmark_app": against_benchmark_app,
+    "memory": memory,
+}

@@ -19,17 +19,16 @@ inferences, and counts as different when its ratio is further from 1 than its st
 import contextlib
 import json
 import math
-import os
 import shlex
 import shutil
 import statistics
-import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import loads
 import models
 from scipy import stats
 
@@ -40,17 +39,6 @@ TRIALS_PER_SPELL = 20
 DEFAULT = "compare"
 PATIENT = "compare --budget 30"
 STRICT = "compare --confidence 99% --tolerance 0.5% --budget 60"
-# A third of the time on each core, in bursts of computing and of sweeping through memory.
-BURSTS = """
-import os, random, sys, time
-random.seed(sys.argv[1])
-memory, parent = bytes(32 << 20), os.getppid()
-while os.getppid() == parent:
-    end, sweeps = time.monotonic() + random.uniform(0.02, 0.2), random.random() < 0.5
-    while time.monotonic() < end:
-        bytearray(memory) if sweeps else sum(range(10000))
-    time.sleep(random.uniform(0.04, 0.4))
-"""
 
 
 @dataclass
@@ -61,18 +49,6 @@ class Record:
 
 # By method, runtime, extra work in percent (0: against itself), and whether there is a load.
 Key = tuple[str, str, int, bool]
-
-
-@contextlib.contextmanager
-def background(loaded: bool) -> Iterator[None]:
-    cores = len(os.sched_getaffinity(0)) if loaded else 0
-    children = [subprocess.Popen([sys.executable, "-c", BURSTS, str(i)]) for i in range(cores)]
-    try:
-        yield
-    finally:
-        for child in children:
-            child.kill()
-            child.wait()
 
 
 def verdict_of(ratio: float, different: bool) -> str:
@@ -189,7 +165,7 @@ def run(lab: Lab) -> list[Figure]:
     trials = Trials(lab)
     for _ in range(1 if lab.quick else TRIALS // TRIALS_PER_SPELL):
         for loaded in (False, True):
-            with background(loaded):
+            with loads.bursts() if loaded else contextlib.nullcontext():
                 trials.spell(loaded)
         for figure in trials.figures():
             print(f"so far, {figure.what}: {figure.measured}", file=sys.stderr, flush=True)

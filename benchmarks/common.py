@@ -1,4 +1,7 @@
-"""What the benchmarks share. Each is `bench_<topic>.py` with `run(lab) -> list[Figure]`."""
+"""What the benchmarks share.
+
+Each is `bench_<topic>.py`, with `run(lab) -> list[Figure]` or with `PARTS`, such functions by name.
+"""
 
 import json
 import math
@@ -7,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,18 +54,26 @@ class Finished:
     stdout: str
     wall_s: float
     peak_rss_bytes: int  # of the largest process in the tree
+    status: int
 
 
 @dataclass
 class Lab:
     folder: Path  # empty at the start, removed at the end
     quick: bool  # only check that the benchmark works; its figures mean nothing
+    record: Path
 
     @property
     def env(self) -> dict[str, str]:
         return os.environ | {"INFERMETER_HOME": str(CACHE / "home"), "TMPDIR": str(self.folder)}
 
-    def run(self, *words: Word, env: dict[str, str] | None = None) -> Finished:
+    def keep(self, runs: object) -> None:
+        """Saves what the figures were made of, to find the cause of a miss."""
+        self.record.write_text(json.dumps(runs))
+
+    def run(
+        self, *words: Word, env: dict[str, str] | None = None, statuses: Container[int] = (0,)
+    ) -> Finished:
         # GNU time, because a child of this process would inherit its peak memory.
         usage = self.folder / "usage"
         start = time.perf_counter()
@@ -74,9 +86,10 @@ class Lab:
             text=True,
         )
         wall_s = time.perf_counter() - start
-        if done.returncode != 0:
+        if done.returncode not in statuses:
             raise RuntimeError(f"{words} gave {done.returncode}:\n{done.stderr[-2000:]}")
-        return Finished(done.stdout, wall_s, int(usage.read_text().split()[-1]) * 1024)
+        peak_bytes = int(usage.read_text().split()[-1]) * 1024
+        return Finished(done.stdout, wall_s, peak_bytes, done.returncode)
 
     def json(self, *words: Word) -> Any:
         return json.loads(self.run(PROGRAM, *words, "--format", "json").stdout)
