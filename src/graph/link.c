@@ -94,7 +94,8 @@ static struct im_tensor *next_need(struct needs *needs) {
     return NULL;
 }
 
-/* Whether something gives the tensor its value. That of an outer graph is checked there. */
+/* Whether something gives the tensor its value. A tensor of an outer graph is only noted as
+ * captured here, and is checked when that graph is linked. */
 static bool resolve(struct im_graph *graph, struct im_tensor *tensor, GHashTable *given,
                     GPtrArray *captures) {
     if (tensor->graph == graph)

@@ -17,7 +17,8 @@ bool im_dim_check(int64_t a, int64_t b, const char *what, struct im_error *err);
 /* Of that rank, with unknown dimensions; of unknown rank if it is negative or too high. */
 struct im_shape im_shape_of_rank(int64_t rank);
 #define IM_SHAPE(...)                                                                              \
-    ((struct im_shape){(int)G_N_ELEMENTS(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+    ((struct im_shape){.rank = (int)G_N_ELEMENTS(((int64_t[]){__VA_ARGS__})),                      \
+                       .dims = {__VA_ARGS__}})
 /* IM_UNKNOWN if there is no such axis. */
 int64_t im_shape_dim(const struct im_shape *shape, int64_t axis);
 /* Of the dimensions from `first` up to but not including `end`. */

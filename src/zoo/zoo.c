@@ -29,20 +29,26 @@ static const struct mobileone {
     int channels[STAGES];
     int excited_blocks[STAGES]; /* the last ones of the stage have squeeze-and-excitation */
 } mobileones[] = {
-    {{48, 128, 256, 1024}, {0}},           {{96, 192, 512, 1280}, {0}},
-    {{96, 256, 640, 2048}, {0}},           {{128, 320, 768, 2048}, {0}},
-    {{192, 448, 896, 2048}, {0, 0, 5, 1}},
+    {.channels = {48, 128, 256, 1024}},
+    {.channels = {96, 192, 512, 1280}},
+    {.channels = {96, 256, 640, 2048}},
+    {.channels = {128, 320, 768, 2048}},
+    {.channels = {192, 448, 896, 2048}, .excited_blocks = {0, 0, 5, 1}},
 };
+
+static struct im_convolution pointwise(int channels, double gain) {
+    return (struct im_convolution){
+        .channels = channels, .kernel = 1, .stride = 1, .groups = 1, .gain = gain};
+}
 
 static void add_excitation(struct im_network *network) {
     const char *excited = im_network_tensor(network);
     int channels = im_network_channels(network);
 
     im_network_apply(network, "se.pool", "GlobalAveragePool");
-    im_network_convolve(network, "se.reduce",
-                        (struct im_convolution){channels / 16, 1, 1, 0, 1, 0.1});
+    im_network_convolve(network, "se.reduce", pointwise(channels / 16, 0.1));
     im_network_apply(network, "se.relu", "Relu");
-    im_network_convolve(network, "se.expand", (struct im_convolution){channels, 1, 1, 0, 1, 0.1});
+    im_network_convolve(network, "se.expand", pointwise(channels, 0.1));
     im_network_apply(network, "se.sigmoid", "Sigmoid");
     im_network_multiply(network, "se.scale", excited);
 }
@@ -61,17 +67,30 @@ static struct im_network *build_mobileone(const char *name, const struct mobileo
     struct im_network *network = im_network_new(name, 224);
 
     im_network_scope(network, "stem.");
-    add_unit(network, (struct im_convolution){MIN(64, variant->channels[0]), 3, 2, 1, 1, 1}, false);
+    add_unit(network,
+             (struct im_convolution){.channels = MIN(64, variant->channels[0]),
+                                     .kernel = 3,
+                                     .stride = 2,
+                                     .pad = 1,
+                                     .groups = 1,
+                                     .gain = 1},
+             false);
     for (int stage = 0; stage < STAGES; stage++) {
         for (int block = 0; block < blocks[stage]; block++) {
             bool excited = block >= blocks[stage] - variant->excited_blocks[stage];
             int width = im_network_channels(network), stride = block == 0 ? 2 : 1;
 
             im_network_scope(network, "stage%d.%d.depthwise.", stage + 1, block);
-            add_unit(network, (struct im_convolution){width, 3, stride, 1, width, 1}, excited);
-            im_network_scope(network, "stage%d.%d.pointwise.", stage + 1, block);
-            add_unit(network, (struct im_convolution){variant->channels[stage], 1, 1, 0, 1, 1},
+            add_unit(network,
+                     (struct im_convolution){.channels = width,
+                                             .kernel = 3,
+                                             .stride = stride,
+                                             .pad = 1,
+                                             .groups = width,
+                                             .gain = 1},
                      excited);
+            im_network_scope(network, "stage%d.%d.pointwise.", stage + 1, block);
+            add_unit(network, pointwise(variant->channels[stage], 1), excited);
         }
     }
     im_network_scope(network, "head.");
@@ -87,11 +106,30 @@ static struct im_network *build_alexnet(const char *name) {
         struct im_convolution convolution;
         const char *conv, *relu, *norm, *pool;
     } layers[] = {
-        {{96, 11, 4, 0, 1, 1}, "conv1", "relu1", "norm1", "pool1"},
-        {{256, 5, 1, 2, 2, 1}, "conv2", "relu2", "norm2", "pool2"},
-        {{384, 3, 1, 1, 1, 1}, "conv3", "relu3", NULL, NULL},
-        {{384, 3, 1, 1, 2, 1}, "conv4", "relu4", NULL, NULL},
-        {{256, 3, 1, 1, 2, 1}, "conv5", "relu5", NULL, "pool5"},
+        {.convolution = {.channels = 96, .kernel = 11, .stride = 4, .groups = 1, .gain = 1},
+         .conv = "conv1",
+         .relu = "relu1",
+         .norm = "norm1",
+         .pool = "pool1"},
+        {.convolution =
+             {.channels = 256, .kernel = 5, .stride = 1, .pad = 2, .groups = 2, .gain = 1},
+         .conv = "conv2",
+         .relu = "relu2",
+         .norm = "norm2",
+         .pool = "pool2"},
+        {.convolution =
+             {.channels = 384, .kernel = 3, .stride = 1, .pad = 1, .groups = 1, .gain = 1},
+         .conv = "conv3",
+         .relu = "relu3"},
+        {.convolution =
+             {.channels = 384, .kernel = 3, .stride = 1, .pad = 1, .groups = 2, .gain = 1},
+         .conv = "conv4",
+         .relu = "relu4"},
+        {.convolution =
+             {.channels = 256, .kernel = 3, .stride = 1, .pad = 1, .groups = 2, .gain = 1},
+         .conv = "conv5",
+         .relu = "relu5",
+         .pool = "pool5"},
     };
     struct im_network *network = im_network_new(name, 227);
 

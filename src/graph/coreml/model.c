@@ -43,15 +43,20 @@ static struct description read_description(struct im_pb_bytes message) {
 
         if (field.number == DESCRIPTION_FUNCTIONS && own.size == name.size &&
             memcmp(own.data, name.data, name.size) == 0)
-            return (struct description){field.bytes, name, FUNCTION_INPUT, FUNCTION_OUTPUT};
+            return (struct description){.message = field.bytes,
+                                        .function = name,
+                                        .input_field = FUNCTION_INPUT,
+                                        .output_field = FUNCTION_OUTPUT};
     }
-    return (struct description){message, {0}, DESCRIPTION_INPUT, DESCRIPTION_OUTPUT};
+    return (struct description){
+        .message = message, .input_field = DESCRIPTION_INPUT, .output_field = DESCRIPTION_OUTPUT};
 }
 
 static bool open_model(struct im_pb_bytes message, struct model *model, struct im_error *err) {
     struct im_pb_reader reader = im_pb_open(message);
 
-    *model = (struct model){read_description(im_pb_find(message, MODEL_DESCRIPTION).bytes), 0, {0}};
+    *model = (struct model){.description =
+                                read_description(im_pb_find(message, MODEL_DESCRIPTION).bytes)};
     for (struct im_pb_field field; im_pb_next(&reader, &field);) {
         if (field.number >= MODEL_FIRST_TYPE) {
             model->type = field.number;
@@ -182,7 +187,7 @@ static void add_weights(struct im_coreml_scope *scope, const struct im_layer *la
     tensor->stored = true;
     if (count >= 0) {
         tensor->type = IM_DTYPE_FLOAT64;
-        tensor->shape = (struct im_shape){1, {count}};
+        tensor->shape = (struct im_shape){.rank = 1, .dims = {count}};
     }
     g_ptr_array_add(inputs, tensor);
 }

@@ -34,10 +34,10 @@ static void add_weights(const struct open_layer *open, const char *role,
         enum im_dtype type;
         uint64_t bits;
     } encodings[] = {
-        {WEIGHTS_FLOAT32, IM_DTYPE_FLOAT32, 32},
-        {WEIGHTS_FLOAT16, IM_DTYPE_FLOAT16, 16},
-        {WEIGHTS_INT8, IM_DTYPE_INT8, 8},
-        {WEIGHTS_RAW, quantized_type(raw_bits), raw_bits},
+        {.number = WEIGHTS_FLOAT32, .type = IM_DTYPE_FLOAT32, .bits = 32},
+        {.number = WEIGHTS_FLOAT16, .type = IM_DTYPE_FLOAT16, .bits = 16},
+        {.number = WEIGHTS_INT8, .type = IM_DTYPE_INT8, .bits = 8},
+        {.number = WEIGHTS_RAW, .type = quantized_type(raw_bits), .bits = raw_bits},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(encodings); i++) {
@@ -51,7 +51,8 @@ static void add_weights(const struct open_layer *open, const char *role,
         tensor->type = encodings[i].type;
         tensor->stored = true;
         if (encodings[i].bits > 0)
-            tensor->shape = (struct im_shape){1, {(int64_t)(bytes.size * 8 / encodings[i].bits)}};
+            tensor->shape = (struct im_shape){
+                .rank = 1, .dims = {(int64_t)(bytes.size * 8 / encodings[i].bits)}};
         if (tensor->type == IM_DTYPE_FLOAT32)
             im_tensor_load_values(tensor, open->scope->arena, bytes.data, bytes.size);
         g_ptr_array_add(open->inputs, tensor);

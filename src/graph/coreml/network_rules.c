@@ -173,15 +173,23 @@ static bool recurrent(struct im_step *step) {
 }
 
 static bool activation(struct im_step *step) {
-    static const char *const variants[][2] = {
-        {"ReLU", "RELU"}, {"leakyReLU", "LEAKY_RELU"}, {"PReLU", "PRELU"},
-        {"tanh", "TANH"}, {"sigmoid", "LOGISTIC"},     {"sigmoidHard", "HARD_SIGMOID"},
-        {"ELU", "ELU"},   {"softsign", "SOFTSIGN"},    {"softplus", "SOFT_RELU"},
+    static const struct {
+        const char *type, *variant;
+    } kinds[] = {
+        {.type = "ReLU", .variant = "RELU"},
+        {.type = "leakyReLU", .variant = "LEAKY_RELU"},
+        {.type = "PReLU", .variant = "PRELU"},
+        {.type = "tanh", .variant = "TANH"},
+        {.type = "sigmoid", .variant = "LOGISTIC"},
+        {.type = "sigmoidHard", .variant = "HARD_SIGMOID"},
+        {.type = "ELU", .variant = "ELU"},
+        {.type = "softsign", .variant = "SOFTSIGN"},
+        {.type = "softplus", .variant = "SOFT_RELU"},
     };
 
-    for (size_t i = 0; i < G_N_ELEMENTS(variants); i++) {
-        if (im_step_says(step, "type", variants[i][0]))
-            im_step_operation(step, IM_OPERATION_ACTIVATION)->variant = variants[i][1];
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (im_step_says(step, "type", kinds[i].type))
+            im_step_operation(step, IM_OPERATION_ACTIVATION)->variant = kinds[i].variant;
     }
     return im_op_unary(step);
 }

@@ -407,7 +407,7 @@ bool im_coreml_read_program(struct im_coreml_scope *scope, struct im_pb_bytes pr
         return im_fail(err, IM_ERR_FILE, "the ML Program is corrupt: it has no function '%s'",
                        name);
     return add_states(scope, function, err) &&
-           read_block(&(struct reader){texts, err}, scope, block, false);
+           read_block(&(struct reader){.texts = texts, .err = err}, scope, block, false);
 }
 
 struct im_tensor *im_coreml_argument(const struct im_layer *layer, const char *parameter) {

@@ -3,18 +3,20 @@
 #include <stddef.h>
 
 // clang-format off
-#define INTEGER(number, name) {number, IM_COREML_INTEGER, name, NULL, NULL}
-#define INTEGERS(number, name) {number, IM_COREML_INTEGERS, name, NULL, NULL}
-#define BOOL(number, name) {number, IM_COREML_BOOL, name, NULL, NULL}
-#define FLOAT(number, name) {number, IM_COREML_FLOAT, name, NULL, NULL}
-#define FLOATS(number, name) {number, IM_COREML_FLOATS, name, NULL, NULL}
-#define TEXT(number, name) {number, IM_COREML_TEXT, name, NULL, NULL}
-#define BORDERS(number, name) {number, IM_COREML_BORDERS, name, NULL, NULL}
-#define WEIGHTS(number, name) {number, IM_COREML_WEIGHTS, name, NULL, NULL}
-#define NETWORK(number, name) {number, IM_COREML_NETWORK, name, NULL, NULL}
-#define ENUM(number, name, words) {number, IM_COREML_ENUM, name, NULL, words}
-#define MESSAGE(number, name, fields) {number, IM_COREML_MESSAGE, name, fields, NULL}
-#define CHOICE(number, name, fields, of) {number, IM_COREML_CHOICE, name, fields, of}
+#define FIELD(id, text, ...) {.number = (id), .name = (text), .type = __VA_ARGS__}
+#define INTEGER(id, text) FIELD(id, text, IM_COREML_INTEGER)
+#define INTEGERS(id, text) FIELD(id, text, IM_COREML_INTEGERS)
+#define BOOL(id, text) FIELD(id, text, IM_COREML_BOOL)
+#define FLOAT(id, text) FIELD(id, text, IM_COREML_FLOAT)
+#define FLOATS(id, text) FIELD(id, text, IM_COREML_FLOATS)
+#define TEXT(id, text) FIELD(id, text, IM_COREML_TEXT)
+#define BORDERS(id, text) FIELD(id, text, IM_COREML_BORDERS)
+#define WEIGHTS(id, text) FIELD(id, text, IM_COREML_WEIGHTS)
+#define NETWORK(id, text) FIELD(id, text, IM_COREML_NETWORK)
+#define ENUM(id, text, values) FIELD(id, text, IM_COREML_ENUM, .words = (values))
+#define MESSAGE(id, text, inner) FIELD(id, text, IM_COREML_MESSAGE, .fields = (inner))
+#define CHOICE(id, text, inner, of) \
+    FIELD(id, text, IM_COREML_CHOICE, .fields = (inner), .words = (of))
 #define FIELDS(name, ...) static const struct im_coreml_field name[] = {__VA_ARGS__, {0}}
 // clang-format on
 

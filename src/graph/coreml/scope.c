@@ -4,12 +4,13 @@ struct im_coreml_scope *im_coreml_scope_new(struct im_builder *builder,
                                             const struct im_coreml_scope *outer) {
     struct im_coreml_scope *scope = g_new(struct im_coreml_scope, 1);
 
-    *scope = (struct im_coreml_scope){builder,
-                                      im_builder_graph(builder)->arena,
-                                      outer,
-                                      g_hash_table_new(g_str_hash, g_str_equal),
-                                      outer ? outer->kind : NULL,
-                                      0};
+    *scope = (struct im_coreml_scope){
+        .builder = builder,
+        .arena = im_builder_graph(builder)->arena,
+        .outer = outer,
+        .tensors = g_hash_table_new(g_str_hash, g_str_equal),
+        .kind = outer ? outer->kind : NULL,
+    };
     return scope;
 }
 

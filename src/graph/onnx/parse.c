@@ -17,6 +17,7 @@ enum {
     GRAPH_SPARSE_INITIALIZER = 15,
 };
 enum { VALUE_NAME = 1, VALUE_TYPE = 2 };
+
 const char *im_onnx_text(const struct im_onnx_scope *scope, struct im_pb_bytes bytes) {
     return im_pb_text(scope->parser->scratch, bytes);
 }
@@ -82,7 +83,7 @@ static void store_constant(struct im_layer *layer) {
         output->storage_key = value->tensor->storage_key;
         return;
     }
-    output->shape = (struct im_shape){value->is_list, {(int64_t)value->count}};
+    output->shape = (struct im_shape){.rank = value->is_list, .dims = {(int64_t)value->count}};
     output->type = value->kind == IM_ATTRIBUTE_INTEGER ? IM_DTYPE_INT64
                    : value->kind == IM_ATTRIBUTE_REAL  ? IM_DTYPE_FLOAT32
                                                        : IM_DTYPE_STRING;
@@ -297,7 +298,9 @@ static bool parse(struct im_graph *graph, const uint8_t *bytes, size_t size, con
         .reals = reals,
     };
     struct im_onnx_scope scope = {
-        &parser, builder, im_onnx_read_opset(graph->arena, parser.file, MODEL_OPSET, 1), NULL};
+        .parser = &parser,
+        .builder = builder,
+        .plain_node = im_onnx_read_opset(graph->arena, parser.file, MODEL_OPSET, 1)};
 
     return read_model(&scope, err);
 }
@@ -326,7 +329,7 @@ static bool recognise(const uint8_t *bytes, size_t size) {
             return false;
         has_version |= field.number == MODEL_IR_VERSION;
     }
-    /* A cut within field 2 could as well be Core ML's. */
+    /* A file that is cut inside field 2 could just as well be Core ML. */
     return has_version && field.number != 2 && (field.number == 0 || is_model_field(&field));
 }
 

@@ -245,13 +245,12 @@ static bool add_options(struct reader *reader, struct im_builder *builder, struc
                         struct im_flat_table operator_table, unsigned type_slot) {
     unsigned member = (uint8_t)im_flat_integer(operator_table, type_slot, 1, 0);
     struct im_flat_table table = im_flat_table(operator_table, type_slot + 1);
-    size_t count;
 
     if (type_slot == OPERATOR_OPTIONS_2_TYPE)
         member += IM_TFLITE_SECOND_UNION;
 
-    const struct im_tflite_option *options = im_tflite_options(member, &count);
-    for (size_t i = 0; table.position != 0 && i < count; i++) {
+    const struct im_tflite_option *options = im_tflite_options(member);
+    for (size_t i = 0; table.position != 0 && options && options[i].name; i++) {
         if (!add_option(reader, builder, layer, table, &options[i]))
             return false;
     }
@@ -349,8 +348,8 @@ static bool read_ports(struct reader *reader, struct subgraph *subgraph, unsigne
     return true;
 }
 
-/* An open dimension also has a size that LiteRT starts with. That is a real one for the batch, but
- * elsewhere a 1 only holds the place. */
+/* For an open dimension, the file also has the size that LiteRT starts with. We use it, unless it
+ * is a 1 on an axis other than the batch: converters write that as a placeholder. */
 static bool use_starting_sizes(struct reader *reader, const struct subgraph *subgraph) {
     struct im_flat_vector indices = im_flat_vector(subgraph->table, SUBGRAPH_INPUTS, 4);
 
@@ -393,7 +392,11 @@ static bool read_subgraph(struct reader *reader, struct im_builder *builder, int
     struct im_flat_vector operators = read_vector(reader, table, SUBGRAPH_OPERATORS, 4);
     struct im_flat_vector tensor_tables = read_vector(reader, table, SUBGRAPH_TENSORS, 4);
     g_autofree struct im_tensor **tensors = g_new0(struct im_tensor *, tensor_tables.count + 1);
-    struct subgraph subgraph = {builder, table, tensor_tables, tensors, (size_t)index};
+    struct subgraph subgraph = {.builder = builder,
+                                .table = table,
+                                .tensor_tables = tensor_tables,
+                                .tensors = tensors,
+                                .index = (size_t)index};
 
     graph->name = read_text(reader, table, SUBGRAPH_NAME);
     if (!*graph->name && index > 0)

@@ -44,183 +44,138 @@ static const char *const operator_names[] = {
 };
 // clang-format on
 
-/* Sorted by table. */
-static const struct im_tflite_option options[] = {
-    {1, 0, "padding", IM_TFLITE_PADDING, 0}, /* Conv2D */
-    {1, 1, "stride_w", IM_TFLITE_INT32, 0},
-    {1, 2, "stride_h", IM_TFLITE_INT32, 0},
-    {1, 3, "fused_activation_function", IM_TFLITE_ACTIVATION, 0},
-    {1, 4, "dilation_w_factor", IM_TFLITE_INT32, 1},
-    {1, 5, "dilation_h_factor", IM_TFLITE_INT32, 1},
-    {2, 0, "padding", IM_TFLITE_PADDING, 0}, /* DepthwiseConv2D */
-    {2, 1, "stride_w", IM_TFLITE_INT32, 0},
-    {2, 2, "stride_h", IM_TFLITE_INT32, 0},
-    {2, 3, "depth_multiplier", IM_TFLITE_INT32, 0},
-    {2, 4, "fused_activation_function", IM_TFLITE_ACTIVATION, 0},
-    {2, 5, "dilation_w_factor", IM_TFLITE_INT32, 1},
-    {2, 6, "dilation_h_factor", IM_TFLITE_INT32, 1},
-    {3, 0, "num_channels", IM_TFLITE_INT32, 0}, /* ConcatEmbeddings */
-    {3, 1, "num_columns_per_channel", IM_TFLITE_INT32_LIST, 0},
-    {3, 2, "embedding_dim_per_channel", IM_TFLITE_INT32_LIST, 0},
-    {4, 0, "type", IM_TFLITE_INT8, 0},       /* LSHProjection */
-    {5, 0, "padding", IM_TFLITE_PADDING, 0}, /* Pool2D */
-    {5, 1, "stride_w", IM_TFLITE_INT32, 0},
-    {5, 2, "stride_h", IM_TFLITE_INT32, 0},
-    {5, 3, "filter_width", IM_TFLITE_INT32, 0},
-    {5, 4, "filter_height", IM_TFLITE_INT32, 0},
-    {5, 5, "fused_activation_function", IM_TFLITE_ACTIVATION, 0},
-    {6, 0, "rank", IM_TFLITE_INT32, 0}, /* SVDF */
-    {6, 1, "fused_activation_function", IM_TFLITE_ACTIVATION, 0},
-    {6, 2, "asymmetric_quantize_inputs", IM_TFLITE_BOOL, 0},
-    {7, 0, "fused_activation_function", IM_TFLITE_ACTIVATION, 0}, /* RNN */
-    {7, 1, "asymmetric_quantize_inputs", IM_TFLITE_BOOL, 0},
-    {8, 0, "fused_activation_function", IM_TFLITE_ACTIVATION, 0}, /* FullyConnected */
-    {8, 1, "weights_format", IM_TFLITE_INT8, 0},
-    {8, 2, "keep_num_dims", IM_TFLITE_BOOL, 0},
-    {8, 3, "asymmetric_quantize_inputs", IM_TFLITE_BOOL, 0},
-    {9, 0, "beta", IM_TFLITE_FLOAT, 0},  /* Softmax */
-    {10, 0, "axis", IM_TFLITE_INT32, 0}, /* Concatenation */
-    {10, 1, "fused_activation_function", IM_TFLITE_ACTIVATION, 0},
-    {11, 0, "fused_activation_function", IM_TFLITE_ACTIVATION, 0}, /* Add */
-    {12, 0, "fused_activation_function", IM_TFLITE_ACTIVATION, 0}, /* L2Norm */
-    {13, 0, "radius", IM_TFLITE_INT32, 0},                         /* LocalResponseNormalization */
-    {13, 1, "bias", IM_TFLITE_FLOAT, 0},
-    {13, 2, "alpha", IM_TFLITE_FLOAT, 0},
-    {13, 3, "beta", IM_TFLITE_FLOAT, 0},
-    {14, 0, "fused_activation_function", IM_TFLITE_ACTIVATION, 0}, /* LSTM */
-    {14, 1, "cell_clip", IM_TFLITE_FLOAT, 0},
-    {14, 2, "proj_clip", IM_TFLITE_FLOAT, 0},
-    {14, 3, "kernel_type", IM_TFLITE_INT8, 0},
-    {14, 4, "asymmetric_quantize_inputs", IM_TFLITE_BOOL, 0},
-    {15, 2, "align_corners", IM_TFLITE_BOOL, 0}, /* ResizeBilinear */
-    {15, 3, "half_pixel_centers", IM_TFLITE_BOOL, 0},
-    {16, 0, "subgraph", IM_TFLITE_SUBGRAPH, 0},    /* Call */
-    {17, 0, "new_shape", IM_TFLITE_INT32_LIST, 0}, /* Reshape */
-    {18, 0, "ngram_size", IM_TFLITE_INT32, 0},     /* SkipGram */
-    {18, 1, "max_skip_size", IM_TFLITE_INT32, 0},
-    {18, 2, "include_all_ngrams", IM_TFLITE_BOOL, 0},
-    {19, 0, "block_size", IM_TFLITE_INT32, 0},                     /* SpaceToDepth */
-    {20, 0, "combiner", IM_TFLITE_INT8, 0},                        /* EmbeddingLookupSparse */
-    {21, 0, "fused_activation_function", IM_TFLITE_ACTIVATION, 0}, /* Mul */
-    {23, 0, "axis", IM_TFLITE_INT32, 0},                           /* Gather */
-    {23, 1, "batch_dims", IM_TFLITE_INT32, 0},
-    {27, 0, "keep_dims", IM_TFLITE_BOOL, 0},                       /* Reducer */
-    {28, 0, "fused_activation_function", IM_TFLITE_ACTIVATION, 0}, /* Sub */
-    {29, 0, "fused_activation_function", IM_TFLITE_ACTIVATION, 0}, /* Div */
-    {30, 0, "squeeze_dims", IM_TFLITE_INT32_LIST, 0},              /* Squeeze */
-    {31, 0, "time_major", IM_TFLITE_BOOL, 0},                      /* SequenceRNN */
-    {31, 1, "fused_activation_function", IM_TFLITE_ACTIVATION, 0},
-    {31, 2, "asymmetric_quantize_inputs", IM_TFLITE_BOOL, 0},
-    {32, 0, "begin_mask", IM_TFLITE_INT32, 0}, /* StridedSlice */
-    {32, 1, "end_mask", IM_TFLITE_INT32, 0},
-    {32, 2, "ellipsis_mask", IM_TFLITE_INT32, 0},
-    {32, 3, "new_axis_mask", IM_TFLITE_INT32, 0},
-    {32, 4, "shrink_axis_mask", IM_TFLITE_INT32, 0},
-    {32, 5, "offset", IM_TFLITE_BOOL, 0},
-    {35, 0, "num_splits", IM_TFLITE_INT32, 0},         /* Split */
-    {37, 0, "in_data_type", IM_TFLITE_TENSOR_TYPE, 0}, /* Cast */
-    {37, 1, "out_data_type", IM_TFLITE_TENSOR_TYPE, 0},
-    {40, 0, "output_type", IM_TFLITE_TENSOR_TYPE, 0}, /* ArgMax */
-    {49, 0, "padding", IM_TFLITE_PADDING, 0},         /* TransposeConv */
-    {49, 1, "stride_w", IM_TFLITE_INT32, 0},
-    {49, 2, "stride_h", IM_TFLITE_INT32, 0},
-    {49, 3, "fused_activation_function", IM_TFLITE_ACTIVATION, 0},
-    {50, 0, "validate_indices", IM_TFLITE_BOOL, 0},   /* SparseToDense */
-    {55, 0, "out_type", IM_TFLITE_TENSOR_TYPE, 0},    /* Shape */
-    {57, 0, "output_type", IM_TFLITE_TENSOR_TYPE, 0}, /* ArgMin */
-    {58, 0, "min", IM_TFLITE_FLOAT, 0},               /* FakeQuant */
-    {58, 1, "max", IM_TFLITE_FLOAT, 0},
-    {58, 2, "num_bits", IM_TFLITE_INT32, 0},
-    {58, 3, "narrow_range", IM_TFLITE_BOOL, 0},
-    {59, 0, "values_count", IM_TFLITE_INT32, 0}, /* Pack */
-    {59, 1, "axis", IM_TFLITE_INT32, 0},
-    {61, 0, "axis", IM_TFLITE_INT32, 0}, /* OneHot */
-    {64, 0, "num", IM_TFLITE_INT32, 0},  /* Unpack */
-    {64, 1, "axis", IM_TFLITE_INT32, 0},
-    {69, 0, "fused_activation_function", IM_TFLITE_ACTIVATION, 0}, /* BidirectionalSequenceLSTM */
-    {69, 1, "cell_clip", IM_TFLITE_FLOAT, 0},
-    {69, 2, "proj_clip", IM_TFLITE_FLOAT, 0},
-    {69, 3, "merge_outputs", IM_TFLITE_BOOL, 0},
-    {69, 4, "time_major", IM_TFLITE_BOOL, 1},
-    {69, 5, "asymmetric_quantize_inputs", IM_TFLITE_BOOL, 0},
-    {70, 0, "time_major", IM_TFLITE_BOOL, 0}, /* BidirectionalSequenceRNN */
-    {70, 1, "fused_activation_function", IM_TFLITE_ACTIVATION, 0},
-    {70, 2, "merge_outputs", IM_TFLITE_BOOL, 0},
-    {70, 3, "asymmetric_quantize_inputs", IM_TFLITE_BOOL, 0},
-    {71, 0, "fused_activation_function", IM_TFLITE_ACTIVATION, 0}, /* UnidirectionalSequenceLSTM */
-    {71, 1, "cell_clip", IM_TFLITE_FLOAT, 0},
-    {71, 2, "proj_clip", IM_TFLITE_FLOAT, 0},
-    {71, 3, "time_major", IM_TFLITE_BOOL, 0},
-    {71, 4, "asymmetric_quantize_inputs", IM_TFLITE_BOOL, 0},
-    {71, 5, "diagonal_recurrent_tensors", IM_TFLITE_BOOL, 0},
-    {74, 0, "align_corners", IM_TFLITE_BOOL, 0}, /* ResizeNearestNeighbor */
-    {74, 1, "half_pixel_centers", IM_TFLITE_BOOL, 0},
-    {75, 0, "alpha", IM_TFLITE_FLOAT, 0},              /* LeakyRelu */
-    {77, 0, "mode", IM_TFLITE_MIRROR_MODE, 0},         /* MirrorPad */
-    {79, 0, "num_splits", IM_TFLITE_INT32, 0},         /* SplitV */
-    {80, 0, "idx_out_type", IM_TFLITE_TENSOR_TYPE, 2}, /* Unique */
-    {87, 0, "seq_dim", IM_TFLITE_INT32, 0},            /* ReverseSequence */
-    {87, 1, "batch_dim", IM_TFLITE_INT32, 0},
-    {92, 0, "then_subgraph_index", IM_TFLITE_SUBGRAPH, 0}, /* If */
-    {92, 1, "else_subgraph_index", IM_TFLITE_SUBGRAPH, 0},
-    {93, 0, "cond_subgraph_index", IM_TFLITE_SUBGRAPH, 0}, /* While */
-    {93, 1, "body_subgraph_index", IM_TFLITE_SUBGRAPH, 0},
-    {94, 0, "block_size", IM_TFLITE_INT32, 0}, /* DepthToSpace */
-    {101, 0, "adj_x", IM_TFLITE_BOOL, 0},      /* BatchMatMul */
-    {101, 1, "adj_y", IM_TFLITE_BOOL, 0},
-    {101, 2, "asymmetric_quantize_inputs", IM_TFLITE_BOOL, 0},
-    {102, 0, "exclusive", IM_TFLITE_BOOL, 0}, /* Cumsum */
-    {102, 1, "reverse", IM_TFLITE_BOOL, 0},
-    {103, 0, "init_subgraph_index", IM_TFLITE_SUBGRAPH, 0}, /* CallOnce */
-    {106, 0, "padding", IM_TFLITE_PADDING, 0},              /* Conv3D */
-    {106, 1, "stride_d", IM_TFLITE_INT32, 0},
-    {106, 2, "stride_w", IM_TFLITE_INT32, 0},
-    {106, 3, "stride_h", IM_TFLITE_INT32, 0},
-    {106, 4, "fused_activation_function", IM_TFLITE_ACTIVATION, 0},
-    {106, 5, "dilation_d_factor", IM_TFLITE_INT32, 1},
-    {106, 6, "dilation_w_factor", IM_TFLITE_INT32, 1},
-    {106, 7, "dilation_h_factor", IM_TFLITE_INT32, 1},
-    {107, 0, "table_id", IM_TFLITE_INT32, 0}, /* Hashtable */
-    {107, 1, "key_dtype", IM_TFLITE_TENSOR_TYPE, 0},
-    {107, 2, "value_dtype", IM_TFLITE_TENSOR_TYPE, 0},
-    {111, 0, "container", IM_TFLITE_TEXT, 0}, /* VarHandle */
-    {111, 1, "shared_name", IM_TFLITE_TEXT, 0},
-    {114, 0, "seed", IM_TFLITE_INT64, 0}, /* Random */
-    {114, 1, "seed2", IM_TFLITE_INT64, 0},
-    {115, 0, "boundaries", IM_TFLITE_FLOAT_LIST, 0},                  /* Bucketize */
-    {116, 0, "approximate", IM_TFLITE_BOOL, 0},                       /* Gelu */
-    {IM_TFLITE_SECOND_UNION + 1, 0, "dimension", IM_TFLITE_INT64, 0}, /* StablehloConcatenate */
-    {IM_TFLITE_SECOND_UNION + 2, 0, "broadcast_dimensions", IM_TFLITE_INT64_LIST,
-     0}, /* StablehloBroadcastInDim */
-    {IM_TFLITE_SECOND_UNION + 3, 0, "start_indices", IM_TFLITE_INT64_LIST, 0}, /* StablehloSlice */
-    {IM_TFLITE_SECOND_UNION + 3, 1, "limit_indices", IM_TFLITE_INT64_LIST, 0},
-    {IM_TFLITE_SECOND_UNION + 3, 2, "strides", IM_TFLITE_INT64_LIST, 0},
-    {IM_TFLITE_SECOND_UNION + 5, 0, "call_target_name", IM_TFLITE_TEXT,
-     0}, /* StablehloCustomCall */
-    {IM_TFLITE_SECOND_UNION + 5, 1, "has_side_effect", IM_TFLITE_BOOL, 0},
-    {IM_TFLITE_SECOND_UNION + 5, 3, "api_version", IM_TFLITE_INT32, 0},
-    {IM_TFLITE_SECOND_UNION + 5, 4, "called_computations", IM_TFLITE_INT32_LIST, 0},
-    {IM_TFLITE_SECOND_UNION + 6, 0, "dimensions", IM_TFLITE_INT64_LIST, 0}, /* StablehloReduce */
-    {IM_TFLITE_SECOND_UNION + 6, 1, "body_subgraph_index", IM_TFLITE_SUBGRAPH, 0},
-    {IM_TFLITE_SECOND_UNION + 10, 0, "edge_padding_low", IM_TFLITE_INT64_LIST,
-     0}, /* StablehloPad */
-    {IM_TFLITE_SECOND_UNION + 10, 1, "edge_padding_high", IM_TFLITE_INT64_LIST, 0},
-    {IM_TFLITE_SECOND_UNION + 10, 2, "interior_padding", IM_TFLITE_INT64_LIST, 0},
-    {IM_TFLITE_SECOND_UNION + 11, 0, "iota_dimension", IM_TFLITE_INT64, 0}, /* StablehloIota */
-    {IM_TFLITE_SECOND_UNION + 12, 0, "lhs_batching_dimensions", IM_TFLITE_INT64_LIST,
-     0}, /* StablehloDotGeneral */
-    {IM_TFLITE_SECOND_UNION + 12, 1, "rhs_batching_dimensions", IM_TFLITE_INT64_LIST, 0},
-    {IM_TFLITE_SECOND_UNION + 12, 2, "lhs_contracting_dimensions", IM_TFLITE_INT64_LIST, 0},
-    {IM_TFLITE_SECOND_UNION + 12, 3, "rhs_contracting_dimensions", IM_TFLITE_INT64_LIST, 0},
-    {IM_TFLITE_SECOND_UNION + 15, 0, "cond_subgraph_index", IM_TFLITE_SUBGRAPH,
-     0}, /* StablehloWhile */
-    {IM_TFLITE_SECOND_UNION + 15, 1, "body_subgraph_index", IM_TFLITE_SUBGRAPH, 0},
-    {IM_TFLITE_SECOND_UNION + 17, 0, "permutation", IM_TFLITE_INT64_LIST,
-     0},                                                         /* StablehloTranspose */
-    {IM_TFLITE_SECOND_UNION + 21, 0, "name", IM_TFLITE_TEXT, 0}, /* StableHLOComposite */
-    {IM_TFLITE_SECOND_UNION + 21, 1, "decomposition_subgraph_index", IM_TFLITE_SUBGRAPH, 0},
-    {IM_TFLITE_SECOND_UNION + 21, 4, "version", IM_TFLITE_INT32, 0},
+// clang-format off
+#define SLOT(number, text, ...) {.slot = (number), .name = (text), .type = IM_TFLITE_##__VA_ARGS__}
+#define OPTIONS(...) ((const struct im_tflite_option[]){__VA_ARGS__, {0}})
+#define ACTIVATION_SLOT(number) SLOT(number, "fused_activation_function", ACTIVATION)
+
+/* The tables of options, by their numbers in the schema's two unions. */
+static const struct im_tflite_option *const options[] = {
+    [1] = /* Conv2D */ OPTIONS(SLOT(0, "padding", PADDING), SLOT(1, "stride_w", INT32),
+        SLOT(2, "stride_h", INT32), ACTIVATION_SLOT(3),
+        SLOT(4, "dilation_w_factor", INT32, .absent = 1),
+        SLOT(5, "dilation_h_factor", INT32, .absent = 1)),
+    [2] = /* DepthwiseConv2D */ OPTIONS(SLOT(0, "padding", PADDING), SLOT(1, "stride_w", INT32),
+        SLOT(2, "stride_h", INT32), SLOT(3, "depth_multiplier", INT32), ACTIVATION_SLOT(4),
+        SLOT(5, "dilation_w_factor", INT32, .absent = 1),
+        SLOT(6, "dilation_h_factor", INT32, .absent = 1)),
+    [3] = /* ConcatEmbeddings */ OPTIONS(SLOT(0, "num_channels", INT32),
+        SLOT(1, "num_columns_per_channel", INT32_LIST),
+        SLOT(2, "embedding_dim_per_channel", INT32_LIST)),
+    [4] = /* LSHProjection */ OPTIONS(SLOT(0, "type", INT8)),
+    [5] = /* Pool2D */ OPTIONS(SLOT(0, "padding", PADDING), SLOT(1, "stride_w", INT32),
+        SLOT(2, "stride_h", INT32), SLOT(3, "filter_width", INT32), SLOT(4, "filter_height", INT32),
+        ACTIVATION_SLOT(5)),
+    [6] = /* SVDF */ OPTIONS(SLOT(0, "rank", INT32), ACTIVATION_SLOT(1),
+        SLOT(2, "asymmetric_quantize_inputs", BOOL)),
+    [7] = /* RNN */ OPTIONS(ACTIVATION_SLOT(0), SLOT(1, "asymmetric_quantize_inputs", BOOL)),
+    [8] = /* FullyConnected */ OPTIONS(ACTIVATION_SLOT(0), SLOT(1, "weights_format", INT8),
+        SLOT(2, "keep_num_dims", BOOL), SLOT(3, "asymmetric_quantize_inputs", BOOL)),
+    [9] = /* Softmax */ OPTIONS(SLOT(0, "beta", FLOAT)),
+    [10] = /* Concatenation */ OPTIONS(SLOT(0, "axis", INT32), ACTIVATION_SLOT(1)),
+    [11] = /* Add */ OPTIONS(ACTIVATION_SLOT(0)),
+    [12] = /* L2Norm */ OPTIONS(ACTIVATION_SLOT(0)),
+    [13] = /* LocalResponseNormalization */ OPTIONS(SLOT(0, "radius", INT32),
+        SLOT(1, "bias", FLOAT), SLOT(2, "alpha", FLOAT), SLOT(3, "beta", FLOAT)),
+    [14] = /* LSTM */ OPTIONS(ACTIVATION_SLOT(0), SLOT(1, "cell_clip", FLOAT),
+        SLOT(2, "proj_clip", FLOAT), SLOT(3, "kernel_type", INT8),
+        SLOT(4, "asymmetric_quantize_inputs", BOOL)),
+    [15] = /* ResizeBilinear */ OPTIONS(SLOT(2, "align_corners", BOOL),
+        SLOT(3, "half_pixel_centers", BOOL)),
+    [16] = /* Call */ OPTIONS(SLOT(0, "subgraph", SUBGRAPH)),
+    [17] = /* Reshape */ OPTIONS(SLOT(0, "new_shape", INT32_LIST)),
+    [18] = /* SkipGram */ OPTIONS(SLOT(0, "ngram_size", INT32), SLOT(1, "max_skip_size", INT32),
+        SLOT(2, "include_all_ngrams", BOOL)),
+    [19] = /* SpaceToDepth */ OPTIONS(SLOT(0, "block_size", INT32)),
+    [20] = /* EmbeddingLookupSparse */ OPTIONS(SLOT(0, "combiner", INT8)),
+    [21] = /* Mul */ OPTIONS(ACTIVATION_SLOT(0)),
+    [23] = /* Gather */ OPTIONS(SLOT(0, "axis", INT32), SLOT(1, "batch_dims", INT32)),
+    [27] = /* Reducer */ OPTIONS(SLOT(0, "keep_dims", BOOL)),
+    [28] = /* Sub */ OPTIONS(ACTIVATION_SLOT(0)),
+    [29] = /* Div */ OPTIONS(ACTIVATION_SLOT(0)),
+    [30] = /* Squeeze */ OPTIONS(SLOT(0, "squeeze_dims", INT32_LIST)),
+    [31] = /* SequenceRNN */ OPTIONS(SLOT(0, "time_major", BOOL), ACTIVATION_SLOT(1),
+        SLOT(2, "asymmetric_quantize_inputs", BOOL)),
+    [32] = /* StridedSlice */ OPTIONS(SLOT(0, "begin_mask", INT32), SLOT(1, "end_mask", INT32),
+        SLOT(2, "ellipsis_mask", INT32), SLOT(3, "new_axis_mask", INT32),
+        SLOT(4, "shrink_axis_mask", INT32), SLOT(5, "offset", BOOL)),
+    [35] = /* Split */ OPTIONS(SLOT(0, "num_splits", INT32)),
+    [37] = /* Cast */ OPTIONS(SLOT(0, "in_data_type", TENSOR_TYPE),
+        SLOT(1, "out_data_type", TENSOR_TYPE)),
+    [40] = /* ArgMax */ OPTIONS(SLOT(0, "output_type", TENSOR_TYPE)),
+    [49] = /* TransposeConv */ OPTIONS(SLOT(0, "padding", PADDING), SLOT(1, "stride_w", INT32),
+        SLOT(2, "stride_h", INT32), ACTIVATION_SLOT(3)),
+    [50] = /* SparseToDense */ OPTIONS(SLOT(0, "validate_indices", BOOL)),
+    [55] = /* Shape */ OPTIONS(SLOT(0, "out_type", TENSOR_TYPE)),
+    [57] = /* ArgMin */ OPTIONS(SLOT(0, "output_type", TENSOR_TYPE)),
+    [58] = /* FakeQuant */ OPTIONS(SLOT(0, "min", FLOAT), SLOT(1, "max", FLOAT),
+        SLOT(2, "num_bits", INT32), SLOT(3, "narrow_range", BOOL)),
+    [59] = /* Pack */ OPTIONS(SLOT(0, "values_count", INT32), SLOT(1, "axis", INT32)),
+    [61] = /* OneHot */ OPTIONS(SLOT(0, "axis", INT32)),
+    [64] = /* Unpack */ OPTIONS(SLOT(0, "num", INT32), SLOT(1, "axis", INT32)),
+    [69] = /* BidirectionalSequenceLSTM */ OPTIONS(ACTIVATION_SLOT(0), SLOT(1, "cell_clip", FLOAT),
+        SLOT(2, "proj_clip", FLOAT), SLOT(3, "merge_outputs", BOOL),
+        SLOT(4, "time_major", BOOL, .absent = 1), SLOT(5, "asymmetric_quantize_inputs", BOOL)),
+    [70] = /* BidirectionalSequenceRNN */ OPTIONS(SLOT(0, "time_major", BOOL), ACTIVATION_SLOT(1),
+        SLOT(2, "merge_outputs", BOOL), SLOT(3, "asymmetric_quantize_inputs", BOOL)),
+    [71] = /* UnidirectionalSequenceLSTM */ OPTIONS(ACTIVATION_SLOT(0), SLOT(1, "cell_clip", FLOAT),
+        SLOT(2, "proj_clip", FLOAT), SLOT(3, "time_major", BOOL),
+        SLOT(4, "asymmetric_quantize_inputs", BOOL), SLOT(5, "diagonal_recurrent_tensors", BOOL)),
+    [74] = /* ResizeNearestNeighbor */ OPTIONS(SLOT(0, "align_corners", BOOL),
+        SLOT(1, "half_pixel_centers", BOOL)),
+    [75] = /* LeakyRelu */ OPTIONS(SLOT(0, "alpha", FLOAT)),
+    [77] = /* MirrorPad */ OPTIONS(SLOT(0, "mode", MIRROR_MODE)),
+    [79] = /* SplitV */ OPTIONS(SLOT(0, "num_splits", INT32)),
+    [80] = /* Unique */ OPTIONS(SLOT(0, "idx_out_type", TENSOR_TYPE, .absent = 2)),
+    [87] = /* ReverseSequence */ OPTIONS(SLOT(0, "seq_dim", INT32), SLOT(1, "batch_dim", INT32)),
+    [92] = /* If */ OPTIONS(SLOT(0, "then_subgraph_index", SUBGRAPH),
+        SLOT(1, "else_subgraph_index", SUBGRAPH)),
+    [93] = /* While */ OPTIONS(SLOT(0, "cond_subgraph_index", SUBGRAPH),
+        SLOT(1, "body_subgraph_index", SUBGRAPH)),
+    [94] = /* DepthToSpace */ OPTIONS(SLOT(0, "block_size", INT32)),
+    [101] = /* BatchMatMul */ OPTIONS(SLOT(0, "adj_x", BOOL), SLOT(1, "adj_y", BOOL),
+        SLOT(2, "asymmetric_quantize_inputs", BOOL)),
+    [102] = /* Cumsum */ OPTIONS(SLOT(0, "exclusive", BOOL), SLOT(1, "reverse", BOOL)),
+    [103] = /* CallOnce */ OPTIONS(SLOT(0, "init_subgraph_index", SUBGRAPH)),
+    [106] = /* Conv3D */ OPTIONS(SLOT(0, "padding", PADDING), SLOT(1, "stride_d", INT32),
+        SLOT(2, "stride_w", INT32), SLOT(3, "stride_h", INT32), ACTIVATION_SLOT(4),
+        SLOT(5, "dilation_d_factor", INT32, .absent = 1),
+        SLOT(6, "dilation_w_factor", INT32, .absent = 1),
+        SLOT(7, "dilation_h_factor", INT32, .absent = 1)),
+    [107] = /* Hashtable */ OPTIONS(SLOT(0, "table_id", INT32), SLOT(1, "key_dtype", TENSOR_TYPE),
+        SLOT(2, "value_dtype", TENSOR_TYPE)),
+    [111] = /* VarHandle */ OPTIONS(SLOT(0, "container", TEXT), SLOT(1, "shared_name", TEXT)),
+    [114] = /* Random */ OPTIONS(SLOT(0, "seed", INT64), SLOT(1, "seed2", INT64)),
+    [115] = /* Bucketize */ OPTIONS(SLOT(0, "boundaries", FLOAT_LIST)),
+    [116] = /* Gelu */ OPTIONS(SLOT(0, "approximate", BOOL)),
+    [IM_TFLITE_SECOND_UNION + 1] = /* StablehloConcatenate */ OPTIONS(SLOT(0, "dimension", INT64)),
+    [IM_TFLITE_SECOND_UNION + 2] = /* StablehloBroadcastInDim */ OPTIONS(
+        SLOT(0, "broadcast_dimensions", INT64_LIST)),
+    [IM_TFLITE_SECOND_UNION + 3] = /* StablehloSlice */ OPTIONS(
+        SLOT(0, "start_indices", INT64_LIST), SLOT(1, "limit_indices", INT64_LIST),
+        SLOT(2, "strides", INT64_LIST)),
+    [IM_TFLITE_SECOND_UNION + 5] = /* StablehloCustomCall */ OPTIONS(
+        SLOT(0, "call_target_name", TEXT), SLOT(1, "has_side_effect", BOOL),
+        SLOT(3, "api_version", INT32), SLOT(4, "called_computations", INT32_LIST)),
+    [IM_TFLITE_SECOND_UNION + 6] = /* StablehloReduce */ OPTIONS(SLOT(0, "dimensions", INT64_LIST),
+        SLOT(1, "body_subgraph_index", SUBGRAPH)),
+    [IM_TFLITE_SECOND_UNION + 10] = /* StablehloPad */ OPTIONS(
+        SLOT(0, "edge_padding_low", INT64_LIST), SLOT(1, "edge_padding_high", INT64_LIST),
+        SLOT(2, "interior_padding", INT64_LIST)),
+    [IM_TFLITE_SECOND_UNION + 11] = /* StablehloIota */ OPTIONS(SLOT(0, "iota_dimension", INT64)),
+    [IM_TFLITE_SECOND_UNION + 12] = /* StablehloDotGeneral */ OPTIONS(
+        SLOT(0, "lhs_batching_dimensions", INT64_LIST),
+        SLOT(1, "rhs_batching_dimensions", INT64_LIST),
+        SLOT(2, "lhs_contracting_dimensions", INT64_LIST),
+        SLOT(3, "rhs_contracting_dimensions", INT64_LIST)),
+    [IM_TFLITE_SECOND_UNION + 15] = /* StablehloWhile */ OPTIONS(
+        SLOT(0, "cond_subgraph_index", SUBGRAPH), SLOT(1, "body_subgraph_index", SUBGRAPH)),
+    [IM_TFLITE_SECOND_UNION + 17] = /* StablehloTranspose */ OPTIONS(
+        SLOT(0, "permutation", INT64_LIST)),
+    [IM_TFLITE_SECOND_UNION + 21] = /* StableHLOComposite */ OPTIONS(SLOT(0, "name", TEXT),
+        SLOT(1, "decomposition_subgraph_index", SUBGRAPH), SLOT(4, "version", INT32)),
 };
+// clang-format on
 
 static const enum im_dtype tensor_types[] = {
     IM_DTYPE_FLOAT32,   IM_DTYPE_FLOAT16,     IM_DTYPE_INT32,       IM_DTYPE_UINT8,
@@ -231,21 +186,14 @@ static const enum im_dtype tensor_types[] = {
     IM_DTYPE_UINT4,     IM_DTYPE_FLOAT8_E4M3, IM_DTYPE_FLOAT8_E5M2,
 };
 
-#define NAME_AT(names, index) ((uint64_t)(index) < G_N_ELEMENTS(names) ? (names)[index] : NULL)
+#define ITEM_AT(items, index) ((uint64_t)(index) < G_N_ELEMENTS(items) ? (items)[index] : NULL)
 
-const struct im_tflite_option *im_tflite_options(unsigned table, size_t *count) {
-    size_t first = 0;
-
-    while (first < G_N_ELEMENTS(options) && options[first].table < table)
-        first++;
-    *count = 0;
-    while (first + *count < G_N_ELEMENTS(options) && options[first + *count].table == table)
-        ++*count;
-    return options + first;
+const struct im_tflite_option *im_tflite_options(unsigned table) {
+    return ITEM_AT(options, table);
 }
 
 const char *im_tflite_operator_name(int64_t code) {
-    return NAME_AT(operator_names, code);
+    return ITEM_AT(operator_names, code);
 }
 
 const char *im_tflite_enum_name(enum im_tflite_field_type type, int64_t value) {
@@ -256,11 +204,11 @@ const char *im_tflite_enum_name(enum im_tflite_field_type type, int64_t value) {
 
     switch (type) {
     case IM_TFLITE_PADDING:
-        return NAME_AT(paddings, value);
+        return ITEM_AT(paddings, value);
     case IM_TFLITE_ACTIVATION:
-        return NAME_AT(activations, value);
+        return ITEM_AT(activations, value);
     case IM_TFLITE_MIRROR_MODE:
-        return NAME_AT(mirror_modes, value);
+        return ITEM_AT(mirror_modes, value);
     default:
         return im_dtype_name(im_tflite_dtype(value));
     }

@@ -2,8 +2,6 @@
 #ifndef IM_GRAPH_TFLITE_SCHEMA_H
 #define IM_GRAPH_TFLITE_SCHEMA_H
 
-#include <stddef.h>
-
 #include "protocol/dtype.h"
 
 enum im_tflite_field_type {
@@ -29,14 +27,14 @@ enum { IM_TFLITE_SECOND_UNION = 256 };
 
 /* One field of one table of builtin options. */
 struct im_tflite_option {
-    unsigned table, slot;
+    unsigned slot;
     const char *name;
     enum im_tflite_field_type type;
     int absent; /* the default value */
 };
 
-/* The fields of a member of the options union. */
-const struct im_tflite_option *im_tflite_options(unsigned table, size_t *count);
+/* The fields of a member of the options union, up to one without a name; NULL if we know none. */
+const struct im_tflite_option *im_tflite_options(unsigned table);
 /* These give NULL or IM_DTYPE_UNKNOWN for a number that is newer than we are. */
 const char *im_tflite_operator_name(int64_t code);
 const char *im_tflite_enum_name(enum im_tflite_field_type type, int64_t value);
