@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "graph/bytes.h"
+
 static struct im_graph *subgraph(const struct im_layer *layer, size_t attribute) {
     return layer->attributes[attribute].kind == IM_ATTRIBUTE_GRAPH
                ? layer->attributes[attribute].graph
@@ -31,7 +33,7 @@ static void clear_marks(struct im_graph *graph) {
     }
 }
 
-/* A layer whose results go nowhere still computes them, so it counts as well. */
+/* Whether the layer computes data rather than settings. One whose outputs nobody reads does. */
 static bool makes_data(const struct im_layer *layer) {
     bool used = false;
 
@@ -43,7 +45,8 @@ static bool makes_data(const struct im_layer *layer) {
     return !used;
 }
 
-/* Backwards from the outputs, so that the constants of shape arithmetic stay unmarked. */
+/* Marks what flows into the outputs as data. Constants that only serve to compute a shape are
+ * never reached, and so are not counted as parameters. */
 static void mark_data(struct im_graph *graph) {
     for (size_t i = 0; i < graph->output_count; i++)
         graph->outputs[i]->carries_data = true;
@@ -145,7 +148,7 @@ void im_graph_add_up(struct im_graph *graph) {
 
     clear_marks(graph);
     mark_data(graph);
-    add_up(&(struct census){storage_keys, pending}, graph);
+    add_up(&(struct census){.storage_keys = storage_keys, .pending = pending}, graph);
 }
 
 static int descending(int64_t a, int64_t b) {
@@ -189,13 +192,11 @@ struct im_operator_total *im_graph_operator_totals(const struct im_graph *graph,
 }
 
 static void add_weight(struct im_weight_total *total, const struct im_tensor *tensor) {
-    int64_t elements = im_shape_elements(&tensor->shape), bits;
-    bool sized = elements >= 0 && im_dtype_bits(tensor->type) > 0 &&
-                 !__builtin_mul_overflow(elements, im_dtype_bits(tensor->type), &bits);
+    int64_t elements = im_shape_elements(&tensor->shape);
 
     total->tensor_count++;
     add_known(&total->elements, &total->complete, elements);
-    add_known(&total->bytes, &total->complete, sized ? bits / 8 + (bits % 8 > 0) : IM_UNKNOWN);
+    add_known(&total->bytes, &total->complete, im_elements_bytes(tensor->type, elements));
 }
 
 static void add_weights(const struct im_graph *graph, struct im_weight_total *by_type,

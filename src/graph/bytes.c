@@ -1,0 +1,82 @@
+#include "graph/bytes.h"
+
+#include "graph/shapes.h"
+
+int64_t im_elements_bytes(enum im_dtype type, int64_t elements) {
+    int64_t bits = im_dim_multiply(elements, im_dtype_bits(type));
+
+    if (im_dtype_bits(type) == 0 || bits < 0 || bits == INT64_MAX)
+        return IM_UNKNOWN;
+    return bits / 8 + (bits % 8 > 0);
+}
+
+/* One format keeps axes or pads in a constant input, and another in an attribute. Leaving such
+ * inputs out gives a layer the same count in both. */
+static bool is_like_an_attribute(const struct im_layer *layer, size_t index) {
+    const struct im_tensor *input = layer->inputs[index];
+
+    return layer->setting_inputs >> MIN(index, 31) & 1 && input->constant &&
+           im_shape_elements(&input->shape) <= IM_MAX_VALUES;
+}
+
+/* Whether the layer reads only those elements of the input that it picks for its output. */
+static bool picks_from(const struct im_layer *layer, size_t index) {
+    bool picks_from_first = layer->op_class == IM_CLASS_GATHER ||
+                            layer->op_class == IM_CLASS_GATHER_ND ||
+                            layer->op_class == IM_CLASS_SLICE;
+
+    return im_layer_output(layer, 0) &&
+           (picks_from_first ? index == 0 : layer->op_class == IM_CLASS_EMBEDDING);
+}
+
+static int64_t bytes_read(const struct im_layer *layer) {
+    int64_t bytes = 0;
+
+    for (size_t i = 0; i < layer->input_count; i++) {
+        if (layer->inputs[i])
+            layer->inputs[i]->counted = false;
+    }
+    for (size_t i = 0; i < layer->input_count; i++) {
+        struct im_tensor *input = layer->inputs[i];
+
+        if (!input || input->counted || is_like_an_attribute(layer, i))
+            continue;
+        int64_t elements = im_shape_elements(&input->shape);
+
+        if (picks_from(layer, i))
+            elements = MIN(elements, im_shape_elements(&layer->outputs[0]->shape));
+        bytes = im_dim_add(bytes, im_elements_bytes(input->type, elements));
+        input->counted = true;
+    }
+    return bytes;
+}
+
+static int64_t bytes_touched(const struct im_layer *layer) {
+    if (layer->op_class == IM_CLASS_PORT)
+        return 0;
+    int64_t bytes = layer->op_class == IM_CLASS_SHAPE ? 0 : bytes_read(layer);
+
+    for (size_t i = 0; i < layer->output_count; i++) {
+        const struct im_tensor *output = layer->outputs[i];
+
+        if (output)
+            bytes = im_dim_add(bytes,
+                               im_elements_bytes(output->type, im_shape_elements(&output->shape)));
+    }
+    return bytes == INT64_MAX ? IM_UNKNOWN : bytes;
+}
+
+void im_graph_count_bytes(struct im_graph *graph) {
+    for (size_t i = 0; i < graph->layer_count; i++) {
+        struct im_layer *layer = graph->layers[i];
+
+        layer->bytes = bytes_touched(layer);
+        /* The work of a layer with subgraphs lies in them, and not in its inputs and outputs. */
+        for (size_t a = 0; a < layer->attribute_count; a++) {
+            if (layer->attributes[a].kind == IM_ATTRIBUTE_GRAPH) {
+                im_graph_count_bytes(layer->attributes[a].graph);
+                layer->bytes = IM_UNKNOWN;
+            }
+        }
+    }
+}

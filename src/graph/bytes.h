@@ -1,0 +1,13 @@
+/* How much memory each layer touches. docs/counting.md has the rules. */
+#ifndef IM_GRAPH_BYTES_H
+#define IM_GRAPH_BYTES_H
+
+#include "graph/graph.h"
+
+/* The size of that many elements, in whole bytes. IM_UNKNOWN for an unknown count, and for a type
+ * that is unknown or has no fixed size. */
+int64_t im_elements_bytes(enum im_dtype type, int64_t elements);
+/* Once shapes and classes are known: sets `bytes` of each layer, in subgraphs too. */
+void im_graph_count_bytes(struct im_graph *graph);
+
+#endif
