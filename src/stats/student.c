@@ -53,19 +53,29 @@ double im_stats_t_cdf(double t, double degrees) {
     return t > 0 ? 1 - tail(t, degrees) : tail(t, degrees);
 }
 
+static double log_density(double t, double degrees) {
+    return log_gamma((degrees + 1) / 2) - log_gamma(degrees / 2) - log(degrees * M_PI) / 2 -
+           (degrees + 1) / 2 * log1p(t * t / degrees);
+}
+
+/* Newton's method on the logarithms of t and of its tail, which are close to a straight line. A
+ * step that would leave what is known to hold the root halves that instead. */
 double im_stats_t_quantile(double probability, double degrees) {
-    double wanted = fmin(probability, 1 - probability), low = 0, high = 1;
+    double wanted = fmin(probability, 1 - probability), low = 0, high = INFINITY, t = 2;
 
     if (!(probability >= 0 && probability <= 1 && degrees > 0))
         return NAN;
-    if (wanted == 0)
-        return copysign(INFINITY, probability - 0.5);
-    while (tail(high, degrees) > wanted)
-        high *= 2;
-    for (int i = 0; i < 60; i++) {
-        double middle = (low + high) / 2;
+    if (wanted == 0 || wanted == 0.5)
+        return wanted == 0 ? copysign(INFINITY, probability - 0.5) : 0;
+    for (int i = 0; i < 200; i++) {
+        double chance = tail(t, degrees);
+        double step = log(chance / wanted) * chance / (t * exp(log_density(t, degrees)));
+        double next = t * exp(step);
 
-        *(tail(middle, degrees) > wanted ? &low : &high) = middle;
+        if (fabs(step) < 1e-8)
+            return copysign(next, probability - 0.5);
+        *(chance > wanted ? &low : &high) = t;
+        t = next > low && next < high ? next : isinf(high) ? 2 * t : (low + high) / 2;
     }
-    return copysign(low, probability - 0.5);
+    return copysign(t, probability - 0.5);
 }
