@@ -1,17 +1,18 @@
 /* A report as a workbook. Text goes in as strings, so no cell is ever a formula. */
 #include <errno.h>
 #include <glib/gstdio.h>
-#include <math.h>
 #include <string.h>
 #include <xlsxwriter.h>
 
+#include "report/comparison/tables.h"
 #include "report/digest/digest.h"
 #include "util/file.h"
 #include "util/text.h"
 
-enum { LONGEST_CELL = 32000, WIDEST_COLUMN = 48, MOST_BARS = 40 };
+enum { LONGEST_CELL = 32767, WIDEST_COLUMN = 48, MOST_BARS = 40 };
 
 struct book {
+    const struct im_report *report;
     lxw_workbook *workbook;
     lxw_format *header, *by_type[IM_COLUMN_BAR + 1];
 };
@@ -35,20 +36,21 @@ static void add_formats(struct book *book) {
 /* Returns the width that the text takes. */
 static size_t write_string(lxw_worksheet *sheet, size_t row, size_t column, const char *text,
                            lxw_format *format) {
-    g_autofree char *one_line = g_strdelimit(g_strndup(text, LONGEST_CELL / 4), "\n", ' ');
+    g_autofree char *one_line = g_strdelimit(g_strdup(text), "\n", ' ');
     g_autofree char *printable = im_text_printable(one_line);
 
+    if (strlen(printable) > LONGEST_CELL)
+        g_strlcpy(g_utf8_find_prev_char(printable, printable + LONGEST_CELL - sizeof "…"), "…",
+                  sizeof "…");
     worksheet_write_string(sheet, (lxw_row_t)row, (lxw_col_t)column, printable, format);
     return im_text_width(printable);
 }
 
 /* A setting such as "4" sorts and filters better as a number. Names and tags stay text. */
-static double setting_number(const char *key, const char *text) {
+static double setting_number(const char *text) {
     double number;
 
-    return !im_field_info(key) && !g_str_has_prefix(key, "tags_") && !g_str_equal(key, "name") &&
-                   text[0] != '0' && !text[strspn(text, G_CSET_DIGITS)] &&
-                   im_text_to_double(text, &number)
+    return text[0] != '0' && !text[strspn(text, G_CSET_DIGITS)] && im_text_to_double(text, &number)
                ? number
                : NAN;
 }
@@ -57,10 +59,12 @@ static void write_column(const struct book *book, lxw_worksheet *sheet,
                          const struct im_table *table, size_t index, size_t rows) {
     const struct im_column *column = &g_array_index(table->columns, struct im_column, index);
     size_t width = write_string(sheet, 0, index, column->key, book->header) + 2; /* filter arrow */
+    const struct im_field *field = im_report_field(book->report, column->key);
+    bool setting = field && field->kind == IM_FIELD_SETTING;
 
     for (size_t i = 0; i < rows; i++) {
         const struct im_cell *cell = im_table_cell(table, i, index);
-        double number = cell->text ? setting_number(column->key, cell->text) : cell->number;
+        double number = cell->text && setting ? setting_number(cell->text) : cell->number;
 
         if (!isnan(number)) {
             worksheet_write_number(sheet, (lxw_row_t)i + 1, (lxw_col_t)index, number,
@@ -87,37 +91,45 @@ static lxw_worksheet *add_sheet(const struct book *book, const char *name,
     return sheet;
 }
 
-/* Every case if there are few, else the best of each group. */
-static struct im_table *chart_table(const struct im_report *report) {
-    const struct im_column columns[] = {
-        {"name", NULL, IM_COLUMN_TEXT},
-        {report->metric == IM_LATENCY ? "median_ms" : "throughput_fps", NULL, IM_COLUMN_MS},
-    };
+static void add_sheet_if_filled(const struct book *book, const char *name,
+                                const struct im_table *table) {
+    if (im_table_rows(table))
+        add_sheet(book, name, table);
+}
+
+/* Every case that competes if there are few, else the leader of each group. */
+static struct im_table *chart_table(const struct im_report *report, size_t *wanted) {
+    const struct im_metric *metric = report->goals[IM_MAIN_GOAL];
+    const struct im_column columns[] = {{.key = "name"}, {metric->key, NULL, metric->unit}};
     struct im_table *table = im_table_new(columns, G_N_ELEMENTS(columns));
     bool all = report->rows->len <= MOST_BARS || report->groups->len == 1;
-    size_t count = all ? report->rows->len : report->groups->len;
 
-    for (size_t i = 0; i < count && im_table_rows(table) < MOST_BARS; i++) {
-        const struct im_group *group = all ? NULL : report->groups->pdata[i];
+    for (size_t i = 0; i < report->groups->len; i++) {
+        const GPtrArray *ranked =
+            ((struct im_group *)report->groups->pdata[i])->ranked[IM_MAIN_GOAL];
 
-        if (group && group->ranked[report->metric]->len == 0)
-            continue;
-        const struct im_row *row =
-            group ? group->ranked[report->metric]->pdata[0] : report->rows->pdata[i];
-        g_autofree char *name = im_row_name(report, row);
+        for (size_t j = 0; j < ranked->len; j++) {
+            const struct im_row *row = ranked->pdata[j];
 
-        if (!isnan(row->estimates[report->metric].value)) {
+            *wanted += row->number > 0;
+            if (!row->number || (j > 0 && !all) || im_table_rows(table) == MOST_BARS)
+                continue;
+            g_autofree char *name = im_row_name(report, row);
+
             im_table_text(table, name);
-            im_table_number(table, row->estimates[report->metric].value);
+            im_table_number(table, row->places[IM_MAIN_GOAL].estimate.value);
         }
     }
     return table;
 }
 
-static void add_chart(const struct book *book, const struct im_report *report) {
-    g_autoptr(im_table) table = chart_table(report);
+static void add_chart(const struct book *book) {
+    const struct im_metric *metric = book->report->goals[IM_MAIN_GOAL];
+    size_t wanted = 0;
+    g_autoptr(im_table) table = chart_table(book->report, &wanted);
     lxw_row_t bars = (lxw_row_t)im_table_rows(table);
-    bool latency = report->metric == IM_LATENCY;
+    g_autoptr(GString) title =
+        g_string_new(metric->better == IM_HIGHER_IS_BETTER ? "Longer" : "Shorter");
 
     if (bars == 0)
         return;
@@ -125,67 +137,138 @@ static void add_chart(const struct book *book, const struct im_report *report) {
     lxw_chart *chart = workbook_add_chart(book->workbook, LXW_CHART_BAR);
     lxw_chart_series *series = chart_add_series(chart, NULL, NULL);
 
+    g_string_append(title, " is better");
+    if (bars < wanted)
+        g_string_append_printf(title, " (%u of %zu cases)", bars, wanted);
     chart_series_set_categories(series, "Chart", 1, 0, bars, 0);
     chart_series_set_values(series, "Chart", 1, 1, bars, 1);
     chart_series_set_fill(series, &(lxw_chart_fill){.color = 0x0072B2});
-    chart_title_set_name(chart, latency ? "Shorter is better" : "Longer is better");
+    chart_title_set_name(chart, title->str);
     chart_axis_set_reverse(chart->y_axis);
-    chart_axis_set_name(chart->x_axis, latency ? "Median latency (ms)" : "Throughput (items/s)");
+    chart_axis_set_name(chart->x_axis, metric->key);
     chart_legend_set_position(chart, LXW_CHART_LEGEND_NONE);
     worksheet_insert_chart_opt(sheet, 1, 3, chart,
                                &(lxw_chart_options){.x_scale = 2, .y_scale = 0.6 + 0.07 * bars});
 }
 
-static struct im_table *layer_table(const struct im_report *report) {
-    static const struct im_column columns[] = {
-        {"case", NULL, IM_COLUMN_TEXT},  {"name", NULL, IM_COLUMN_TEXT},
-        {"op", NULL, IM_COLUMN_TEXT},    {"kernel", NULL, IM_COLUMN_TEXT},
-        {"time_ms", NULL, IM_COLUMN_MS}, {"share", NULL, IM_COLUMN_SHARE},
-    };
-    struct im_table *table = im_table_new(columns, G_N_ELEMENTS(columns));
+/* Adds the keys of `object` to a new record for the case, with flags and lists as text. */
+static void add_record(json_t *records, const char *name, json_t *object) {
+    json_t *record = json_object(), *value;
+    const char *key;
 
-    for (size_t i = 0; i < report->rows->len; i++) {
-        const struct im_layer_times *profile = im_row_profile(report->rows->pdata[i]);
-        g_autofree char *name = im_row_name(report, report->rows->pdata[i]);
+    im_json_set_text(record, "case", name);
+    json_object_foreach (object, key, value) {
+        g_autoptr(GString) text = g_string_new(json_is_true(value) ? "true" : NULL);
 
-        for (size_t j = 0; j < profile->count && im_table_rows(table) + 1 < LXW_ROW_MAX; j++) {
-            const struct im_layer_time *layer = &profile->layers[j];
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            g_autofree char *item = im_json_plain(json_array_get(value, i));
 
-            im_table_text(table, name);
-            im_table_text(table, layer->name);
-            im_table_text(table, layer->op);
-            im_table_text(table, layer->kernel);
-            im_table_number(table, layer->time_ms);
-            im_table_number(table, layer->time_ms / profile->total_ms);
+            g_string_append_printf(text, "%s%s", i ? "; " : "", item ? item : "");
         }
+        im_json_set(record, key, text->len ? im_json_text(text->str) : json_incref(value));
     }
-    return table;
+    json_array_append_new(records, record);
 }
 
-static void add_sheets(const struct book *book, const struct im_report *report) {
-    g_autoptr(im_table) cases = im_report_table(report, IM_FOR_SHEET);
-    g_autoptr(im_table) best = im_report_best_table(report);
-    g_autoptr(im_table) changes = im_report_change_table(report, IM_FOR_SHEET);
-    g_autoptr(im_table) layers = layer_table(report);
+/* What one sheet has no room for goes on in the next. */
+static void add_record_sheets(const struct book *book, const char *name, const json_t *records) {
+    enum { ROOM = LXW_ROW_MAX - 1 };
 
+    for (size_t first = 0; first < json_array_size(records); first += ROOM) {
+        g_autoptr(im_table) table = im_table_new(&(struct im_column){.key = "case"}, 1);
+        g_autoptr(json_t) part = json_array();
+        g_autofree char *numbered = g_strdup_printf("%s %zu", name, first / ROOM + 1);
+
+        for (size_t i = first; i < MIN(first + ROOM, json_array_size(records)); i++) {
+            json_array_append(part, json_array_get(records, i));
+            im_table_text(table, im_json_get_text(json_array_get(records, i), "case"));
+        }
+        im_table_extend(table, part);
+        add_sheet(book, first ? numbered : name, table);
+    }
+}
+
+static void add_profile_sheets(const struct book *book) {
+    static const char *const lists[][2] = {{"layers", "Layers"},
+                                           {"stages", "Stages"},
+                                           {"operators", "Operators"},
+                                           {"findings", "Findings"}};
+    g_autoptr(json_t) sheets = json_pack("[[],[],[],[]]"), totals = json_array();
+
+    for (size_t i = 0; i < book->report->rows->len; i++) {
+        const struct im_row *row = book->report->rows->pdata[i];
+
+        if (!im_row_profile(row))
+            continue;
+        g_autofree char *name = im_row_name(book->report, row);
+        g_autoptr(json_t) profile =
+            im_mapping_write(&im_profile_mapping, im_row_profile(row), json_object());
+
+        for (size_t j = 0; j < G_N_ELEMENTS(lists); j++) {
+            const json_t *list = json_object_get(profile, lists[j][0]);
+
+            for (size_t k = 0; k < json_array_size(list); k++)
+                add_record(json_array_get(sheets, j), name, json_array_get(list, k));
+            json_object_del(profile, lists[j][0]);
+        }
+        add_record(totals, name, profile);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        add_record_sheets(book, lists[i][1], json_array_get(sheets, i));
+    add_record_sheets(book, "Profiles", totals);
+}
+
+static void add_layer_changes(json_t *records, const struct im_comparison *comparison) {
+    g_autoptr(json_t) document = im_comparison_to_json(comparison);
+    const json_t *candidates = json_object_get(document, "candidates");
+
+    for (size_t i = 0; i < json_array_size(candidates); i++) {
+        const struct im_candidate *candidate = &comparison->candidates.items[i];
+        const json_t *layers = json_object_get(json_array_get(candidates, i), "layers");
+
+        for (size_t j = 0; j < json_array_size(layers); j++) {
+            json_t *layer = json_array_get(layers, j);
+
+            json_object_del(layer, "interval");
+            im_json_set_number(layer, "ratio_low", candidate->layers.items[j].change.low);
+            im_json_set_number(layer, "ratio_high", candidate->layers.items[j].change.high);
+            add_record(records, candidate->label, layer);
+        }
+    }
+}
+
+static void add_sheets(const struct book *book) {
+    const struct im_report *report = book->report;
+    g_autoptr(im_table) cases = im_report_records(report, false);
+    g_autoptr(im_table) problems = im_report_problem_table(report);
+    g_autoptr(im_table) checks = im_report_check_table(report);
+    g_autoptr(im_table) best = im_report_best_table(report);
+    g_autoptr(im_table) changes = im_comparison_records_new();
+    g_autoptr(json_t) layer_changes = json_array();
+
+    for (guint i = 0; i < report->comparisons->len; i++) {
+        im_comparison_add_records(changes, report->comparisons->pdata[i]);
+        add_layer_changes(layer_changes, report->comparisons->pdata[i]);
+    }
+    add_sheet_if_filled(book, "Problems", problems);
     add_sheet(book, "Cases", cases);
-    if (im_table_rows(changes))
-        add_sheet(book, "Comparison", changes);
+    add_sheet_if_filled(book, "Gate", checks);
+    add_sheet_if_filled(book, "Comparison", changes);
+    add_record_sheets(book, "Layer changes", layer_changes);
     if (report->rows->len > 1 && !im_report_is_comparison(report))
         add_sheet(book, "Best", best);
-    add_chart(book, report);
-    if (im_table_rows(layers))
-        add_sheet(book, "Layers", layers);
+    add_chart(book);
+    add_profile_sheets(book);
 }
 
 static bool save_workbook(const struct im_report *report, char *folder, GString *out,
                           struct im_error *err) {
     g_autofree char *path = g_build_filename(folder, "report.xlsx", NULL);
-    struct book book = {.workbook =
-                            workbook_new_opt(path, &(lxw_workbook_options){.tmpdir = folder})};
+    struct book book = {
+        report, .workbook = workbook_new_opt(path, &(lxw_workbook_options){.tmpdir = folder})};
 
     add_formats(&book);
-    add_sheets(&book, report);
+    add_sheets(&book);
     lxw_error status = workbook_close(book.workbook);
 
     if (status != LXW_NO_ERROR)

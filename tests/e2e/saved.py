@@ -14,8 +14,10 @@ HOSTILE = ["</script><img src=x onerror=alert(1)>", "=cmd()", "a|b\"c'&amp;*d*[e
 _numbers = itertools.count()
 
 
-def result(model="net", target="board", runtime="openvino", ms=10.0, noise=0.002, **settings):
-    """A measured result: five rounds of 20 samples around `ms`."""
+def result(
+    model="net", target="board", runtime="openvino", ms=10.0, noise=0.002, processes=1, **settings
+):
+    """A measured result: five rounds of 20 samples around `ms`, which may be an array of them."""
     number = next(_numbers)
     rounds = (ms * np.exp(np.random.default_rng(number).normal(0, noise, (5, 20)))).round(6)
     batch = settings.get("batch", 1)
@@ -46,6 +48,7 @@ def result(model="net", target="board", runtime="openvino", ms=10.0, noise=0.002
         },
         "rounds": [
             {
+                "process": i * processes // 5,
                 "start_ms": rounds[:i].sum(),
                 "wall_ms": samples.sum(),
                 "samples_ms": samples.tolist(),
@@ -73,7 +76,14 @@ def sweep():
     """Two models, targets and runtimes by three thread counts. Four threads win, but for "small",
     where they tie with two."""
     return [
-        result(model, target, runtime, ms * slow * lag / min(threads, most), threads=threads)
+        result(
+            model,
+            target,
+            runtime,
+            ms * slow * lag / min(threads, most),
+            processes=5,
+            threads=threads,
+        )
         for model, ms, most in [("large", 80, 4), ("small", 4, 2)]
         for target, slow in [("phone", 1), ("board", 3)]
         for runtime, lag in [("openvino", 1), ("onnxruntime", 1.3)]
@@ -111,12 +121,15 @@ report:
 """
 
 
-def run_experiment(im):
-    """Measures two cases, and returns the store."""
+def run_experiment(im, threads=(1, 2)):
+    """Measures a case for each count of threads, as if nothing else ran, and returns the store."""
+    store = im.folder / "artifacts" / "nightly" / "results.db"
     models.relu(im.folder / "relu.onnx")
-    (im.folder / "e.yaml").write_text(EXPERIMENT)
-    im("all", "-c", "e.yaml")
-    return im.folder / "artifacts" / "nightly" / "results.db"
+    (im.folder / "e.yaml").write_text(EXPERIMENT.replace("[1, 2]", str(list(threads))))
+    im("run", "-c", "e.yaml")
+    sql(store, "UPDATE results SET document = json_remove(document, '$.disturbed', '$.contended')")
+    im("report", "-c", "e.yaml")
+    return store
 
 
 def sql(store, statement):

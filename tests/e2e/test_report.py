@@ -3,9 +3,11 @@
 import csv
 import io
 import json
+import re
 import statistics
 
 import models
+import numpy as np
 import openpyxl
 import pytest
 import saved
@@ -48,12 +50,42 @@ def test_a_win_must_stand_out_from_the_repeats(im, second, standings):
     assert column(report(im, results), "standing") == standings
 
 
+STALLS = np.where(np.arange(20) % 10 == 0, 200, 9.97)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "standings"),
+    [
+        ([10], [10.6], [None, None]),
+        ([10], [100], [None, None]),
+        ([10, 10.1, 9.9], [20], [None, None]),
+        ([10, 10.1, 9.9], [10.6, 10.7, 10.5], ["best", "slower"]),
+        ([10, 10.1, 40], [20, 20.1, 19.9], ["tie", "tie"]),
+        ([10, 10.01, 9.99], [STALLS] * 3, ["best", "slower"]),
+    ],
+)
+def test_a_standing_is_the_verdict_of_diff(im, tmp_path, first, second, standings):
+    sides = [[saved.result(ms=ms) for ms in side] for side in (first, second)]
+    files = [saved.write(tmp_path / f"{i}.json", side) for i, side in enumerate(sides)]
+    (case,) = im.json("diff", *files)["cases"]
+    for result in sides[1]:
+        result["settings"]["requested"] = {"threads": 2}
+    found = report(im, sides[0] + sides[1], "-o", "r.md")
+    assert column(found, "threads") == [None, "2"]
+    assert column(found, "standing") == standings
+    assert (case["verdict"] == "slower") == (standings[1] == "slower")
+    assert column(found, "ratio_to_best") == pytest.approx([1, case["ratio"]])
+    assert column(found, "median_ms") == pytest.approx([case["baseline_ms"], case["current_ms"]])
+    assert ("--reload --rounds" in (tmp_path / "r.md").read_text()) == (standings[0] is None)
+
+
 def test_equal_cases_are_seldom_told_apart(im_plain):
     noise = statistics.NormalDist(10, 0.5).samples(600, seed=1)
     records = [
         saved.old_record(f"m{i // 6}", i % 2 + 1, i, 1000 / ms) for i, ms in enumerate(noise)
     ]
-    assert column(report(im_plain, records), "standing").count("best") <= 8
+    standings = column(report(im_plain, records), "standing")
+    assert standings.count("best") <= 8 and standings.count("tie") >= 184
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -98,6 +130,173 @@ def test_the_metric_decides_the_winner(im):
     results = [saved.result(ms=10, batch=1), saved.result(ms=20, batch=4)]
     assert column(report(im, results, "--best"), "batch") == ["1"]
     assert column(report(im, results, "--best", "--metric", "throughput"), "batch") == ["4"]
+
+
+def test_any_metric_ranks_variants_of_a_model_against_each_other(im):
+    results = [
+        saved.result(model, ms=ms) | {"peak_rss_bytes": (megabytes + repeat) * 10**6}
+        for model, ms, megabytes in [("f32", 10, 200), ("int8", 20, 60)]
+        for repeat in range(3)
+    ]
+    found = report(im, results, "--group-by", "target", "--metric", "memory", "-o", "r.md")
+    assert [(row["model"], row["standing"]) for row in found["rows"]] == [
+        ("int8", "best"),
+        ("f32", "worse"),
+    ]
+    assert (found["metric"], found["best"][0]["value"]) == ("peak_rss_bytes", 62e6)
+    assert "62.0 MB with int8" in (im.folder / "r.md").read_text()
+    assert "p99_ms" in im("report", "results.json", "--metric", "speed", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "title", "models"),
+    [
+        ("--filter=p99_ms<=1500us", "p99", ["small"]),
+        ("--filter=peak_rss_bytes<=150MB", "Memory", ["large"]),
+        ("--filter=memory=0.2GB", "Memory", ["small"]),
+        ("--sort=-max_ms", "Max", ["large", "small"]),
+    ],
+)
+def test_a_figure_that_is_asked_for_is_shown_and_may_have_a_unit(im, option, title, models):
+    small = saved.result("small", ms=1) | {"peak_rss_bytes": 200_000_000}
+    assert column(report(im, [small, saved.result("large")], option), "model") == models
+    assert title not in im("report", "results.json").stdout
+    assert title in im("report", "results.json", option).stdout
+
+
+def test_numbers_within_values_sort_by_size(im):
+    results = [saved.result(dim=[f"n={n}"]) for n in (128, 16, 512, 1024)]
+    found = column(report(im, results, "--sort", "dim"), "dim")
+    assert found == ["n=16", "n=128", "n=512", "n=1024"]
+
+
+@pytest.mark.parametrize("paths", [["a/net.onnx", "b/net.onnx"], ["net.onnx", "net.onnx"]])
+def test_two_contents_of_one_name_never_share_a_label(im, paths):
+    results = [
+        saved.result() | {"model": {"name": "net", "path": path, "sha256": digit * 64}}
+        for path, digit in zip(paths, "12", strict=True)
+        for _ in range(2)
+    ]
+    found = report(im, results)
+    assert column(found, "repeats") == [2, 2]
+    names = {check["label"] for check in report(im, results, "--require", "p99<=1s")["checks"]}
+    marks = paths if paths[0] != paths[1] else ["model_sha256=" + digit * 8 for digit in "12"]
+    assert names == {f"net on board: {mark}" for mark in marks}
+
+
+@pytest.mark.parametrize(
+    ("options", "gate", "status"),
+    [
+        ("--require=p99_ms<=30 --filter=model!=broken", "passed", 0),
+        ("--require=p99_ms<=15 --filter=model=fast", "passed", 0),
+        ("--require=p99_ms<=15", "tripped", 3),
+        ("--require=p99_ms<=15 --filter=median_ms<15 --best", "tripped", 3),
+        ("--require=p99_ms<=30 --filter=status=ok", "failed", 1),
+        ("--require=p99_ms<=30 --filter=model=gone", "failed", 1),
+        ("--require=p99_ms<=11 --filter=model=fast", "undecided", 4),
+        ("--require=p99_ms<=11 --filter=model=fast --allow-undecided", "passed", 0),
+    ],
+)
+def test_require_gates_saved_results(im, tmp_path, options, gate, status):
+    results = [saved.result("fast"), saved.result("slow", ms=20), saved.failure(model="broken")]
+    outputs = ["-o", "r.json", "-o", "r.xlsx"]
+    done = im(
+        "report",
+        saved.write(tmp_path / "a.json", results),
+        *options.split(),
+        *outputs,
+        status=status,
+    )
+    document = json.loads((tmp_path / "r.json").read_text())
+    assert document["gate"] == gate and "The gate " in done.stdout
+    assert table_of(openpyxl.load_workbook(tmp_path / "r.xlsx")["Gate"]) == document["checks"]
+
+
+def test_a_disturbed_case_is_marked_first_and_never_wins(im, tmp_path):
+    results = [saved.result(ms=10 * n, processes=5, threads=n) for n in (1, 2, 3)]
+    results[0] |= {"disturbed": True, "contended": True}
+    outputs = [f"--output=r.{kind}" for kind in ("txt", "md", "html", "csv", "xlsx")]
+    for found in (report(im, results, *outputs), im.json("report", "r.csv")):
+        assert column(found, "standing") == ["best", "slower", "disturbed"]
+        assert column(found, "disturbed") == [False, False, True]
+        assert found["rows"][2]["margin"] is None
+        assert {best["case"] for best in found["best"]} == {"threads=2"}
+    for kind, figure in [("txt", "20.0 ms"), ("md", "20.0 ms"), ("html", "<main>")]:
+        text = (tmp_path / f"r.{kind}").read_text()
+        assert text.index("Disturbed: other work") < text.index(figure)
+    first = openpyxl.load_workbook(tmp_path / "r.xlsx").active
+    assert table_of(first)[0]["kind"] == "disturbed"
+    im("report", "results.json", "--require", "median_ms<=1s", status=4)
+
+
+def test_a_case_that_is_no_longer_planned_is_history(im_plain):
+    saved.run_experiment(im_plain)
+    store = saved.run_experiment(im_plain, threads=[2])
+    assert column(im_plain.json("report", store), "threads") == ["2"]
+    found = im_plain.json("report", store, "--all-runs")
+    assert column(found, "standing") == [None, "superseded", "superseded"]
+
+
+def test_no_filter_on_figures_hides_a_failure(im, tmp_path):
+    results = [saved.result(threads=1), saved.failure(threads=2)]
+    found = report(im, results, "--best", "-o", "r.md", "-o", "r.xlsx", "-o", "r.html")
+    problem = {"kind": "failed", "case": "net on board: threads=2", "message": "out of memory"}
+    assert (column(found, "threads"), found["problems"]) == (["1"], [problem])
+    assert table_of(openpyxl.load_workbook(tmp_path / "r.xlsx")["Problems"]) == [problem]
+    assert all("out of memory" in (tmp_path / name).read_text() for name in ("r.md", "r.html"))
+    assert "leaves out 1 failed" in im("report", "results.json", "--best", "-o", "r.csv").stderr
+
+
+def test_a_missing_run_is_in_every_format_and_fails_the_gate(im_plain, tmp_path):
+    store = saved.run_experiment(im_plain)
+    saved.sql(store, "DELETE FROM results WHERE number = 2")
+    ((label,),) = saved.sql(store, "SELECT label FROM latest_slots WHERE result IS NULL")
+    outputs = [f"--output=r.{kind}" for kind in ("txt", "md", "html", "csv", "xlsx")]
+    assert im_plain.json("report", store, *outputs)["missing"] == [label]
+    for kind in ("txt", "md", "html", "csv"):
+        text = (tmp_path / f"r.{kind}").read_text().replace("\\", "")
+        assert label in text and "missing" in text
+    assert table_of(openpyxl.load_workbook(tmp_path / "r.xlsx")["Problems"])[0]["case"] == label
+    gate = ["--require", "median_ms<=10s"]
+    for source in (store, "r.csv"):
+        assert label in im_plain("report", source, *gate, status=1).stderr
+        im_plain("report", source, *gate, "--allow-missing")
+
+
+def test_data_formats_hold_every_layer_with_all_its_figures(im, tmp_path):
+    layers = [
+        {"name": f"conv{i}", "time_ms": i / 8, "macs": 1000 * i, "p90_ms": 9.5, "fused": ["a", "b"]}
+        for i in range(2000)
+    ]
+    (row,) = report(im, [saved.result() | {"layers": layers}], "-o", "r.xlsx")["rows"]
+    assert [{key: layer[key] for key in layers[0]} for layer in row["profile"]["layers"]] == layers
+    cells = table_of(openpyxl.load_workbook(tmp_path / "r.xlsx")["Layers"])
+    assert [{key: row[key] for key in layers[0]} for row in cells] == [
+        layer | {"fused": "a; b"} for layer in layers
+    ]
+    assert "For the layers" in im("report", "results.json", "--format", "csv").stderr
+
+
+@pytest.mark.parametrize("form", ["csv", "json"])
+def test_diff_reads_a_report_back_as_the_same_cases_and_evidence(im, tmp_path, form):
+    results = [
+        saved.result(ms=ms * n, noise=0.05, processes=5, dim=[f"n={n}"], iterations=20, api=api)
+        for n, api in [(1000, "sync"), (1000000, "async")]
+        for ms in (1, 1.1)
+    ]
+    report(im, results, "-o", f"again.{form}")
+    keys = ["label", "metric", "interval", "current_ms", "current_processes"]
+    direct, again = (
+        [
+            {key: case[key] for key in keys}
+            for case in im.json("diff", "results.json", name)["cases"]
+        ]
+        for name in ("results.json", f"again.{form}")
+    )
+    assert [case["current_processes"] for case in direct] == [10, 10]
+    for one, other in zip(direct, again, strict=True):
+        assert other.pop("interval") == pytest.approx(one.pop("interval"))
+        assert other == pytest.approx(one)
 
 
 def test_all_kinds_of_file_go_into_one_report(im, tmp_path):
@@ -165,12 +364,13 @@ def test_the_workbook_is_typed_frozen_filtered_and_has_a_chart(im, tmp_path):
     book = openpyxl.load_workbook(tmp_path / "r.xlsx")
     assert book.sheetnames == ["Cases", "Best", "Chart"]
     for cells, row in zip(table_of(book["Cases"]), rows, strict=True):
-        assert cells == pytest.approx(row | {"threads": int(row["threads"])})
+        typed = {"threads": int(row["threads"]), "disturbed": "false", "contended": "false"}
+        assert cells == pytest.approx(row | typed)
     for sheet in book:
         assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("B2", sheet.dimensions)
     (chart,) = book["Chart"]._charts
     assert chart.series[0].val.numRef.f == "Chart!$B$2:$B$25"
-    assert chart.y_axis.title.tx.rich.p[0].r[0].t == "Median latency (ms)"
+    assert chart.y_axis.title.tx.rich.p[0].r[0].t == "median_ms"
     assert (chart.x_axis.scaling.orientation, chart.y_axis.scaling.orientation) == (
         "maxMin",
         "minMax",
@@ -238,7 +438,15 @@ def test_a_wide_tie_is_blamed_on_noise(im):
     results = [
         saved.result(ms=ms * threads, threads=threads) for threads in (1, 2) for ms in (5, 10)
     ]
-    assert report(im, results)["best"][0]["verdict"] == "tie with 1 other case; too noisy to rank"
+    found = report(im, results, "-o", "r.txt")
+    assert found["best"][0]["verdict"] == "tie with 1 other case; too noisy to rank"
+    # Student's interval for two values that differ by a factor of 2.
+    row, reach = found["rows"][0], 2 ** (12.706 / 2)
+    assert [row["interval_low"], row["interval_high"]] == pytest.approx(
+        [50**0.5 / reach, 50**0.5 * reach], rel=0.02
+    )
+    text = (im.folder / "r.txt").read_text()
+    assert re.search(r"8\d\.\d us to 5\d\d ms", text) and "±" not in text
 
 
 def test_a_store_lists_its_newest_run(im_plain):
@@ -247,8 +455,9 @@ def test_a_store_lists_its_newest_run(im_plain):
     newest = sorted(ms for (ms,) in saved.sql(store, "SELECT median_ms FROM latest"))
     for source in [[store], ["artifacts"], ["-c", "e.yaml"], [store, "sink.json"]]:
         assert column(im_plain.json("report", *source), "median_ms") == pytest.approx(newest)
-    runs = column(im_plain.json("report", store, "--all-runs"), "run")
-    assert (len(runs), len(set(runs))) == (4, 2)
+    everything = im_plain.json("report", store, "--all-runs")
+    assert len(set(column(everything, "run"))) == 2
+    assert column(everything, "standing")[2:] == ["superseded"] * 2
 
 
 @pytest.mark.parametrize(

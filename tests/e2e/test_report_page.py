@@ -1,5 +1,6 @@
 """The HTML page, in headless Chromium."""
 
+import itertools
 import json
 import re
 import shutil
@@ -186,6 +187,62 @@ def test_nothing_sticks_out_on_a_phone(im, page):
     assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]
 
 
+def wide_sweep():
+    return [
+        saved.result(
+            "mobilenet_v3_large_224_minimalistic_int8_per_channel",
+            "pixel-8-pro-in-the-lab",
+            runtime,
+            ms=size * lag / threads,
+            processes=5,
+            threads=threads,
+            precision=precision,
+            shape=f"input_images[1,3,{size},{size}]",
+            dim=[f"n={size}"] * (runtime == "litert"),
+        )
+        for runtime, precision, lag in [("onnxruntime", "f32", 1), ("litert", "f16", 2)]
+        for size in (128, 16, 512, 1024, 64, 224)
+        for threads in (1, 2)
+    ]
+
+
+def test_a_wide_table_is_whole_at_1300_pixels(im, page):
+    page.open(html(im, wide_sweep()), 1300)
+    assert page.each("#table .scroll", "e.scrollWidth <= e.clientWidth") == [True]
+
+
+@pytest.mark.parametrize(
+    ("setting", "pattern"), [("dim", "n={0}"), ("shape", "input_images[1,3,{0},{0}]")]
+)
+def test_an_axis_is_in_numeric_order_and_its_labels_stand_apart(im, page, setting, pattern):
+    sizes = [128, 16, 512, 1024, 64, 224, 32, 2048]
+    page.open(html(im, [saved.result(ms=n, **{setting: pattern.format(n)}) for n in sizes]))
+    labels = page.each(
+        "#sweeps figure > svg > text",
+        "[e.textContent, e.getBoundingClientRect(), e.parentNode.getBoundingClientRect(),"
+        " e.getCTM().b / e.getCTM().a, e.getBBox().height * e.parentNode.getCTM().a]",
+    )[:-2]
+    shown = [int(re.findall(r"\d+", text)[-1]) for text, *_ in labels]
+    assert shown == sorted(sizes)
+    for _, box, frame, *_ in labels:
+        assert box["left"] >= frame["left"] and box["bottom"] <= frame["bottom"]
+    for (_, box, _, slope, height), (_, following, *_) in itertools.pairwise(labels):
+        gap = (following["right"] - box["right"]) / 2**0.5 - height
+        assert (gap if slope else following["left"] - box["right"]) > 0
+
+
+def test_the_page_says_how_the_gate_came_out(im, page, tmp_path):
+    files = [
+        saved.write(tmp_path / f"{ms}.json", saved.result(ms=ms, processes=5)) for ms in (10, 20)
+    ]
+    im("diff", *files, "--fail-if-slower", "5%", "-o", "diff.html", status=3)
+    im("report", files[1], "--require", "p99_ms<=15", "-o", "report.html", status=3)
+    for name in ("diff.html", "report.html"):
+        page.open(tmp_path / name)
+        assert page.one("header .badge").text == "The gate tripped."
+    assert "p99_ms<=15 does not hold: the figure is 20.1 ms" in page.one("#gate").text
+
+
 def test_hostile_names_stay_text(im, page):
     page.open(html(im, saved.hostile_results(), "--title", saved.HOSTILE[0]))
     assert page.each("img, script, [onerror]", "e.tagName") == ["SCRIPT"]
@@ -244,7 +301,12 @@ def test_profile_writes_its_layers(im, page, tmp_path):
     assert set(page.texts(".layers td:first-child")) == {row["name"] for row in timed}
     shares = [float(text.rstrip("%")) / 100 for text in page.texts(".layers td:nth-child(5)")]
     assert shares == pytest.approx([row["share"] for row in timed], abs=0.001)
-    assert openpyxl.load_workbook(tmp_path / "p.xlsx")["Layers"].max_row == len(timed) + 1
+    assert [bool(text) for text in page.texts(".layers td:nth-child(6)")] == [
+        bool(row["macs"]) for row in timed
+    ]
+    assert any(row["macs"] for row in timed)
+    sheet = openpyxl.load_workbook(tmp_path / "p.xlsx")["Layers"]
+    assert sheet.max_row == len(result["layers"]) + 1
 
 
 def test_compare_writes_its_interval_and_layers(im, im_plain, page, tmp_path):
@@ -264,9 +326,11 @@ def test_compare_writes_its_interval_and_layers(im, im_plain, page, tmp_path):
         ]
         assert "added" in page.texts(".layer-changes td:nth-child(3)")
         assert "standing" not in page.table()[0]
-    assert openpyxl.load_workbook(tmp_path / "c.xlsx")["Comparison"]["E2"].value == pytest.approx(
-        candidate["ratio"]
-    )
+    book = openpyxl.load_workbook(tmp_path / "c.xlsx")
+    assert book["Comparison"]["D2"].value == pytest.approx(candidate["ratio"])
+    assert [cell.value for cell in book["Layer changes"]["B"][1:]] == [
+        layer["name"] for layer in candidate["layers"]
+    ]
 
 
 def test_diff_shows_changed_and_unmatched_cases(im, page, tmp_path):
@@ -278,7 +342,7 @@ def test_diff_shows_changed_and_unmatched_cases(im, page, tmp_path):
     page.open(tmp_path / "d.html")
     assert page.texts(".changes td")[:2] == [saved.HOSTILE[0], "slower"]
     text = page.one(".verdict").text
-    assert "Only in the baseline: gone" in text and "Only in the current run: fresh" in text
+    assert "Missing: gone" in text and "New: fresh" in text
 
 
 def test_the_sink_shows_the_store_and_its_history(im_plain, page, tmp_path):

@@ -1,11 +1,14 @@
 #include <stdint.h>
+#include <unistd.h>
 
 #include "cli/experiment.h"
+#include "cli/gates.h"
 #include "report/report.h"
 
 struct own {
     struct im_experiment_flags experiment; /* first, as IM_FLAG_AT() counts from here */
     struct im_report_options report;
+    struct im_criteria criteria;
 };
 
 #define AT(member) offsetof(struct own, member)
@@ -15,7 +18,7 @@ static const struct im_option options[] = {
      .aliases = "--where",
      .value = "FIELD=VALUE",
      .help = "Keep the cases that pass. Also !=, <, <=, > and >=; 'a,b' is either, and * any text. "
-             "May be repeated.",
+             "A figure may have a unit: 'peak_rss_bytes<=150MB'. May be repeated.",
      .offset = AT(report.filters),
      .type = IM_OPTION_LIST},
     {.name = "group-by",
@@ -25,10 +28,11 @@ static const struct im_option options[] = {
      .type = IM_OPTION_TEXT},
     {.name = "metric",
      .value = "NAME",
-     .help = "What is best: the lowest median latency, or the highest throughput.",
+     .help = "The figure to rank by: latency, throughput, p99_ms, peak_rss_bytes, ...",
      .offset = AT(report.metric),
      .type = IM_OPTION_TEXT,
-     .choices = (const char *const[]){"latency", "throughput", NULL}},
+     .examples = (const char *const[]){"latency", "throughput", "p99_ms", "load_ms", "memory",
+                                       "energy", NULL}},
     {.name = "sort",
      .value = "FIELD,...",
      .help = "Order the table by these fields; -FIELD puts the largest first.",
@@ -43,7 +47,7 @@ static const struct im_option options[] = {
      .offset = AT(report.each_repeat),
      .type = IM_OPTION_FLAG},
     {.name = "all-runs",
-     .help = "Also list the cases that their experiment has since measured again.",
+     .help = "Also list the results that a later run of their experiment has superseded.",
      .offset = AT(report.all_runs),
      .type = IM_OPTION_FLAG},
     {.name = "title",
@@ -51,6 +55,8 @@ static const struct im_option options[] = {
      .help = "The report's heading.",
      .offset = AT(report.title),
      .type = IM_OPTION_TEXT},
+    IM_REQUIRE_OPTIONS(AT(criteria)),
+    IM_ALLOW_MISSING_OPTION(AT(criteria)),
     IM_FILE_OPTIONS,
     {.name = "store",
      .value = "FILE",
@@ -61,16 +67,28 @@ static const struct im_option options[] = {
 };
 
 static int write_report(const struct im_call *call, const char *store) {
-    g_autoptr(im_report) report = im_report_new(&((const struct own *)call->own)->report);
+    const struct own *own = call->own;
+    g_autoptr(im_report) report = im_report_new(&own->report);
     struct im_error err = {0};
     bool read =
-        !store || (im_call_spares(call, store, &err) && im_report_read(report, store, &err));
+        im_cli_check_requirements(&own->criteria, &err) &&
+        (!store || (im_call_spares(call, store, &err) && im_report_read(report, store, &err)));
 
     for (size_t i = 0; read && i < call->operands.count; i++)
         read = im_report_read(report, call->operands.items[i], &err);
-    return read && im_report_finish(report, &err) && im_call_write(call, report, &err)
-               ? IM_EXIT_OK
-               : im_cli_fail(&err);
+    if (!read || !im_report_finish(report, &err))
+        return im_cli_fail(&err);
+    const struct im_checks *checks =
+        own->criteria.require.count ? im_report_require(report, &own->criteria) : NULL;
+    int status = im_call_write(call, report, &err) ? IM_EXIT_OK : im_cli_fail(&err);
+
+    if (!checks)
+        return status;
+    /* On a terminal the report has just said it all; a log must have the reason beside the status.
+     */
+    return im_cli_style(STDOUT_FILENO).width && !call->format
+               ? im_cli_gate_status(im_checks_outcome(checks, &own->criteria), status)
+               : im_cli_tell_checks(checks, &own->criteria, status);
 }
 
 static bool shapes_the_report(const struct im_call *call) {
@@ -78,7 +96,8 @@ static bool shapes_the_report(const struct im_call *call) {
 
     return call->operands.count || call->outputs.count || call->format || asked->title ||
            asked->filters.count || asked->group_by || asked->sort || asked->metric ||
-           asked->only_best || asked->all_runs || asked->each_repeat;
+           asked->only_best || asked->all_runs || asked->each_repeat ||
+           ((const struct own *)call->own)->criteria.require.count;
 }
 
 static int report_experiment(const struct im_call *call, const struct im_experiment_flags *flags) {
@@ -118,12 +137,13 @@ const struct im_command im_command_report = {
                "  infermeter report artifacts/nightly -o report.html -o report.xlsx\n"
                "  infermeter report results.db --filter 'model=resnet*' --filter 'threads<=4'\n"
                "  infermeter report results.db --group-by model --metric throughput --best\n"
+               "  infermeter report results.db --require 'p99_ms<=20'\n"
                "  infermeter report -c experiment.yaml",
     .section = IM_SECTION_RESULTS,
     .position = 0,
     .max_operands = SIZE_MAX,
     .own_options = options,
-    .own_defaults = &(const struct own){.report = {0}},
+    .own_defaults = &(const struct own){.criteria = IM_CRITERIA_DEFAULT},
     .own_bytes = sizeof(struct own),
     .formats =
         (const struct im_format *const[]){&im_format_report_text, &im_format_report_html,

@@ -1,13 +1,8 @@
 /* Turns results into rows as they are read. */
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "report/digest/digest.h"
-#include "result/identity.h"
 #include "saved/load.h"
-
-enum { MOST_LAYERS = 400, MOST_OPERATORS = 6 };
 
 /* What exporters and front ends call a network that has no name. */
 static const char *const stock_names[] = {
@@ -15,31 +10,15 @@ static const char *const stock_names[] = {
     "graph",      "model", "Model0",    "Model1",           NULL,
 };
 
-static void free_repeat(void *pointer) {
-    struct im_repeat *repeat = pointer;
-
-    json_decref(repeat->requested);
-    json_decref(repeat->effective);
-}
-
-static void free_row(void *pointer) {
-    struct im_row *row = pointer;
-
-    json_decref(row->settings);
-    json_decref(row->identity);
-    json_decref(row->tags);
-    json_decref(row->target_facts);
-    g_ptr_array_unref(row->repeats);
-}
-
 struct im_report *im_report_new(const struct im_report_options *options) {
     struct im_report *report = g_new0(struct im_report, 1);
 
     report->arena = im_arena_new();
     report->options = *options;
-    report->all_rows = g_ptr_array_new_with_free_func(free_row);
+    report->all_rows = g_ptr_array_new();
     report->row_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    report->result_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    report->result_ids = g_hash_table_new(g_str_hash, g_str_equal);
+    report->own_results = im_results_new();
     report->comparisons = g_ptr_array_new();
     report->own_comparisons = g_ptr_array_new_with_free_func((GDestroyNotify)im_comparison_free);
     return report;
@@ -48,235 +27,17 @@ struct im_report *im_report_new(const struct im_report_options *options) {
 void im_report_free(struct im_report *report) {
     if (!report)
         return;
-    GPtrArray *arrays[] = {report->rows,     report->history,  report->groups,
-                           report->failures, report->warnings, report->settings,
-                           report->tags,     report->varying,  report->all_rows};
+    GPtrArray *arrays[] = {report->fields,      report->covered,     report->rows,
+                           report->history,     report->groups,      report->failures,
+                           report->warnings,    report->varying,     report->all_rows,
+                           report->own_results, report->comparisons, report->own_comparisons};
 
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(&arrays[i], g_ptr_array_unref);
     g_hash_table_unref(report->row_by_key);
     g_hash_table_unref(report->result_ids);
-    g_ptr_array_unref(report->comparisons);
-    g_ptr_array_unref(report->own_comparisons);
     im_arena_free(report->arena);
     g_free(report);
-}
-
-static int slowest_first(const void *a, const void *b) {
-    double x = ((const struct im_layer_time *)a)->time_ms;
-    double y = ((const struct im_layer_time *)b)->time_ms;
-
-    return (x < y) - (x > y);
-}
-
-static void keep_operators(struct im_layer_times *profile, const struct im_layer_time *all,
-                           struct im_arena *arena) {
-    g_autoptr(GHashTable) by_op = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree struct im_layer_time *sums = g_new0(struct im_layer_time, profile->count_in_all);
-    size_t count = 0;
-
-    for (size_t i = 0; i < profile->count_in_all; i++) {
-        if (!all[i].op)
-            continue;
-        struct im_layer_time *sum = g_hash_table_lookup(by_op, all[i].op);
-
-        if (!sum) {
-            sum = &sums[count++];
-            sum->op = im_arena_strdup(arena, all[i].op);
-            g_hash_table_insert(by_op, (char *)sum->op, sum);
-        }
-        sum->time_ms += all[i].time_ms;
-    }
-    qsort(sums, count, sizeof *sums, slowest_first);
-    profile->operator_count = MIN(count, MOST_OPERATORS);
-    profile->operators = im_arena_copy(arena, sums, profile->operator_count * sizeof *sums);
-}
-
-static struct im_layer_times keep_profile(const struct im_profile *source, struct im_arena *arena) {
-    if (!source)
-        return (struct im_layer_times){0};
-    struct im_layer_times profile = {
-        .stages = !source->layers.count,
-        .unattributed_ms = source->unattributed_ms,
-        .overhead_ms = source->profiler_overhead_ms,
-    };
-    const struct im_profile_rows *list = profile.stages ? &source->stages : &source->layers;
-    g_autofree struct im_layer_time *all = g_new(struct im_layer_time, list->count + 1);
-
-    for (size_t i = 0; i < list->count; i++) {
-        const struct im_profile_row *row = &list->items[i];
-        struct im_layer_time layer = {row->name, row->op, row->kernel, row->time_ms};
-
-        if (layer.time_ms > 0) {
-            all[profile.count_in_all++] = layer;
-            profile.total_ms += layer.time_ms;
-        }
-    }
-    if (profile.count_in_all == 0)
-        return profile;
-    qsort(all, profile.count_in_all, sizeof *all, slowest_first);
-    keep_operators(&profile, all, arena);
-    profile.count = MIN(profile.count_in_all, MOST_LAYERS);
-    profile.layers = im_arena_array(arena, profile.count, sizeof *all);
-    for (size_t i = 0; i < profile.count; i++)
-        profile.layers[i] = (struct im_layer_time){
-            im_arena_strdup(arena, all[i].name), im_arena_strdup(arena, all[i].op),
-            im_arena_strdup(arena, all[i].kernel), all[i].time_ms};
-    return profile;
-}
-
-static void keep_remarks(struct im_repeat *repeat, const struct im_result *result,
-                         struct im_arena *arena) {
-    for (size_t i = 0; i < result->warnings.count; i++) {
-        const struct im_warning *warning = &result->warnings.items[i];
-
-        if (warning->message)
-            im_warnings_add(&repeat->warnings, arena, warning->code, "%s", warning->message);
-    }
-    for (size_t i = 0; i < result->notes.count; i++)
-        im_strings_add(&repeat->notes, arena, result->notes.items[i]);
-    for (size_t i = 0; result->profile && i < result->profile->findings.count; i++) {
-        const struct im_finding *finding = &result->profile->findings.items[i];
-        g_autofree char *text = g_strjoin(" ", finding->message, finding->next_step, NULL);
-
-        im_strings_add(&repeat->findings, arena, text);
-    }
-    for (size_t i = 0; i < result->inputs.count; i++) {
-        const struct im_tensor_info *input = &result->inputs.items[i];
-
-        *IM_LIST_ADD(&repeat->inputs, arena) =
-            (struct im_tensor_info){im_arena_strdup(arena, input->name),
-                                    im_arena_strdup(arena, input->type), input->shape, NULL};
-    }
-}
-
-static struct im_repeat *keep_repeat(const struct im_result *result, struct im_arena *arena) {
-    struct im_repeat *repeat = im_arena_alloc(arena, sizeof *repeat);
-
-    *repeat = (struct im_repeat){
-        .figures = result->figures,
-        .error = im_arena_strdup(arena, result->error),
-        .command = im_arena_strdup(arena, result->command),
-        .requested = json_incref(result->requested),
-        .effective = json_incref(result->effective),
-        .sketch = im_sketch_of(result, arena),
-        .profile = keep_profile(result->profile, arena),
-        .stands_for = (double)MAX(result->repeats, 1),
-        .failed = (double)MAX(result->failed_repeats, 0),
-        .least_fps = im_json_get_number(result->extra, "throughput_fps_min"),
-        .most_fps = im_json_get_number(result->extra, "throughput_fps_max"),
-    };
-    keep_remarks(repeat, result, arena);
-    return repeat;
-}
-
-static json_t *stated_settings(const struct im_identity *identity, bool with_unset) {
-    json_t *settings = json_object();
-
-    for (size_t i = 0; i < identity->settings.count; i++) {
-        const struct im_setting *setting = &identity->settings.items[i];
-
-        if (setting->role == IM_ROLE_SETTING && (with_unset || !setting->unset))
-            im_json_set_text(settings, setting->name, setting->value);
-    }
-    return settings;
-}
-
-static void copy_as_text(json_t *into, const char *key, const json_t *value) {
-    g_autofree char *text = im_json_plain(value);
-
-    if (text && !json_object_get(into, key))
-        im_json_set_text(into, key, text);
-}
-
-/* Beyond a case's identity, whatever else a sweep may have varied. */
-static json_t *settings_of(const struct im_result *result, const struct im_identity *identity) {
-    json_t *settings = stated_settings(identity, true), *value;
-    const char *runtime = im_json_get_text(result->requested, "runtime"), *key;
-
-    json_object_foreach (result->run.axes, key, value) {
-        if (!im_field_info(key))
-            copy_as_text(settings, key, value);
-    }
-    copy_as_text(settings, "requested_iterations",
-                 json_object_get(result->requested, "iterations"));
-    if (runtime && strchr(runtime, '/'))
-        im_json_set_text(settings, "runtime_path", runtime);
-    return settings;
-}
-
-static json_t *tags_of(const struct im_result *result) {
-    json_t *const sources[] = {result->run.model_tags, result->run.tags};
-    json_t *tags = json_object(), *value;
-    const char *name;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
-        json_object_foreach (sources[i], name, value) {
-            g_autofree char *key = g_strconcat("tags_", name, NULL);
-
-            copy_as_text(tags, key, value);
-        }
-    }
-    return tags;
-}
-
-static const char *source_of(const struct im_result *result, struct im_arena *arena) {
-    const char *file = result->source.file;
-    int64_t line = result->source.line;
-
-    return file && line > 0 ? im_arena_printf(arena, "%s:%jd", file, (intmax_t)line)
-                            : im_arena_strdup(arena, file);
-}
-
-/* Logs of different models must not be ranked against each other under one stock name. */
-static const char *model_of(const struct im_result *result, struct im_arena *arena) {
-    const char *file = result->source.file;
-    const char *name = result->model.name;
-    bool stock = !name || g_strv_contains(stock_names, name) || strstr(name, "Frontend_IR");
-
-    if (!file || !stock || result->model.path)
-        return im_arena_strdup(arena, name);
-    return name ? im_arena_printf(arena, "%s (%s)", name, file) : im_arena_strdup(arena, file);
-}
-
-static struct im_row *new_row(struct im_report *report, const struct im_result *result,
-                              const struct im_identity *identity, const char *file,
-                              const char *run_key, const char *exact_key) {
-    struct im_arena *arena = report->arena;
-    struct im_row *row = im_arena_alloc(arena, sizeof *row);
-    const struct im_row *before =
-        report->all_rows->len ? report->all_rows->pdata[report->all_rows->len - 1] : NULL;
-    const char *run_id = result->run.id;
-    const char *model = model_of(result, arena);
-    g_autofree char *case_key = im_identity_key(identity, IM_IDENTITY_CASE);
-    double run_started_unix_s = result->run.attempt_started_unix_s;
-
-    *row = (struct im_row){
-        .model = model,
-        .model_path = im_arena_strdup(arena, result->model.path),
-        .model_sha256 = im_arena_strdup(arena, result->model.sha256),
-        .target = im_arena_strdup(arena, im_json_get_text(result->target, "name")),
-        .runtime = im_arena_strdup(arena, result->runtime.name),
-        .version = im_arena_strdup(arena, result->runtime.version),
-        .origin = im_arena_strdup(arena, result->origin),
-        .source = source_of(result, arena),
-        .case_key = im_arena_printf(arena, "%s%s", case_key, model ? model : ""),
-        .exact_key = im_arena_strdup(arena, exact_key),
-        .run_key = im_arena_strdup(arena, run_key),
-        .run = im_arena_strdup(arena, run_id ? run_id : file),
-        .started_unix_s = isnan(run_started_unix_s) ? result->started_unix_s : run_started_unix_s,
-        .arrival = report->all_rows->len,
-        .settings = settings_of(result, identity),
-        .identity = stated_settings(identity, false),
-        .tags = tags_of(result),
-        .target_facts = json_incref(before && json_equal(before->target_facts, result->target)
-                                        ? before->target_facts
-                                        : result->target),
-        .repeats = g_ptr_array_new_with_free_func(free_repeat),
-    };
-    row->experiment = result->run.attempt ? row->run : NULL;
-    g_ptr_array_add(report->all_rows, row);
-    return row;
 }
 
 /* A store and the files that were written from it hold the same results. An aggregated record has
@@ -286,7 +47,31 @@ static bool was_added(struct im_report *report, const struct im_result *result) 
         return false;
     if (result->repeats > 1)
         return g_hash_table_contains(report->result_ids, result->id);
-    return !g_hash_table_add(report->result_ids, g_strdup(result->id));
+    return !g_hash_table_add(report->result_ids, (char *)result->id);
+}
+
+static struct im_row *new_row(struct im_report *report, const struct im_result *result,
+                              const char *file, const char *run_key) {
+    struct im_row *row = im_arena_alloc(report->arena, sizeof *row);
+    double run_started_unix_s = result->run.attempt_started_unix_s;
+
+    row->arrival = report->all_rows->len;
+    row->superseded = result->run.superseded;
+    row->run_key = im_arena_strdup(report->arena, run_key);
+    row->run = result->run.id ? result->run.id : im_arena_strdup(report->arena, file);
+    row->started_unix_s = isnan(run_started_unix_s) ? result->started_unix_s : run_started_unix_s;
+    g_ptr_array_add(report->all_rows, row);
+    return row;
+}
+
+/* Each record of a filtered sink names the same cases. */
+static void note_left_out(struct im_report *report, const char *cases) {
+    if (!cases || !*cases)
+        return;
+    g_autofree char *label = g_strconcat(cases, ", left out by report.filters", NULL);
+
+    if (!report->missing.count || !g_strv_contains(report->missing.items, label))
+        im_strings_add(&report->missing, report->arena, label);
 }
 
 /* Results of one `file` that are of the same case are repeats, unless they are to stay `apart`. */
@@ -295,28 +80,23 @@ static void add_result(struct im_report *report, const struct im_result *result,
     if (!apart && was_added(report, result))
         return;
     const char *attempt = result->run.attempt;
-    const char *run_id = result->run.id;
-    g_autofree char *run_key = g_strjoin("\n", attempt ? attempt : file, run_id, NULL);
     const struct im_identity *identity = im_identity_of(result, report->arena);
-    g_autofree char *exact = im_identity_key(identity, IM_IDENTITY_EXACT);
-    g_autofree char *exact_key = g_strdup_printf(
-        "%s%jd;%zu", exact, (intmax_t)im_json_get_count(result->requested, "iterations"),
-        apart ? (size_t)report->all_rows->len + 1 : 0);
-    /* A case that fails early never learns its runtime's version, so the id goes first. */
-    char *key = result->case_id && attempt && !apart
-                    ? g_strconcat(run_key, result->case_id, NULL)
-                    : g_strconcat(run_key, exact_key, result->case_id, NULL);
+    g_autofree char *run_key = g_strjoin("\n", attempt ? attempt : file, result->run.id, NULL);
+    /* A case that fails early never learns its runtime's version, but its experiment knows it. */
+    g_autofree char *exact = attempt && result->case_id
+                                 ? g_strconcat(result->case_id, identity->model, NULL)
+                                 : im_identity_key(identity, IM_IDENTITY_EXACT);
+    char *key = g_strjoin("\n", run_key, exact, result->run.superseded ? "superseded" : NULL, NULL);
     struct im_row *row =
-        report->options.each_repeat ? NULL : g_hash_table_lookup(report->row_by_key, key);
+        apart || report->options.each_repeat ? NULL : g_hash_table_lookup(report->row_by_key, key);
 
+    note_left_out(report, result->run.left_out);
     if (!row)
-        row = new_row(report, result, identity, file, run_key, exact_key);
-    if (!row->version)
-        row->version = im_arena_strdup(report->arena, result->runtime.version);
-    if (report->options.each_repeat && result->run.repeat >= 0)
-        im_json_set(row->settings, "repeat", json_sprintf("%jd", (intmax_t)result->run.repeat));
+        row = new_row(report, result, file, run_key);
     g_hash_table_replace(report->row_by_key, key, row);
-    g_ptr_array_add(row->repeats, keep_repeat(result, report->arena));
+    *IM_LIST_ADD(&row->results, report->arena) =
+        (struct im_repeat){result, identity, im_sketch_of(result, report->arena)};
+    im_repeats_add(&row->repeats, result, report->arena);
 }
 
 void im_report_add_comparison(struct im_report *report, struct im_comparison *comparison) {
@@ -333,14 +113,14 @@ struct reading {
 };
 
 static bool take_result(struct im_result *result, void *context, struct im_error *err) {
-    const struct reading *reading = context;
-    const char *run_id = reading->report->options.run_id;
+    struct im_report *report = ((const struct reading *)context)->report;
 
     (void)err;
-    reading->report->has_uncompared = true;
-    if (!run_id || g_strcmp0(result->run.id, run_id) == 0)
-        add_result(reading->report, result, reading->path, false);
-    im_result_free(result);
+    report->has_uncompared = true;
+    g_ptr_array_add(report->own_results, result);
+    if (!report->options.run_id || g_strcmp0(result->run.id, report->options.run_id) == 0)
+        add_result(report, result, ((const struct reading *)context)->path, false);
+    g_array_set_size(result->rounds, 0);
     return true;
 }
 
@@ -353,10 +133,21 @@ static void take_comparison(struct im_comparison *comparison, void *context) {
         add_result(reading->report, comparison->results->pdata[i], reading->path, true);
 }
 
+static void take_missing(const char *label, void *context) {
+    struct im_report *report = ((const struct reading *)context)->report;
+
+    im_strings_add(&report->missing, report->arena, label);
+}
+
 bool im_report_read(struct im_report *report, const char *path, struct im_error *err) {
     struct reading reading = {report, path};
-    const struct im_results_sink sink = {take_result, take_comparison, .context = &reading,
-                                         .history = true, .without_properties = true};
+    const struct im_results_sink sink = {.result = take_result,
+                                         .comparison = take_comparison,
+                                         .missing = take_missing,
+                                         .context = &reading,
+                                         .run_id = report->options.run_id,
+                                         .history = true,
+                                         .without_properties = true};
 
     return im_results_read(path, &sink, err);
 }
@@ -373,4 +164,96 @@ struct im_report *im_report_of(const struct im_collection *collection) {
                    collection->comparison && !collection->comparison->of_saved);
     im_report_finish(report, &cannot_fail);
     return report;
+}
+
+static const struct im_repeat *choose_typical(const struct im_row *row) {
+    const struct im_repeat *typical = row->results.items;
+    double middle_ms = row->figures.median_ms;
+
+    for (size_t i = 1; i < row->results.count; i++) {
+        const struct im_result *next = row->results.items[i].result, *held = typical->result;
+
+        if (!next->error && (held->error || fabs(next->figures.median_ms - middle_ms) <
+                                                fabs(held->figures.median_ms - middle_ms)))
+            typical = &row->results.items[i];
+    }
+    return typical;
+}
+
+/* Logs of different models must not be ranked against each other under one stock name. */
+static const char *model_of(const struct im_row *row, struct im_arena *arena) {
+    const char *file = row->typical->result->source.file, *name = row->identity.model;
+    bool stock = !name || g_strv_contains(stock_names, name) || strstr(name, "Frontend_IR");
+
+    if (!file || !stock || row->identity.model_path || row->identity.model_sha256)
+        return name;
+    return name ? im_arena_printf(arena, "%s (%s)", name, file) : file;
+}
+
+static void add_pairs(struct im_pairs *pairs, const char *prefix, json_t *object,
+                      struct im_arena *arena) {
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (object, name, value) {
+        g_autofree char *key = g_strconcat(prefix, name, NULL), *text = im_json_plain(value);
+
+        if (text && !im_pairs_get(pairs, key))
+            im_pairs_set(pairs, arena, key, text);
+    }
+}
+
+/* Beyond a case's identity, whatever else a sweep may have varied. */
+static void list_settings(const struct im_report *report, struct im_row *row) {
+    const struct im_result *result = row->typical->result;
+    const char *runtime = im_json_get_text(result->requested, "runtime");
+    struct im_arena *arena = report->arena;
+
+    for (size_t i = 0; i < row->identity.settings.count; i++) {
+        const struct im_setting *setting = &row->identity.settings.items[i];
+
+        *IM_LIST_ADD(&row->settings, arena) =
+            (struct im_pair){im_setting_key(setting->name, arena), setting->value};
+    }
+    add_pairs(&row->settings, "", result->run.axes, arena);
+    if (runtime && strchr(runtime, '/'))
+        im_pairs_set(&row->settings, arena, "runtime_path", runtime);
+    if (report->options.each_repeat && result->run.repeat >= 0)
+        im_pairs_set(&row->settings, arena, "repeat",
+                     im_arena_printf(arena, "%jd", (intmax_t)result->run.repeat));
+}
+
+void im_row_summarize(struct im_report *report, struct im_row *row) {
+    struct im_arena *arena = report->arena;
+
+    row->figures = im_repeats_figures(&row->repeats);
+    row->typical = choose_typical(row);
+    row->identity = *row->typical->identity;
+    row->model = model_of(row, arena);
+
+    const struct im_result *result = row->typical->result;
+    g_autofree char *case_key = im_identity_key(&row->identity, IM_IDENTITY_CASE);
+    g_autofree char *exact_key = im_identity_key(&row->identity, IM_IDENTITY_EXACT);
+    g_autofree char *named_key = g_strconcat(case_key, row->model, NULL);
+
+    row->case_key = im_arena_strdup(arena, named_key);
+    row->exact_key = im_arena_strdup(arena, exact_key);
+    row->origin = result->origin;
+    row->source =
+        result->source.file && result->source.line > 0
+            ? im_arena_printf(arena, "%s:%jd", result->source.file, (intmax_t)result->source.line)
+            : result->source.file;
+    row->error = result->error;
+    row->status = row->error ? "failed" : "ok";
+    list_settings(report, row);
+    add_pairs(&row->tags, "tags_", result->run.model_tags, arena);
+    add_pairs(&row->tags, "tags_", result->run.tags, arena);
+}
+
+const struct im_profile *im_row_profile(const struct im_row *row) {
+    const struct im_profile *profile = row->typical->result->profile;
+
+    for (size_t i = 0; !profile && i < row->results.count; i++)
+        profile = row->results.items[i].result->profile;
+    return profile;
 }

@@ -1,147 +1,254 @@
-#include <math.h>
+/* The fields of a report: its own, one for each metric, and the settings and tags of its rows. */
 #include <string.h>
 
 #include "options/settings.h"
 #include "report/digest/digest.h"
-#include "result/identity.h"
 #include "util/text.h"
 
-enum source { ROW_TEXT, ROW_NUMBER, STATUS, STANDING, MARGIN, TIMES_BEST, EFFECTIVE };
+#define EFFECTIVE "effective_"
+#define REQUESTED "requested_"
 
-#define AT(member) offsetof(struct im_row, member)
+#define READER(name)                                                                               \
+    static struct im_cell name(G_GNUC_UNUSED const struct im_report *report,                       \
+                               const struct im_row *row,                                           \
+                               G_GNUC_UNUSED const struct im_field *field)
 
-static const struct field {
-    struct im_field_info info;
-    enum source source;
-    size_t offset;
-} fields[] = {
-    {{"model", "Model", IM_COLUMN_TEXT}, ROW_TEXT, AT(model)},
-    {{"target", "Target", IM_COLUMN_TEXT}, ROW_TEXT, AT(target)},
-    {{"runtime", "Runtime", IM_COLUMN_TEXT}, ROW_TEXT, AT(runtime)},
-    {{"runtime_version", "Version", IM_COLUMN_TEXT}, ROW_TEXT, AT(version)},
-    {{"run", "Run", IM_COLUMN_TEXT}, ROW_TEXT, AT(run)},
-    {{"source", "Source", IM_COLUMN_TEXT}, ROW_TEXT, AT(source)},
-    {{"median_ms", "Median", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.median_ms)},
-    {{"mean_ms", "Mean", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.mean_ms)},
-    {{"p90_ms", "p90", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.p90_ms)},
-    {{"p99_ms", "p99", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.p99_ms)},
-    {{"min_ms", "Min", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.min_ms)},
-    {{"max_ms", "Max", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.max_ms)},
-    {{"stddev_ms", "Deviation", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.stddev_ms)},
-    {{"throughput_fps", "Items/s", IM_COLUMN_NUMBER}, ROW_NUMBER, AT(figures.throughput_fps)},
-    {{"iterations", "Inferences", IM_COLUMN_COUNT}, ROW_NUMBER, AT(figures.iterations)},
-    {{"load_ms", "Load", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.load_ms)},
-    {{"first_inference_ms", "First", IM_COLUMN_MS}, ROW_NUMBER, AT(figures.first_inference_ms)},
-    {{"peak_rss_bytes", "Memory", IM_COLUMN_BYTES}, ROW_NUMBER, AT(figures.peak_rss_bytes)},
-    {{"cpu_utilization", "Cores busy", IM_COLUMN_NUMBER}, ROW_NUMBER, AT(figures.cpu_utilization)},
-    {{"trimmed_average_all_ms", "Trimmed mean", IM_COLUMN_MS},
-     ROW_NUMBER,
-     AT(figures.trimmed_average_all_ms)},
-    {{"energy_per_inference_mj", "Energy (mJ)", IM_COLUMN_NUMBER},
-     ROW_NUMBER,
-     AT(figures.energy_per_inference_mj)},
-    {{"gmacs_per_s", "GMAC/s", IM_COLUMN_NUMBER}, ROW_NUMBER, AT(figures.gmacs_per_s)},
-    {{"repeats", "Repeats", IM_COLUMN_COUNT}, ROW_NUMBER, AT(repeat_count)},
-    {{"failed_repeats", "Failed repeats", IM_COLUMN_COUNT}, ROW_NUMBER, AT(failed_count)},
-    {{"margin", "Margin", IM_COLUMN_SHARE}, MARGIN, 0},
-    {{"ratio_to_best", "vs best", IM_COLUMN_NUMBER}, TIMES_BEST, 0},
-    {{"standing", "Standing", IM_COLUMN_TEXT}, STANDING, 0},
-    {{"status", "Status", IM_COLUMN_TEXT}, STATUS, 0},
-    {{"origin", "Origin", IM_COLUMN_TEXT}, ROW_TEXT, AT(origin)},
-    {{"error", "Error", IM_COLUMN_TEXT}, ROW_TEXT, AT(error)},
-    {{"model_path", "Model path", IM_COLUMN_TEXT}, ROW_TEXT, AT(model_path)},
-    {{"model_sha256", "Model SHA-256", IM_COLUMN_TEXT}, ROW_TEXT, AT(model_sha256)},
-    {{"effective_precision", "Ran in", IM_COLUMN_TEXT}, EFFECTIVE, 0},
-    {{"effective_threads", "Threads used", IM_COLUMN_TEXT}, EFFECTIVE, 0},
-    {{"effective_streams", "Streams used", IM_COLUMN_TEXT}, EFFECTIVE, 0},
+READER(read_text) {
+    return (struct im_cell){G_STRUCT_MEMBER(const char *, row, field->offset), NAN};
+}
+
+READER(read_number) {
+    return (struct im_cell){NULL, G_STRUCT_MEMBER(double, row, field->offset)};
+}
+
+READER(read_count) {
+    return (struct im_cell){NULL, (double)G_STRUCT_MEMBER(int64_t, row, field->offset)};
+}
+
+READER(read_disturbed) {
+    return (struct im_cell){
+        im_repeats_are_disturbed(&row->repeats, IM_METRIC(median_ms)) ? "true" : "false", NAN};
+}
+
+READER(read_pair) {
+    return (struct im_cell){im_pairs_get(G_STRUCT_MEMBER_P(row, field->offset), field->key), NAN};
+}
+
+READER(read_effective) {
+    const json_t *value =
+        json_object_get(row->typical->result->effective, field->key + strlen(EFFECTIVE));
+
+    return (struct im_cell){json_string_value(value), im_json_as_number(value)};
+}
+
+READER(read_standing) {
+    const char *standing =
+        im_standing_name(report->goals[IM_MAIN_GOAL], row->places[IM_MAIN_GOAL].standing);
+
+    return (struct im_cell){row->superseded  ? "superseded"
+                            : row->error     ? "failed"
+                            : row->disturbed ? "disturbed"
+                                             : standing,
+                            NAN};
+}
+
+#define AT(reader, member) .read = read_##reader, .offset = offsetof(struct im_row, member)
+#define NAME(member) .kind = IM_FIELD_NAME, AT(text, member)
+#define OUTCOME(unit, ...) .type = IM_COLUMN_##unit, .kind = IM_FIELD_OUTCOME, __VA_ARGS__
+#define USED OUTCOME(TEXT, .read = read_effective)
+#define MAIN(member) AT(number, places[IM_MAIN_GOAL].member)
+
+/* Each list ends with a NULL key. Whatever tells cases apart is shown in any case. */
+static const struct im_field before_settings[] = {
+    {"model", "Model", NAME(model), .shown = IM_FOR_TERMINAL},
+    {"target", "Target", NAME(identity.target), .shown = IM_FOR_PAGE},
+    {"runtime", "Runtime", NAME(identity.runtime), .shown = IM_FOR_PAGE},
+    {"runtime_version", "Version", NAME(identity.version)},
+    {0},
 };
+
+static const struct im_field before_figures[] = {
+    {"effective_precision", "Ran in", USED},
+    {"model_path", "File", NAME(identity.model_path)},
+    {"model_sha256", "SHA-256", NAME(identity.model_sha256)},
+    {"runtime_sha256", "Build", NAME(identity.runtime_sha256)},
+    {"run", "Run", NAME(run)},
+    {"source", "Source", NAME(source)},
+    {0},
+};
+
+static const struct im_field beside_ranked_figure[] = {
+    {"margin", "Margin", OUTCOME(SHARE, MAIN(margin)), .shown = IM_FOR_TERMINAL},
+    {0},
+};
+
+static const struct im_field after_figures[] = {
+    {"ratio_to_best", "vs best", IM_COLUMN_NUMBER, IM_FIELD_RANK, IM_FOR_TERMINAL,
+     MAIN(times_best)},
+    {"standing", "Standing", IM_COLUMN_TEXT, IM_FIELD_RANK, IM_FOR_TERMINAL, .read = read_standing},
+    {"interval_low", "From", OUTCOME(NUMBER, MAIN(interval.low))},
+    {"interval_high", "To", OUTCOME(NUMBER, MAIN(interval.high))},
+    {"repeats", "Repeats", OUTCOME(COUNT, AT(count, repeats.count))},
+    {"failed_repeats", "Failed repeats", OUTCOME(COUNT, AT(count, repeats.failed))},
+    {"disturbed_repeats", "Disturbed repeats", OUTCOME(COUNT, AT(count, repeats.disturbed))},
+    {"effective_device", "Device used", USED},
+    {"effective_api", "API used", USED},
+    {"effective_threads", "Threads used", USED},
+    {"effective_streams", "Streams used", USED},
+    {"effective_requests", "Requests used", USED},
+    {"status", "Status", OUTCOME(TEXT, AT(text, status))},
+    {"disturbed", "Disturbed", OUTCOME(TEXT, .read = read_disturbed)},
+    {"origin", "Origin", NAME(origin)},
+    {"started_unix_s", "Started", IM_COLUMN_NUMBER, IM_FIELD_NAME, AT(number, started_unix_s)},
+    {"error", "Error", OUTCOME(TEXT, AT(text, error))},
+    {0},
+};
+
+/* The usual axes, in the order in which people read them. Other settings follow by name. */
+static const char *const leading_settings[] = {"device",   "precision", "threads", "streams",
+                                               "requests", "batch",     "api",     "hint"};
 
 static const char *const aliases[][2] = {
-    {"model_name", "model"}, {"device_serial", "target"},      {"version", "runtime_version"},
-    {"run_id", "run"},       {"latency", "median_ms"},         {"median", "median_ms"},
-    {"mean", "mean_ms"},     {"throughput", "throughput_fps"}, {"niter", "requested_iterations"},
+    {"model_name", "model"},
+    {"device_serial", "target"},
+    {"version", "runtime_version"},
+    {"run_id", "run"},
 };
 
-static const struct field *find(const char *key) {
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
-        if (fields[i].info.key[0] == key[0] && strcmp(fields[i].info.key, key) == 0)
-            return &fields[i];
+static bool is_metric_key(const char *key) {
+    for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
+        if (*metric->key == *key && strcmp(metric->key, key) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *im_setting_key(const char *name, struct im_arena *arena) {
+    return im_option_find(im_options, name) && !is_metric_key(name)
+               ? name
+               : im_arena_printf(arena, REQUESTED "%s", name);
+}
+
+struct im_field *im_report_field(const struct im_report *report, const char *key) {
+    for (guint i = 0; i < report->fields->len; i++) {
+        struct im_field *field = report->fields->pdata[i];
+
+        if (*field->key == *key && strcmp(field->key, key) == 0)
+            return field;
     }
     return NULL;
 }
 
-const struct im_field_info *im_field_info(const char *key) {
-    const struct field *field = find(key);
-
-    return field ? &field->info : NULL;
+static struct im_field *copy_field(struct im_report *report, const struct im_field *field) {
+    return im_arena_copy(report->arena, field, sizeof *field);
 }
 
-static struct im_cell text_cell(const char *text) {
-    return (struct im_cell){text, NAN};
+static void add_fields(struct im_report *report, const struct im_field *fields) {
+    for (; fields->key; fields++)
+        g_ptr_array_add(report->fields, copy_field(report, fields));
 }
 
-static struct im_cell effective_cell(const struct im_row *row, const char *key) {
-    const json_t *value = json_object_get(row->typical->effective, key + strlen("effective_"));
-
-    return (struct im_cell){json_string_value(value),
-                            json_is_number(value) ? json_number_value(value) : NAN};
-}
-
-struct im_cell im_row_field(const struct im_report *report, const struct im_row *row,
-                            const char *key) {
-    static const char *const standings[] = {
-        [IM_UNRANKED] = NULL, [IM_BEST] = "best", [IM_TIE] = "tie", [IM_BEHIND] = "slower"};
-    const struct field *field = find(key);
-
-    if (!field)
-        return text_cell(
-            im_json_get_text(g_str_has_prefix(key, "tags_") ? row->tags : row->settings, key));
-    const void *member = (const char *)row + field->offset;
-
-    switch (field->source) {
-    case ROW_TEXT:
-        return text_cell(*(const char *const *)member);
-    case ROW_NUMBER:
-        return (struct im_cell){NULL, *(const double *)member};
-    case STATUS:
-        return text_cell(row->error ? "failed" : "ok");
-    case STANDING:
-        return text_cell(row->error ? "failed" : standings[row->standings[report->metric]]);
-    case MARGIN:
-        return (struct im_cell){NULL, row->estimates[report->metric].margin};
-    case TIMES_BEST:
-        return (struct im_cell){NULL, row->times_best[report->metric]};
-    default:
-        return effective_cell(row, key);
-    }
-}
-
-const char *im_field_resolve(const struct im_report *report, const char *name,
-                             struct im_error *err) {
-    g_autofree char *key = g_strdelimit(g_ascii_strdown(name, -1), "-", '_');
-    g_autofree char *tag = g_strconcat("tags_", name, NULL);
-    g_autoptr(GPtrArray) known = g_ptr_array_new_null_terminated(0, NULL, TRUE);
-
-    for (size_t i = 0; i < G_N_ELEMENTS(aliases); i++) {
-        if (strcmp(key, aliases[i][0]) == 0)
-            return aliases[i][1];
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-        g_ptr_array_add(known, (char *)fields[i].info.key);
-    g_ptr_array_extend(known, report->settings, NULL, NULL);
-    g_ptr_array_extend(known, report->tags, NULL, NULL);
-    for (size_t i = 0; i < known->len; i++) {
-        const char *candidate = known->pdata[i];
-
-        if (g_str_equal(candidate, key) || g_str_equal(candidate, name) ||
-            g_str_equal(candidate, tag))
-            return candidate;
-    }
+static struct im_field *pair_field(struct im_report *report, const char *key,
+                                   enum im_field_kind kind) {
     const struct im_option *option = im_option_find(im_options, key);
+    char *title = g_strdelimit(im_arena_strdup(report->arena, key), "_", ' ');
 
-    if (option)
-        return g_strdelimit(im_arena_strdup(report->arena, option->name), "-", '_');
-    const char *nearest = im_text_nearest(key, (const char *const *)known->pdata);
+    *title = g_ascii_toupper(*title);
+    return copy_field(report, &(struct im_field){key, title, .kind = kind, .read = read_pair,
+                                                 .offset = kind == IM_FIELD_TAG
+                                                               ? offsetof(struct im_row, tags)
+                                                               : offsetof(struct im_row, settings),
+                                                 .unset = option ? option->unset : NULL});
+}
+
+static int setting_order(const void *a, const void *b) {
+    const char *x = *(const char *const *)a, *y = *(const char *const *)b;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(leading_settings); i++) {
+        if (g_str_equal(x, leading_settings[i]) || g_str_equal(y, leading_settings[i]))
+            return g_str_equal(y, leading_settings[i]) - g_str_equal(x, leading_settings[i]);
+    }
+    return strcmp(x, y);
+}
+
+/* Inserts a field at `position` for each key that any row has, and that is still free. */
+static void add_pair_fields(struct im_report *report, enum im_field_kind kind, guint position) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+
+    for (size_t i = 0; i < report->all_rows->len; i++) {
+        const struct im_row *row = report->all_rows->pdata[i];
+        const struct im_pairs *pairs = kind == IM_FIELD_TAG ? &row->tags : &row->settings;
+
+        for (size_t j = 0; j < pairs->count; j++) {
+            char *key = (char *)pairs->items[j].name;
+
+            if (g_hash_table_add(seen, key) && !im_report_field(report, key))
+                g_ptr_array_add(keys, key);
+        }
+    }
+    g_ptr_array_sort(keys, setting_order);
+    for (guint i = 0; i < keys->len; i++)
+        g_ptr_array_insert(report->fields, (gint)(position + i),
+                           pair_field(report, keys->pdata[i], kind));
+}
+
+void im_report_list_fields(struct im_report *report) {
+    report->fields = g_ptr_array_new();
+    add_fields(report, before_settings);
+    add_fields(report, before_figures);
+    for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
+        bool ranked = metric == report->goals[IM_MAIN_GOAL];
+        struct im_field figure = {metric->key,
+                                  metric->title,
+                                  metric->unit,
+                                  IM_FIELD_OUTCOME,
+                                  ranked ? IM_FOR_TERMINAL : metric->shown,
+                                  .read = read_number,
+                                  .offset = offsetof(struct im_row, figures) + metric->offset,
+                                  .metric = metric};
+
+        g_ptr_array_add(report->fields, copy_field(report, &figure));
+        if (ranked)
+            add_fields(report, beside_ranked_figure);
+    }
+    add_fields(report, after_figures);
+    add_pair_fields(report, IM_FIELD_TAG, report->fields->len);
+    add_pair_fields(report, IM_FIELD_SETTING, G_N_ELEMENTS(before_settings) - 1);
+}
+
+static struct im_field *find_field(struct im_report *report, const char *name, const char *key) {
+    g_autofree char *tag = g_strconcat("tags_", name, NULL);
+    const struct im_metric *metric = im_metric_find(key);
+    const struct im_option *option = im_option_find(im_options, key);
+    g_autofree char *option_key = option ? im_option_key(option) : NULL;
+    const char *setting =
+        option ? im_setting_key(im_arena_strdup(report->arena, option_key), report->arena) : NULL;
+    const char *const meanings[] = {key, name, tag, metric ? metric->key : NULL, setting};
+    struct im_field *field = NULL;
+
+    for (size_t i = 0; !field && i < G_N_ELEMENTS(aliases); i++)
+        field = g_str_equal(key, aliases[i][0]) ? im_report_field(report, aliases[i][1]) : NULL;
+    for (size_t i = 0; !field && i < G_N_ELEMENTS(meanings); i++)
+        field = meanings[i] ? im_report_field(report, meanings[i]) : NULL;
+    /* A setting that no case was given has its default in all. */
+    return field || !setting ? field : pair_field(report, setting, IM_FIELD_SETTING);
+}
+
+struct im_field *im_field_resolve(struct im_report *report, const char *name,
+                                  struct im_error *err) {
+    g_autofree char *key = g_strdelimit(g_ascii_strdown(name, -1), "-", '_');
+    struct im_field *field = find_field(report, name, key);
+
+    if (field) {
+        field->asked = true;
+        return field;
+    }
+    g_autofree const char **known = g_new0(const char *, report->fields->len + 1);
+
+    for (guint i = 0; i < report->fields->len; i++)
+        known[i] = ((struct im_field *)report->fields->pdata[i])->key;
+    const char *nearest = im_text_nearest(key, known);
 
     im_error_set(err, IM_ERR_USAGE, "there is no field '%s'", name);
     if (nearest)
@@ -149,149 +256,4 @@ const char *im_field_resolve(const struct im_report *report, const char *name,
     else
         im_error_append(err, "The fields are the columns that --format csv prints.");
     return NULL;
-}
-
-static double number_in(struct im_cell cell) {
-    double number;
-
-    return !cell.text ? cell.number : im_text_to_double(cell.text, &number) ? number : NAN;
-}
-
-int im_cell_compare(struct im_cell a, struct im_cell b) {
-    double x = number_in(a), y = number_in(b);
-
-    if (!isnan(x) && !isnan(y))
-        return (x > y) - (x < y);
-    if (!isnan(x) || !isnan(y))
-        return isnan(x) ? 1 : -1;
-    return a.text && b.text ? strcmp(a.text, b.text) : !a.text - !b.text;
-}
-
-GPtrArray *im_rows_split(const struct im_report *report, const GPtrArray *rows,
-                         const char *const *keys) {
-    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GString) key = g_string_new(NULL);
-    GPtrArray *parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-
-    for (size_t i = 0; i < rows->len; i++) {
-        g_string_truncate(key, 0);
-        for (const char *const *name = keys; name && *name; name++) {
-            struct im_cell cell = im_row_field(report, rows->pdata[i], *name);
-
-            if (cell.text)
-                g_string_append(key, cell.text);
-            else if (!isnan(cell.number))
-                g_string_append_printf(key, "%.17g", cell.number);
-            g_string_append_c(key, '\xff'); /* in no valid text */
-        }
-        GPtrArray *part = g_hash_table_lookup(by_key, key->str);
-
-        if (!part) {
-            part = g_ptr_array_new();
-            g_ptr_array_add(parts, part);
-            g_hash_table_insert(by_key, g_strdup(key->str), part);
-        }
-        g_ptr_array_add(part, rows->pdata[i]);
-    }
-    return parts;
-}
-
-/* "streams=1" on one runtime and nothing on another is no difference. */
-static const char *telling_text(const struct im_report *report, const struct im_row *row,
-                                const char *key) {
-    const struct im_option *option = im_option_find(im_options, key);
-
-    return option && option->unset ? im_json_get_text(row->identity, key)
-                                   : im_row_field(report, row, key).text;
-}
-
-static bool varies(const struct im_report *report, const GPtrArray *rows, const char *key) {
-    const char *first = rows->len ? telling_text(report, rows->pdata[0], key) : NULL;
-
-    for (size_t i = 1; i < rows->len; i++) {
-        if (g_strcmp0(first, telling_text(report, rows->pdata[i], key)) != 0)
-            return true;
-    }
-    return false;
-}
-
-/* Whether two rows that agree in the text at `same` are known to differ in that at `other`. */
-static bool varies_within(const GPtrArray *rows, size_t same, size_t other) {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-
-    for (size_t i = 0; i < rows->len; i++) {
-        char *key = G_STRUCT_MEMBER(char *, rows->pdata[i], same);
-        char *value = G_STRUCT_MEMBER(char *, rows->pdata[i], other);
-        const char *earlier = key && value ? g_hash_table_lookup(seen, key) : NULL;
-
-        if (earlier && strcmp(earlier, value) != 0)
-            return true;
-        if (key && value)
-            g_hash_table_insert(seen, key, value);
-    }
-    return false;
-}
-
-GPtrArray *im_rows_varying(const struct im_report *report, const GPtrArray *rows) {
-    static const char *const names[] = {"model", "target", "runtime"};
-    GPtrArray *keys = g_ptr_array_new_null_terminated(4, NULL, TRUE);
-
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (varies(report, rows, names[i]))
-            g_ptr_array_add(keys, (char *)names[i]);
-    }
-    if (varies_within(rows, AT(runtime), AT(version)))
-        g_ptr_array_add(keys, "runtime_version");
-    for (size_t i = 0; i < report->settings->len; i++) {
-        if (varies(report, rows, report->settings->pdata[i]))
-            g_ptr_array_add(keys, report->settings->pdata[i]);
-    }
-    if (varies_within(rows, AT(case_key), AT(run)))
-        g_ptr_array_add(keys, "run");
-    else if (varies_within(rows, AT(case_key), AT(source)))
-        g_ptr_array_add(keys, "source");
-    return keys;
-}
-
-char *im_row_label(const struct im_report *report, const struct im_row *row, const GPtrArray *keys,
-                   const char *except) {
-    GString *label = g_string_new(NULL);
-
-    for (size_t i = 0; i < keys->len; i++) {
-        const char *key = keys->pdata[i];
-        bool version = g_str_equal(key, "runtime_version");
-        struct im_cell cell = im_row_field(report, row, key);
-
-        if ((!cell.text && isnan(cell.number)) || g_strcmp0(key, except) == 0)
-            continue;
-        if (label->len)
-            g_string_append(label, version ? " " : ", ");
-        if (!find(key) || find(key)->source != ROW_TEXT) {
-            g_string_append(label, key);
-            g_string_append_c(label, '=');
-        }
-        g_string_append(label, version     ? row->short_version
-                               : cell.text ? cell.text
-                                           : im_format_number(cell.number).text);
-    }
-    return g_string_free(label, FALSE);
-}
-
-char *im_row_subject(const struct im_row *row) {
-    return g_strjoin(" on ", row->model ? row->model : "unnamed model", row->target, NULL);
-}
-
-char *im_row_name(const struct im_report *report, const struct im_row *row) {
-    g_autoptr(GPtrArray) keys = g_ptr_array_new();
-    g_autofree char *subject = im_row_subject(row);
-
-    for (size_t i = 0; i < report->varying->len; i++) {
-        char *key = report->varying->pdata[i];
-
-        if (!g_str_equal(key, "model") && !g_str_equal(key, "target"))
-            g_ptr_array_add(keys, key);
-    }
-    g_autofree char *label = im_row_label(report, row, keys, NULL);
-
-    return g_strjoin(": ", subject, *label ? label : NULL, NULL);
 }

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-enum { FEWEST_BLOCKS = 3, SLICED_BLOCKS = 5, FEWEST_SLICED = 10, MEDIAN_DRAWS = 201 };
-
 /* The samples of all rounds as one sequence, read from front to back. */
 struct cursor {
     const struct im_round *round;
@@ -78,81 +76,6 @@ static void fill_slice(struct im_sketch *sketch, struct cursor *cursor, size_t c
     slice->mean_ms = sum_ns / (double)count / 1e6;
 }
 
-/* Quickselect without branches on the values, which a processor cannot predict. */
-static int64_t middle_of(int64_t *values, size_t count) {
-    size_t wanted = count / 2;
-
-    for (;;) {
-        int64_t pivot = values[count / 2];
-        size_t below = 0, equal = 0;
-
-        for (size_t i = 0; i < count; i++) {
-            below += values[i] < pivot;
-            equal += values[i] == pivot;
-        }
-        if (wanted >= below && wanted < below + equal)
-            return pivot;
-        bool lower = wanted < below;
-        size_t kept = 0;
-
-        for (size_t i = 0; i < count; i++) {
-            int64_t value = values[i];
-
-            values[kept] = value;
-            kept += lower ? value < pivot : value > pivot;
-        }
-        wanted -= lower ? 0 : below + equal;
-        count = kept;
-    }
-}
-
-/* From evenly spaced samples. What that loses makes blocks differ more, and so errs towards a tie.
- * The mean leaves the throughput to the caller. */
-static double block_median_ms(struct cursor *cursor, size_t count, double *mean_ms) {
-    int64_t drawn[MEDIAN_DRAWS] = {0};
-    size_t stride = (count + MEDIAN_DRAWS - 1) / MEDIAN_DRAWS, draws = 0, skip = 0;
-    double sum_ns = 0;
-
-    for (size_t left = count, taken; left > 0; left -= taken) {
-        taken = left;
-        const struct im_sample *samples = take(cursor, &taken);
-
-        for (; skip < taken; skip += stride) {
-            drawn[draws++] = samples[skip].duration_ns;
-            sum_ns += (double)samples[skip].duration_ns;
-        }
-        skip -= taken;
-    }
-    *mean_ms = sum_ns / (double)draws / 1e6;
-    return (double)middle_of(drawn, draws) / 1e6;
-}
-
-static void fill_blocks(const struct im_result *result, struct im_sketch *sketch) {
-    const struct im_round *round = rounds_of(result);
-    struct cursor cursor = {round, 0};
-    size_t rounds = result->rounds->len;
-    bool whole = rounds >= FEWEST_BLOCKS;
-    size_t blocks = whole                              ? MIN(rounds, IM_SKETCH_BLOCKS)
-                    : sketch->samples >= FEWEST_SLICED ? SLICED_BLOCKS
-                                                       : 0;
-
-    for (size_t i = 0; i < blocks; i++) {
-        size_t count = whole ? 0 : share(sketch->samples, blocks, i);
-        double wall_ns = 0, mean_ms;
-
-        for (size_t left = whole ? share(rounds, blocks, i) : 0; left > 0; left--, round++) {
-            count += loaded(round);
-            wall_ns += round->wall_ns > 0 ? (double)round->wall_ns : NAN;
-        }
-        if (count == 0)
-            continue;
-        sketch->block_median_ms[sketch->block_count] = block_median_ms(&cursor, count, &mean_ms);
-        sketch->block_fps[sketch->block_count++] =
-            wall_ns > 0 ? (double)MAX(result->batch, 1) * (double)count * 1e9 / wall_ns
-                        : result->figures.throughput_fps * result->figures.mean_ms / mean_ms;
-    }
-}
-
 static void add_reading(struct im_sketch *sketch, const json_t *sensors, double at_s) {
     const json_t *clocks = json_object_get(sensors, "clocks_mhz");
     struct im_sketch_reading *reading = &sketch->readings[sketch->reading_count];
@@ -202,7 +125,6 @@ struct im_sketch *im_sketch_of(const struct im_result *result, struct im_arena *
     for (size_t i = 0; i < sketch->slice_count; i++)
         fill_slice(sketch, &cursor, share(samples, sketch->slice_count, i), epoch_ns,
                    &sketch->slices[i]);
-    fill_blocks(result, sketch);
     fill_readings(result, epoch_ns, sketch);
     return sketch;
 }

@@ -1,4 +1,4 @@
-/* What charts and intervals need of a result's samples, in a size that does not grow with them. */
+/* What charts need of a result's samples, in a size that does not grow with them. */
 #ifndef IM_REPORT_DIGEST_SKETCH_H
 #define IM_REPORT_DIGEST_SKETCH_H
 
@@ -7,7 +7,6 @@
 enum {
     IM_SKETCH_BINS = 36,
     IM_SKETCH_SLICES = 60,
-    IM_SKETCH_BLOCKS = 10,
     IM_SKETCH_READINGS = 24,
     IM_SKETCH_CLUSTERS = 4,
 };
@@ -32,11 +31,6 @@ struct im_sketch {
     size_t slice_count;
     struct im_sketch_reading readings[IM_SKETCH_READINGS];
     size_t reading_count;
-
-    /* Stretches of the run, whose differences show how steady it was: whole rounds if there are
-     * enough. A short run has none. */
-    double block_median_ms[IM_SKETCH_BLOCKS], block_fps[IM_SKETCH_BLOCKS];
-    size_t block_count;
 };
 
 /* NULL if the result has no samples. */

@@ -1,7 +1,4 @@
 /* Charts over many cases. */
-#include <math.h>
-#include <string.h>
-
 #include "report/html/plot.h"
 #include "report/html/sections.h"
 
@@ -10,8 +7,8 @@ enum { CHARTS_ACROSS = 3, SUBJECTS_OPEN = 6, MOST_RUNS = 60 };
 /* Lines over named positions: the values of a setting, or runs. */
 struct lines {
     const struct im_report *report;
-    enum im_goal metric;
-    const char *axis;
+    enum im_goal goal;
+    const struct im_field *axis;
     const GPtrArray *label_keys;
     GPtrArray *series; /* arrays of rows */
 };
@@ -20,21 +17,26 @@ static const struct im_row *row_at(const GPtrArray *rows, size_t index) {
     return rows->pdata[index];
 }
 
-static GPtrArray *rows_with(const GPtrArray *rows, enum im_goal metric) {
+/* Those whose figure is the model's own. Only history has the superseded ones. */
+static GPtrArray *rows_with(const GPtrArray *rows, const struct im_metric *metric,
+                            bool superseded) {
     GPtrArray *kept = g_ptr_array_new();
 
     for (size_t i = 0; i < rows->len; i++) {
-        if (!isnan(row_at(rows, i)->estimates[metric].value))
+        const struct im_row *row = row_at(rows, i);
+
+        if (im_figure_get(&row->figures, metric) >= 0 && !row->disturbed &&
+            !im_repeats_are_disturbed(&row->repeats, metric) && (superseded || !row->superseded))
             g_ptr_array_add(kept, rows->pdata[i]);
     }
     return kept;
 }
 
-static const struct im_row *best_of(const GPtrArray *rows, enum im_goal metric) {
+static const struct im_row *best_of(const GPtrArray *rows, const struct im_metric *metric) {
     const struct im_row *best = row_at(rows, 0);
 
     for (size_t i = 1; i < rows->len; i++) {
-        if (im_row_beats(row_at(rows, i), best, metric))
+        if (im_row_compare(row_at(rows, i), best, metric) < 0)
             best = row_at(rows, i);
     }
     return best;
@@ -51,30 +53,27 @@ static GPtrArray *split_listed(const struct im_report *report, const char *const
     g_autoptr(GPtrArray) rows = g_ptr_array_copy(report->rows, NULL, NULL);
 
     g_ptr_array_sort(rows, by_arrival);
-    return im_rows_split(report, rows, keys);
+    return im_rows_split_by(report, rows, keys);
 }
 
-static int better_series_first(const void *a, const void *b, void *metric_pointer) {
-    enum im_goal metric = *(enum im_goal *)metric_pointer;
-    const struct im_row *x = best_of(*(GPtrArray *const *)a, metric);
-    const struct im_row *y = best_of(*(GPtrArray *const *)b, metric);
-
-    return im_row_beats(y, x, metric) - im_row_beats(x, y, metric);
+static int better_series_first(const void *a, const void *b, void *metric) {
+    return im_row_compare(best_of(*(GPtrArray *const *)a, metric),
+                          best_of(*(GPtrArray *const *)b, metric), metric);
 }
 
 /* Returns a note on what was left out, or NULL. */
-static char *keep_best_series(GPtrArray *series, enum im_goal metric) {
+static char *keep_best_series(GPtrArray *series, const struct im_metric *metric) {
     guint all = series->len;
 
     if (all <= IM_PLOT_SERIES)
         return NULL;
-    g_ptr_array_sort_with_data(series, better_series_first, &metric);
+    g_ptr_array_sort_with_data(series, better_series_first, (void *)metric);
     g_ptr_array_set_size(series, IM_PLOT_SERIES);
     return g_strdup_printf("The best %d of %u series; the table has all.", IM_PLOT_SERIES, all);
 }
 
 static const char *position_name(const struct lines *lines, const struct im_row *row) {
-    const char *name = im_row_field(lines->report, row, lines->axis).text;
+    const char *name = im_row_cell(lines->report, row, lines->axis).text;
 
     return name ? name : "default";
 }
@@ -91,13 +90,10 @@ static void add_name(GPtrArray *names, GHashTable *seen, const char *name) {
 
 /* Drops the series that stay at one position. */
 static void split_series(struct lines *lines, const GPtrArray *rows) {
-    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) keys = g_ptr_array_copy((GPtrArray *)lines->label_keys, NULL, NULL);
 
-    for (size_t i = 0; i < lines->label_keys->len; i++) {
-        if (!g_str_equal(lines->label_keys->pdata[i], lines->axis))
-            g_ptr_array_add(keys, lines->label_keys->pdata[i]);
-    }
-    g_autoptr(GPtrArray) parts = im_rows_split(lines->report, rows, (const char **)keys->pdata);
+    g_ptr_array_remove(keys, (void *)lines->axis);
+    g_autoptr(GPtrArray) parts = im_rows_split(lines->report, rows, keys);
 
     lines->series = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     for (size_t i = 0; i < parts->len; i++) {
@@ -125,7 +121,7 @@ static void draw_series(struct im_plot *plot, const struct lines *lines, int ind
     for (size_t i = 0; i < names->len; i++) {
         const struct im_row *row = g_hash_table_lookup(by_name, names->pdata[i]);
 
-        im_path_add(plot, (double)i + shift, row ? row->estimates[lines->metric].value : NAN);
+        im_path_add(plot, (double)i + shift, row ? row->places[lines->goal].estimate.value : NAN);
     }
     im_path_end(plot);
     for (size_t i = 0; i < names->len; i++) {
@@ -133,26 +129,30 @@ static void draw_series(struct im_plot *plot, const struct lines *lines, int ind
 
         if (!row)
             continue;
-        const struct im_row_estimate *estimate = &row->estimates[lines->metric];
-        g_autofree char *tip =
-            g_strconcat(label, *label ? ", " : "", lines->axis, "=", names->pdata[i], ": ",
-                        im_html_metric(lines->metric, estimate->value).text, NULL);
+        struct im_interval spread = im_html_spread(&row->places[lines->goal]);
+        g_autofree char *tip = g_strconcat(
+            label, *label ? ", " : "", lines->axis->key, "=", names->pdata[i], ": ",
+            im_html_metric(lines->report->goals[lines->goal], spread.estimate).text, NULL);
 
-        im_plot_whisker(plot, index, (double)i + shift, estimate->least, estimate->most);
-        im_plot_marker(plot, index, (double)i + shift, estimate->value, row, tip);
+        im_plot_whisker(plot, index, (double)i + shift, spread.low, spread.high);
+        im_plot_marker(plot, index, (double)i + shift, spread.estimate, row, tip);
     }
 }
 
-static struct im_plot_axis metric_axis(enum im_goal metric) {
-    return metric == IM_LATENCY ? im_axis_ms("Median latency", IM_AXIS_WIDE)
-                                : im_axis("Throughput (items/s)", IM_AXIS_WIDE);
+static struct im_plot_axis metric_axis(const struct im_metric *metric) {
+    if (metric->unit == IM_COLUMN_MS)
+        return im_axis_ms(metric == IM_METRIC(median_ms) ? "Median latency" : metric->title,
+                          IM_AXIS_WIDE);
+    return im_axis(metric == IM_METRIC(throughput_fps) ? "Throughput (items/s)" : metric->key,
+                   IM_AXIS_WIDE);
 }
 
 static void draw_lines(const struct lines *lines, const GPtrArray *names, const char *caption,
                        const char *note, GString *out) {
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
-    struct im_plot plot = {
-        .out = out, .x = im_axis(lines->axis, IM_AXIS_EXACT), .y = metric_axis(lines->metric)};
+    struct im_plot plot = {.out = out,
+                           .x = im_axis(lines->axis->key, IM_AXIS_EXACT),
+                           .y = metric_axis(lines->report->goals[lines->goal])};
 
     plot.x.names = names;
     for (size_t i = 0; i < lines->series->len; i++) {
@@ -161,11 +161,11 @@ static void draw_lines(const struct lines *lines, const GPtrArray *names, const 
         g_ptr_array_add(
             labels, im_row_label(lines->report, row_at(rows, 0), lines->label_keys, lines->axis));
         for (size_t j = 0; j < rows->len; j++) {
-            const struct im_row_estimate *estimate = &row_at(rows, j)->estimates[lines->metric];
+            struct im_interval spread = im_html_spread(&row_at(rows, j)->places[lines->goal]);
 
-            im_axis_cover(&plot.y, estimate->value);
-            im_axis_cover(&plot.y, estimate->least);
-            im_axis_cover(&plot.y, estimate->most);
+            im_axis_cover(&plot.y, spread.estimate);
+            im_axis_cover(&plot.y, spread.low);
+            im_axis_cover(&plot.y, spread.high);
         }
     }
     im_plot_begin(&plot, caption);
@@ -177,27 +177,29 @@ static void draw_lines(const struct lines *lines, const GPtrArray *names, const 
 }
 
 /* These settings trade latency away, so latency alone would show them as useless. */
-static enum im_goal metric_for(const struct im_report *report, const char *axis) {
+static enum im_goal goal_for(const struct im_report *report, const struct im_field *axis) {
     static const char *const for_throughput[] = {"streams", "requests", "batch",
                                                  "api",     "hint",     NULL};
 
-    return !report->options.metric && g_strv_contains(for_throughput, axis) ? IM_THROUGHPUT
-                                                                            : report->metric;
+    return !report->options.metric && g_strv_contains(for_throughput, axis->key) &&
+                   report->goals[IM_OTHER_GOAL] == IM_METRIC(throughput_fps)
+               ? IM_OTHER_GOAL
+               : IM_MAIN_GOAL;
 }
 
-static void draw_sweep(const struct im_report *report, const GPtrArray *all, const char *axis,
-                       GString *out) {
+static void draw_sweep(const struct im_report *report, const GPtrArray *all,
+                       const struct im_field *axis, GString *out) {
     g_autoptr(GPtrArray) keys = im_rows_varying(report, all);
-    struct lines lines = {report, metric_for(report, axis), axis, keys, NULL};
-    g_autoptr(GPtrArray) rows = rows_with(all, lines.metric);
+    struct lines lines = {report, goal_for(report, axis), axis, keys, NULL};
+    g_autoptr(GPtrArray) rows = rows_with(all, report->goals[lines.goal], false);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 
     split_series(&lines, rows);
     g_autoptr(GPtrArray) series = lines.series;
-    g_autofree char *note = keep_best_series(series, lines.metric);
+    g_autofree char *note = keep_best_series(series, report->goals[lines.goal]);
     g_autofree char *subject = im_row_subject(row_at(all, 0));
-    g_autofree char *caption = g_strconcat(subject, ", by ", axis, NULL);
+    g_autofree char *caption = g_strconcat(subject, ", by ", axis->key, NULL);
 
     for (size_t i = 0; i < series->len; i++) {
         for (size_t j = 0; j < ((GPtrArray *)series->pdata[i])->len; j++)
@@ -210,9 +212,10 @@ static void draw_sweep(const struct im_report *report, const GPtrArray *all, con
 
 /* Puts what `draw` makes of each part in a grid, and folds away all but the first few. Returns
  * whether there was anything to draw. */
-static bool write_grid(const struct im_report *report, const GPtrArray *parts, const char *axis,
-                       void (*draw)(const struct im_report *, const GPtrArray *, const char *,
-                                    GString *),
+static bool write_grid(const struct im_report *report, const GPtrArray *parts,
+                       const struct im_field *axis,
+                       void (*draw)(const struct im_report *, const GPtrArray *,
+                                    const struct im_field *, GString *),
                        GString *out) {
     g_autoptr(GString) figure = g_string_new(NULL);
     size_t drawn = 0;
@@ -240,8 +243,10 @@ static void write_sweeps_together(const struct im_report *report, const GPtrArra
     g_autoptr(GString) figures = g_string_new(NULL);
 
     for (size_t i = 0; i < report->varying->len; i++) {
-        for (size_t j = 0; !im_field_info(report->varying->pdata[i]) && j < subjects->len; j++)
-            draw_sweep(report, subjects->pdata[j], report->varying->pdata[i], figures);
+        const struct im_field *axis = report->varying->pdata[i];
+
+        for (size_t j = 0; axis->kind == IM_FIELD_SETTING && j < subjects->len; j++)
+            draw_sweep(report, subjects->pdata[j], axis, figures);
     }
     if (figures->len)
         g_string_append_printf(out, "<div class=\"charts\">\n%s</div>\n", figures->str);
@@ -255,55 +260,60 @@ void im_section_sweeps(const struct im_report *report, GString *out) {
         return;
     }
     for (size_t i = 0; i < report->varying->len; i++) {
-        const char *axis = report->varying->pdata[i];
+        const struct im_field *axis = report->varying->pdata[i];
         size_t start = out->len;
 
-        if (im_field_info(axis))
+        if (axis->kind != IM_FIELD_SETTING)
             continue;
-        im_html(out, "<h3>By %s</h3>", axis);
+        im_html(out, "<h3>By %s</h3>", axis->key);
         if (!write_grid(report, subjects, axis, draw_sweep, out))
             g_string_truncate(out, start);
     }
 }
 
 /* A line goes on across releases of the runtime and of the model: those are what it is to show. */
-static void draw_history(const struct im_report *report, const GPtrArray *all, const char *axis,
-                         GString *out) {
-    g_autoptr(GPtrArray) rows = rows_with(all, report->metric);
+static void draw_history(const struct im_report *report, const GPtrArray *all,
+                         const struct im_field *axis, GString *out) {
+    g_autoptr(GPtrArray) rows = rows_with(all, report->goals[IM_MAIN_GOAL], true);
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    struct lines lines = {report, report->metric, axis, keys, NULL};
+    struct lines lines = {report, IM_MAIN_GOAL, axis, keys, NULL};
 
     for (size_t i = 0; i < rows->len; i++)
         add_name(names, seen, row_at(rows, i)->run);
     if (names->len < 2)
         return;
-    if (names->len > MOST_RUNS)
-        g_ptr_array_remove_range(names, 0, names->len - MOST_RUNS);
+    guint older = names->len - MIN(names->len, MOST_RUNS);
+
+    g_ptr_array_remove_range(names, 0, older);
     g_autoptr(GPtrArray) varying = im_rows_varying(report, rows);
-    g_autoptr(GPtrArray) runs = im_rows_split(report, rows, (const char *[]){"run", NULL});
+    g_autoptr(GPtrArray) runs = im_rows_split_by(report, rows, (const char *[]){"run", NULL});
     g_autoptr(GPtrArray) in_one_run = im_rows_varying(report, runs->pdata[runs->len - 1]);
 
     for (size_t i = 0; i < varying->len; i++) {
-        if (!g_str_equal(varying->pdata[i], "runtime_version") ||
-            g_ptr_array_find_with_equal_func(in_one_run, "runtime_version", g_str_equal, NULL))
+        const struct im_field *field = varying->pdata[i];
+
+        if (field->kind == IM_FIELD_SETTING || g_str_equal(field->key, "runtime") ||
+            g_ptr_array_find(in_one_run, field, NULL))
             g_ptr_array_add(keys, varying->pdata[i]);
     }
     split_series(&lines, rows);
     g_autoptr(GPtrArray) series = lines.series;
-    g_autofree char *note = keep_best_series(series, lines.metric);
+    g_autofree char *note = keep_best_series(series, report->goals[lines.goal]);
     g_autofree char *subject = im_row_subject(row_at(all, 0));
+    g_autofree char *caption =
+        older ? g_strdup_printf("%s, without %u older runs", subject, older) : g_strdup(subject);
 
     if (series->len)
-        draw_lines(&lines, names, subject, note, out);
+        draw_lines(&lines, names, caption, note, out);
 }
 
 void im_section_history(const struct im_report *report, GString *out) {
     g_autoptr(GPtrArray) subjects =
-        im_rows_split(report, report->history, (const char *[]){"model", "target", NULL});
+        im_rows_split_by(report, report->history, (const char *[]){"model", "target", NULL});
 
-    write_grid(report, subjects, "run", draw_history, out);
+    write_grid(report, subjects, im_report_field(report, "run"), draw_history, out);
 }
 
 /* The rows of one model by target and runtime, and in `keys` what tells those apart. */
@@ -312,19 +322,18 @@ static GPtrArray *split_platforms(const struct im_report *report, const GPtrArra
     g_autoptr(GPtrArray) varying = im_rows_varying(report, rows);
 
     for (size_t i = 0; i < varying->len; i++) {
-        const char *key = varying->pdata[i];
+        const char *key = ((struct im_field *)varying->pdata[i])->key;
 
         if (g_str_equal(key, "target") || g_str_has_prefix(key, "runtime") ||
             g_str_equal(key, "device"))
-            g_ptr_array_add(keys, (char *)key);
+            g_ptr_array_add(keys, varying->pdata[i]);
     }
-    return im_rows_split(report, rows, (const char **)keys->pdata);
+    return im_rows_split(report, rows, keys);
 }
 
 static int by_latency(const void *a, const void *b) {
-    const struct im_row *x = *(struct im_row *const *)a, *y = *(struct im_row *const *)b;
-
-    return im_row_beats(y, x, IM_LATENCY) - im_row_beats(x, y, IM_LATENCY);
+    return im_row_compare(*(struct im_row *const *)a, *(struct im_row *const *)b,
+                          IM_METRIC(median_ms));
 }
 
 static void draw_front(struct im_plot *plot, GPtrArray *rows) {
@@ -347,27 +356,28 @@ static void draw_points(struct im_plot *plot, const struct im_report *report, co
     for (size_t i = 0; i < rows->len; i++) {
         const struct im_row *row = row_at(rows, i);
         g_autofree char *name = im_row_name(report, row);
-        g_autofree char *tip =
-            g_strconcat(name, ": ", im_html_ms(row->figures.median_ms).text, ", ",
-                        im_html_metric(IM_THROUGHPUT, row->figures.throughput_fps).text, NULL);
+        g_autofree char *tip = g_strconcat(
+            name, ": ", im_html_ms(row->figures.median_ms).text, ", ",
+            im_html_metric(IM_METRIC(throughput_fps), row->figures.throughput_fps).text, NULL);
 
         im_plot_marker(plot, series, row->figures.median_ms, row->figures.throughput_fps, row, tip);
     }
 }
 
 static void draw_tradeoff(const struct im_report *report, const GPtrArray *all,
-                          G_GNUC_UNUSED const char *axis, GString *out) {
-    g_autoptr(GPtrArray) timed = rows_with(all, IM_LATENCY);
-    g_autoptr(GPtrArray) rows = rows_with(timed, IM_THROUGHPUT);
-    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+                          G_GNUC_UNUSED const struct im_field *axis, GString *out) {
+    g_autoptr(GPtrArray) timed = rows_with(all, IM_METRIC(median_ms), false);
+    g_autoptr(GPtrArray) rows = rows_with(timed, IM_METRIC(throughput_fps), false);
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
-    struct im_plot plot = {
-        .out = out, .x = metric_axis(IM_LATENCY), .y = metric_axis(IM_THROUGHPUT)};
+    struct im_plot plot = {.out = out,
+                           .x = metric_axis(IM_METRIC(median_ms)),
+                           .y = metric_axis(IM_METRIC(throughput_fps))};
 
     if (rows->len < 2)
         return;
     g_autoptr(GPtrArray) series = split_platforms(report, rows, keys);
-    g_autofree char *note = keep_best_series(series, report->metric);
+    g_autofree char *note = keep_best_series(series, report->goals[IM_MAIN_GOAL]);
 
     g_ptr_array_set_size(rows, 0);
     for (size_t i = 0; i < series->len; i++) {
@@ -395,25 +405,24 @@ void im_section_tradeoff(const struct im_report *report, GString *out) {
 }
 
 static void draw_platforms(const struct im_report *report, const GPtrArray *all,
-                           G_GNUC_UNUSED const char *axis, GString *out) {
-    enum im_goal metric = report->metric;
-    g_autoptr(GPtrArray) rows = rows_with(all, metric);
-    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+                           G_GNUC_UNUSED const struct im_field *axis, GString *out) {
+    const struct im_metric *metric = report->goals[IM_MAIN_GOAL];
+    g_autoptr(GPtrArray) rows = rows_with(all, metric, false);
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
     g_autoptr(GPtrArray) platforms = split_platforms(report, rows, keys);
     double longest = 0;
 
     if (platforms->len < 2)
         return;
-    for (size_t i = 0; i < platforms->len; i++) {
-        const struct im_row_estimate *best =
-            &best_of(platforms->pdata[i], metric)->estimates[metric];
-
-        longest = fmax(longest, im_html_bar_reach(best));
-    }
-    im_html(out, "<figure><figcaption>%s <small>%s</small></figcaption><ul class=\"bars\">",
-            row_at(rows, 0)->model,
-            metric == IM_LATENCY ? "median latency, shorter is better"
-                                 : "throughput, longer is better");
+    for (size_t i = 0; i < platforms->len; i++)
+        longest =
+            fmax(longest,
+                 im_html_bar_reach(&best_of(platforms->pdata[i], metric)->places[IM_MAIN_GOAL]));
+    im_html(
+        out,
+        "<figure><figcaption>%s <small>%s, %s is better</small></figcaption><ul class=\"bars\">",
+        row_at(rows, 0)->model, im_goal_name(metric),
+        metric->better == IM_HIGHER_IS_BETTER ? "longer" : "shorter");
     for (size_t i = 0; i < platforms->len; i++) {
         const struct im_row *row = best_of(platforms->pdata[i], metric);
         g_autoptr(GPtrArray) settings = im_rows_varying(report, platforms->pdata[i]);
@@ -423,8 +432,8 @@ static void draw_platforms(const struct im_report *report, const GPtrArray *all,
         im_html(out, "<li><span>");
         im_html_row_link(out, row, *label ? label : "default");
         im_html(out, " <small>%s</small></span>", choice);
-        im_html_estimate_bar(out, (int)(i % IM_PLOT_SERIES), metric, &row->estimates[metric],
-                             longest);
+        im_html_place_bar(out, (int)(i % IM_PLOT_SERIES), metric, &row->places[IM_MAIN_GOAL],
+                          longest);
         im_html(out, "</li>");
     }
     im_html(out, "</ul></figure>\n");

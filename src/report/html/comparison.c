@@ -1,7 +1,4 @@
 /* What `compare` and `diff` found: ratios with their intervals, and the layers behind them. */
-#include <math.h>
-#include <stdio.h>
-
 #include "judge/words.h"
 #include "report/comparison/remarks.h"
 #include "report/digest/digest.h"

@@ -105,13 +105,23 @@ struct im_figure im_html_percent(double fraction) {
     return figure;
 }
 
-struct im_figure im_html_metric(enum im_goal metric, double value) {
-    if (metric == IM_LATENCY)
+struct im_figure im_html_metric(const struct im_metric *metric, double value) {
+    if (metric->unit == IM_COLUMN_MS)
         return im_html_ms(value);
-    struct im_figure figure = im_format_rate(value);
+    g_autofree char *text = im_goal_text(metric, value);
+    struct im_figure figure;
 
-    g_strlcat(figure.text, " items/s", sizeof figure.text);
+    g_strlcpy(figure.text, text, sizeof figure.text);
     return figure;
+}
+
+void im_html_badges(GString *out, const struct im_row *row) {
+    if (row->disturbed)
+        im_html(out, " <span class=\"badge failed\">disturbed</span>");
+    if (row->superseded)
+        im_html(out, " <span class=\"badge plain\">superseded</span>");
+    if (g_strcmp0(row->origin, "imported") == 0)
+        im_html(out, " <span class=\"badge plain\">imported</span>");
 }
 
 void im_html_row_link(GString *out, const struct im_row *row, const char *text) {
@@ -136,13 +146,23 @@ void im_html_bar(GString *out, int series, double length, double from, double to
     im_html(out, "</div>");
 }
 
-double im_html_bar_reach(const struct im_row_estimate *estimate) {
-    return fmax(estimate->value, estimate->most);
+struct im_interval im_html_spread(const struct im_place *place) {
+    const struct im_estimate *estimate = &place->estimate;
+
+    return isnan(place->margin)
+               ? (struct im_interval){estimate->value, NAN, NAN}
+               : (struct im_interval){estimate->value, estimate->least, estimate->most};
 }
 
-void im_html_estimate_bar(GString *out, int series, enum im_goal metric,
-                          const struct im_row_estimate *estimate, double longest) {
-    im_html(out, "<strong>%s</strong>", im_html_metric(metric, estimate->value).text);
-    im_html_bar(out, series, estimate->value / longest, estimate->least / longest,
-                estimate->most / longest);
+double im_html_bar_reach(const struct im_place *place) {
+    return fmax(place->estimate.value, im_html_spread(place).high);
+}
+
+void im_html_place_bar(GString *out, int series, const struct im_metric *metric,
+                       const struct im_place *place, double longest) {
+    struct im_interval spread = im_html_spread(place);
+
+    im_html(out, "<strong>%s</strong>", im_html_metric(metric, spread.estimate).text);
+    im_html_bar(out, series, spread.estimate / longest, spread.low / longest,
+                spread.high / longest);
 }

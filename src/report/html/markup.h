@@ -14,16 +14,20 @@ void im_html(GString *out, const char *format, ...) IM_PRINTF(2, 3);
 /* As on the terminal, but with a micro sign, and with digit groups in large numbers. */
 struct im_figure im_html_ms(double milliseconds);
 struct im_figure im_html_percent(double fraction);
-struct im_figure im_html_metric(enum im_goal metric, double value);
+struct im_figure im_html_metric(const struct im_metric *metric, double value);
 
 /* A link to the row's details, or plain text if the row is not listed. */
 void im_html_row_link(GString *out, const struct im_row *row, const char *text);
 /* A bar for a table cell. All are fractions of its width; a NaN `from` draws no whisker. */
 void im_html_bar(GString *out, int series, double length, double from, double to);
-/* The length that a bar needs for the estimate and its spread. */
-double im_html_bar_reach(const struct im_row_estimate *estimate);
+/* The least and the most that the processes gave; NaN where there is no interval. */
+struct im_interval im_html_spread(const struct im_place *place);
+/* The length that a bar needs for the figure and its spread. */
+double im_html_bar_reach(const struct im_place *place);
 /* The figure, and under it its bar on a scale up to `longest`. */
-void im_html_estimate_bar(GString *out, int series, enum im_goal metric,
-                          const struct im_row_estimate *estimate, double longest);
+void im_html_place_bar(GString *out, int series, const struct im_metric *metric,
+                       const struct im_place *place, double longest);
+/* Those that a case carries wherever it is named: disturbed, superseded, imported. */
+void im_html_badges(GString *out, const struct im_row *row);
 
 #endif

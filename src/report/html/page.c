@@ -1,6 +1,5 @@
 /* One HTML file that needs nothing else. */
-#include <math.h>
-
+#include "judge/words.h"
 #include "report/html/markup.h"
 #include "report/html/sections.h"
 
@@ -34,15 +33,16 @@ static const struct section {
     const char *id, *link, *heading, *lead;
     void (*write)(const struct im_report *report, GString *out);
 } sections[] = {
+    {"gate", "Gate", "Gate", NULL, im_section_gate},
     {"comparison", "Comparison", "Comparison", NULL, write_leading_comparisons},
     {"best", "Best", "Best settings",
-     "Cases that the measurements cannot tell apart are called a tie. Whiskers show the spread.",
+     "Cases that the measurements cannot tell apart are called a tie. Whiskers span the processes.",
      im_section_best},
     {"notices", "Problems", "Failures and warnings", NULL, im_section_notices},
     {"comparison", "Comparison", "Comparison", NULL, write_other_comparisons},
     {"table", "Table", "All cases", NULL, im_section_table},
-    {"sweeps", "Sweeps", "Across the swept settings",
-     "Whiskers span the repeats of a case, or the stretches of its only run.", im_section_sweeps},
+    {"sweeps", "Sweeps", "Across the swept settings", "Whiskers span the processes of a case.",
+     im_section_sweeps},
     {"tradeoff", "Trade-off", "Latency against throughput",
      "Up and left is better. Dashes join the cases that no other beats on both.",
      im_section_tradeoff},
@@ -93,6 +93,8 @@ static char *date_of(const struct im_report *report) {
 static void write_header(const struct im_report *report, GString *out) {
     g_autofree char *census = im_report_census(report);
     g_autofree char *date = date_of(report);
+    g_autofree char *disturbance = im_report_disturbance(report);
+    enum im_gate gate = im_report_gate(report);
     size_t failures = report->failures->len, warnings = report->warnings->len;
 
     im_html(out,
@@ -100,10 +102,19 @@ static void write_header(const struct im_report *report, GString *out) {
             "class=\"brand\">infermeter report</p><h1>%s</h1>"
             "<p class=\"census\">%s%s</p>",
             im_report_title(report), census, date);
-    if (failures && report->rows->len > 1)
+    if (disturbance)
+        im_html(out, "<p class=\"notice failed\"><strong>%s</strong></p>", disturbance);
+    if (gate != IM_GATE_NONE)
+        im_html(out, "<a class=\"badge %s\" href=\"#%s\">%s</a> ",
+                gate == IM_GATE_PASSED ? "best" : "failed",
+                report->checks.count ? "gate" : "comparison", im_words_gate(gate));
+    if (report->missing.count)
+        im_html(out, "<a class=\"badge failed\" href=\"#notices\">%zu missing</a> ",
+                report->missing.count);
+    if (failures && report->covered->len > 1)
         im_html(out, "<a class=\"badge failed\" href=\"#notices\">%zu error%s</a> ", failures,
                 failures == 1 ? "" : "s");
-    if (warnings && report->rows->len > 1)
+    if (warnings && report->covered->len > 1)
         im_html(out, "<a class=\"badge tie\" href=\"#notices\">%zu warning%s</a>", warnings,
                 warnings == 1 ? "" : "s");
     im_html(out, "</header>\n");

@@ -2,10 +2,12 @@
 
 #include <limits.h>
 #include <math.h>
-#include <stdio.h>
+#include <string.h>
 
 enum { WIDTH = 400, HEIGHT = 250, LOW_HEIGHT = 170, LEFT = 58, RIGHT = 386, TOP = 10, FOOT = 42 };
-enum { MOST_TICKS = 12, LETTER_WIDTH = 7, NO_POINT = INT_MIN };
+enum { MOST_TICKS = 12, NO_POINT = INT_MIN };
+/* A letter takes this much along its line; slanted, this much across and down. */
+enum { LETTER_WIDTH = 8, SLANTED_LETTER = 5, SLANTED_PITCH = 20, MOST_LETTERS = 20 };
 
 static const char *const markers[IM_PLOT_SERIES] = {
     "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0z",
@@ -130,25 +132,56 @@ static void write_tick(GString *out, int x, int y, double value) {
     im_html(out, "%s</text>", !thousands ? "" : value >= 1e6 ? "M" : "k");
 }
 
-static void write_names(const struct im_plot *plot) {
-    const GPtrArray *names = plot->x.names;
-    size_t longest = 1;
+static int longest_name(const GPtrArray *names) {
+    glong longest = 1;
 
     for (size_t i = 0; i < names->len; i++)
-        longest = MAX(longest, (size_t)g_utf8_strlen(names->pdata[i], -1));
-    size_t fitting = (RIGHT - LEFT) / ((MIN(longest, 12) + 1) * LETTER_WIDTH);
-    size_t stride = (names->len + fitting - 1) / fitting;
-    glong letters = (glong)((RIGHT - LEFT) * stride / MAX(names->len, 1) / LETTER_WIDTH);
+        longest = MAX(longest, g_utf8_strlen(names->pdata[i], -1));
+    return (int)MIN(longest, 1000);
+}
+
+/* How many letters each name gets if they must slant to fit, or else 0. */
+static int slanted_letters(const GPtrArray *names) {
+    int slot = (RIGHT - LEFT) / (int)MAX(names->len, 1), longest = longest_name(names);
+
+    if ((longest + 1) * LETTER_WIDTH <= slot)
+        return 0;
+    return MIN(longest, MIN((LEFT + slot / 2) / SLANTED_LETTER, MOST_LETTERS));
+}
+
+/* The letters that all names begin with. */
+static int shared_start(const GPtrArray *names) {
+    const char *first = names->pdata[0];
+    size_t bytes = strlen(first);
+
+    for (size_t i = 1; i < names->len; i++) {
+        while (strncmp(first, names->pdata[i], bytes) != 0)
+            bytes--;
+    }
+    return (int)g_utf8_strlen(first, (gssize)bytes);
+}
+
+static void write_names(const struct im_plot *plot) {
+    const GPtrArray *names = plot->x.names;
+    int letters = slanted_letters(names), excess = longest_name(names) - letters;
+    /* What is too long loses first what tells nothing apart. */
+    int skipped = letters && excess > 0 ? MIN(excess + 1, shared_start(names)) : 0;
+    size_t stride = letters ? names->len * SLANTED_PITCH / (RIGHT - LEFT) + 1 : 1;
 
     for (size_t i = 0; i < names->len; i += stride) {
         g_autofree char *name = g_utf8_make_valid(names->pdata[i], -1);
-        glong length = g_utf8_strlen(name, -1);
-        bool cut = length > letters;
+        int x = im_plot_x(plot, (double)i), y = plot->bottom + 17;
+        glong length = g_utf8_strlen(name, -1), start = MIN(skipped, length);
+        glong room = letters ? letters - (skipped > 0) : length;
+        bool cut = length - start > room;
+        g_autofree char *part = g_utf8_substring(name, start, cut ? start + room - 1 : length);
 
-        /* Names of one axis tend to differ at their ends. */
-        im_html(plot->out, "<text x=\"%d\" y=\"%d\">%s%s</text>", im_plot_x(plot, (double)i),
-                plot->bottom + 17, cut ? "…" : "",
-                cut ? g_utf8_offset_to_pointer(name, length - letters + 1) : name);
+        if (letters)
+            im_html(plot->out, "<text class=\"slanted\" transform=\"translate(%d %d)rotate(-45)\">",
+                    x + 4, y - 4);
+        else
+            im_html(plot->out, "<text x=\"%d\" y=\"%d\">", x, y);
+        im_html(plot->out, "%s%s%s</text>", skipped ? "…" : "", part, cut ? "…" : "");
     }
 }
 
@@ -174,24 +207,26 @@ static void write_axes(const struct im_plot *plot) {
     if (plot->x.names)
         write_names(plot);
     count = plot->x.names ? 0 : ticks_of(&plot->x, ticks);
-    for (size_t i = 0; i < count; i++)
+    /* Ticks that differ only in a late digit are long. */
+    bool crowded = !plot->x.logarithmic && plot->x.high > 2000 * plot->x.step;
+
+    for (size_t i = 0; i < count; i += crowded ? 2 : 1)
         write_tick(out, im_plot_x(plot, ticks[i]), plot->bottom + 17, ticks[i] / plot->x.unit);
-    im_html(out, "<text x=\"%d\" y=\"%d\">", (LEFT + RIGHT) / 2, plot->bottom + FOOT - 6);
+    im_html(out, "<text x=\"%d\" y=\"%d\">", (LEFT + RIGHT) / 2, plot->bottom + plot->foot - 6);
     write_title(out, &plot->x);
     im_html(out, "<text transform=\"rotate(-90)\" x=\"%d\" y=\"12\">", -(TOP + plot->bottom) / 2);
     write_title(out, &plot->y);
 }
 
 void im_plot_begin(struct im_plot *plot, const char *description) {
-    int height = plot->low ? LOW_HEIGHT : HEIGHT;
-
-    plot->bottom = height - FOOT;
+    plot->bottom = (plot->low ? LOW_HEIGHT : HEIGHT) - FOOT;
+    plot->foot = FOOT + (plot->x.names ? slanted_letters(plot->x.names) * SLANTED_LETTER : 0);
     settle(&plot->x, 6);
     settle(&plot->y, plot->low ? 3.5 : 5);
     im_html(plot->out,
             "<figure><figcaption>%s</figcaption><svg viewBox=\"0 0 %d %d\" role=\"img\" "
             "aria-label=\"%s\">",
-            description, WIDTH, height, description);
+            description, WIDTH, plot->bottom + plot->foot, description);
     write_axes(plot);
 }
 

@@ -36,7 +36,7 @@ struct im_plot {
     GString *out;
     struct im_plot_axis x, y;
     bool low; /* half the height */
-    int bottom, last_x, last_y;
+    int bottom, foot, last_x, last_y;
 };
 
 /* Opens a figure. `description` is its caption. */

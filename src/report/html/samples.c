@@ -26,15 +26,15 @@ static void draw_histogram(const struct im_repeat *repeat, GString *out) {
                 im_plot_x(&plot, sketch->low_ms + (double)(i + 1) * bin_ms));
     im_html(out, "V%d\"/>", plot.bottom);
     im_path_begin(&plot, "front", 0);
-    im_path_add(&plot, repeat->figures.median_ms, 0);
-    im_path_add(&plot, repeat->figures.median_ms, plot.y.high);
+    im_path_add(&plot, repeat->result->figures.median_ms, 0);
+    im_path_add(&plot, repeat->result->figures.median_ms, plot.y.high);
     im_path_end(&plot);
     im_plot_end(&plot);
 
     g_autofree char *note =
         sketch->beyond ? g_strdup_printf("Dashed: the median. Off the chart: %s slower, up to %s.",
                                          im_format_count((double)sketch->beyond).text,
-                                         im_html_ms(repeat->figures.max_ms).text)
+                                         im_html_ms(repeat->result->figures.max_ms).text)
                        : g_strdup("Dashed: the median.");
 
     im_plot_close(&plot, note);

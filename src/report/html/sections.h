@@ -9,6 +9,7 @@
 void im_section_best(const struct im_report *report, GString *out);
 
 /* overview.c */
+void im_section_gate(const struct im_report *report, GString *out);
 void im_section_notices(const struct im_report *report, GString *out);
 void im_section_table(const struct im_report *report, GString *out);
 void im_section_targets(const struct im_report *report, GString *out);
@@ -24,6 +25,9 @@ void im_section_history(const struct im_report *report, GString *out);
 
 /* cases.c */
 void im_section_cases(const struct im_report *report, GString *out);
+
+/* profile.c: at most `room` rows. */
+void im_html_profile(const struct im_profile *profile, size_t room, GString *out);
 
 /* samples.c: the figures of one case. */
 void im_html_sketch(const struct im_repeat *repeat, GString *out);
