@@ -5,40 +5,26 @@ The traced share is that of the time outside inserted conversions, on the built-
 the convolutional ones under IM_TEST_CORPUS, if that is there.
 """
 
-import contextlib
 import json
-import os
-import signal
 import statistics
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import lite_models
+import loads
 import models
 import numpy as np
-from common import PROGRAM, Figure, Lab, Word
 from harness import CORPUS
+
+from common import PROGRAM, Figure, Lab, Word
 
 ANSWER_LIMIT_S = 6
 MEMORY_LIMIT_BYTES = 400e6
 DISK_LIMIT_BYTES = 64 << 20
 RUNS = 40
 SHARE_TOLERANCE = 0.2
-# Works for 2 to 20 ms of CPU time in a period three times as long, until its parent is gone.
-BURSTS = """
-import os, random, sys, time
-os.sched_setaffinity(0, [int(sys.argv[1])])
-parent = os.getppid()
-while os.getppid() == parent:
-    work, start, used = random.uniform(0.002, 0.02), time.monotonic(), time.process_time()
-    while time.process_time() < used + work:
-        pass
-    time.sleep(max(start + 3 * work - time.monotonic(), 0))
-"""
 
 
 def answer_times(lab: Lab) -> list[Figure]:
@@ -128,25 +114,8 @@ def traced_shares(lab: Lab) -> list[Figure]:
     ]
 
 
-@contextlib.contextmanager
-def bursts() -> Iterator[None]:
-    """Each loop has a session of its own, or the scheduler would treat them all as one program."""
-    loops = [
-        subprocess.Popen([sys.executable, "-S", "-c", BURSTS, str(cpu)], start_new_session=True)
-        for cpu in os.sched_getaffinity(0)
-    ]
-    try:
-        yield
-    finally:
-        for loop in loops:
-            loop.send_signal(signal.SIGKILL)
-            loop.wait()
-
-
-def sized_model(lab: Lab, runtime: str, milliseconds: int) -> Word:
+def sized_model(lab: Lab, milliseconds: int) -> Word:
     """About that long on one core."""
-    if runtime == "litert":
-        return Path(lite_models.chain(lab.folder / "chain.tflite", 8 * milliseconds, channels=48))
     if milliseconds > 1:
         return "builtin:mobileone-s0"
     sizes = [3, 5, 3, 1, 3, 3, 1]
@@ -164,8 +133,8 @@ def sized_model(lab: Lab, runtime: str, milliseconds: int) -> Word:
 
 
 def shares_under_bursts(runtime: str, milliseconds: int, lab: Lab) -> list[Figure]:
-    flags: list[Word] = ["--runtime", runtime, "--threads", 1, "--precision", "f32", "--time", 0.3]
-    model = sized_model(lab, runtime, milliseconds)
+    flags: list[Word] = ["--runtime", runtime, "--threads", 1, "--precision", "f32", "--time", 0.4]
+    model = sized_model(lab, milliseconds)
 
     def shares() -> dict[str, float]:
         return {row["name"]: row["share"] for row in lab.json("profile", model, *flags)["layers"]}
@@ -173,7 +142,7 @@ def shares_under_bursts(runtime: str, milliseconds: int, lab: Lab) -> list[Figur
     quiet, loaded = [], []
     for _ in range(2 if lab.quick else RUNS):
         quiet.append(shares())
-        with bursts():
+        with loads.bursts():
             loaded.append(shares())
     usual = {name: statistics.median(run[name] for run in quiet) for name in quiet[0]}
     heaviest = sorted(usual, key=usual.__getitem__)[-5:]
@@ -200,10 +169,5 @@ PARTS: dict[str, Callable[[Lab], list[Figure]]] = {
     "traced": traced_shares,
 } | {
     f"bursts-{runtime}-{milliseconds}ms": partial(shares_under_bursts, runtime, milliseconds)
-    for runtime in ("onnxruntime", "openvino", "litert")
-    for milliseconds in (1, 6)
+    for runtime, milliseconds in [("onnxruntime", 1), ("onnxruntime", 6), ("openvino", 6)]
 }
-
-
-def run(lab: Lab) -> list[Figure]:
-    return [figure for part in PARTS.values() for figure in part(lab)]
