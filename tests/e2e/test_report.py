@@ -166,8 +166,9 @@ def test_a_figure_that_is_asked_for_is_shown_and_may_have_a_unit(im, option, tit
 
 def test_numbers_within_values_sort_by_size(im):
     results = [saved.result(dim=[f"n={n}"]) for n in (128, 16, 512, 1024)]
-    found = column(report(im, results, "--sort", "dim"), "dim")
-    assert found == ["n=16", "n=128", "n=512", "n=1024"]
+    in_order = ["n=16", "n=128", "n=512", "n=1024"]
+    assert column(report(im, results), "dim") == in_order
+    assert column(report(im, results, "--sort", "-dim"), "dim") == in_order[::-1]
 
 
 @pytest.mark.parametrize("paths", [["a/net.onnx", "b/net.onnx"], ["net.onnx", "net.onnx"]])

@@ -152,6 +152,29 @@ static GPtrArray *group_fields(struct im_report *report, struct im_error *err) {
     return fields;
 }
 
+static int least_work_first(const void *a, const void *b) {
+    const struct im_row *x = *(struct im_row *const *)a, *y = *(struct im_row *const *)b;
+    int order = 0;
+
+    for (const char *const *key = work_settings; *key && !order; key++)
+        order = im_cell_compare((struct im_cell){im_pairs_get(&x->settings, *key), NAN},
+                                (struct im_cell){im_pairs_get(&y->settings, *key), NAN});
+    return order;
+}
+
+/* Models and targets keep the order in which they came. */
+static GPtrArray *in_order_of_work(const struct im_report *report) {
+    g_autoptr(GPtrArray) subjects =
+        im_rows_split_by(report, report->rows, (const char *[]){"model", "target", NULL});
+    GPtrArray *rows = g_ptr_array_new();
+
+    for (size_t i = 0; i < subjects->len; i++) {
+        g_ptr_array_sort(subjects->pdata[i], least_work_first);
+        g_ptr_array_extend(rows, subjects->pdata[i], NULL, NULL);
+    }
+    return rows;
+}
+
 /* Those that compete, best first, and then the others. */
 static void list_group(struct im_report *report, const struct im_group *group) {
     const GPtrArray *ranked = im_report_is_comparison(report) ? NULL : group->ranked[IM_MAIN_GOAL];
@@ -174,7 +197,8 @@ static bool form_groups(struct im_report *report, struct im_error *err) {
 
     if (!fields)
         return im_context(err, "--group-by");
-    g_autoptr(GPtrArray) parts = im_rows_split(report, report->rows, fields);
+    g_autoptr(GPtrArray) rows = in_order_of_work(report);
+    g_autoptr(GPtrArray) parts = im_rows_split(report, rows, fields);
 
     g_ptr_array_set_size(report->rows, 0);
     report->groups = g_ptr_array_new_with_free_func(free_group);

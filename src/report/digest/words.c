@@ -38,7 +38,8 @@ const char *im_standing_name(const struct im_metric *metric, enum im_standing st
 
 char *im_place_margin_text(const struct im_metric *metric, const struct im_place *place) {
     if (!(place->margin > widest_margin))
-        return isnan(place->margin) ? NULL : g_strdup_printf("±%.1f%%", place->margin * 100);
+        return isnan(place->margin) ? NULL
+                                    : g_strdup_printf("±%.1f%%", fmax(place->margin * 100, 0.1));
     g_autofree char *low = im_metric_text(metric, place->interval.low);
     g_autofree char *high = im_metric_text(metric, place->interval.high);
 
@@ -163,8 +164,8 @@ char *im_report_disturbance(const struct im_report *report) {
         count += ((struct im_row *)report->covered->pdata[i])->disturbed;
     if (count == 0)
         return NULL;
-    return g_strdup_printf("Disturbed: other work on the target set the figures of %zu case%s in "
-                           "no ranking or chart. Measure again when that work has stopped.",
+    return g_strdup_printf("Disturbed: other work on the target set the figures of %zu case%s not "
+                           "ranked or plotted against others. Measure again when it has stopped.",
                            count, count == 1 ? ", which is" : "s, which are");
 }
 

@@ -124,6 +124,23 @@ void im_html_badges(GString *out, const struct im_row *row) {
         im_html(out, " <span class=\"badge plain\">imported</span>");
 }
 
+void im_html_name(GString *out, const char *text) {
+    enum { LONGEST_PART = 16 };
+
+    while (text && strlen(text) > LONGEST_PART) {
+        size_t length = MIN(strcspn(text, "_,/[- ") + 1, LONGEST_PART);
+
+        /* Not within a character. */
+        while ((text[length] & 0xC0) == 0x80)
+            length++;
+        g_autofree char *part = g_strndup(text, length);
+
+        im_html(out, "%s<wbr>", part);
+        text += length;
+    }
+    im_html(out, "%s", text);
+}
+
 void im_html_row_link(GString *out, const struct im_row *row, const char *text) {
     if (row->number)
         im_html(out, "<a href=\"#case-%zu\">%s</a>", row->number, text);

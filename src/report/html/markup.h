@@ -16,6 +16,8 @@ struct im_figure im_html_ms(double milliseconds);
 struct im_figure im_html_percent(double fraction);
 struct im_figure im_html_metric(const struct im_metric *metric, double value);
 
+/* Escaped, for a narrow column: a line may end between its parts, but not within a number. */
+void im_html_name(GString *out, const char *text);
 /* A link to the row's details, or plain text if the row is not listed. */
 void im_html_row_link(GString *out, const struct im_row *row, const char *text);
 /* A bar for a table cell. All are fractions of its width; a NaN `from` draws no whisker. */

@@ -34,11 +34,11 @@ void im_section_gate(const struct im_report *report, GString *out) {
             if (check->gate != gate)
                 continue;
             fold(written++, open, checks->count, "checks", out);
-            im_html(out, "<p class=\"notice %s\"><strong>%s</strong> %s</p>",
+            im_html(out, "<p class=\"notice %s\"><strong>%s%s</strong> %s</p>",
                     gate == IM_GATE_PASSED                                         ? "best"
                     : im_check_outcome(check, &report->criteria) == IM_GATE_PASSED ? "tie"
                                                                                    : "failed",
-                    check->label, check->message);
+                    check->label, check->label ? ":" : "", check->message);
         }
     }
     fold(checks->count, open, checks->count, "checks", out);
@@ -107,10 +107,14 @@ static struct im_figure cell_figure(const struct im_field *field, double number)
     return field->type == IM_COLUMN_COUNT ? im_format_count(number) : im_format_rate(number);
 }
 
-/* The figure that cases are ranked by stays in view on a narrow screen. */
+/* The figure that cases are ranked by stays in view on a narrow screen, which has no room for a
+ * target or runtime that all share. */
 static const char *class_of(const struct im_report *report, const struct im_field *field) {
     if (field->metric == report->goals[IM_MAIN_GOAL])
         return "n key";
+    if (field->kind == IM_FIELD_NAME && field->shown == IM_FOR_PAGE &&
+        !g_ptr_array_find(report->varying, field, NULL))
+        return "t shared";
     return field->type == IM_COLUMN_TEXT ? "t" : "n";
 }
 
@@ -119,15 +123,17 @@ static void write_cell(const struct im_report *report, const struct im_field *fi
     struct im_cell cell = im_row_brief_cell(report, row, field);
 
     if (g_str_equal(field->key, "model")) {
-        im_html(out, "<td>");
-        im_html_row_link(out, row, cell.text ? cell.text : "unnamed model");
+        im_html(out, "<td><a href=\"#case-%zu\">", row->number);
+        im_html_name(out, cell.text ? cell.text : "unnamed model");
+        im_html(out, "</a>");
         im_html_badges(out, row);
     } else if (!im_cell_is_known(cell)) {
         im_html(out, "<td class=\"%s\">", class_of(report, field));
     } else if (field->kind == IM_FIELD_RANK && cell.text) {
         im_html(out, "<td><span class=\"badge %s\">%s</span>", cell.text, cell.text);
     } else if (cell.text) {
-        im_html(out, "<td>%s", cell.text);
+        im_html(out, "<td class=\"%s\">", class_of(report, field));
+        im_html_name(out, cell.text);
     } else if (g_str_equal(field->key, "margin")) {
         g_autofree char *text =
             im_place_margin_text(report->goals[IM_MAIN_GOAL], &row->places[IM_MAIN_GOAL]);
