@@ -124,12 +124,12 @@ struct im_field {
     enum im_column_type type;
     enum im_field_kind kind;
     enum im_breadth shown;
+    bool asked; /* an option names it, so every table shows it */
     struct im_cell (*read)(const struct im_report *, const struct im_row *,
                            const struct im_field *);
     size_t offset;                  /* in struct im_row, for some readers */
     const struct im_metric *metric; /* of a figure */
     const char *unset;              /* a setting's value that is the same as giving none */
-    bool asked;                     /* an option names it, so every table shows it */
 };
 
 /* The key under which a setting is a field, and reads back from a record. */

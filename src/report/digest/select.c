@@ -67,7 +67,7 @@ static bool passes(const struct filter *filter, struct im_cell cell) {
     double number = number_in(cell);
     bool any = false;
 
-    if (strchr("<>", *filter->relation)) {
+    if (filter->numbers && strchr("<>", *filter->relation)) {
         if (number == *filter->numbers)
             return filter->relation[1] == '=';
         return *filter->relation == '<' ? number < *filter->numbers : number > *filter->numbers;

@@ -107,7 +107,9 @@ static void write_header(const struct im_report *report, GString *out) {
     if (gate != IM_GATE_NONE)
         im_html(out, "<a class=\"badge %s\" href=\"#%s\">%s</a> ",
                 gate == IM_GATE_PASSED ? "best" : "failed",
-                report->checks.count ? "gate" : "comparison", im_words_gate(gate));
+                im_checks_outcome(&report->checks, &report->criteria) == gate ? "gate"
+                                                                              : "comparison",
+                im_words_gate(gate));
     if (report->missing.count)
         im_html(out, "<a class=\"badge failed\" href=\"#notices\">%zu missing</a> ",
                 report->missing.count);
