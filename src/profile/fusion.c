@@ -2,6 +2,7 @@
  * removed. Stages that no name led to: each is a part of a layer that the runtime took apart. */
 #include <string.h>
 
+#include "graph/op_names.h"
 #include "profile/tracer.h"
 
 static bool is_tflite(const struct im_tracer *tracer) {
@@ -16,10 +17,10 @@ static bool is_loose(const struct im_site *site) {
 /* Such as Gelu, LayerNormalization or Attention, which stand for many layers and keep the name of
  * the last. */
 static bool replaces_pattern(const struct im_traced_stage *traced) {
-    g_autofree char *word = im_kind_word(traced->stage.op);
+    g_autofree char *word = im_op_word(traced->stage.op);
 
     for (size_t i = 0; i < traced->sites->len; i++) {
-        g_autofree char *own = im_kind_word(((struct im_site *)traced->sites->pdata[i])->layer->op);
+        g_autofree char *own = im_op_word(((struct im_site *)traced->sites->pdata[i])->layer->op);
 
         if (strcmp(word, own) == 0)
             return false;

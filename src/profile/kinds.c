@@ -3,70 +3,44 @@
 #include <glib.h>
 #include <string.h>
 
-#include "graph/graph.h"
+#include "graph/op_names.h"
 
-/* Each word has a blank on both sides. */
-static const char *const words[] = {
-    [IM_KIND_PRODUCT] =
-        " conv conv2d conv3d convolution groupconvolution depthwiseconv2d fusedconv"
-        " nhwcconv nhwcfusedconv qlinearconv convinteger binaryconvolution"
-        " convtranspose transposeconv conv3dtranspose deconvolution"
-        " convolutionbackpropdata groupconvolutionbackpropdata"
-        " convolution2dtransposebias matmul gemm fusedgemm fusedmatmul qgemm"
-        " qlinearmatmul matmulinteger matmulintegertofloat dynamicquantizematmul"
-        " matmulnbits fullyconnected batchmatmul batchmatrixmultiply dynamicfullyconnected ",
-    [IM_KIND_POOL] = " pooling maxpool avgpool averagepool globalaveragepool globalmaxpool"
-                     " maxpool2d averagepool2d l2pool2d maxpooling averagepooling nhwcmaxpool"
-                     " globalaveragepooling qlinearaveragepool qlinearglobalaveragepool reduce"
-                     " reducemean reducemax reducemin reducesum mean sum ",
-    [IM_KIND_RECURRENT] = " lstm gru rnn lstmcell grucell rnncell lstmsequence grusequence"
-                          " rnnsequence rnnseq dynamicquantizelstm unidirectionalsequencelstm ",
-    [IM_KIND_SOFTMAX] = " softmax qlinearsoftmax ",
-    [IM_KIND_CONCAT] = " concat concatenation qlinearconcat pack ",
-    [IM_KIND_SLICE] = " slice stridedslice split splitv variadicsplit unpack ",
-    [IM_KIND_RESIZE] = " resize upsample interpolate resizebilinear resizenearestneighbor ",
-    [IM_KIND_PAD] = " pad padv2 mirrorpad constantpad ",
-    [IM_KIND_ELEMENTWISE] =
-        " eltwise subgraph add sub subtract mul multiply div divide neg negate"
-        " negative abs exp log sqrt rsqrt square pow power powerstatic"
-        " squareddifference max min maximum minimum relu relu6 relun1to1"
-        " leakyrelu prelu elu selu gelu erf clip clamp sigmoid logistic tanh"
-        " hardsigmoid hsigmoid hardswish hswish swish mish softplus round"
-        " floor batchnormalization batchnorminference qlinearadd qlinearmul"
-        " binaryelementwise unaryelementwise squareroot reciprocalsquareroot approxgelu ",
-    [IM_KIND_QUANTIZE] = " quantize dequantize quantizelinear dequantizelinear fakequantize ",
-    [IM_KIND_TRANSPOSE] = " transpose ",
-    [IM_KIND_CAST] = " cast convert ",
-    [IM_KIND_RESHAPE] = " reshape flatten squeeze unsqueeze expanddims staticreshape "
-                        "staticexpanddims fusedims splitdims copy ",
-    [IM_KIND_IDENTITY] = " identity dropout ",
-    [IM_KIND_REORDER] = " reorder reorderinput reorderoutput memcpyfromhost memcpytohost packlh ",
-    [IM_KIND_SHAPE] = " shape shapeof size ",
-    [IM_KIND_PORT] = " parameter input result output const constant ",
+static const enum im_kind kinds_of_classes[IM_CLASS_CALL + 1] = {
+    [IM_CLASS_PORT] = IM_KIND_PORT,           [IM_CLASS_CONVOLUTION] = IM_KIND_PRODUCT,
+    [IM_CLASS_MATMUL] = IM_KIND_PRODUCT,      [IM_CLASS_RECURRENT] = IM_KIND_RECURRENT,
+    [IM_CLASS_POOL] = IM_KIND_POOL,           [IM_CLASS_REDUCE] = IM_KIND_POOL,
+    [IM_CLASS_SOFTMAX] = IM_KIND_SOFTMAX,     [IM_CLASS_ELEMENTWISE] = IM_KIND_ELEMENTWISE,
+    [IM_CLASS_QUANTIZE] = IM_KIND_QUANTIZE,   [IM_CLASS_CAST] = IM_KIND_CAST,
+    [IM_CLASS_IDENTITY] = IM_KIND_IDENTITY,   [IM_CLASS_RESHAPE] = IM_KIND_RESHAPE,
+    [IM_CLASS_TRANSPOSE] = IM_KIND_TRANSPOSE, [IM_CLASS_REORDER] = IM_KIND_REORDER,
+    [IM_CLASS_CONCAT] = IM_KIND_CONCAT,       [IM_CLASS_SLICE] = IM_KIND_SLICE,
+    [IM_CLASS_SPLIT] = IM_KIND_SLICE,         [IM_CLASS_PAD] = IM_KIND_PAD,
+    [IM_CLASS_RESIZE] = IM_KIND_RESIZE,       [IM_CLASS_SHAPE] = IM_KIND_SHAPE,
 };
 
-char *im_kind_word(const char *op) {
-    GString *word = g_string_new(NULL);
-
-    for (const char *at = im_op_bare(op); *at && *at != '('; at++) {
-        if (*at != '_' && *at != ' ')
-            g_string_append_c(word, g_ascii_tolower(*at));
-    }
-    return g_string_free(word, FALSE);
-}
+/* The words that runtimes have for their own kernels, and batch normalization, which they run as a
+ * multiplication and an addition. Each word has a blank on both sides. */
+static const char *const words[] = {
+    [IM_KIND_PRODUCT] = " deconvolution batchmatrixmultiply dynamicfullyconnected ",
+    [IM_KIND_POOL] = " pooling maxpooling averagepooling globalaveragepooling reduce ",
+    [IM_KIND_RECURRENT] = " rnnseq ",
+    [IM_KIND_PAD] = " constantpad ",
+    [IM_KIND_ELEMENTWISE] = " eltwise subgraph negate powerstatic binaryelementwise"
+                            " unaryelementwise squareroot reciprocalsquareroot approxgelu"
+                            " batchnormalization batchnorminference ",
+    [IM_KIND_RESHAPE] = " staticreshape staticexpanddims fusedims splitdims copy ",
+    [IM_KIND_REORDER] = " reorder packlh ",
+};
 
 enum im_kind im_kind_of(const char *op) {
-    g_autofree char *word = im_kind_word(op);
+    g_autofree char *word = im_op_word(op);
     g_autofree char *spaced = g_strconcat(" ", word, " ", NULL);
 
-    /* ONNX's Sum adds tensors; TFLite's SUM reduces one. */
-    if (strcmp(op, "Sum") == 0)
-        return IM_KIND_ELEMENTWISE;
-    for (size_t kind = IM_KIND_OTHER + 1; kind < G_N_ELEMENTS(words); kind++) {
-        if (strstr(words[kind], spaced))
+    for (size_t kind = 0; kind < G_N_ELEMENTS(words); kind++) {
+        if (words[kind] && strstr(words[kind], spaced))
             return (enum im_kind)kind;
     }
-    return IM_KIND_OTHER;
+    return kinds_of_classes[im_op_class_of(op)];
 }
 
 enum im_kind im_kind_of_gpu_kernel(const char *name) {

@@ -29,8 +29,6 @@ enum im_kind {
 enum im_kind im_kind_of(const char *op);
 /* The same for a kernel of LiteRT's GPU accelerator, such as "convolution3x3". */
 enum im_kind im_kind_of_gpu_kernel(const char *name);
-/* The operator as im_kind_of() sees it: "conv2d". Free it with g_free(). */
-char *im_kind_word(const char *op);
 /* Whether such an operator leaves the values as they are. */
 bool im_kind_only_moves(enum im_kind kind);
 /* As runtimes write it: "f32", "u8". NULL if unknown. */

@@ -2,6 +2,7 @@
  * delegated layer whose inputs are ready when it starts, and its kernels keep their order. */
 #include <string.h>
 
+#include "graph/op_names.h"
 #include "profile/tracer.h"
 
 enum { MOST_CELLS = 1 << 26 };
@@ -52,7 +53,7 @@ static char *common_word(const char *op) {
         {"quantize", "convert"},
         {"dequantize", "convert"},
     };
-    g_autofree char *word = im_kind_word(op);
+    g_autofree char *word = im_op_word(op);
 
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
         if (strcmp(word, words[i][0]) == 0)

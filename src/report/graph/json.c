@@ -70,6 +70,7 @@ static json_t *layer_json(const struct im_layer *layer) {
     im_json_set(object, "attributes", im_attributes_json(layer));
     im_json_set_count(object, "parameters", layer->parameters);
     im_json_set_count(object, "macs", layer->macs);
+    im_json_set_count(object, "bytes", layer->bytes);
     im_json_set(object, "constant", json_boolean(im_layer_is_constant(layer)));
     return object;
 }

@@ -77,6 +77,7 @@ static const struct im_column layer_columns[] = {
     {"output_type", "Type", IM_COLUMN_TEXT},
     {"parameters", "Parameters", IM_COLUMN_COUNT},
     {"macs", "MACs", IM_COLUMN_COUNT},
+    {"bytes", NULL, IM_COLUMN_COUNT},
 };
 
 static bool is_listed(const struct im_layer *layer, bool all_layers) {
@@ -98,6 +99,7 @@ static void add_layer(struct im_table *table, const struct im_layer *layer, cons
     im_table_text(table, first ? im_dtype_name(first->type) : "");
     im_table_count(table, layer->parameters);
     im_table_count(table, layer->macs);
+    im_table_count(table, layer->bytes);
 }
 
 /* Subgraphs are in their layer's row, so that the columns add up. */
