@@ -32,9 +32,10 @@ enum {
 };
 
 /* Running means are read after each burst, so that a pause spoils only one. After a reading the
- * runtime's threads must wake again, which would weigh on a shorter burst. */
-#define SHORTEST_BURST_NS (15 * IM_NS_PER_MS)
-enum { MOST_BURSTS = 40, FEWEST_BURSTS = 4 };
+ * runtime's threads must wake again, so bursts are short only where the whole pass is. */
+#define USUAL_BURST_NS (15 * IM_NS_PER_MS)
+#define SHORTEST_BURST_NS (IM_NS_PER_MS / 2)
+enum { MOST_BURSTS = 40, ENOUGH_BURSTS = 10, FEWEST_BURSTS = 4 };
 
 /* LiteRT's profiler makes a loop of short turns a hundred times slower. */
 #define TRIAL_NS (60 * IM_NS_PER_S)
@@ -289,9 +290,11 @@ static int64_t burst_size(const struct pass *pass, const struct im_burst *whole,
     int64_t unit = sets_differ(pass) ? (int64_t)im_case_set_count(&pass->subject) : 1;
 
     unit *= pass->worker->group;
-    *planned = MIN(MAX(whole->iterations, whole->time_ns / MAX(pace_ns, 1)), whole->limit);
-    int64_t size = MAX(*planned / MOST_BURSTS, SHORTEST_BURST_NS / MAX(pace_ns, 1));
+    pace_ns = MAX(pace_ns, 1);
+    *planned = MIN(MAX(whole->iterations, whole->time_ns / pace_ns), whole->limit);
+    int64_t size = MIN(USUAL_BURST_NS / pace_ns, *planned / ENOUGH_BURSTS);
 
+    size = MAX(size, MAX(*planned / MOST_BURSTS, SHORTEST_BURST_NS / pace_ns));
     return (size / unit + 1) * unit;
 }
 

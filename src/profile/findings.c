@@ -6,7 +6,7 @@
 
 enum { MOST_NAMES = 20 };
 
-/* Rows that add up to less of the latency do not show where the time goes. */
+/* Rows that add up to less of even the fastest inference do not show where the time goes. */
 static const double least_coverage = 0.25;
 
 /* What the model as a whole runs in and on. */
@@ -175,7 +175,7 @@ void im_profile_findings(const struct im_stages *stages, double total_ms,
                          struct im_result *result) {
     struct norm norm = find_norm(stages);
 
-    if (stages->times_only_launch || total_ms < least_coverage * result->figures.median_ms)
+    if (stages->times_only_launch || total_ms < least_coverage * result->figures.min_ms)
         return;
     for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
         g_autoptr(GPtrArray) found = g_ptr_array_new();
