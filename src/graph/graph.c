@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "graph/bytes.h"
 #include "graph/reader.h"
 #include "graph/totals.h"
 #include "graph/zip.h"
@@ -153,7 +152,6 @@ bool im_graph_infer(struct im_graph *graph, struct im_error *err) {
         return true;
     if (!(*reader)->infer(graph, err))
         return graph->source && im_context(err, "%s", graph->source);
-    im_graph_count_bytes(graph);
     im_graph_add_up(graph);
     return true;
 }

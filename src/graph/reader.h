@@ -15,8 +15,8 @@ struct im_reader {
      * is no file. Optional for an opaque format, where it only lists the external files. */
     bool (*parse)(struct im_graph *graph, const uint8_t *bytes, size_t size, const char *path,
                   struct im_error *err);
-    /* See im_graph_infer(). Sets types, shapes, and each layer's operation, macs and
-     * setting_inputs. Parameters and totals are then worked out from those: see totals.h.
+    /* See im_graph_infer(). Sets types, shapes, and each layer's class, operation, macs, bytes and
+     * setting_inputs, as im_pass_infer() does. totals.h then works out parameters and sums.
      * NULL for an opaque format: one that runtimes run, but whose layers we cannot read. */
     bool (*infer)(struct im_graph *graph, struct im_error *err);
     /* Optional, for a format that is a folder: the file in it to parse (g_free() it), or NULL. */

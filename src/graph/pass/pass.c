@@ -1,6 +1,7 @@
 #include "graph/pass/pass.h"
 
 #include "graph/builder.h"
+#include "graph/bytes.h"
 #include "graph/pass/bodies.h"
 #include "graph/pass/ops.h"
 
@@ -208,15 +209,16 @@ static bool run_pass(const struct im_dialect *dialect, struct im_graph *graph, b
 
 bool im_pass_infer(const struct im_dialect *dialect, struct im_graph *graph, struct im_error *err) {
     struct im_error ignored = {0};
+    bool hints = dialect->stated_are_hints;
 
-    if (!dialect->stated_are_hints)
-        return run_pass(dialect, graph, true, err);
     /* A contradiction may come from a stale hint, so try again without any. */
-    if (!run_pass(dialect, graph, true, &ignored) && !run_pass(dialect, graph, false, err))
+    if (!run_pass(dialect, graph, true, hints ? &ignored : err) &&
+        (!hints || !run_pass(dialect, graph, false, err)))
         return false;
-    if (im_graph_inputs_as_stated(graph)) {
+    if (hints && im_graph_inputs_as_stated(graph)) {
         for (size_t i = 0; i < graph->output_count; i++)
             im_tensor_use_stated(graph->outputs[i]);
     }
+    im_graph_count_bytes(graph);
     return true;
 }

@@ -36,23 +36,23 @@ struct im_slice_masks {
 };
 
 struct im_op {
-    const char *names; /* parted by spaces */
-    enum im_op_class op_class;
+    const char *names;                   /* parted by spaces */
     bool (*apply)(struct im_step *step); /* the rule; it fails only on a contradiction */
+    const char *variant;                 /* see struct im_operation */
+    enum im_op_class op_class;
     enum im_arithmetic arithmetic;
-    const char *variant; /* see struct im_operation */
-    int detail;          /* tells apart the operators that share a rule; the rule says how */
-    enum im_dtype type;  /* of the first output, in a format whose files may not state it */
+    int detail;         /* tells apart the operators that share a rule; the rule says how */
+    enum im_dtype type; /* of the first output, in a format whose files may not state it */
 
     /* Arguments that are settings. An input that gives one holds no parameters. */
     const struct im_source *axis, *axes, *sizes, *starts, *ends, *steps;
     const struct im_source *keep_dims, *batch_dims, *transpose_a, *transpose_b, *zero_copies;
     const struct im_slice_masks *masks;
     uint32_t settings; /* further inputs that are settings */
-    /* An input that gives `indices`, or is among `integer_settings`, is a setting only if it is a
-     * constant of whole numbers. */
-    const struct im_source *indices;
+    /* An input that is among `integer_settings`, or that gives `indices`, is a setting only if it
+     * is a constant of whole numbers. */
     uint32_t integer_settings;
+    const struct im_source *indices;
     /* Arguments that are data or weights. Without `data`, that is the first input. */
     const struct im_source *data, *weights, *value;
 };
