@@ -63,6 +63,10 @@ def check_small_network(im, path, layout):
     assert (graph["parameters"], graph["macs"]) == (SMALL_NETWORK_PARAMETERS, SMALL_NETWORK_MACS)
     assert graph["parameters_complete"] and graph["macs_complete"]
     assert [port["shape"] for port in graph["outputs"]] == [[1, 7]]
+    products = [layer["bytes"] for layer in graph["layers"] if layer["macs"]]
+    # Input, weights and output, in float32. IR adds each bias in a layer of its own.
+    biased = path.suffix != ".xml"
+    assert products == [4 * (432 + 180 + 6 * biased + 360), 4 * (72 + 504 + 7 * biased + 7)]
     assert acl(im, path) == small_network_entries(layout)
 
 

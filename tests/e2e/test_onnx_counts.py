@@ -245,3 +245,30 @@ def test_group_query_attention_counts_the_keys_in_use(im, total, keys):
     layer.domain = "com.microsoft"
     proto = model([*cast, layer], [*inputs, port("length", [])], **stored)
     assert graph_of(im, proto)["macs"] == 4 * keys * (16 + 16)
+
+
+X, IDS = port("x", [2, 8]), helper.make_tensor_value_info("ids", TensorProto.INT64, [3])
+BYTES = {
+    "product": (node("Gemm", ["x", "w", "b"], ["y"]), 4 * (16 + 8 * 500 + 500 + 2 * 500)),
+    "one input twice": (node("Mul", ["x", "x"], ["y"]), 4 * (16 + 16)),
+    "types": (node("Cast", ["x"], ["y"], to=TensorProto.INT4), 4 * 16 + 8),
+    "rows of a table": (node("Gather", ["w", "ids"], ["y"]), 8 * 3 + 2 * 4 * 3 * 500),
+    "no settings": (node("Reshape", ["x", "flat"], ["y"]), 4 * (16 + 16)),
+    "only the shape": (node("Shape", ["x"], ["y"]), 8 * 2),
+    "weight": (node("Constant", [], ["y"], value_floats=[1.0, 2.0]), 0),
+    "size from data": (node("NonZero", ["x"], ["y"]), None),
+    "text": (node("Cast", ["x"], ["y"], to=TensorProto.STRING), None),
+}
+
+
+@pytest.mark.parametrize("case", BYTES)
+def test_bytes_are_those_counted_by_hand(im, case):
+    layer, expected = BYTES[case]
+    proto = model([layer], [X, IDS], w=ones(8, 500), b=ones(500), flat=[-1])
+    assert graph_of(im, proto)["layers"][0]["bytes"] == expected
+
+
+def test_the_bytes_of_a_condition_are_those_of_the_layers_inside(im):
+    layer = graph_of(im, flow.condition())["layers"][-1]
+    inner = sorted(body["layers"][0]["bytes"] for body in layer["subgraphs"])
+    assert (layer["bytes"], inner) == (None, [4 * (8 + 12 + 6), 4 * (8 + 20 + 10)])
