@@ -50,12 +50,13 @@ static void split_values(const char *text, GPtrArray *values) {
     }
 }
 
-/* "set=KEY=a,b" means KEY=a and KEY=b. */
+/* "set=KEY=a,b" means KEY=a and KEY=b. A token may end in "=", which makes it no key. */
 static void carry_keys(GPtrArray *values) {
     for (size_t i = 1; i < values->len; i++) {
         const char *previous = values->pdata[i - 1], *equals = strchr(previous, '=');
         g_autofree char *value = values->pdata[i];
-        int key_length = equals && !strchr(value, '=') ? (int)(equals + 1 - previous) : 0;
+        const char *rest = value + strcspn(value, "=");
+        int key_length = equals && !rest[strspn(rest, "=")] ? (int)(equals + 1 - previous) : 0;
 
         values->pdata[i] = g_strdup_printf("%.*s%s", key_length, previous, value);
     }
@@ -76,7 +77,7 @@ static bool read_axis(const char *text, struct axis *axis, struct im_error *err)
         return im_fail(err, IM_ERR_USAGE,
                        "--vary %.200s: expected an option of 'infermeter bench' and its values, "
                        "such as threads=1,2",
-                       text);
+                       name);
     if (!can_vary(axis->option))
         return im_fail(err, IM_ERR_USAGE,
                        "--vary %s: all sides take equal turns on one target, so this cannot vary\n"
@@ -86,7 +87,7 @@ static bool read_axis(const char *text, struct axis *axis, struct im_error *err)
     if (axis->values->len < 2 ||
         g_ptr_array_find_with_equal_func(axis->values, "", g_str_equal, NULL))
         return im_fail(err, IM_ERR_USAGE, "--vary %.200s: give two or more values, none empty",
-                       text);
+                       name);
     if (axis->option->type == IM_OPTION_LIST)
         carry_keys(axis->values);
     return true;
@@ -108,8 +109,9 @@ static GPtrArray *cross(const GPtrArray *variants, const char *text, struct im_e
     for (size_t i = 0; i < (size_t)variants->len * values->len; i++) {
         const struct im_variant *old = variants->pdata[i / values->len];
         const char *value = values->pdata[i % values->len];
+        g_autofree char *shown = im_option_shown(axis.option, value);
         char *label = g_strdup_printf("%s%s%s=%s", old->label, *old->label ? " " : "",
-                                      axis.option->name, value);
+                                      axis.option->name, shown);
         struct im_variant *variant = add_variant(crossed, old->model, label, old->settings);
 
         if (!im_settings_set(variant->settings, axis.option->name, value, "--vary", err))

@@ -62,11 +62,6 @@ static void learn_decimals(struct sheet *sheet) {
     sheet->decimals.point |= csv.separator == ',' && !sheet->decimals.comma;
 }
 
-/* Undoes the apostrophe that keeps a spreadsheet from running text. */
-static const char *unguarded(const char *field) {
-    return field[0] == '\'' && field[1] && strchr("=+-@\t\r", field[1]) ? field + 1 : field;
-}
-
 static bool fill_record(const struct sheet *sheet, char **row, json_t *record,
                         struct im_error *err) {
     size_t columns = g_strv_length(sheet->keys);
@@ -84,7 +79,7 @@ static bool fill_record(const struct sheet *sheet, char **row, json_t *record,
                            "decimal commas that hold the separator",
                            columns);
         if (!im_record_holds_number(sheet->keys[i], row[i]))
-            im_json_set_text(record, sheet->keys[i], unguarded(row[i]));
+            im_json_set_text(record, sheet->keys[i], im_csv_unguarded(row[i]));
         else if (im_decimals_read(&sheet->decimals, row[i], &number, err))
             im_json_set_number(record, sheet->keys[i], number);
         else
@@ -145,7 +140,7 @@ static struct im_result *read_row(const struct sheet *sheet, const struct im_csv
 static const char *field_of(const struct sheet *sheet, char **row, const char *key) {
     for (size_t i = 0; row[i] && sheet->keys[i]; i++) {
         if (strcmp(sheet->keys[i], key) == 0)
-            return unguarded(row[i]);
+            return im_csv_unguarded(row[i]);
     }
     return "";
 }

@@ -65,6 +65,8 @@ json_t *im_table_json(const struct im_table *table);
 
 /* One CSV field, quoted if needed. Text that a spreadsheet would run gets a leading apostrophe. */
 void im_csv_append_text(GString *out, const char *text, char separator);
+/* A field without the apostrophe that keeps a spreadsheet from running it. */
+const char *im_csv_unguarded(const char *field);
 /* Text that stays text in Markdown, also in a table cell. */
 void im_markdown_append_text(GString *out, const char *text);
 

@@ -5,16 +5,25 @@
 #include "table/table.h"
 #include "util/text.h"
 
+/* Text that only looks guarded is guarded too, so that reading gives it back. */
+static bool needs_guard(const char *text) {
+    const char *start = text + strspn(text, " '");
+    double number;
+
+    return *start && strchr("=+-@\t\r", *start) && !im_text_to_double(start, &number);
+}
+
+const char *im_csv_unguarded(const char *field) {
+    return *field == '\'' && needs_guard(field) ? field + 1 : field;
+}
+
 void im_csv_append_text(GString *out, const char *text, char separator) {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
-    const char *start = valid + strspn(valid, " ");
-    double number;
-    bool formula = *start && strchr("=+-@\t\r", *start) && !im_text_to_double(start, &number);
     bool quoted = strchr(valid, separator) || strpbrk(valid, "\"\r\n");
 
     if (quoted)
         g_string_append_c(out, '"');
-    if (formula)
+    if (needs_guard(valid))
         g_string_append_c(out, '\'');
     for (const char *c = valid; *c; c++) {
         if (*c == '"')
