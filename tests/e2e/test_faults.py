@@ -78,3 +78,26 @@ def test_a_slowdown_halfway_is_drift_even_when_trimmed_away(im, tmp_path, runtim
 def test_with_no_runtime_the_error_gives_the_command(im_new, tmp_path):
     done = im_new("bench", scripted.model(tmp_path / "m.onnx"), env={"PATH": "/usr/bin"}, status=1)
     assert "infermeter runtimes install onnxruntime" in done.stderr
+
+
+def test_an_interrupt_in_a_long_round_keeps_its_samples(im, tmp_path, runtime):
+    note = tmp_path / "note"
+    model = scripted.model(tmp_path / "m.onnx", f"run sleep 10000; run@150 note {note}")
+    with im.start("bench", model, *runtime, "--warmup", 1, "--time", 600, "-o", "r.json") as host:
+        wait_until(note.exists)
+        host.send_signal(signal.SIGINT)
+        shown, _ = host.communicate()
+    result = json.loads((tmp_path / "r.json").read_text())
+    assert (host.returncode, result["status"]) == (130, "failed") and "Cut short" in shown
+    assert result["iterations"] >= 50 and result["latency_ms"]["median"] >= 10
+
+
+def test_a_model_that_is_replaced_during_the_run_fails(im, tmp_path, runtime):
+    note = tmp_path / "note"
+    model = scripted.model(tmp_path / "m.onnx", f"run note {note}; run sleep 20000")
+    words = ["--reload", "--rounds", 500, "--iterations", 3, "--format", "json"]
+    with im.start("bench", model, *runtime, *words) as host:
+        wait_until(note.exists)
+        scripted.model(tmp_path / "new.onnx").replace(model)
+        shown, told = host.communicate()
+    assert (host.returncode, json.loads(shown)["status"]) == (1, "failed") and "changed" in told
