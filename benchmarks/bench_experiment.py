@@ -28,7 +28,8 @@ def sweep(lab: Lab) -> list[Figure]:
     if lab.quick:
         axes = {name: values[:1] for name, values in axes.items()}
     matrix = axes | {"api": ["async"], "infer_precision": ["f32"]}
-    experiments.write(lab.folder, runtimes=["openvino"], run={"matrix": matrix})
+    run = {"matrix": matrix, "options": {"warmup": 1}}  # as benchmark_app does
+    experiments.write(lab.folder, runtimes=["openvino"], run=run)
     afresh(lab)
     whole_s = lab.run(PROGRAM, "all", *CONFIG).wall_s
     run_s = lab.run(PROGRAM, "run", *CONFIG).wall_s
@@ -58,7 +59,7 @@ def sweep(lab: Lab) -> list[Figure]:
             "at least 3x",
             loop_s / ours_s >= 3,
         )
-        for what, ours_s in (("`run`", run_s), ("`all` with packing", whole_s))
+        for what, ours_s in (("`run`", run_s), ("`all`", whole_s))
     ]
 
 
@@ -103,7 +104,7 @@ def scaling(lab: Lab) -> list[Figure]:
         times_s.append(
             lab.run(PROGRAM, "plan", *CONFIG).wall_s
             + lab.run("sh", "-c", '"$0" run -c e.yaml; [ $? = 1 ]', PROGRAM).wall_s
-            + lab.run(PROGRAM, "report", *CONFIG).wall_s
+            + lab.run("sh", "-c", '"$0" report -c e.yaml; [ $? = 1 ]', PROGRAM).wall_s
         )
         assert len(experiments.rows(lab.folder)) == count
     ratio = times_s[1] / times_s[0]

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "cli/command.h"
+#include "cli/gates.h"
 #include "experiment/lab/lab.h"
 
 struct im_experiment_flags {
@@ -12,11 +12,12 @@ struct im_experiment_flags {
     bool strict, dry_run, resume, shards;
     double timeout_s, cooldown_s;
     int64_t retries;
+    struct im_criteria allowed; /* only what it allows counts */
 };
 
 extern const struct im_experiment_flags im_experiment_flag_defaults;
-/* Of the commands that only read the file, that do a stage, and that measure. */
-extern const struct im_option im_file_options[], im_stage_options[], im_run_options[];
+/* Of the commands that only read the file, that do a step, and that measure. */
+extern const struct im_option im_file_options[], im_step_options[], im_run_options[];
 
 /* clang-format off */
 #define IM_FLAG_AT(member) .offset = offsetof(struct im_experiment_flags, member)
@@ -31,6 +32,10 @@ extern const struct im_option im_file_options[], im_stage_options[], im_run_opti
 #define IM_RESUME_OPTION                                                                           \
     {.name = "resume", IM_FLAG_AT(resume), .type = IM_OPTION_FLAG,                                 \
      .help = "Run only what is missing or has failed."}
+#define IM_ALLOW_OPTIONS                                                                           \
+    {.name = "allow-undecided", IM_FLAG_AT(allowed.allow_undecided), .type = IM_OPTION_FLAG,       \
+     .help = "Let the experiment's gate pass where the evidence cannot decide it."},               \
+    IM_ALLOW_MISSING_OPTION(offsetof(struct im_experiment_flags, allowed))
 /* For a struct im_command. */
 #define IM_EXPERIMENT_COMMAND(options)                                                             \
     .section = IM_SECTION_EXPERIMENTS, .own_options = (options),                                   \
@@ -62,8 +67,15 @@ enum im_step {
 /* Does these steps in order, or lists the cases under --dry-run. Returns an exit status. */
 int im_cli_run_steps(const struct im_call *call, const struct im_experiment_flags *flags,
                      unsigned steps);
-/* Prints a step's line and its error. Returns an exit status. */
-int im_cli_conclude(const char *step, enum im_stage_outcome outcome, const char *summary,
+/* Names what has failed or is missing, and checks the gate, without writing the sinks. Returns the
+ * exit status of a command that would otherwise give `status`. */
+int im_cli_judge_experiment(const struct im_loaded *loaded, const struct im_experiment_flags *flags,
+                            int status);
+/* Prints a step's line and its error. Returns an exit status, which leaves the gate aside. */
+int im_cli_conclude(const char *step, enum im_step_outcome outcome, const char *summary,
                     const struct im_error *err);
+
+#define im_stage_call im_step_call
+#define im_stage_store_path im_step_store_path
 
 #endif

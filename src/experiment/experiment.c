@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "options/secrets.h"
+
 enum { LONGEST_FILE_NAME_BYTES = 100 };
 
 void im_experiment_free(struct im_experiment *experiment) {
@@ -42,6 +44,27 @@ char *im_experiment_unique_name(const char *text, GHashTable *taken) {
 char *im_experiment_expand_home(const char *path) {
     return g_str_has_prefix(path, "~/") ? g_build_filename(g_get_home_dir(), path + 2, NULL)
                                         : g_strdup(path);
+}
+
+char *im_experiment_hide(const struct im_experiment *experiment, const char *text) {
+    GString *out = g_string_new(text);
+
+    for (size_t i = 0; i < experiment->secrets.count; i++) {
+        const char *secret = experiment->secrets.items[i];
+        g_autofree char *quoted = g_shell_quote(secret);
+
+        /* As it stands within a word of a command. */
+        quoted[strlen(quoted) - 1] = '\0';
+        if (!strstr(out->str, secret) && !strstr(out->str, quoted + 1))
+            continue;
+        g_autofree char *pair = g_strconcat("SECRET=", secret, NULL);
+        g_autofree char *hidden = im_secrets_hide(pair);
+
+        if (strchr(secret, '\''))
+            g_string_replace(out, quoted + 1, strchr(hidden, '=') + 1, 0);
+        g_string_replace(out, secret, strchr(hidden, '=') + 1, 0);
+    }
+    return g_string_free(out, FALSE);
 }
 
 json_t *im_experiment_project(const struct im_experiment *experiment) {

@@ -3,7 +3,8 @@
 #define IM_EXPERIMENT_EXPERIMENT_H
 
 #include "experiment/file/yaml.h"
-#include "options/settings.h"
+#include "judge/gate.h"
+#include "options/space.h"
 
 enum { IM_RUN_LIMIT = 1000000, IM_EXCLUSION_LIMIT = 200, IM_TARGET_LIMIT = 256 };
 
@@ -11,27 +12,6 @@ enum { IM_RUN_LIMIT = 1000000, IM_EXCLUSION_LIMIT = 200, IM_TARGET_LIMIT = 256 }
 struct im_items {
     void *items;
     size_t count;
-};
-
-/* A measuring option with a value that has been checked. */
-struct im_choice {
-    const struct im_option *option;
-    const char *text;     /* as written, but for a secret */
-    const char *standard; /* as im_option_parse() spells it */
-    struct im_place place;
-    bool on_axis;
-};
-
-struct im_choices {
-    struct im_choice *items;
-    size_t count;
-};
-
-struct im_axis {
-    const struct im_option *option;
-    const char *name; /* in records and labels: "niter", "cache_dir" */
-    struct im_choices values;
-    bool defaulted; /* OVMobileBench's default: the file does not name it */
 };
 
 /* Leaves out the cases that match every part of it. */
@@ -92,6 +72,8 @@ struct im_experiment {
     const struct im_yaml *root;
     json_t *owned; /* keeps the JSON values below */
     const char *name, *run_id, *description, *version;
+    bool of_ovmobilebench;     /* see dialect/dialect.h */
+    struct im_strings secrets; /* values of ${NAME} that nothing may show */
 
     struct im_runtime_source openvino;
     const struct im_yaml *runtimes;
@@ -113,8 +95,10 @@ struct im_experiment {
         const struct im_yaml *matrix, *exclude, *options_node, *custom_args;
         const struct im_yaml *pin_threads, *cache_dir;
         struct im_choices options;
-        struct im_axis *axes; /* outermost first */
-        size_t axis_count;
+        struct im_choices warmup_options; /* those of the discarded run, if `warmup` is set */
+        struct im_choices defaults;       /* of the file's dialect */
+        struct im_space space;
+        struct im_space columns; /* of plans and records: the axes, and some without values */
         struct im_exclusion *exclusions;
         size_t exclusion_count;
     } run;
@@ -128,6 +112,9 @@ struct im_experiment {
         double min_throughput_fps, max_latency_ms; /* NaN: no filter */
         const char *baseline_path;
         double regression_threshold; /* percent, either sign */
+        struct im_criteria criteria;
+        struct im_strings group_by;
+        const char *metric;
     } report;
 
     struct im_items hosts; /* struct im_host_entry */
@@ -147,6 +134,8 @@ char *im_experiment_file_name(const char *text);
 char *im_experiment_unique_name(const char *text, GHashTable *taken);
 /* A path with a leading "~/" filled in. Free it with g_free(). */
 char *im_experiment_expand_home(const char *path);
+/* `text` with a mark in place of each of the file's secrets. Free it with g_free(). */
+char *im_experiment_hide(const struct im_experiment *experiment, const char *text);
 /* The `project` of a record. */
 json_t *im_experiment_project(const struct im_experiment *experiment);
 /* A JSON Schema of the file, for editors. */

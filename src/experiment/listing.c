@@ -8,8 +8,8 @@
 static struct im_table *case_table(const struct im_plan *plan) {
     static const struct im_column columns[] = {{"target", "Target", IM_COLUMN_TEXT},
                                                {"model", "Model", IM_COLUMN_TEXT}};
-    const struct im_axis *axes = plan->experiment->run.axes;
-    size_t axis_count = plan->experiment->run.axis_count;
+    const struct im_axis *axes = plan->experiment->run.columns.items;
+    size_t axis_count = plan->experiment->run.columns.count;
     struct im_table *table = im_table_new(columns, G_N_ELEMENTS(columns));
 
     for (size_t i = 0; i < axis_count; i++)

@@ -1,6 +1,8 @@
 #include "experiment/model_files.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "graph/graph.h"
 #include "zoo/zoo.h"
@@ -23,21 +25,16 @@ static void add_bin_beside(struct im_model_files *files, struct im_arena *arena)
         im_strings_add(&files->weights, arena, name);
 }
 
-static bool hash_all(struct im_model_files *files, struct im_error *err) {
-    g_autoptr(GChecksum) all = g_checksum_new(G_CHECKSUM_SHA256);
-    char hex[IM_SHA256_TEXT_BYTES];
-
+static bool check_all(const struct im_model_files *files, struct im_error *err) {
     for (size_t i = 0; i <= files->weights.count; i++) {
         g_autofree char *path =
             i ? im_model_files_weights_path(files, i - 1) : g_strdup(files->path);
 
-        if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        if (access(path, R_OK) != 0)
+            return im_fail(err, IM_ERR_FILE, "cannot read %s: %s", path, g_strerror(errno));
+        if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
             return im_fail(err, IM_ERR_FILE, "%s is not a file, so no runtime can load it", path);
-        if (!im_hash_file(path, hex, err))
-            return false;
-        g_checksum_update(all, (const guchar *)hex, -1);
     }
-    g_strlcpy(files->sha256, g_checksum_get_string(all), sizeof files->sha256);
     return true;
 }
 
@@ -56,5 +53,5 @@ bool im_model_files_find(const char *model, struct im_arena *arena, struct im_mo
     for (size_t i = 0; graph && i < graph->external_file_count; i++)
         im_strings_add(&files->weights, arena, graph->external_files[i]);
     add_bin_beside(files, arena);
-    return hash_all(files, err);
+    return check_all(files, err);
 }

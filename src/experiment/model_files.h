@@ -3,13 +3,11 @@
 #define IM_EXPERIMENT_MODEL_FILES_H
 
 #include "options/option.h"
-#include "util/hash.h"
 
 struct im_model_files {
-    const char *path;                  /* a built-in model's too */
-    const char *format;                /* a graph's; NULL if the file cannot be read as a model */
-    struct im_strings weights;         /* relative to its folder */
-    char sha256[IM_SHA256_TEXT_BYTES]; /* of them all; empty if one is missing */
+    const char *path;          /* a built-in model's too */
+    const char *format;        /* a graph's; NULL if the file cannot be read as a model */
+    struct im_strings weights; /* relative to its folder */
 };
 
 /* Fails if a file is missing. The strings are in `arena`. */

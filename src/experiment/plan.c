@@ -16,20 +16,6 @@ const struct im_plan_case *im_plan_case(const struct im_plan *plan, size_t index
     return &g_array_index(plan->cases, struct im_plan_case, index);
 }
 
-/* The last axis changes fastest. */
-static size_t value_index(const struct im_experiment *experiment, size_t combination, size_t axis) {
-    for (size_t inner = experiment->run.axis_count - 1; inner > axis; inner--)
-        combination /= experiment->run.axes[inner].values.count;
-    return combination % experiment->run.axes[axis].values.count;
-}
-
-const struct im_choice *im_plan_value(const struct im_plan *plan,
-                                      const struct im_plan_case *subject, size_t axis) {
-    size_t index = value_index(plan->experiment, subject->combination, axis);
-
-    return &plan->experiment->run.axes[axis].values.items[index];
-}
-
 static bool matches_any(const struct im_strings *patterns, const char *name) {
     for (size_t i = 0; i < patterns->count; i++) {
         if (g_pattern_match_simple(patterns->items[i], name))
@@ -48,12 +34,14 @@ static bool rule_covers(const struct im_exclusion *rule, const struct im_plan_ta
 
 static bool rule_matches(const struct im_experiment *experiment, const struct im_exclusion *rule,
                          size_t combination) {
-    for (size_t axis = experiment->run.axis_count; axis-- > 0;) {
-        size_t count = experiment->run.axes[axis].values.count;
+    const struct im_space *space = &experiment->run.space;
 
-        if (rule->values[axis] && !rule->values[axis][combination % count])
+    for (size_t axis = 0; axis < space->count; axis++) {
+        const struct im_choice *values = space->items[axis].values.items;
+
+        if (rule->values[axis] &&
+            !rule->values[axis][im_space_value(space, combination, axis) - values])
             return false;
-        combination /= count;
     }
     return true;
 }
@@ -86,12 +74,9 @@ static void list_cases(struct im_plan *plan, struct im_problems *problems) {
     const struct im_experiment *experiment = plan->experiment;
     struct im_place place = im_yaml_place(im_yaml_get(experiment->root, "run"), "matrix");
     bool used[IM_EXCLUSION_LIMIT] = {0};
-    size_t combinations = 1;
-
-    for (size_t i = 0; i < experiment->run.axis_count; i++)
-        combinations *= experiment->run.axes[i].values.count;
-    double runs = (double)combinations * (double)experiment->run.repeats * plan->targets->len *
-                  plan->models->len;
+    double combinations = im_space_size(&experiment->run.space);
+    double runs =
+        combinations * (double)experiment->run.repeats * plan->targets->len * plan->models->len;
 
     if (runs > IM_RUN_LIMIT) {
         im_problems_error(problems, place, "the matrix gives %.15g runs, and the limit is %d", runs,
@@ -100,7 +85,7 @@ static void list_cases(struct im_plan *plan, struct im_problems *problems) {
     }
     for (uint32_t target = 0; target < plan->targets->len; target++) {
         for (uint32_t model = 0; model < plan->models->len; model++)
-            add_cases(plan, (struct im_plan_case){target, model, 0}, combinations, used);
+            add_cases(plan, (struct im_plan_case){target, model, 0}, (size_t)combinations, used);
     }
     for (size_t i = 0; runs > 0 && i < experiment->run.exclusion_count; i++) {
         if (!used[i])
@@ -173,14 +158,15 @@ GArray *im_plan_shards(const struct im_plan *plan) {
 }
 
 /* But for the environment, whose values each host may have of its own. */
-static void hash_fixed_options(const GPtrArray *choices, GChecksum *checksum) {
+static void hash_options(const GPtrArray *choices, GChecksum *checksum) {
     for (guint i = 0; i < choices->len; i++) {
         const struct im_choice *choice = choices->pdata[i];
+        const char *name = choice->option->name;
 
-        if (choice->on_axis || (choice->option->role == IM_ROLE_NONE) ||
-            strcmp(choice->option->name, "env") == 0)
+        if (strcmp(name, "env") == 0 ||
+            (choice->option->role == IM_ROLE_NONE && strcmp(name, "runtime") != 0))
             continue;
-        g_autofree char *line = g_strdup_printf("%s=%s\n", choice->option->name, choice->standard);
+        g_autofree char *line = g_strdup_printf("%s=%s\n", name, choice->text);
 
         g_checksum_update(checksum, (const guchar *)line, -1);
     }
@@ -194,13 +180,12 @@ void im_plan_hash(const struct im_plan *plan, const char *series, char hex[IM_SH
         const struct im_plan_case *subject = im_plan_case(plan, i);
         const struct im_plan_target *target = im_plan_target(plan, subject->target);
         g_autoptr(GPtrArray) choices = im_plan_choices(plan, subject, target);
-        g_autofree char *settings = im_plan_describe(plan, choices, false);
-        g_autofree char *line = g_strdup_printf("%s\t%s\t%s\t%" PRId64 "\n", target->name,
-                                                im_plan_model(plan, subject->model)->name, settings,
+        g_autofree char *label = im_plan_label(plan, subject);
+        g_autofree char *line = g_strdup_printf("%s\t%s\t%" PRId64 "\n", target->name, label,
                                                 plan->experiment->run.repeats);
 
         g_checksum_update(checksum, (const guchar *)line, -1);
-        hash_fixed_options(choices, checksum);
+        hash_options(choices, checksum);
     }
     g_strlcpy(hex, g_checksum_get_string(checksum), IM_SHA256_TEXT_BYTES);
 }

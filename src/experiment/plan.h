@@ -49,9 +49,6 @@ IM_DEFINE_AUTOPTR(im_plan, im_plan_free)
 const struct im_plan_target *im_plan_target(const struct im_plan *plan, size_t index);
 const struct im_model_entry *im_plan_model(const struct im_plan *plan, size_t index);
 const struct im_plan_case *im_plan_case(const struct im_plan *plan, size_t index);
-/* The value that a case has on an axis. */
-const struct im_choice *im_plan_value(const struct im_plan *plan,
-                                      const struct im_plan_case *subject, size_t axis);
 
 /* Adds the machines that adb lists now to `targets`, as copies of `placeholder`. */
 bool im_plan_attached(struct im_arena *arena, const struct im_plan_target *placeholder,
@@ -77,13 +74,10 @@ const struct im_choice *im_choices_find(const GPtrArray *choices, const char *op
 /* Whether the case runs on the OpenVINO of the file's own section. */
 bool im_plan_uses_own_runtime(const struct im_plan *plan, const GPtrArray *choices);
 /* Adds the case's options to `settings`. */
-bool im_plan_apply(const struct im_plan *plan, const struct im_plan_case *subject,
-                   const GPtrArray *choices, struct im_settings *settings, struct im_error *err);
-/* Names what the file asks for and im_plan_apply() leaves out. */
-void im_plan_warn_of_dropped(const struct im_plan *plan, const struct im_plan_case *subject,
-                             const GPtrArray *choices, struct im_result *result);
-/* "device=CPU api=sync niter=200 ...": the axes that apply. Free it with g_free(). */
-char *im_plan_describe(const struct im_plan *plan, const GPtrArray *choices, bool only_swept);
+bool im_plan_apply(const struct im_plan *plan, const GPtrArray *choices,
+                   struct im_settings *settings, struct im_error *err);
+/* "resnet50 threads=4": the model and the axes that are swept. Free it with g_free(). */
+char *im_plan_label(const struct im_plan *plan, const struct im_plan_case *subject);
 
 /* One model on one class of target: a stretch of the cases of a plan of IM_PLAN_CLASSES. */
 struct im_shard {

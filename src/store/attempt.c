@@ -40,13 +40,13 @@ bool im_store_find_attempt(struct im_store *store, const char *run_id, const cha
     return true;
 }
 
-json_t *im_store_attempt_document(struct im_store *store, const char *run_id,
+json_t *im_store_attempt_document(struct im_store *store, const char *run_id, const char *shard,
                                   struct im_error *err) {
     g_autoptr(sqlite3_stmt) row =
         im_sql_query(store, err,
-                     "SELECT document FROM attempts WHERE run_id = ? AND shard IS NULL "
+                     "SELECT document FROM attempts WHERE run_id = ? AND shard IS ? "
                      "ORDER BY started_unix_s DESC, id LIMIT 1",
-                     "t", run_id);
+                     "tt", run_id, shard);
 
     return row && sqlite3_step(row) == SQLITE_ROW ? json_loads(im_sql_text(row, 0), 0, NULL) : NULL;
 }
@@ -69,28 +69,25 @@ GHashTable *im_store_finished_slots(struct im_store *store, const char *attempt,
     return g_steal_pointer(&slots);
 }
 
-bool im_store_identify_failure(struct im_store *store, const char *attempt, const char *slot,
+bool im_store_complete_failure(struct im_store *store, const char *attempt, const char *slot,
                                struct im_result *result, struct im_error *err) {
-    const char **fields[] = {&result->case_id, &result->runtime.name, &result->runtime.version,
-                             &result->model.sha256};
-
-    if (!result->error || result->runtime.version)
+    if (!result->error || result->effective)
         return true;
     g_autofree char *stem = g_strndup(slot, strcspn(slot, "."));
-    g_autoptr(sqlite3_stmt) row = im_sql_query(
-        store, err,
-        "SELECT json_extract(document, '$.case_id'), json_extract(document, '$.runtime.name'), "
-        "json_extract(document, '$.runtime.version'), json_extract(document, '$.model.sha256') "
-        "FROM results WHERE attempt = ?1 AND slot BETWEEN ?2 || '.' AND ?2 || '/' "
-        "AND status = 'ok' LIMIT 1",
-        "tt", attempt, stem);
+    g_autoptr(sqlite3_stmt) row =
+        im_sql_query(store, err,
+                     "SELECT json_extract(document, '$.runtime.version') "
+                     "FROM results WHERE attempt = ?1 AND slot BETWEEN ?2 || '.' AND ?2 || '/' "
+                     "AND status = 'ok' LIMIT 1",
+                     "tt", attempt, stem);
 
     if (!row)
         return false;
     int step = sqlite3_step(row);
 
-    for (size_t i = 0; step == SQLITE_ROW && i < G_N_ELEMENTS(fields); i++)
-        *fields[i] = im_arena_strdup(result->arena, (const char *)sqlite3_column_text(row, (int)i));
+    if (step == SQLITE_ROW)
+        result->runtime.version =
+            im_arena_strdup(result->arena, (const char *)sqlite3_column_text(row, 0));
     return step == SQLITE_ROW || step == SQLITE_DONE || im_sql_fail(store, err);
 }
 
@@ -149,6 +146,27 @@ bool im_store_tally(struct im_store *store, const char *run_id, struct im_store_
             if (missing)
                 g_ptr_array_add(missing, g_strdup(im_sql_text(slots, 1)));
         }
+    }
+    return step == SQLITE_DONE || im_sql_fail(store, err);
+}
+
+bool im_store_list_failures(struct im_store *store, const char *run_id, GPtrArray *failed,
+                            struct im_error *err) {
+    g_autoptr(sqlite3_stmt) rows = im_sql_query(
+        store, err,
+        "SELECT s.label, iif(json_valid(r.document), json_extract(r.document, '$.error'), '') "
+        "FROM latest_slots s JOIN results r ON r.number = s.result "
+        "WHERE s.run_id = ? AND r.status != 'ok' ORDER BY s.position",
+        "t", run_id);
+    int step;
+
+    if (!rows)
+        return false;
+    while ((step = sqlite3_step(rows)) == SQLITE_ROW) {
+        const char *cause = im_sql_text(rows, 1);
+
+        g_ptr_array_add(failed, g_strdup_printf("%s: %.*s", im_sql_text(rows, 0),
+                                                (int)strcspn(cause, "\n"), cause));
     }
     return step == SQLITE_DONE || im_sql_fail(store, err);
 }

@@ -1,5 +1,6 @@
-/* An attempt is one pass over an experiment's plan or over a shard of it. A slot is one planned
- * run: a case and a repeat. Resuming continues an attempt; running again begins another. */
+/* An attempt is one pass over an experiment's plan or over a shard of it. A planned run is a case
+ * and a repeat, and its `slot` is its name. Resuming continues an attempt; running again begins
+ * another. */
 #ifndef IM_STORE_ATTEMPT_H
 #define IM_STORE_ATTEMPT_H
 
@@ -23,15 +24,17 @@ bool im_store_plan_slot(struct im_store *store, const char *attempt, const char 
 /* The newest attempt under this name and shard: sets `id` (g_free() it) or leaves it NULL. */
 bool im_store_find_attempt(struct im_store *store, const char *run_id, const char *shard, char **id,
                            double *started_unix_s, struct im_error *err);
-/* The document of the newest attempt at the whole plan, or NULL. The caller owns it. */
-json_t *im_store_attempt_document(struct im_store *store, const char *run_id, struct im_error *err);
+/* The document of that attempt, or NULL. The caller owns it. */
+json_t *im_store_attempt_document(struct im_store *store, const char *run_id, const char *shard,
+                                  struct im_error *err);
 /* The set of the attempt's slots that have a result with the status "ok". */
 GHashTable *im_store_finished_slots(struct im_store *store, const char *attempt,
                                     struct im_error *err);
 
-/* A run that fails before it reaches its runtime does not know all of its case's identity. This
- * gives it that of a repeat that succeeded, if any did. Repeats have slots named CASE.REPEAT. */
-bool im_store_identify_failure(struct im_store *store, const char *attempt, const char *slot,
+/* A run that fails before it reaches its runtime does not learn the version that the library
+ * states. This gives it that of a repeat that succeeded, if any did. Their slots are named
+ * CASE.REPEAT. */
+bool im_store_complete_failure(struct im_store *store, const char *attempt, const char *slot,
                                struct im_result *result, struct im_error *err);
 
 struct im_store_tally {
@@ -43,5 +46,8 @@ struct im_store_tally {
  * g_free(). */
 bool im_store_tally(struct im_store *store, const char *run_id, struct im_store_tally *tally,
                     GPtrArray *missing, struct im_error *err);
+/* Likewise, a line with the cause for each planned run that failed. */
+bool im_store_list_failures(struct im_store *store, const char *run_id, GPtrArray *failed,
+                            struct im_error *err);
 
 #endif

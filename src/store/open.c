@@ -4,8 +4,14 @@
 #include <sys/stat.h>
 
 #include "store/sql.h"
+#include "util/log.h"
 
-enum { APPLICATION_ID = 0x494d5452 /* "IMTR" */, BUSY_TIMEOUT_MS = 60000, LARGE_BATCH_ROWS = 1000 };
+enum {
+    APPLICATION_ID = 0x494d5452 /* "IMTR" */,
+    BUSY_TIMEOUT_MS = 60000,
+    LARGE_BATCH_ROWS = 1000,
+    READER_PATIENCE_MS = 2000
+};
 
 bool im_store_recognize(const void *bytes, size_t size) {
     static const char magic[] = "SQLite format 3";
@@ -73,7 +79,8 @@ static bool migrate(struct im_store *store, struct im_error *err) {
         if (!im_sql_run(store, im_store_migrations[version], err))
             return false;
     }
-    return im_sql_run(store, stamp, err) && im_store_commit(store, err);
+    return im_store_put_views(store, err) && im_sql_run(store, stamp, err) &&
+           im_store_commit(store, err);
 }
 
 /* Reading never changes the file, so an older one is brought up to date in a temporary copy. */
@@ -91,6 +98,84 @@ static bool switch_to_copy(struct im_store *store, struct im_error *err) {
     return copied;
 }
 
+/* After each commit, so that the one file holds every result even if we are killed. */
+static int empty_log(void *context, sqlite3 *db, const char *name, int pages) {
+    struct im_store *store = context;
+    int copied = 0;
+
+    sqlite3_busy_timeout(db, store->told_of_log ? 0 : READER_PATIENCE_MS);
+    int code = sqlite3_wal_checkpoint_v2(db, name, SQLITE_CHECKPOINT_FULL, &pages, &copied);
+
+    sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
+    if (code != SQLITE_OK && !store->told_of_log)
+        im_log(IM_LOG_WARNING,
+               "The newest results are only in %s-wal for now, as %s. Keep that file with the "
+               "store.",
+               store->path,
+               code == SQLITE_BUSY ? "another program is reading the store" : sqlite3_errstr(code));
+    store->told_of_log = code != SQLITE_OK;
+    return SQLITE_OK;
+}
+
+/* A writer takes this mark off the header when it closes the store. The header is read through
+ * SQLite, as closing a descriptor of our own would drop its locks. */
+static bool was_left_open(const struct im_store *store) {
+    enum { WRITE_VERSION_AT = 18, WITH_LOG = 2 };
+    sqlite3_file *file = NULL;
+    unsigned char mark = 0;
+
+    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    return file && file->pMethods &&
+           file->pMethods->xRead(file, &mark, 1, WRITE_VERSION_AT) == SQLITE_OK && mark == WITH_LOG;
+}
+
+/* Readers of a log share an index in a file beside it. Where that cannot be made, as in a read-only
+ * copy, the store is read without locks and with an index in memory. */
+static bool connect_to_frozen(struct im_store *store, const char *path, bool has_log,
+                              struct im_error *err) {
+    g_autofree char *file = g_filename_to_uri(path, NULL, NULL);
+    g_autofree char *uri = g_strconcat(file, has_log ? "?vfs=unix-none" : "?immutable=1", NULL);
+
+    sqlite3_close(store->db);
+    return connect_to(store, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, err) &&
+           im_sql_run(store, "PRAGMA locking_mode = EXCLUSIVE", err);
+}
+
+static bool open_version(struct im_store *store, const char *path, bool has_log, int64_t *version,
+                         struct im_error *err) {
+    bool writing = store->mode == IM_STORE_WRITE;
+
+    /* A reader asks for write access too, to roll back what a killed writer left half done. */
+    if (!connect_to(store, path, SQLITE_OPEN_READWRITE | (writing ? SQLITE_OPEN_CREATE : 0), err))
+        return false;
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if (read_version(store, version, err)) {
+        sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+        return true;
+    }
+    int code = sqlite3_errcode(store->db);
+
+    return !writing && (code == SQLITE_CANTOPEN || code == SQLITE_READONLY) &&
+           was_left_open(store) && connect_to_frozen(store, path, has_log, err) &&
+           read_version(store, version, err);
+}
+
+/* Version 1 kept its newest results in the log until it was closed. */
+static bool check_lost_log(struct im_store *store, struct im_error *err) {
+    int64_t results = 0;
+
+    if (!read_number(store, "SELECT count(*) FROM results", &results, err))
+        return false;
+    if (results == 0)
+        return im_fail(err, IM_ERR_FILE,
+                       "%s has no results: its run was killed, and what it had measured was in "
+                       "%s-wal\nCopy that file too.",
+                       store->path, store->path);
+    im_log(IM_LOG_WARNING, "%s is of a run that was killed; without %s-wal it may lack results",
+           store->path, store->path);
+    return true;
+}
+
 static bool prepare(struct im_store *store, struct im_error *err) {
     bool writing = store->mode == IM_STORE_WRITE;
     /* Absolute, so that no name is taken for a URI or for ":memory:". */
@@ -104,16 +189,20 @@ static bool prepare(struct im_store *store, struct im_error *err) {
     } else if (!writing) {
         return im_fail(err, IM_ERR_FILE, "cannot read %s: %s", store->path, g_strerror(errno));
     }
-    /* A reader asks for write access too, to roll back what a killed writer left half done. */
-    if (!connect_to(store, path, SQLITE_OPEN_READWRITE | (writing ? SQLITE_OPEN_CREATE : 0), err))
+    g_autofree char *log = g_strconcat(path, "-wal", NULL);
+    bool has_log = stat(log, &info) == 0 && info.st_size > 0;
+
+    if (!open_version(store, path, has_log, &version, err))
         return false;
-    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    if (!read_version(store, &version, err))
+    if (version == 1 && store->mode == IM_STORE_READ && !has_log && was_left_open(store) &&
+        !check_lost_log(store, err))
         return false;
-    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    if (version < IM_STORE_VERSION &&
+    /* A writer always brings the views up to date, as this release may know more figures. */
+    if ((writing || version < IM_STORE_VERSION) &&
         !((writing || switch_to_copy(store, err)) && migrate(store, err)))
         return false;
+    if (writing)
+        sqlite3_wal_hook(store->db, empty_log, store);
     /* The indexes are visited in no order, so a large batch or report needs them in memory. */
     if (store->mode != IM_STORE_READ_SAMPLES &&
         !im_sql_run(store, "PRAGMA cache_size = -32768", err))

@@ -13,13 +13,15 @@ struct im_store_reader {
 
 static const char *const orders[] = {
     [IM_STORE_HISTORY] =
-        "SELECT r.number FROM results r LEFT JOIN attempts a ON a.id = r.attempt "
+        "SELECT r.number, r.attempt IS NOT NULL AND r.number NOT IN "
+        "  (SELECT result FROM latest_slots WHERE result IS NOT NULL) "
+        "FROM results r LEFT JOIN attempts a ON a.id = r.attempt "
         "WHERE r.status = 'ok' OR r.attempt IS NULL OR NOT EXISTS (SELECT 1 FROM results later "
         "  WHERE later.attempt = r.attempt AND later.slot = r.slot "
         "  AND (later.number > r.number OR later.status = 'ok')) "
         "ORDER BY a.started_unix_s, r.attempt, r.number",
     [IM_STORE_LATEST] =
-        "SELECT result FROM (SELECT result, run_id, position FROM latest_slots "
+        "SELECT result, 0 FROM (SELECT result, run_id, position FROM latest_slots "
         "  UNION ALL SELECT number, NULL, number FROM results WHERE attempt IS NULL) "
         "WHERE result IS NOT NULL ORDER BY run_id IS NULL, run_id, position",
 };
@@ -126,6 +128,7 @@ bool im_store_next(struct im_store_reader *reader, struct im_result **result,
 
     if (!next)
         return im_context(err, "%s is damaged: result %" PRId64, reader->store->path, number);
+    next->run.superseded = sqlite3_column_int(reader->numbers, 1) != 0;
     if (reader->samples == IM_WITH_SAMPLES && !im_store_load_samples(reader->store, next, err))
         return false;
     *result = g_steal_pointer(&next);

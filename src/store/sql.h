@@ -15,11 +15,14 @@ struct im_store {
     char *path;
     enum im_store_mode mode;
     int64_t changes_before_batch;
+    bool told_of_log;
     GHashTable *statements; /* by the address of their text */
 };
 
 /* Item N takes a store from version N to N + 1. */
 extern const char *const im_store_migrations[IM_STORE_VERSION];
+/* Makes them anew. Call it within a batch. */
+bool im_store_put_views(struct im_store *store, struct im_error *err);
 
 /* Sets the error from SQLite's last one, and gives false. */
 bool im_sql_fail(const struct im_store *store, struct im_error *err);

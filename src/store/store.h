@@ -4,7 +4,7 @@
 
 #include "result/result.h"
 
-enum { IM_STORE_VERSION = 1 };
+enum { IM_STORE_VERSION = 2 };
 
 struct im_store;
 
@@ -24,7 +24,8 @@ IM_DEFINE_AUTOPTR(im_store, im_store_close)
 /* Reading */
 
 enum im_store_scope {
-    /* Every attempt, oldest first, without the failures that a resumed run has tried again. */
+    /* Every attempt, oldest first, without the failures that a resumed run has tried again.
+     * Those that IM_STORE_LATEST would not give have run.superseded set. */
     IM_STORE_HISTORY,
     /* The newest attempt of each experiment, in the order of its plan; then results of none. */
     IM_STORE_LATEST,

@@ -64,7 +64,10 @@ static bool merge_attempt(struct im_store *store, struct im_store *source, sqlit
                           struct im_error *err) {
     const char *id = im_sql_text(attempt, 0);
     g_autoptr(sqlite3_stmt) ours =
-        im_sql_query(store, err, "SELECT count(*) FROM results WHERE attempt = ?", "t", id);
+        im_sql_query(store, err,
+                     "SELECT count(*), (SELECT started_unix_s FROM attempts WHERE id = ?1) "
+                     "FROM results WHERE attempt = ?1",
+                     "t", id);
     g_autoptr(sqlite3_stmt) slots = im_sql_query(
         source, err, "SELECT position, slot, label FROM slots WHERE attempt = ?", "t", id);
     int step;
@@ -73,7 +76,8 @@ static bool merge_attempt(struct im_store *store, struct im_store *source, sqlit
         return false;
     if (sqlite3_step(ours) != SQLITE_ROW)
         return im_sql_fail(store, err);
-    if (sqlite3_column_int64(ours, 0) > sqlite3_column_int64(attempt, 6))
+    if (sqlite3_column_int64(ours, 0) > sqlite3_column_int64(attempt, 6) ||
+        sqlite3_column_double(ours, 1) > sqlite3_column_double(attempt, 4))
         return true;
     if (!im_sql_change(store, err, "REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?)", "ttttdt", id,
                        im_sql_text(attempt, 1), sqlite3_column_text(attempt, 2),

@@ -29,7 +29,19 @@ def write(folder, **sections):
 def write_scripted(folder, script="", **sections):
     """The same, with a model that follows `script` on the scripted runtime."""
     scripted.model(folder / "m.onnx", script)
-    write(folder, **{"runtimes": [scripted.runtime(folder)]} | sections)
+    run = sections.pop("run", {})
+    # So that a script's counts do not depend on the machine's load.
+    run = run | {"options": {"warmup": 1, "keep_disturbed": True} | run.get("options", {})}
+    write(folder, **{"runtimes": [scripted.runtime(folder)], "run": run} | sections)
+
+
+def sweep(count, repeats=1):
+    return {"repeats": repeats, "matrix": {"niter": [3], "threads": list(range(1, count + 1))}}
+
+
+def loads(path):
+    """How often a script with `load note PATH` was loaded."""
+    return path.read_text().count("load") if path.exists() else 0
 
 
 def records(folder):

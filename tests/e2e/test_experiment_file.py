@@ -231,6 +231,27 @@ def test_an_unknown_key_warns_unless_strict(im, tmp_path):
     assert "warning: e.yaml:15:3: unknown key 'warmpu'" in im("plan", *CONFIG).stderr
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("threads:", "treads:"), ("matrix:", "matrx:"), ("  sinks:", "  requires: p99<=1\n  sinks:")],
+)
+def test_a_slip_that_would_measure_or_check_less_is_an_error(im, right, wrong):
+    assert "did you mean" in refusal(im, CLEAN.replace(right, wrong))
+
+
+def test_only_a_file_of_ovmobilebench_may_have_an_unknown_axis(im):
+    text = CLEAN.replace("threads:", "colour:")
+    assert len(plan(im, text)["cases"]) == 4
+    assert "unknown key 'colour'" in refusal(im, text + "runtimes: openvino\n")
+
+
+@pytest.mark.parametrize("runtime", ["openvino", "OpenVINO"])
+def test_other_files_get_no_defaults_and_a_runtime_has_any_letter_case(im, runtime):
+    case = plan(im, CLEAN.replace("    threads: [2, 4]\n", "") + f"runtimes: {runtime}\n")
+    unset = dict.fromkeys(["device", "api", "nireq", "threads", "infer_precision"])
+    assert (unset | {"runtime": "openvino"}).items() <= case["cases"][0].items()
+
+
 def test_a_scan_follows_no_link_back_to_its_folder(im, tmp_path):
     for name in "ab":
         (tmp_path / "zoo" / name).mkdir(parents=True)
@@ -293,6 +314,12 @@ HUGE_MATRIX = CLEAN.replace(
         (CLEAN.replace("r1", "/tmp/up"), "project.run_id names a folder"),
         (CLEAN.replace("r1", ".."), "project.run_id names a folder"),
         (CLEAN.replace("r.csv", "artifacts/r1/results.db"), "would overwrite the store"),
+        (CLEAN + "    - {type: json, path: ./x/../r.csv}\n", "would overwrite another sink"),
+        (CLEAN.replace("r.csv", "e.yaml"), "would overwrite e.yaml"),
+        (CLEAN + "  comparison: {baseline_path: artifacts/r1}\n", "compared with itself"),
+        (CLEAN + "  require: [p99_ms<20]\n", "not of the form FIELD<=VALUE"),
+        (CLEAN + "  require: [cosine>=0.99]\n", "needs report.comparison.baseline_path"),
+        (CLEAN + "  metric: speed\n", "'speed' is no figure"),
         (CLEAN.replace("B2", "A1"), "listed twice"),
         (CLEAN.replace("android", "linux_ssh"), "device.host is required"),
     ],

@@ -13,7 +13,18 @@ import models
 import numpy as np
 import pytest
 import scripted
-from experiments import CONFIG, STORE, files_below, query, records, rows, write, write_scripted
+from experiments import (
+    CONFIG,
+    STORE,
+    files_below,
+    loads,
+    query,
+    records,
+    rows,
+    sweep,
+    write,
+    write_scripted,
+)
 from harness import on_terminal
 from rigs import wait_until
 
@@ -24,32 +35,24 @@ AGGREGATES = [f"throughput_fps_{name}" for name in ("mean", "median", "min", "ma
 AGGREGATES += ["latency_avg_ms_mean", "latency_avg_ms_median"]
 
 
-def sweep(count, repeats=1):
-    return {"repeats": repeats, "matrix": {"niter": [3], "threads": list(range(1, count + 1))}}
-
-
 def measure(im, *flags, status=0):
     done = im("run", *CONFIG, *flags, status=status)
-    im("report", *CONFIG)
+    im("report", *CONFIG, status=status)
     return done
-
-
-def loads(path):
-    return path.read_text().count("load") if path.exists() else 0
 
 
 def test_the_file_from_init_runs_as_it_is(im_plain, tmp_path):
     im_plain("init")
     assert "exists" in im_plain("init", status=1).stderr
     shown = im_plain("all", "-c", "experiment.yaml", "--strict", env={"CI": "True"}).stdout
-    stages = ["build", "package", "deploy", "run", "report"]
+    steps = ["build", "package", "deploy", "run", "report"]
     assert re.findall(r"^\[(\S+)\] (\w+)", shown, re.M) == [
-        (mark, stage) for stage in stages for mark in ("*", "OK")
+        (mark, step) for step in steps for mark in ("*", "OK")
     ]
     found = json.loads((tmp_path / "results/first.json").read_text())
     assert [(r["threads"], r["repeats"], r["iterations"]) for r in found] == [
-        (1, 3, 30),
-        (2, 3, 30),
+        (1, 3, 90),
+        (2, 3, 90),
     ]
     assert "mobileone-s0" in (tmp_path / "results/first.html").read_text()
 
@@ -63,14 +66,14 @@ def test_records_have_the_old_keys_in_the_old_order(im, tmp_path):
     old_keys = [*AXES, *OUTCOME, *FIGURES, "iterations", "raw_device_line", "repeats", *AGGREGATES]
     assert list(first)[: len(old_keys) + 1] == [*old_keys, "tags"]
     assert (tmp_path / "out/r.json").read_text().startswith('[\n  {\n    "model_name": "net",\n')
-    assert [first[key] for key in AXES] == ["net", "m.onnx", "CPU", "sync", 3, 1, "", 1]
+    assert [first[key] for key in AXES] == ["net", "m.onnx", "CPU", "sync", 3, None, "", 1]
     assert (second["threads"], second["repeat"], second["repeats"]) == (2, 0, 4)
     assert (first["tags"], first["model_tags"]) == (tags, model["tags"])
     assert (first["device_serial"], first["project"]["run_id"]) == ("local", "r1")
     each = query(tmp_path / STORE, "SELECT throughput_fps FROM latest WHERE threads = 1")
     each = [fps for (fps,) in each]
-    expected = [statistics.mean(each), statistics.median(each), min(each), max(each), each[0]]
-    assert [first[key] for key in [*AGGREGATES[:4], "throughput_fps"]] == pytest.approx(expected)
+    expected = [statistics.mean(each), statistics.median(each), min(each), max(each)]
+    assert [first[key] for key in AGGREGATES[:4]] == pytest.approx(expected)
 
     row = rows(tmp_path)[0]
     assert list(row) == sorted(row) and set(old_keys) < set(row) and "error" not in row
@@ -113,7 +116,7 @@ def test_a_failed_case_costs_only_itself(im, tmp_path):
         run=sweep(4) | {"timeout_sec": 600, "exclude": {"model": "*en*", "threads": [2, 3, 4]}},
     )
     done = im("all", *CONFIG, "--timeout", "4", status=1)
-    assert "[FAIL] run: 6 runs, 4 failed" in done.stdout and "[OK] report" in done.stdout
+    assert "[FAIL] run: 6 runs, 4 failed" in done.stdout and "[FAIL] report" in done.stdout
     found = records(tmp_path)
     assert [r["returncode"] for r in found] == [1, 1, 0, 1, 1, 0]
     assert "absent.onnx" in found[0]["error"] and "SIGSEGV" in found[3]["error"]
@@ -127,7 +130,7 @@ def test_resuming_runs_only_what_is_missing_failed_or_changed(im, tmp_path):
     script = f"load note {notes}; run threads=2 once {tmp_path}/flag fail unlucky"
     write_scripted(tmp_path, script, run=sweep(3))
     measure(im, "--resume", status=1)
-    write(tmp_path, runtimes=[scripted.runtime(tmp_path)], run=sweep(4) | {"cooldown_sec": 0.01})
+    write_scripted(tmp_path, script, run=sweep(4) | {"cooldown_sec": 0.01})
     assert "4 runs (2 done earlier)" in measure(im, "--resume").stdout
     assert loads(notes) == 5
     assert [(r["threads"], r["returncode"], r["repeats"]) for r in records(tmp_path)] == [
@@ -175,15 +178,24 @@ def test_warm_up_runs_are_discarded(im, tmp_path):
     write_scripted(tmp_path, f"load note {notes}; run note {notes}", run=run)
     measure(im)
     assert loads(notes) == 1 + 2 * 2 + 4
-    assert notes.read_text().count("run") == (1 + 10) + 8 * (1 + 3)
+    assert notes.read_text().count("run") == (1 + 10 + 1) + 8 * (
+        1 + 3 + 1
+    )  # the last gives outputs
     assert [r["repeats"] for r in records(tmp_path)] == [2, 2]
 
 
-def test_the_pause_comes_between_runs_and_the_flag_overrides_it(im, tmp_path):
-    write_scripted(tmp_path, run=sweep(1) | {"cooldown_sec": 3600})
-    measure(im)
-    write_scripted(tmp_path, run=sweep(2) | {"cooldown_sec": 3600})
-    measure(im, "--cooldown", "0")
+@pytest.mark.parametrize(("in_file", "flags"), [(1.5, []), (3600, ["--cooldown", "1.5"])])
+def test_the_pause_comes_between_runs_and_the_flag_overrides_it(im, tmp_path, in_file, flags):
+    write_scripted(tmp_path, run=sweep(2) | {"cooldown_sec": in_file})
+    im("run", *CONFIG, *flags)
+    first, second = query(tmp_path / STORE, "SELECT samples FROM rounds ORDER BY result")
+    starts_ns = [np.frombuffer(samples, "<i8")[::2] for (samples,) in (first, second)]
+    assert starts_ns[1][0] - starts_ns[0][-1] >= 1.5e9
+
+
+def test_no_pause_comes_before_the_first_run(im, tmp_path):
+    write_scripted(tmp_path, run={"cooldown_sec": 3600})
+    im("run", *CONFIG)
 
 
 def test_ctrl_c_keeps_what_is_finished_and_cleans_up(im, tmp_path):
@@ -195,7 +207,9 @@ def test_ctrl_c_keeps_what_is_finished_and_cleans_up(im, tmp_path):
         process.send_signal(signal.SIGINT)
         assert "--resume" in process.communicate()[1] and process.returncode == 130
     assert (tmp_path / "tidy").exists()
-    assert "2 runs have no result" in im("report", *CONFIG).stderr
+    done = im("report", *CONFIG, status=1)
+    assert "[FAIL] report: 3 runs, 2 missing" in done.stdout
+    assert re.findall(r"missing: local: m threads=(\d), repeat 0", done.stderr) == ["2", "3"]
     assert [r["returncode"] for r in records(tmp_path)] == [0]
     assert "3 runs (1 done earlier)" in measure(im, "--resume").stdout
 
@@ -214,14 +228,15 @@ def test_twenty_kills_lose_and_repeat_nothing(im_plain, tmp_path):
     for moment in range(20):
         before = loads(notes)
         with im_plain.start("all", *CONFIG, "--resume") as process:
-            # The first kills fall before any run: into packing, and into making the store.
+            # The first kills fall before any run: into planning, and into making the store.
             while moment >= 6 and loads(notes) == before and process.poll() is None:
                 time.sleep(0.002)
             time.sleep(dice.uniform(0, 0.05))
             process.kill()
         if (tmp_path / STORE).exists():
             done = im_plain("report", *CONFIG, status=None)
-            assert done.returncode == 0 or (before == 0 and "has no results" in done.stderr)
+            whole = done.returncode == 0 or "some runs have no result" in done.stderr
+            assert whole or (before == 0 and "has no results" in done.stderr)
     im_plain("all", *CONFIG, "--resume")
     assert [(r["threads"], r["repeats"]) for r in records(tmp_path)] == [
         (t, 3) for t in range(1, 41)
@@ -237,10 +252,10 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(im_plain, tmp_path):
     (tmp_path / "artifacts").mkdir()
     program = shlex.quote(str(im_plain.path))
     script = f"""
-        mount -t tmpfs -o size=400k none artifacts
+        mount -t tmpfs -o size=200k none artifacts
         {program} run -c e.yaml 2>full.txt || echo status $? >>full.txt
         cat /dev/zero >artifacts/filler 2>/dev/null || :
-        {program} report -c e.yaml && cp out/r.json partial.json
+        {program} report -c e.yaml || cp out/r.json partial.json
         mount --options-mode ignore -o remount,size=20m artifacts
         {program} run -c e.yaml --resume && cp {STORE} kept.db"""
     subprocess.run([*private, "sh", "-ec", script], cwd=tmp_path, env=im_plain.env, check=True)
@@ -297,67 +312,17 @@ def test_the_options_of_the_report(im, tmp_path):
 
 def test_a_sink_that_cannot_be_written_spares_the_others(im, tmp_path):
     write_scripted(tmp_path, report={"sinks": ["m.onnx/r.csv", "out/r.json"]})
-    assert "run the stage 'run' first" in im("report", *CONFIG, status=1).stderr
+    assert "run the step 'run' first" in im("report", *CONFIG, status=1).stderr
     assert "results are safe" in im("all", *CONFIG, status=1).stderr
     assert len(records(tmp_path)) == 1
 
 
-def test_disabled_stages_are_skipped(im, tmp_path):
+def test_disabled_steps_are_skipped(im, tmp_path):
     write_scripted(tmp_path, run={"enabled": False})
     assert im("all", *CONFIG).stdout.count("skipped, as run.enabled is false") == 2
     write_scripted(tmp_path, report={"enabled": False})
     im("all", *CONFIG)
     assert (tmp_path / STORE).exists() and not (tmp_path / "out").exists()
-
-
-def test_the_gate_trips_on_a_regression_and_still_writes_the_sinks(im_plain, tmp_path):
-    run = sweep(1, repeats=5)
-    write_scripted(tmp_path, "run sleep 20000", run=run)
-    measure(im_plain)
-    (tmp_path / "out/r.json").rename(tmp_path / "old.json")
-    report = {"comparison": {"baseline_path": "old.json", "regression_threshold": -50}}
-    write_scripted(tmp_path, "run sleep 20000", run=run, report=report)
-    im_plain("report", *CONFIG)
-    write_scripted(tmp_path, "run sleep 200000", run=run, report=report)
-    done = im_plain("all", *CONFIG, status=3)
-    assert "slower" in done.stdout and "more than 50% against old.json" in done.stderr
-    assert records(tmp_path)[0]["latency_min_ms"] >= 200
-
-
-@pytest.mark.parametrize(
-    ("repeats", "factors", "never"), [(1, [100], True), (3, [1e-6, 2, 1e6], False)]
-)
-def test_a_gate_without_evidence_does_not_trip_and_says_so(im, tmp_path, repeats, factors, never):
-    write_scripted(tmp_path, run=sweep(1, repeats), report={"aggregate": False})
-    measure(im)
-    old = [
-        {key: r[key] for key in [*AXES, *OUTCOME]}
-        | {"throughput_fps": r["throughput_fps"] * factor}
-        for r, factor in zip(records(tmp_path), factors, strict=True)
-    ]
-    (tmp_path / "old.json").write_text(json.dumps(old))
-    report = {"comparison": {"baseline_path": "old.json"}}
-    write_scripted(tmp_path, run=sweep(1, repeats), report=report)
-    before = im("all", *CONFIG, "--dry-run").stderr
-    assert ("never trip with run.repeats: 1" in before) == never
-    assert ("never trip for 1 of the 1 cases in old.json" in before) == never
-    done = im("report", *CONFIG)
-    assert "the gate is undecided for 1 of 1 cases" in done.stdout
-    assert "run.repeats" in done.stderr and ("never trip" in done.stderr) == never
-
-
-@pytest.mark.parametrize("sink", ["out/r.json", "out/r.csv"])
-def test_a_sink_is_a_baseline_whatever_the_options(im, tmp_path, sink):
-    sections = {
-        "device": {"env_vars": {"A": "b c", "MY_TOKEN": "hunter2"}},
-        "run": {"options": {"seed": 7, "rate": 999.5}, "advanced": {"pin_threads": False}},
-    }
-    write_scripted(tmp_path, **sections, report={"tags": {"version": 1.0}})
-    measure(im)
-    assert rows(tmp_path)[0]["tags_version"] == "1.0"
-    assert "hunter2" not in (tmp_path / sink).read_text()
-    write_scripted(tmp_path, **sections, report={"comparison": {"baseline_path": sink}})
-    assert "takes 1.000 times as long" in im("report", *CONFIG).stdout
 
 
 def test_progress_shows_each_target_and_the_time_left(im, tmp_path):
@@ -383,21 +348,26 @@ def test_real_runtimes_as_an_axis_with_profiles(im_plain, tmp_path):
         "1.20.1",
         "openvino",
     )
-    assert (new["infer_precision"], new["nstreams"]) == ("FP16", "1") and new["effective"][
-        "precision"
-    ]
+    assert (new["infer_precision"], new["nstreams"]) == ("", "") and new["effective"]["precision"]
     profiles = [json.loads(p.read_text()) for p in (tmp_path / "artifacts/r1/profiles").iterdir()]
     assert [profile["inputs"][0]["shape"][0] for profile in profiles] == [2, 2]
     assert all("conv0" in [layer["name"] for layer in profile["layers"]] for profile in profiles)
 
 
-def test_an_old_file_runs_on_an_installed_openvino(im_plain, tmp_path):
-    listed = im_plain.json("runtimes")["runtimes"]
+def installed_openvino(im):
+    listed = im.json("runtimes")["runtimes"]
     library = next(entry["library"] for entry in listed if entry["name"] == "openvino")
+    return {"enabled": False, "openvino_repo": library.rpartition("/")[0]}
+
+
+def test_an_old_file_runs_on_an_installed_openvino(im_plain, tmp_path):
     models.relu(tmp_path / "m.onnx")
     matrix = {"niter": [5], "api": ["async"], "nireq": [2], "infer_precision": ["FP32", "INT8"]}
-    build = {"enabled": False, "openvino_repo": library.rpartition("/")[0]}
-    write(tmp_path, build=build, run={"matrix": matrix})
+    write(
+        tmp_path,
+        build=installed_openvino(im_plain),
+        run={"repeats": 2, "matrix": matrix, "options": {"keep_disturbed": True}},
+    )
     measure(im_plain, status=1)
     works, refused = records(tmp_path)
     assert (works["runtime"], works["iterations"], works["effective"]["precision"]) == (
@@ -405,6 +375,11 @@ def test_an_old_file_runs_on_an_installed_openvino(im_plain, tmp_path):
         6,
         "f32",
     )
+    sql = "SELECT throughput_fps, mean_ms, median_ms, min_ms, max_ms, requested FROM latest"
+    first, second, *_ = query(tmp_path / STORE, sql)
+    assert [works[key] for key in FIGURES] == pytest.approx(first[:5])
+    assert works["median_ms"] == pytest.approx((first[2] + second[2]) / 2)
+    assert {"threads": 4, "warmup": 1}.items() <= json.loads(first[5]).items()
     assert (refused["infer_precision"], refused["returncode"]) == ("INT8", 1)
 
 
@@ -445,7 +420,8 @@ def test_an_input_on_an_axis_replaces_the_models_own(im, tmp_path):
 
 
 def test_custom_flags_take_a_spelled_value_and_strict_refuses_unknown_ones(im, tmp_path):
-    write_scripted(tmp_path, run={"custom_args": "-reload false -no_warmup True"})
+    run = {"custom_args": "-reload false -no_warmup True", "options": {"warmup": 0}}
+    write_scripted(tmp_path, run=run)
     im("run", *CONFIG, "--strict")
     ((requested,),) = query(tmp_path / STORE, "SELECT requested FROM measurements")
     assert not json.loads(requested).get("reload") and json.loads(requested)["no_warmup"]
@@ -456,7 +432,7 @@ def test_custom_flags_take_a_spelled_value_and_strict_refuses_unknown_ones(im, t
 def test_threads_that_a_device_does_not_get_are_named(im_plain, tmp_path):
     models.relu(tmp_path / "m.onnx")
     matrix = {"niter": [3], "threads": [1], "device": ["CPU", "HETERO:CPU"]}
-    write(tmp_path, runtimes=["openvino"], run={"matrix": matrix})
+    write(tmp_path, build=installed_openvino(im_plain), run={"matrix": matrix})
     measure(im_plain)
     told = ["Not in force: threads=1." in json.dumps(r["warnings"]) for r in records(tmp_path)]
     assert told == [False, True]
@@ -482,3 +458,51 @@ def test_experiments_that_share_a_store_are_reported_apart(im, tmp_path):
     before = (tmp_path / "shared.db").read_bytes()
     im("report", "--store", "shared.db", "-o", "shared.db", "--format", "csv", status=2)
     assert (tmp_path / "shared.db").read_bytes() == before
+
+
+def test_another_file_gets_the_defaults_of_bench(im_plain, tmp_path):
+    models.relu(tmp_path / "m.onnx")
+    write(tmp_path, runtimes=["onnxruntime"], run={"matrix": {}})
+    im_plain("run", *CONFIG)
+    ((requested, processes),) = query(tmp_path / STORE, "SELECT requested, processes FROM latest")
+    assert json.loads(requested) == {"runtime": "onnxruntime"} and processes > 1
+
+
+def test_a_variable_that_holds_a_secret_is_hidden_under_any_name(im, tmp_path):
+    env = {"CI_LICENSE": "it's hunter2", "BUILD_ID": "swordfish", "CARD_PIN": "7391", "N": "2"}
+    variables = {"OMP_PLACES": "${CI_LICENSE}", "MODE": "${CARD_PIN}", "OMP_NUM_THREADS": "${N}"}
+    key = "session.disable_prepacking"
+    axes = {
+        "env": ["HF_TOKEN=first-one", "HF_TOKEN=other-one"],
+        "set": [f"{key}=${{BUILD_ID}}", f"{key}=0"],
+    }
+    write_scripted(
+        tmp_path,
+        device={"env_vars": variables | {"IM_SCRIPT": "load print got ${BUILD_ID}"}},
+        run={"matrix": {"niter": [3]} | axes},
+        package={"compression": "none"},
+        report={
+            "sinks": ["out/r.json", "out/r.csv", "out/r.html", "out/r.db"],
+            "include_raw": True,
+            "artifacts": {"save_logs": True, "save_stdout": True},
+        },
+    )
+    done = im("all", *CONFIG, env=env)
+    said = done.stdout + done.stderr + im("plan", *CONFIG, env=env).stdout
+    written = [(tmp_path / n).read_bytes() for n in files_below(tmp_path) if n != "e.yaml"]
+    for secret in ("hunter2", "swordfish", "MODE=7391", "first-one", "other-one"):
+        assert secret not in said and not any(secret.encode() in content for content in written)
+    found = records(tmp_path)
+    assert len({r["case_id"] for r in found}) == 4
+    assert "OMP_NUM_THREADS=2" in found[0]["requested"]["env"]
+    assert "4 done earlier" in im("run", *CONFIG, "--resume", env=env).stdout
+    changed = im("run", *CONFIG, "--resume", env=env | {"CARD_PIN": "7392"})
+    assert "done earlier" not in changed.stdout
+
+
+def test_the_values_of_vary_are_hidden_and_still_differ(im, tmp_path):
+    model, runtime = scripted.model(tmp_path / "m.onnx"), scripted.runtime(tmp_path)
+    vary = ["--vary", "env=HF_TOKEN=first-one,other-one", "--budget", "0.3", "--format", "json"]
+    done = im("compare", model, "--runtime", runtime, *vary)
+    assert "-one" not in done.stdout + done.stderr
+    assert len(set(re.findall(r"env=HF_TOKEN=\*{3}(\w+)", done.stdout))) == 2

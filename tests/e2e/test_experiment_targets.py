@@ -67,7 +67,7 @@ def test_a_lost_device_costs_only_itself(im, rig, tmp_path):
         wait_until(lambda: process.poll() or rig.board2.path("/tmp/stalled").exists())
         rig.board2.unplug()
         shown, said = process.communicate()
-    assert process.returncode == 1 and "[OK] report: 9 runs, 5 failed" in shown, said
+    assert process.returncode == 1 and "[FAIL] report: 9 runs, 5 failed" in shown, said
     assert [r["returncode"] for r in records(tmp_path)] == [0, 0, 0, 0, 1, 1, 1, 1, 1]
     rig.board2.plug()
     write_scripted(
@@ -154,16 +154,42 @@ def test_a_gate_does_not_pass_with_a_shard_missing_or_run_with_other_options(im,
     sections = {"models": [{"name": n, "path": "m.onnx"} for n in "ab"]}
     write_scripted(tmp_path, **sections)
     im("all", *CONFIG, "--store", "old.db")
-    sections["report"] = {"comparison": {"baseline_path": "old.db"}}
+    sections["report"] = {"comparison": {"baseline_path": "old.db", "allow_undecided": True}}
     write_scripted(tmp_path, **sections, run={"options": {"seed": 5}})
     im("run", *CONFIG, "--shard", "2")
     write_scripted(tmp_path, **sections)
     im("run", *CONFIG, "--shard", "1")
     assert "missing: shard b-on-local" in im("merge", *CONFIG, status=1).stderr
-    assert "the gate cannot pass" in im("report", *CONFIG, status=1).stderr
+    assert "missing: shard b-on-local" in im("report", *CONFIG, status=1).stderr
     im("run", *CONFIG, "--shard", "2")
     im("merge", *CONFIG)
     im("report", *CONFIG)
+
+
+@pytest.mark.parametrize("changed", ["model", "runtime"])
+def test_merging_fills_in_no_stale_shard(im, tmp_path, changed):
+    scripted.model(tmp_path / "b.onnx")
+    write_scripted(tmp_path, models=["m.onnx", "b.onnx"])
+    for shard in "121":
+        im("run", *CONFIG, "--shard", shard)
+    im("merge", *CONFIG)
+    if changed == "model":
+        scripted.model(tmp_path / "b.onnx", "run sleep 1")
+    else:
+        scripted.runtime(tmp_path, "run sleep 1")
+    im("run", *CONFIG, "--shard", "1", "--resume")
+    assert "missing: shard b-on-local" in im("merge", *CONFIG, status=1).stderr
+    assert query(tmp_path / STORE, "SELECT model FROM cases") == [("m",)]
+    im("run", *CONFIG, "--shard", "2", "--resume")
+    assert "has 2 runs" in im("merge", *CONFIG).stdout
+
+
+def test_resuming_on_another_machine_measures_anew(im, rig, tmp_path):
+    there = rig.enter(im)
+    for number, expected in ((1, 1), (1, 1), (2, 2)):
+        write_scripted(tmp_path, device=board(number, name="pi"))
+        there("run", *CONFIG, "--resume")
+        assert query(tmp_path / STORE, "SELECT count(*) FROM results") == [(expected,)]
 
 
 def test_a_shard_takes_a_free_device_of_its_class(im, rig, tmp_path):

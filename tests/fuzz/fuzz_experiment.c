@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         g_autoptr(im_settings) settings = im_plan_target_settings(target, &err);
 
         if (settings)
-            im_plan_apply(plan, subject, choices, settings, &err);
+            im_plan_apply(plan, choices, settings, &err);
     }
     return 0;
 }

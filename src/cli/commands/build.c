@@ -8,7 +8,7 @@ const struct im_command im_command_build = {
     .name = "build",
     .summary = "build, find or download the experiment's OpenVINO",
     .details = "Does what the section openvino (or build) says, and nothing if that is up to date.",
-    IM_EXPERIMENT_COMMAND(im_stage_options),
+    IM_EXPERIMENT_COMMAND(im_step_options),
     .position = 2,
     .run = run,
 };

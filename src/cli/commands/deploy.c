@@ -8,7 +8,7 @@ const struct im_command im_command_deploy = {
     .name = "deploy",
     .summary = "put the bundle on the experiment's targets",
     .details = "Sends only the files that a target lacks, and never empties push_dir.",
-    IM_EXPERIMENT_COMMAND(im_stage_options),
+    IM_EXPERIMENT_COMMAND(im_step_options),
     .position = 4,
     .run = run,
 };

@@ -5,6 +5,7 @@ static const struct im_option options[] = {
     IM_FILE_OPTIONS,
     IM_DRY_RUN_OPTION,
     IM_RESUME_OPTION,
+    IM_ALLOW_OPTIONS,
     {.name = "retries", .value = "N", IM_FLAG_AT(retries), .type = IM_OPTION_COUNT, .max = 100,
      .help = "How often a shard that did not come back is given out again. Default: 2."},
     {.name = "program", .value = "PATH", IM_FLAG_AT(program),

@@ -39,8 +39,8 @@ static int run(struct im_call *call) {
     if (!find_stores(call, loaded.experiment, stores, &err))
         return im_cli_fail(&err);
     g_autofree char *path =
-        im_stage_store_path(&(struct im_stage_call){loaded.experiment, .store = flags->store});
-    enum im_stage_outcome outcome = im_lab_merge(stores, path, summary, &err);
+        im_step_store_path(&(struct im_step_call){loaded.experiment, .store = flags->store});
+    enum im_step_outcome outcome = im_lab_merge(stores, path, summary, &err);
 
     return im_cli_conclude("merge", outcome, summary->str, &err);
 }

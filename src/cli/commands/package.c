@@ -8,7 +8,7 @@ const struct im_command im_command_package = {
     .name = "package",
     .summary = "pack the runtimes and models into a bundle",
     .details = "The same files give the same archive. Its README.txt says how to run it by hand.",
-    IM_EXPERIMENT_COMMAND(im_stage_options),
+    IM_EXPERIMENT_COMMAND(im_step_options),
     .position = 3,
     .run = run,
 };

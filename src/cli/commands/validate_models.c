@@ -10,7 +10,7 @@ static struct im_case *open_model(const struct im_plan *plan, const struct im_pl
         im_plan_choices(plan, first, im_plan_target(plan, first->target));
     g_autoptr(im_settings) settings = im_settings_new();
     g_autoptr(im_case) subject =
-        im_plan_apply(plan, first, choices, settings, err)
+        im_plan_apply(plan, choices, settings, err)
             ? im_case_new(im_plan_model(plan, first->model)->path, settings, err)
             : NULL;
 
@@ -30,7 +30,7 @@ static bool validate(const struct im_plan *plan, const struct im_plan_case *firs
                                   subject->graph->layer_count)
                 : g_strdup(model->path);
 
-    return im_cli_conclude(name, subject ? IM_STAGE_DONE : IM_STAGE_FAILED, summary, &err) ==
+    return im_cli_conclude(name, subject ? IM_STEP_DONE : IM_STEP_FAILED, summary, &err) ==
            IM_EXIT_OK;
 }
 

@@ -1,8 +1,8 @@
 /* Reads an experiment, and checks what no single row of the tables can. */
 #include <string.h>
 
+#include "experiment/dialect/dialect.h"
 #include "experiment/file/keys.h"
-#include "experiment/sinks/records.h"
 #include "experiment/sinks/types.h"
 #include "util/text.h"
 
@@ -85,14 +85,9 @@ static void check_runtime(const struct im_reading *reading) {
 
     if (!section || section->kind != IM_YAML_MAP)
         return;
-    if (!current) {
-        source->mode = source->enabled ? "build" : "install";
-        source->source_dir = source->install_dir = source->repo;
-    } else if (!source->mode && im_yaml_get(current, "mode")) {
+    if (!source->mode && im_yaml_get(current, "mode"))
         return;
-    } else if (!source->mode) {
-        source->mode = "build";
-    }
+    source->mode = source->mode ? source->mode : "build";
     if (!source->install_dir && g_strcmp0(g_getenv("INTEL_OPENVINO_DIR"), "") > 0)
         source->install_dir = im_arena_strdup(reading->arena, g_getenv("INTEL_OPENVINO_DIR"));
     bool builds = strcmp(source->mode, "build") == 0, links = strcmp(source->mode, "link") == 0;
@@ -203,11 +198,10 @@ static void check_aggregation(const struct im_reading *reading, const struct im_
     double fraction;
 
     for (size_t i = 0; i < metrics->count; i++) {
-        if (!im_records_knows_metric(metrics->items[i]))
-            im_problems_warn(
-                reading->problems, im_yaml_place(section, "metrics"),
-                "report.aggregation.metrics: '%.80s' is unknown and ignored%s", metrics->items[i],
-                im_problems_hint(reading->problems, metrics->items[i], im_record_figures));
+        if (!im_dialect_can_aggregate(metrics->items[i]))
+            im_problems_warn(reading->problems, im_yaml_place(section, "metrics"),
+                             "report.aggregation.metrics: '%.80s' is unknown and ignored",
+                             metrics->items[i]);
     }
     for (size_t i = 0; i < percentiles->count; i++) {
         if (!im_text_to_double(percentiles->items[i], &fraction) || fraction < 0 || fraction > 1)
@@ -218,38 +212,43 @@ static void check_aggregation(const struct im_reading *reading, const struct im_
     }
 }
 
+static void check_gate(const struct im_reading *reading, const struct im_yaml *section) {
+    struct im_experiment *experiment = reading->experiment;
+    struct im_criteria *criteria = &experiment->report.criteria;
+    const char *needy = im_criteria_need_baseline(criteria);
+    const struct im_yaml *comparison = im_yaml_get(section, "comparison");
+
+    /* The threshold is a loss of throughput, and the gate's a gain in time. */
+    if (experiment->report.baseline_path)
+        criteria->fail_if_slower =
+            1 / (1 - fabs(experiment->report.regression_threshold) / 100) - 1;
+    else if (needy)
+        im_problems_error(reading->problems, im_yaml_place(section, "require"),
+                          "report.require: %.80s needs report.comparison.baseline_path", needy);
+    else if (criteria->require.count)
+        warn_ignored(reading, comparison, "report.comparison", "regression_threshold",
+                     "there is no baseline_path");
+    else
+        warn_ignored(reading, section, "report", "comparison", "it has no baseline_path");
+    if (!experiment->report.enabled)
+        warn_ignored(reading, section, "report", "comparison require", "report.enabled is false");
+}
+
 static void check_report(const struct im_reading *reading) {
     struct im_experiment *experiment = reading->experiment;
     const struct im_yaml *section = im_yaml_get(experiment->root, "report");
     struct im_sink_entry *sinks = experiment->report.sinks.items;
-    g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autofree char *store =
-        experiment->run_id ? im_experiment_path(experiment, "results.db") : NULL;
-    g_autofree char *store_path = store ? g_canonicalize_filename(store, NULL) : NULL;
 
     if (section && section->kind == IM_YAML_MAP && !im_yaml_get(section, "sinks") &&
         experiment->report.enabled)
         im_problems_error(reading->problems, section->place, "report.sinks is required");
-    for (size_t i = 0; i < experiment->report.sinks.count; i++) {
+    for (size_t i = 0; i < experiment->report.sinks.count; i++)
         check_sink(reading, &sinks[i]);
-        if (!sinks[i].path)
-            continue;
-        char *path = g_canonicalize_filename(sinks[i].path, NULL);
-        bool is_store = g_strcmp0(path, store_path) == 0 && g_strcmp0(sinks[i].type, "sqlite") != 0;
-
-        if (!g_hash_table_add(paths, path) || is_store)
-            im_problems_error(reading->problems, im_yaml_place(sinks[i].node, "path"),
-                              "report.sinks.path: this would overwrite %s",
-                              is_store ? "the store" : "another sink");
-    }
     experiment->report.tags = read_tags(reading, experiment->report.tags_node, "report.tags");
     check_aggregation(reading, im_yaml_get(section, "aggregation"));
     if (!experiment->report.aggregate)
         warn_ignored(reading, section, "report", "aggregation", "report.aggregate is false");
-    if (!experiment->report.baseline_path)
-        warn_ignored(reading, section, "report", "comparison", "it has no baseline_path");
-    else if (!experiment->report.enabled)
-        warn_ignored(reading, section, "report", "comparison", "report.enabled is false");
+    check_gate(reading, section);
     if (experiment->report.save_profiling && !experiment->run.profile)
         warn_ignored(reading, im_yaml_get(section, "artifacts"), "report.artifacts",
                      "save_profiling", "run.profile is not set");
@@ -270,10 +269,8 @@ static void check_hosts(const struct im_reading *reading) {
 static void check_size(const struct im_reading *reading) {
     const struct im_experiment *experiment = reading->experiment;
     double runs = (double)experiment->run.repeats * (double)MAX(experiment->models.count, 1) *
-                  (double)MAX(experiment->targets.count, 1);
+                  (double)MAX(experiment->targets.count, 1) * im_space_size(&experiment->run.space);
 
-    for (size_t i = 0; i < experiment->run.axis_count; i++)
-        runs *= (double)experiment->run.axes[i].values.count;
     if (runs > IM_RUN_LIMIT)
         im_problems_error(reading->problems,
                           im_yaml_place(im_yaml_get(experiment->root, "run"), "matrix"),
@@ -297,7 +294,9 @@ struct im_experiment *im_experiment_parse(const void *bytes, size_t size,
                           "the file is empty; 'infermeter init' writes one to start from");
         return NULL;
     }
+    im_variables_find_secrets(experiment);
     im_keys_read(&reading, im_experiment_keys, experiment->root, "", experiment);
+    im_dialect_translate(experiment);
     check_project(&reading);
     check_runtime(&reading);
     for (size_t i = 0; i < experiment->targets.count; i++)

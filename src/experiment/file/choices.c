@@ -1,7 +1,9 @@
 /* Every way in which a file fixes a measuring option, turned into rows of the shared table. */
 #include <string.h>
 
+#include "experiment/dialect/dialect.h"
 #include "experiment/file/keys.h"
+#include "runtimes/kinds.h"
 #include "util/text.h"
 
 bool im_choice_allowed(const struct im_option *option) {
@@ -11,20 +13,13 @@ bool im_choice_allowed(const struct im_option *option) {
 }
 
 char *im_choice_name(const struct im_option *option) {
-    static const char *const old_names[][2] = {{"iterations", "niter"},
-                                               {"requests", "nireq"},
-                                               {"streams", "nstreams"},
-                                               {"precision", "infer_precision"}};
+    const struct im_dialect_axis *axis = im_dialect_axis_of(option->name);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(old_names); i++) {
-        if (strcmp(option->name, old_names[i][0]) == 0)
-            return g_strdup(old_names[i][1]);
-    }
-    return g_strdelimit(g_strdup(option->name), "-", '_');
+    return axis ? g_strdup(axis->key) : im_option_key(option);
 }
 
 const struct im_option *im_choice_find(const struct im_reading *reading, const struct im_yaml *key,
-                                       const char *section) {
+                                       const char *section, bool is_axis) {
     const struct im_option *option = im_option_find(im_options, key->text);
 
     if (option && im_choice_allowed(option))
@@ -35,47 +30,53 @@ const struct im_option *im_choice_find(const struct im_reading *reading, const s
                           section, key->text);
         return NULL;
     }
+    if (im_key_is_private(key->text))
+        return NULL;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
     for (option = im_options; option->name; option++) {
         g_ptr_array_add(names, im_choice_name(option));
-        g_ptr_array_add(names, g_strdelimit(g_strdup(option->name), "-", '_'));
+        g_ptr_array_add(names, im_option_key(option));
     }
     g_ptr_array_add(names, NULL);
+    /* OVMobileBench passed over unknown axes, so its files fail only for a plain slip. */
+    bool grave = is_axis && (!reading->experiment->of_ovmobilebench ||
+                             im_text_nearest(key->text, (const char *const *)names->pdata));
+
     im_problems_unknown_key(reading->problems, key->place, key->text, section,
-                            (const char *const *)names->pdata);
+                            (const char *const *)names->pdata, grave);
     return NULL;
 }
 
-/* A variable as a result would show it. */
-static const char *without_secret(const struct im_reading *reading, const char *pair) {
-    g_autoptr(im_settings) settings = im_settings_new();
-    struct im_error impossible;
+static void lower_runtime_name(char *text) {
+    struct im_runtime_spec spec;
+    struct im_error is_a_path;
 
-    im_settings_set(settings, "env", pair, NULL, &impossible);
-    g_autoptr(json_t) shown = im_settings_json(settings);
-
-    return im_arena_strdup(reading->arena,
-                           json_string_value(json_array_get(json_object_get(shown, "env"), 0)));
+    if (!im_runtime_spec_parse(text, &spec, &is_a_path))
+        return;
+    for (; *text && *text != '@'; text++)
+        *text = g_ascii_tolower(*text);
 }
 
 static bool check_text(const struct im_reading *reading, const struct im_option *option,
                        const char *text, struct im_place place, const char *what,
                        struct im_choice *choice) {
-    struct im_settings scratch = {0};
+    g_autofree char *value = g_strdup(text);
     struct im_error err = {0};
-    char *value = im_arena_strdup(reading->arena, text);
 
     if (option->type != IM_OPTION_PATH && option->type != IM_OPTION_LIST)
         g_strstrip(value);
-    *choice = (struct im_choice){option, value,
-                                 im_option_parse(option, value, &scratch, reading->arena, &err),
-                                 place, false};
-    if (!choice->standard)
-        im_problems_error(reading->problems, place, "%s: %s", what, err.message);
-    else if (strcmp(option->name, "env") == 0)
-        choice->text = without_secret(reading, value);
-    return choice->standard != NULL;
+    if (strcmp(option->name, "runtime") == 0)
+        lower_runtime_name(value);
+    bool valid = im_choice_parse(option, value, reading->arena, choice, &err);
+    g_autofree char *shown =
+        im_experiment_hide(reading->experiment, valid ? choice->text : err.message);
+
+    if (valid)
+        choice->text = im_arena_strdup(reading->arena, shown);
+    else
+        im_problems_error(reading->problems, place, "%s: %s", what, shown);
+    return valid;
 }
 
 /* A list of numbers is written as on the command line: "[1,3,224,224]". */
@@ -166,7 +167,7 @@ static void add_node(const struct im_reading *reading, const char *name, const s
 static void add_map(const struct im_reading *reading, const struct im_yaml *map,
                     const char *section, GArray *choices) {
     for (size_t i = 0; map && i < map->count; i++) {
-        const struct im_option *option = im_choice_find(reading, map->keys[i], section);
+        const struct im_option *option = im_choice_find(reading, map->keys[i], section, false);
         g_autofree char *what = g_strdup_printf("%s.%.80s", section, map->keys[i]->text);
 
         if (option)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "experiment/file/keys.h"
+#include "util/text.h"
 
 static const struct im_key *find_key(const struct im_key *keys, const char *name) {
     for (; keys->option.name; keys++) {
@@ -11,8 +12,7 @@ static const struct im_key *find_key(const struct im_key *keys, const char *name
     return NULL;
 }
 
-/* A key that only holds an anchor is common, and by custom begins like these. */
-static bool is_private(const char *name) {
+bool im_key_is_private(const char *name) {
     return name[0] == '.' || name[0] == '_' || g_str_has_prefix(name, "x-");
 }
 
@@ -29,9 +29,13 @@ static void report_unknown_keys(const struct im_reading *reading, const struct i
     for (size_t i = 0; i < map->count; i++) {
         const struct im_yaml *name = map->keys[i];
 
-        if (!find_key(keys, name->text) && !is_private(name->text))
-            im_problems_unknown_key(reading->problems, name->place, name->text, section,
-                                    (const char *const *)names->pdata);
+        if (find_key(keys, name->text) || im_key_is_private(name->text))
+            continue;
+        const char *meant = im_text_nearest(name->text, (const char *const *)names->pdata);
+
+        im_problems_unknown_key(reading->problems, name->place, name->text, section,
+                                (const char *const *)names->pdata,
+                                meant && find_key(keys, meant)->vital);
     }
 }
 
@@ -42,11 +46,11 @@ static void read_value(const struct im_reading *reading, const struct im_option 
 
     if (!text)
         return;
-    if (option->type == IM_OPTION_LIST) {
+    if (option->type == IM_OPTION_LIST && !option->check) {
         im_strings_add((void *)((char *)object + option->offset), reading->arena, text);
         return;
     }
-    if (option->type == IM_OPTION_TEXT && !option->choices) {
+    if (option->type == IM_OPTION_TEXT && !option->choices && !option->check) {
         if (*text)
             memcpy((char *)object + option->offset, &text, sizeof text);
         return;

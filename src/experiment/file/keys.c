@@ -29,6 +29,13 @@ static const char *const target_kinds[] = {"android", "linux_ssh", "local", "ios
 static const char *const compressions[] = {"gzip", "gz",   "bzip2", "bz2",   "xz",
                                            "zstd", "none", "true",  "false", NULL};
 
+static char *check_metric(const char *text, struct im_error *err) {
+    if (im_metric_find(text))
+        return g_strdup(text);
+    im_fail(err, IM_ERR_USAGE, "'%.200s' is no figure such as latency, throughput or p99_ms", text);
+    return NULL;
+}
+
 #define OWNER struct im_model_entry
 static const struct im_key model_keys[] = {
     {PATH("path", path, "A model file, or a built-in model such as builtin:mobileone-s0."),
@@ -177,7 +184,8 @@ static const struct im_key run_keys[] = {
     {FLAG("warmup", run.warmup, "One short, discarded run per model and target.")},
     {COUNT("warmup_runs", run.warmup_runs, 0, 1000, "Whole runs to discard before each case.")},
     {FLAG("profile", run.profile, "Add a per-layer profile to the first repeat of each case.")},
-    {NODE("matrix", run.matrix, IM_KEY_MATRIX, "Values to sweep, under any measuring option.")},
+    {NODE("matrix", run.matrix, IM_KEY_MATRIX, "Values to sweep, under any measuring option."),
+     .vital = true},
     {NODE("exclude", run.exclude, IM_KEY_EXCLUSIONS, "Combinations to leave out.")},
     {NODE("options", run.options_node, IM_KEY_OPTIONS, "Measuring options for every case.")},
     {NODE("custom_args", run.custom_args, IM_KEY_ANY, "The same, as benchmark_app's flags.")},
@@ -198,10 +206,14 @@ static const struct im_key filter_keys[] = {
 };
 
 static const struct im_key comparison_keys[] = {
-    {PATH("baseline_path", report.baseline_path, "Saved results to compare with.")},
+    {PATH("baseline_path", report.baseline_path, "Saved results to compare with."), .vital = true},
     {NUMBER("regression_threshold", report.regression_threshold,
             "The change in throughput, in percent, that fails the report. Default: -5."),
-     .option.min = -99, .option.max = 99},
+     .option.min = -99, .option.max = 99, .vital = true},
+    {FLAG("allow_undecided", report.criteria.allow_undecided,
+          "Let a gate pass that the evidence cannot decide.")},
+    {FLAG("allow_missing", report.criteria.allow_missing,
+          "Let a gate pass although a case of the baseline, or a planned run, is missing.")},
     {END},
 };
 
@@ -220,7 +232,12 @@ static const struct im_key report_keys[] = {
     {FLAG("include_raw", report.include_raw, "Add the samples and the runtime's output.")},
     {SECTION("aggregation", aggregation_keys, "More aggregate keys.")},
     {SECTION("filters", filter_keys, "Limits for the json and csv sinks; failures always stay.")},
-    {SECTION("comparison", comparison_keys, "A regression gate.")},
+    {SECTION("comparison", comparison_keys, "A regression gate."), .vital = true},
+    {LIST("require", report.criteria.require, "Limits for every case, such as p99_ms<=20."),
+     .option.check = im_requirement_check, .vital = true},
+    {LIST("group_by", report.group_by, "Cases compete within these. Default: model, target.")},
+    {TEXT("metric", report.metric, "What ranks them. Default: latency."),
+     .option.check = check_metric},
     {SECTION("artifacts", artifact_keys, "Files to write under artifacts/<run_id>.")},
     {END},
 };
@@ -229,13 +246,14 @@ const struct im_key im_experiment_keys[] = {
     {SECTION("project", project_keys, "What the experiment is called."), .required = true},
     {SECTION("build", build_keys, "The older form of openvino.")},
     {SECTION("openvino", openvino_keys, "Where OpenVINO comes from. Default: an installed one.")},
-    {NODE("runtimes", runtimes, IM_KEY_ANY, "Runtimes to sweep: NAME, NAME@VERSION or a path.")},
+    {NODE("runtimes", runtimes, IM_KEY_ANY, "Runtimes to sweep: NAME, NAME@VERSION or a path."),
+     .vital = true},
     {SECTION("package", package_keys, "The bundle.")},
     {ITEMS("device", targets, target_type, "A target, or a list of them."), .alias = "targets",
      .required = true},
     {ITEMS("models", models, model_type, "A list of models, or where to find them."),
      .keys = model_scan_keys, .required = true},
-    {SECTION("run", run_keys, "What is measured, and how often.")},
+    {SECTION("run", run_keys, "What is measured, and how often."), .vital = true},
     {SECTION("report", report_keys, "What is written."), .required = true},
     {ITEMS("hosts", hosts, host_type, "The computers over which distribute spreads the shards.")},
     {END},
@@ -261,5 +279,6 @@ const struct im_experiment im_experiment_defaults = {
                .aggregate = true,
                .min_throughput_fps = NAN,
                .max_latency_ms = NAN,
-               .regression_threshold = -5},
+               .regression_threshold = -5,
+               .criteria = IM_CRITERIA_DEFAULT},
 };

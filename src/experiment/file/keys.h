@@ -29,6 +29,7 @@ struct im_key {
     const char *alias; /* loses if both are given */
     enum im_key_kind kind;
     bool required;
+    bool vital; /* a slip in its name is an error, as less would be measured or checked */
     const struct im_key *keys; /* for items: the keys of a map that may stand in their place */
     const struct im_item_type *item;
 };
@@ -46,17 +47,25 @@ struct im_reading {
 void im_keys_read(const struct im_reading *reading, const struct im_key *keys,
                   const struct im_yaml *map, const char *section, void *object);
 
+/* Whether it is the user's own, as a key that only holds an anchor is by custom. */
+bool im_key_is_private(const char *name);
+
 /* Whether an experiment may set this measuring option; the device section sets the others. */
 bool im_choice_allowed(const struct im_option *option);
 /* The name under which records and labels show it. Free it with g_free(). */
 char *im_choice_name(const struct im_option *option);
+/* Finds the experiment's secrets. */
+void im_variables_find_secrets(struct im_experiment *experiment);
+/* Appends NAME=VALUE for each variable that the file uses and that holds no secret. */
+void im_variables_list_plain(const struct im_experiment *experiment, struct im_strings *pairs,
+                             struct im_arena *arena);
 /* Each reports what is wrong and goes on. */
 void im_choices_read(const struct im_reading *reading);
 void im_matrix_read(const struct im_reading *reading);
 
 /* For those two. NULL, and reported, if `key` names no option that is allowed. */
 const struct im_option *im_choice_find(const struct im_reading *reading, const struct im_yaml *key,
-                                       const char *section);
+                                       const char *section, bool is_axis);
 bool im_choice_read(const struct im_reading *reading, const struct im_option *option,
                     const struct im_yaml *node, const char *what, struct im_choice *choice);
 

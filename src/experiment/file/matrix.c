@@ -1,29 +1,27 @@
 /* The axes of the sweep, and the combinations that are left out of it. */
 #include <string.h>
 
+#include "experiment/dialect/dialect.h"
 #include "experiment/file/keys.h"
 
-/* OVMobileBench's axes come in this order whatever the file's; the others follow as written. */
-static const struct {
-    const char *option, *value;
-} ordered[] = {
-    {"runtime", NULL}, {"device", "CPU"}, {"api", "sync"},  {"iterations", "200"},
-    {"requests", "1"}, {"streams", "1"},  {"threads", "4"}, {"precision", "FP16"},
-};
-
-static struct im_axis *find_axis(struct im_axis *axes, size_t count,
-                                 const struct im_option *option) {
-    for (size_t i = 0; i < count; i++) {
-        if (axes[i].option == option)
-            return &axes[i];
+static struct im_axis *find_axis(const struct im_space *space, const struct im_option *option) {
+    for (size_t i = 0; i < space->count; i++) {
+        if (space->items[i].option == option)
+            return &space->items[i];
     }
     return NULL;
 }
 
-static struct im_axis new_axis(const struct im_reading *reading, const struct im_option *option) {
+/* Adds it if it is not there. */
+static struct im_axis *column_of(const struct im_reading *reading, const char *option_name) {
+    const struct im_option *option = im_option_find(im_options, option_name);
+    struct im_space *columns = &reading->experiment->run.columns;
     g_autofree char *name = im_choice_name(option);
 
-    return (struct im_axis){.option = option, .name = im_arena_strdup(reading->arena, name)};
+    if (!find_axis(columns, option))
+        *IM_LIST_ADD(columns, reading->arena) =
+            (struct im_axis){.option = option, .name = im_arena_strdup(reading->arena, name)};
+    return find_axis(columns, option);
 }
 
 static void read_values(const struct im_reading *reading, struct im_axis *axis,
@@ -46,50 +44,41 @@ static void read_values(const struct im_reading *reading, struct im_axis *axis,
 
         if (!im_choice_read(reading, axis->option, im_yaml_item(node, i), what, choice))
             continue;
-        choice->on_axis = true;
         if (g_hash_table_add(seen, (void *)choice->standard))
             values->count++;
         else
-            im_problems_warn(reading->problems, choice->place,
+            im_problems_warn(reading->problems, im_yaml_item(node, i)->place,
                              "%s: '%.80s' is listed twice, and runs once", what, choice->text);
     }
 }
 
+/* The runtime and the usual axes come first whatever the file's order. */
 static void read_axes(const struct im_reading *reading) {
     struct im_experiment *experiment = reading->experiment;
     const struct im_yaml *matrix = experiment->run.matrix;
-    size_t count = G_N_ELEMENTS(ordered);
-    struct im_axis *axes =
-        im_arena_array(reading->arena, count + (matrix ? matrix->count : 0), sizeof *axes);
+    struct im_space *columns = &experiment->run.columns;
 
-    for (size_t i = 0; i < count; i++)
-        axes[i] = new_axis(reading, im_option_find(im_options, ordered[i].option));
+    if (experiment->runtimes || im_yaml_get(matrix, "runtime"))
+        column_of(reading, "runtime");
+    for (const struct im_dialect_axis *usual = im_dialect_axes; usual->key; usual++)
+        column_of(reading, usual->option);
     if (experiment->runtimes)
-        read_values(reading, &axes[0], experiment->runtimes, "runtimes");
+        read_values(reading, column_of(reading, "runtime"), experiment->runtimes, "runtimes");
     for (size_t i = 0; matrix && i < matrix->count; i++) {
         const struct im_yaml *key = matrix->keys[i];
 
         if (matrix->items[i]->kind == IM_YAML_NULL || strcmp(key->text, "exclude") == 0)
             continue;
-        const struct im_option *option = im_choice_find(reading, key, "run.matrix");
+        const struct im_option *option = im_choice_find(reading, key, "run.matrix", true);
         g_autofree char *what = g_strdup_printf("run.matrix.%.80s", key->text);
 
-        if (option && !find_axis(axes, count, option))
-            axes[count++] = new_axis(reading, option);
         if (option)
-            read_values(reading, find_axis(axes, count, option), matrix->items[i], what);
+            read_values(reading, column_of(reading, option->name), matrix->items[i], what);
     }
-    for (size_t i = 1; i < G_N_ELEMENTS(ordered); i++) {
-        if (axes[i].values.items)
-            continue;
-        axes[i].defaulted = true;
-        read_values(reading, &axes[i],
-                    &(struct im_yaml){.kind = IM_YAML_SCALAR, .text = ordered[i].value}, "default");
+    for (size_t i = 0; i < columns->count; i++) {
+        if (columns->items[i].values.count)
+            *IM_LIST_ADD(&experiment->run.space, reading->arena) = columns->items[i];
     }
-    size_t skipped = axes[0].values.items ? 0 : 1;
-
-    experiment->run.axes = axes + skipped;
-    experiment->run.axis_count = count - skipped;
 }
 
 static void read_patterns(const struct im_reading *reading, const struct im_yaml *node,
@@ -120,7 +109,7 @@ static bool *read_matches(const struct im_reading *reading, const struct im_axis
         if (match)
             *match = true;
         else
-            im_problems_warn(reading->problems, choice.place,
+            im_problems_warn(reading->problems, im_yaml_item(node, i)->place,
                              "run.exclude: the axis %s has no value '%.80s'", axis->name,
                              choice.text);
     }
@@ -134,8 +123,8 @@ static void refuse_name(const struct im_reading *reading, const struct im_yaml *
 
     im_strings_add(&names, reading->arena, "model");
     im_strings_add(&names, reading->arena, "target");
-    for (size_t i = 0; i < experiment->run.axis_count; i++)
-        im_strings_add(&names, reading->arena, experiment->run.axes[i].name);
+    for (size_t i = 0; i < experiment->run.space.count; i++)
+        im_strings_add(&names, reading->arena, experiment->run.space.items[i].name);
     im_problems_error(reading->problems, key->place,
                       "run.exclude: '%.80s' is not model, target or an axis%s", key->text,
                       im_problems_hint(reading->problems, key->text, names.items));
@@ -143,11 +132,10 @@ static void refuse_name(const struct im_reading *reading, const struct im_yaml *
 
 static void read_exclusion(const struct im_reading *reading, const struct im_yaml *map,
                            struct im_exclusion *rule) {
-    struct im_axis *axes = reading->experiment->run.axes;
-    size_t axis_count = reading->experiment->run.axis_count;
+    const struct im_space *space = &reading->experiment->run.space;
 
     rule->place = map->place;
-    rule->values = im_arena_array(reading->arena, axis_count, sizeof *rule->values);
+    rule->values = im_arena_array(reading->arena, space->count, sizeof *rule->values);
     if (map->kind != IM_YAML_MAP || map->count == 0) {
         im_problems_error(reading->problems, map->place,
                           "run.exclude: expected a map such as {model: resnet50, threads: 8}");
@@ -155,7 +143,7 @@ static void read_exclusion(const struct im_reading *reading, const struct im_yam
     }
     for (size_t i = 0; i < map->count; i++) {
         const char *name = map->keys[i]->text;
-        const struct im_axis *axis = find_axis(axes, axis_count, im_option_find(im_options, name));
+        const struct im_axis *axis = find_axis(space, im_option_find(im_options, name));
 
         if (im_yaml_length(map->items[i]) == 0)
             im_problems_error(reading->problems, map->keys[i]->place,
@@ -165,7 +153,7 @@ static void read_exclusion(const struct im_reading *reading, const struct im_yam
         else if (strcmp(name, "target") == 0)
             read_patterns(reading, map->items[i], &rule->targets);
         else if (axis)
-            rule->values[axis - axes] = read_matches(reading, axis, map->items[i]);
+            rule->values[axis - space->items] = read_matches(reading, axis, map->items[i]);
         else
             refuse_name(reading, map->keys[i]);
     }

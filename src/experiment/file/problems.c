@@ -86,11 +86,11 @@ const char *im_problems_hint(struct im_problems *problems, const char *name,
 }
 
 void im_problems_unknown_key(struct im_problems *problems, struct im_place place, const char *name,
-                             const char *section, const char *const *names) {
+                             const char *section, const char *const *names, bool grave) {
     const char *hint = im_problems_hint(problems, name, names);
     const char *where = *section ? " in " : "";
 
-    if (problems->strict)
+    if (grave || problems->strict)
         im_problems_error(problems, place, "unknown key '%.80s'%s%s%s", name, where, section, hint);
     else
         im_problems_warn(problems, place, "unknown key '%.80s'%s%s is ignored%s", name, where,

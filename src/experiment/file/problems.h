@@ -36,7 +36,8 @@ void im_problems_warn(struct im_problems *problems, struct im_place place, const
 /* "; did you mean 'NEAREST'?" or "". Lives as long as `problems`. `names` ends with NULL. */
 const char *im_problems_hint(struct im_problems *problems, const char *name,
                              const char *const *names);
+/* An error if it is `grave` or the reading is strict, else a warning. */
 void im_problems_unknown_key(struct im_problems *problems, struct im_place place, const char *name,
-                             const char *section, const char *const *names);
+                             const char *section, const char *const *names, bool grave);
 
 #endif

@@ -72,7 +72,7 @@ static json_t *options_schema(bool lists) {
         if (!im_choice_allowed(option) || option->hidden)
             continue;
         g_autofree char *old_name = im_choice_name(option);
-        g_autofree char *name = g_strdelimit(g_strdup(option->name), "-", '_');
+        g_autofree char *name = im_option_key(option);
         bool any_form = option->type == IM_OPTION_LIST || g_str_has_suffix(name, "_values");
         json_t *schema = any_form ? json_object()
                          : lists  ? one_or_list(value_schema(option))

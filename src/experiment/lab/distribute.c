@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "experiment/lab/hosts.h"
-#include "experiment/model_files.h"
+#include "experiment/plan_files.h"
+#include "measure/content.h"
 #include "util/file.h"
 #include "util/log.h"
 
@@ -34,11 +35,11 @@ static void hash_plan_and_files(struct im_lab *lab, char hex[IM_SHA256_TEXT_BYTE
     g_autoptr(GString) files = g_string_new(im_lab_files_name(lab));
     struct im_error ignored;
 
-    for (guint i = 0; i < lab->plan->models->len; i++) {
-        struct im_model_files model;
+    for (size_t i = 0; i < lab->files.count; i++) {
+        const char *hash = im_content_add(im_content_new(lab->arena), NULL,
+                                          (const char *[]){lab->files.items[i], NULL}, &ignored);
 
-        im_model_files_find(im_plan_model(lab->plan, i)->path, lab->arena, &model, &ignored);
-        g_string_append(files, model.sha256);
+        g_string_append(files, hash ? hash : "");
     }
     im_plan_hash(lab->plan, files->str, hex);
 }
@@ -113,25 +114,24 @@ static bool give_out(struct im_lab *lab, const GArray *shards, struct im_error *
     return true;
 }
 
-enum im_stage_outcome im_lab_distribute(struct im_stage_call *stage,
-                                        const struct im_lab_options *options,
-                                        struct im_error *err) {
+enum im_step_outcome im_lab_distribute(struct im_step_call *step,
+                                       const struct im_lab_options *options, struct im_error *err) {
     g_autoptr(im_arena) arena = im_arena_new();
-    g_autoptr(GArray) shards = im_plan_shards(stage->plan);
+    g_autoptr(GArray) shards = im_plan_shards(step->plan);
     g_autoptr(GPtrArray) stores = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *path = im_stage_store_path(stage);
+    g_autofree char *path = im_step_store_path(step);
     struct im_lab lab = {
-        stage->plan, options, arena,
-        .answered = im_arena_array(arena, stage->experiment->hosts.count + 1, sizeof(bool))};
+        step->plan, options, arena, .files = im_plan_files(step->plan, arena),
+        .answered = im_arena_array(arena, step->experiment->hosts.count + 1, sizeof(bool))};
 
     if (!check_hosts(&lab, shards, err))
-        return IM_STAGE_FAILED;
-    IM_AUTO_LOCK lock = im_stage_lock(stage->experiment, "distribute", false, err);
+        return IM_STEP_FAILED;
+    IM_AUTO_LOCK lock = im_step_lock(step->experiment, "distribute", false, err);
 
-    if (lock < 0 || !begin_series(&lab, stage->resume, err) || !give_out(&lab, shards, err))
-        return IM_STAGE_FAILED;
+    if (lock < 0 || !begin_series(&lab, step->resume, err) || !give_out(&lab, shards, err))
+        return IM_STEP_FAILED;
     if (im_lab_find_stores(lab.folder, stores, err))
-        return im_lab_merge(stores, path, stage->summary, err);
+        return im_lab_merge(stores, path, step->summary, err);
     im_fail(err, IM_ERR_TARGET, "no shard came back");
-    return IM_STAGE_FAILED;
+    return IM_STEP_FAILED;
 }

@@ -10,7 +10,9 @@ struct im_lab {
     struct im_arena *arena;
     const char *series;
     const char *folder; /* of the series: its stores, and the files for parallel */
-    bool *answered;     /* by host: whether it can be given shards now */
+    /* Every host gets every model, so that searching a folder gives the same plan there. */
+    struct im_strings files;
+    bool *answered; /* by host: whether it can be given shards now */
 };
 
 /* The script among the files that runs the shard of its argument. */

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "protocol/clock.h"
-#include "runtimes/runtimes.h"
 #include "util/interrupt.h"
 #include "util/log.h"
 #include "util/text.h"
@@ -14,17 +13,19 @@
 /* What it printed, or NULL. */
 static char *run_command(struct im_connection *connection, const char *command,
                          struct im_error *err) {
-    const char *password = connection->lane->target->entry->password;
+    const char *password = connection->queue->target->entry->password;
     IM_AUTO_BUF output = {0};
     int status;
 
-    if (!im_target_shell(connection->target, command, COMMAND_PATIENCE_NS, &status, &output, err))
+    if (!im_target_shell(connection->session.target, command, COMMAND_PATIENCE_NS, &status, &output,
+                         err))
         return NULL;
     g_autofree char *text = g_strstrip(im_text_decode(im_buf_text(&output), output.size));
 
     if (status == 0)
         return g_steal_pointer(&text);
-    g_autoptr(GString) shown = g_string_new(text);
+    g_autofree char *hidden = im_experiment_hide(connection->queue->run->plan->experiment, text);
+    g_autoptr(GString) shown = g_string_new(hidden);
 
     if (password)
         g_string_replace(shown, password, "***", 0);
@@ -41,8 +42,8 @@ static bool run_listed(struct im_connection *connection, const struct im_strings
 }
 
 static bool set_up(struct im_connection *connection, struct im_error *err) {
-    const struct im_strings *commands = &connection->lane->target->entry->setup_commands;
-    int64_t node = connection->lane->run->plan->experiment->run.numa_node;
+    const struct im_strings *commands = &connection->queue->target->entry->setup_commands;
+    int64_t node = connection->queue->run->plan->experiment->run.numa_node;
 
     connection->set_up = true;
     for (size_t i = 0; i < commands->count; i++) {
@@ -55,7 +56,7 @@ static bool set_up(struct im_connection *connection, struct im_error *err) {
         g_strdup_printf("cat /sys/devices/system/node/node%" PRId64 "/cpulist", node);
 
     connection->numa_cpus = run_command(connection, command, err);
-    if (connection->numa_cpus || node > 0 || im_target_lost(connection->target))
+    if (connection->numa_cpus || node > 0 || im_target_lost(connection->session.target))
         return connection->numa_cpus || im_context(err, "run.advanced.numa_node");
     /* Without NUMA, the whole machine is node 0. */
     return true;
@@ -63,64 +64,49 @@ static bool set_up(struct im_connection *connection, struct im_error *err) {
 
 static bool connect_to(struct im_connection *connection, const struct im_settings *settings,
                        struct im_error *err) {
+    const char *bundle = connection->queue->run->plan->experiment->package.bundle_name;
+
     connection->stabilized = settings->stabilize;
-    connection->target = im_target_open(settings, err);
-    if (!connection->target)
+    if (!im_session_open(&connection->session, settings, err))
         return false;
-    im_target_quiet(connection->target);
-    return connection->set_up || set_up(connection, err);
+    im_target_quiet(connection->session.target);
+    return im_target_use_bundle(connection->session.target, bundle, err) &&
+           (connection->set_up || set_up(connection, err));
 }
 
-/* A build tree is large, so it is searched once. */
-static bool use_own_runtime(struct im_connection *connection, struct im_settings *settings,
-                            struct im_error *err) {
-    if (!connection->runtime_library) {
-        g_autoptr(im_runtime_copy) copy =
-            im_runtimes_from_tree(connection->lane->run->runtime_tree, "openvino",
-                                  im_target_platform(connection->target), err);
+bool im_connection_ready(struct im_connection *connection, struct im_settings *settings,
+                         struct im_error *err) {
+    struct im_session *session = &connection->session;
+    bool lost = session->target && im_target_lost(session->target);
 
-        if (!copy)
-            return false;
-        connection->runtime_library = g_strdup(copy->library);
-    }
-    return im_settings_set(settings, "runtime", connection->runtime_library, "openvino", err);
-}
-
-bool im_connection_ready(struct im_connection *connection, const struct im_lane_case *view,
-                         struct im_settings *settings, struct im_error *err) {
-    bool lost = connection->target && im_target_lost(connection->target);
-
-    if (connection->target && !connection->failure.kind &&
+    if (session->target && !session->failure.kind &&
         (lost || connection->stabilized != settings->stabilize)) {
         /* It may have restarted. */
         connection->set_up = connection->set_up && !lost;
-        g_clear_pointer(&connection->target, im_target_close);
+        im_session_close(session);
     }
-    if (!connection->target && !connection->failure.kind && !connect_to(connection, settings, err))
-        connection->failure = *err;
-    if (connection->failure.kind) {
-        *err = connection->failure;
+    if (!session->target && !connect_to(connection, settings, err))
+        session->failure = *err;
+    if (session->failure.kind) {
+        *err = session->failure;
         return false;
     }
-    return (!connection->numa_cpus || settings->cpus ||
-            im_settings_set(settings, "cpus", connection->numa_cpus, "run.advanced.numa_node",
-                            err)) &&
-           (!im_plan_uses_own_runtime(connection->lane->run->plan, view->choices) ||
-            use_own_runtime(connection, settings, err));
+    return !connection->numa_cpus || settings->cpus ||
+           im_settings_set(settings, "cpus", connection->numa_cpus, "run.advanced.numa_node", err);
 }
 
 void im_connection_release(struct im_connection *connection) {
-    const struct im_plan_target *target = connection->lane->target;
+    const struct im_plan_target *target = connection->queue->target;
     const struct im_strings *commands = &target->entry->cleanup_commands;
     struct im_error err = {0};
 
-    if (connection->target && commands->count && im_interrupted())
-        im_target_ignore_interrupt(connection->target);
-    for (size_t i = 0; connection->set_up && connection->target && i < commands->count; i++) {
+    if (connection->session.target && commands->count && im_interrupted())
+        im_target_ignore_interrupt(connection->session.target);
+    for (size_t i = 0; connection->set_up && connection->session.target && i < commands->count;
+         i++) {
         if (!run_listed(connection, commands, i, "cleanup_commands", &err))
             im_log(IM_LOG_WARNING, "%s: %s", target->name, err.message);
     }
-    im_target_close(connection->target);
-    g_free(connection->runtime_library);
+    im_session_close(&connection->session);
     g_free(connection->numa_cpus);
 }

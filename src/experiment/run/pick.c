@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "experiment/run/run.h"
-#include "experiment/stages/stages.h"
+#include "experiment/steps/steps.h"
 #include "protocol/clock.h"
 #include "target/target.h"
 #include "util/interrupt.h"
@@ -43,7 +43,7 @@ static enum state claim(const struct im_plan *plan, const struct im_plan_target 
     g_autofree char *words = g_strconcat("target-", machine->name, "-", g_get_host_name(), NULL);
     g_autofree char *name = im_experiment_file_name(words);
 
-    *lock = im_stage_try_lock(plan->experiment, name);
+    *lock = im_step_try_lock(plan->experiment, name);
     if (*lock < 0)
         return BUSY;
     enum state state = probe(machine);

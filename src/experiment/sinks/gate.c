@@ -1,81 +1,92 @@
 #include "experiment/sinks/gate.h"
 
-#include <math.h>
-
-#include "judge/diff.h"
-#include "judge/words.h"
-#include "report/comparison/write.h"
+#include "experiment/sinks/paths.h"
 #include "saved/load.h"
 #include "util/log.h"
 
-static const char remedy[] = "Set run.repeats to 5 or more, for the baseline too.";
+static const struct im_sink_entry *baseline_sink(const struct im_experiment *experiment) {
+    const struct im_sink_entry *sinks = experiment->report.sinks.items;
 
-/* Cases that were compared, but with too few runs on a side to give an interval. */
-static size_t count_single_runs(const struct im_comparison *comparison) {
-    size_t count = 0;
-
-    for (size_t i = 0; comparison && i < comparison->candidates.count; i++)
-        count += MIN(comparison->candidates.items[i].baseline_processes,
-                     comparison->candidates.items[i].current_processes) == 1;
-    return count;
+    for (size_t i = 0; i < experiment->report.sinks.count; i++) {
+        if (im_path_is_baseline(experiment, sinks[i].path))
+            return &sinks[i];
+    }
+    return NULL;
 }
 
-void im_baseline_foresee(const struct im_experiment *experiment) {
-    const char *path = experiment->report.baseline_path;
-    const struct im_criteria criteria = IM_CRITERIA_DEFAULT;
+bool im_gate_awaits_baseline(const struct im_experiment *experiment) {
+    return baseline_sink(experiment) &&
+           !g_file_test(experiment->report.baseline_path, G_FILE_TEST_EXISTS);
+}
+
+/* A store that is a sink gathers every run_id that passed, and the last of them is the baseline. */
+static void keep_newest_run(GPtrArray *results) {
+    const struct im_result *newest = NULL;
+
+    for (guint i = 0; i < results->len; i++) {
+        const struct im_result *next = results->pdata[i];
+
+        if (!newest || next->run.attempt_started_unix_s > newest->run.attempt_started_unix_s)
+            newest = next;
+    }
+    for (guint i = results->len; newest && i-- > 0;) {
+        if (g_strcmp0(((const struct im_result *)results->pdata[i])->run.id, newest->run.id) != 0)
+            g_ptr_array_remove_index(results, i);
+    }
+}
+
+static bool load_baseline(const struct im_experiment *experiment, struct im_saved *baseline,
+                          struct im_error *err) {
+    const struct im_sink_entry *sink = baseline_sink(experiment);
+
+    if (!im_saved_load(experiment->report.baseline_path, NULL, baseline, err))
+        return false;
+    if (sink && g_str_equal(sink->type, "sqlite"))
+        keep_newest_run(baseline->results);
+    return true;
+}
+
+void im_gate_foresee(const struct im_experiment *experiment) {
+    IM_AUTO_SAVED baseline = {0};
     struct im_error err = {0};
 
-    if (!path || !experiment->report.enabled)
-        return;
-    if (experiment->run.repeats == 1)
-        im_log(IM_LOG_WARNING,
-               "report.comparison can never trip with run.repeats: 1, as one run cannot tell a "
-               "regression from noise. %s",
-               remedy);
-    IM_AUTO_SAVED baseline = {0};
-    g_autoptr(im_comparison) itself = im_saved_load(path, NULL, &baseline, &err)
-                                          ? im_diff(&baseline, &baseline, &criteria, &err)
-                                          : NULL;
-    size_t single = count_single_runs(itself);
-
-    if (!itself)
+    if (experiment->report.baseline_path && experiment->report.enabled &&
+        !im_gate_awaits_baseline(experiment) && !load_baseline(experiment, &baseline, &err))
         im_log(IM_LOG_WARNING, "report.comparison cannot use its baseline now: %s", err.message);
-    else if (single)
-        im_log(IM_LOG_WARNING,
-               "report.comparison can never trip for %zu of the %zu cases in %s, which have one "
-               "run each. %s",
-               single, itself->candidates.count, path, remedy);
 }
 
-enum im_stage_outcome im_baseline_check(struct im_stage_call *stage, const char *store_path,
-                                        struct im_comparison **comparison, struct im_error *err) {
-    const char *baseline_path = stage->experiment->report.baseline_path;
-    double percent = fabs(stage->experiment->report.regression_threshold);
-    struct im_criteria criteria = IM_CRITERIA_DEFAULT;
+static struct im_comparison *judge_alone(const struct im_experiment *experiment,
+                                         const struct im_saved *current) {
+    const struct im_criteria *criteria = &experiment->report.criteria;
+    struct im_comparison *comparison = im_comparison_new(criteria, true);
 
-    if (!baseline_path)
-        return IM_STAGE_DONE;
-    /* The threshold is a loss of throughput, and the gate's a gain in time. */
-    criteria.fail_if_slower = 1 / (1 - percent / 100) - 1;
+    im_diff_require(current, criteria, &comparison->checks, comparison->arena);
+    /* A job that has lost its baseline must not pass as if it had been compared. */
+    if (experiment->report.baseline_path)
+        im_checks_add(&comparison->checks, comparison->arena,
+                      (struct im_check){.rule = "fail_if_slower", .gate = IM_GATE_UNDECIDED},
+                      "There was no %s to compare with. The first run without a failure becomes "
+                      "that baseline, and later runs are held to it.",
+                      experiment->report.baseline_path);
+    comparison->gate = im_checks_outcome(&comparison->checks, criteria);
+    return comparison;
+}
+
+struct im_comparison *im_gate_judge(const struct im_experiment *experiment, const char *store_path,
+                                    struct im_error *err) {
     IM_AUTO_SAVED baseline = {0};
     IM_AUTO_SAVED current = {0};
 
-    if (im_saved_load(baseline_path, NULL, &baseline, err) &&
-        im_saved_load(store_path, stage->experiment->run_id, &current, err))
-        *comparison = im_diff(&baseline, &current, &criteria, err);
-    if (!*comparison ||
-        !im_format_comparison_text.write(&(struct im_collection){.comparison = *comparison},
-                                         &stage->style, stage->details, err)) {
+    if (!im_saved_load(store_path, experiment->run_id, &current, err))
+        return NULL;
+    if (!experiment->report.baseline_path || im_gate_awaits_baseline(experiment))
+        return judge_alone(experiment, &current);
+    struct im_comparison *comparison =
+        load_baseline(experiment, &baseline, err)
+            ? im_diff(&baseline, &current, &experiment->report.criteria, err)
+            : NULL;
+
+    if (!comparison)
         im_context(err, "report.comparison");
-        return IM_STAGE_FAILED;
-    }
-    if ((*comparison)->gate == IM_GATE_PASSED)
-        return IM_STAGE_DONE;
-    if ((*comparison)->gate != IM_GATE_TRIPPED) {
-        im_fail(err, IM_ERR_RUNTIME, "%s", im_words_gate((*comparison)->gate));
-        return IM_STAGE_PARTLY;
-    }
-    im_fail(err, IM_ERR_RUNTIME, "a regression of more than %g%% against %s", percent,
-            baseline_path);
-    return IM_STAGE_REGRESSED;
+    return comparison;
 }

@@ -1,14 +1,17 @@
-/* report.comparison. */
+/* report.comparison and report.require. */
 #ifndef IM_EXPERIMENT_SINKS_GATE_H
 #define IM_EXPERIMENT_SINKS_GATE_H
 
-#include "experiment/stages/stages.h"
+#include "experiment/experiment.h"
+#include "judge/comparison.h"
 
-/* Holds the store against the baseline, if the file names one, and writes the table to the stage's
- * details. `comparison` gets the document of `diff`, which the caller frees. */
-enum im_stage_outcome im_baseline_check(struct im_stage_call *stage, const char *store_path,
-                                        struct im_comparison **comparison, struct im_error *err);
-/* Warns, before anything is measured, of a gate that cannot trip or has no baseline. */
-void im_baseline_foresee(const struct im_experiment *experiment);
+/* Holds the store to the file's gates. If there is no baseline to compare with, the comparison has
+ * only checks, and no candidates. */
+struct im_comparison *im_gate_judge(const struct im_experiment *experiment, const char *store_path,
+                                    struct im_error *err);
+/* Whether the baseline is a sink that no run has written yet. */
+bool im_gate_awaits_baseline(const struct im_experiment *experiment);
+/* Warns, before anything is measured, of a baseline that cannot be used. */
+void im_gate_foresee(const struct im_experiment *experiment);
 
 #endif

@@ -1,15 +1,9 @@
-/* OVMobileBench's report records, made from the store. */
+/* The records of the json, csv and sqlite sinks, made from the store. */
 #ifndef IM_EXPERIMENT_SINKS_RECORDS_H
 #define IM_EXPERIMENT_SINKS_RECORDS_H
 
 #include "experiment/experiment.h"
 #include "store/store.h"
-
-/* The keys that can be aggregated; ends with NULL. */
-extern const char *const im_record_figures[];
-
-/* Whether report.aggregation.metrics may name it: a figure or a statistic. */
-bool im_records_knows_metric(const char *name);
 
 /* Hands over the records of the newest attempt, in the order of its plan, aggregated and filtered
  * as the file says. `visit` borrows each. */

@@ -1,9 +1,9 @@
 /* The bundle's bin/ and lib/. */
 #include <string.h>
 
-#include "experiment/stages/obtain.h"
-#include "experiment/stages/packing.h"
-#include "experiment/stages/stages.h"
+#include "experiment/steps/obtain.h"
+#include "experiment/steps/packing.h"
+#include "experiment/steps/steps.h"
 #include "runtimes/binary.h"
 #include "runtimes/kinds.h"
 #include "runtimes/tree.h"
@@ -72,8 +72,9 @@ static void survey_cases(struct gathering *all) {
         const struct im_packed_model *model = &all->packing->models[subject->model];
         g_autoptr(GPtrArray) choices = im_plan_choices(plan, subject, target);
         const struct im_choice *runtime = im_choices_find(choices, "runtime");
-        const char *device = im_choices_find(choices, "device")->text;
-        const char *wanted = runtime ? runtime->text : NULL;
+        const struct im_choice *chosen = im_choices_find(choices, "device");
+        const char *device = chosen ? chosen->standard : "CPU";
+        const char *wanted = runtime ? runtime->standard : NULL;
 
         if (!strstr(all->devices->str, device))
             g_string_append_printf(all->devices, "%s,", device);
@@ -138,7 +139,7 @@ static bool add_benchmark_app(struct gathering *all, const char *tree, struct im
 
 static bool add_own_tree(struct gathering *all, struct im_error *err) {
     const struct im_experiment *experiment = all->packing->plan->experiment;
-    g_autofree char *tree = im_stage_runtime_tree(experiment, err);
+    g_autofree char *tree = im_step_runtime_tree(experiment, err);
     struct im_error ignored;
 
     if (!tree)

@@ -2,14 +2,14 @@
 #include <glob.h>
 #include <string.h>
 
-#include "experiment/stages/obtain.h"
-#include "experiment/stages/packing.h"
-#include "experiment/stages/stages.h"
+#include "experiment/steps/obtain.h"
+#include "experiment/steps/packing.h"
+#include "experiment/steps/steps.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/text.h"
 
-char *im_stage_bundle_folder(const struct im_experiment *experiment) {
+char *im_step_bundle_folder(const struct im_experiment *experiment) {
     g_autofree char *usual = im_experiment_path(experiment, "packages");
     const char *chosen = experiment->package.output_dir;
 
@@ -180,13 +180,25 @@ static bool check_replaceable(const struct im_experiment *experiment, const char
                    folder);
 }
 
-enum im_stage_outcome im_stage_package(struct im_stage_call *stage, struct im_error *err) {
-    const struct im_experiment *experiment = stage->experiment;
-    guint model_count = stage->plan->models->len;
+bool im_step_skips_bundle(struct im_step_call *step) {
+    bool needed = !step->bundle_if_needed || im_yaml_get(step->experiment->root, "package");
+
+    for (guint i = 0; i < step->plan->targets->len; i++)
+        needed = needed || !im_plan_target_is_local(im_plan_target(step->plan, i));
+    if (!needed)
+        g_string_append(step->summary, "skipped, as no target needs a bundle");
+    return !needed;
+}
+
+enum im_step_outcome im_step_package(struct im_step_call *step, struct im_error *err) {
+    if (im_step_skips_bundle(step))
+        return IM_STEP_DONE;
+    const struct im_experiment *experiment = step->experiment;
+    guint model_count = step->plan->models->len;
     g_autoptr(im_bundle) bundle = im_bundle_new();
     g_autoptr(GString) commands = g_string_new(NULL);
-    g_autofree char *folder = im_stage_bundle_folder(experiment);
-    struct im_packing packing = {stage->plan, bundle,
+    g_autofree char *folder = im_step_bundle_folder(experiment);
+    struct im_packing packing = {step->plan, bundle,
                                  im_arena_array(bundle->arena, model_count, sizeof *packing.models),
                                  commands};
     size_t missing = 0;
@@ -194,17 +206,17 @@ enum im_stage_outcome im_stage_package(struct im_stage_call *stage, struct im_er
 
     im_log_progress(-1, "packing %s", folder);
     if (!check_replaceable(experiment, folder, err) || !gather(&packing, &missing, err))
-        return IM_STAGE_FAILED;
-    IM_AUTO_LOCK lock = im_stage_lock(experiment, "package", true, err);
+        return IM_STEP_FAILED;
+    IM_AUTO_LOCK lock = im_step_lock(experiment, "package", true, err);
     g_autofree char *archive =
         lock < 0 ? NULL
                  : im_bundle_write(bundle, folder, compression_of(experiment), &unchanged, err);
 
     if (!archive)
-        return IM_STAGE_FAILED;
-    g_string_append_printf(stage->summary, unchanged ? "%s is up to date" : "wrote %s", archive);
+        return IM_STEP_FAILED;
+    g_string_append_printf(step->summary, unchanged ? "%s is up to date" : "wrote %s", archive);
     if (missing == 0)
-        return IM_STAGE_DONE;
+        return IM_STEP_DONE;
     im_fail(err, IM_ERR_FILE, "%zu of %u models are not in the bundle", missing, model_count);
-    return IM_STAGE_PARTLY;
+    return IM_STEP_PARTLY;
 }

@@ -1,6 +1,6 @@
-/* The ways in which the build stage gets OpenVINO. Each adds what it did to `summary`. */
-#ifndef IM_EXPERIMENT_STAGES_OBTAIN_H
-#define IM_EXPERIMENT_STAGES_OBTAIN_H
+/* The ways in which the build step gets OpenVINO. Each adds what it did to `summary`. */
+#ifndef IM_EXPERIMENT_STEPS_OBTAIN_H
+#define IM_EXPERIMENT_STEPS_OBTAIN_H
 
 #include "experiment/experiment.h"
 

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "experiment/stages/obtain.h"
-#include "experiment/stages/stages.h"
+#include "experiment/steps/obtain.h"
+#include "experiment/steps/steps.h"
 #include "runtimes/kinds.h"
 #include "runtimes/runtimes.h"
 #include "util/file.h"
@@ -33,7 +33,7 @@ GPtrArray *im_obtain_find(const char *tree, const char *const *patterns) {
     return found;
 }
 
-char *im_stage_runtime_tree(const struct im_experiment *experiment, struct im_error *err) {
+char *im_step_runtime_tree(const struct im_experiment *experiment, struct im_error *err) {
     const struct im_runtime_source *source = &experiment->openvino;
     bool installed = strcmp(source->mode, "install") == 0;
     const char *made = strcmp(source->mode, "build") == 0 ? "build" : "openvino_download/extracted";
@@ -45,7 +45,7 @@ char *im_stage_runtime_tree(const struct im_experiment *experiment, struct im_er
     if (installed)
         im_fail(err, IM_ERR_FILE, "OpenVINO is not installed at %s: there is no such folder", tree);
     else
-        im_fail(err, IM_ERR_FILE, "there is no %s yet; run the stage 'build' first", tree);
+        im_fail(err, IM_ERR_FILE, "there is no %s yet; run the step 'build' first", tree);
     return NULL;
 }
 
@@ -64,7 +64,7 @@ static bool describe_tree(const char *tree, bool just_built, GString *summary,
 
     if (parts->len == 0 && !just_built)
         return false;
-    im_log(IM_LOG_WARNING, "the stage 'run' needs OpenVINO's C library: %s", err->message);
+    im_log(IM_LOG_WARNING, "the step 'run' needs OpenVINO's C library: %s", err->message);
     return true;
 }
 
@@ -75,26 +75,26 @@ static bool obtain(const struct im_experiment *experiment, GString *summary, str
         g_string_append_printf(summary, "found %s", experiment->openvino.install_dir);
         return true;
     }
-    IM_AUTO_LOCK lock = im_stage_lock(experiment, "build", true, err);
+    IM_AUTO_LOCK lock = im_step_lock(experiment, "build", true, err);
 
     return lock >= 0 &&
            (strcmp(mode, "build") == 0 ? im_obtain_by_cmake(experiment, summary, err)
                                        : im_obtain_by_download(experiment, summary, err));
 }
 
-enum im_stage_outcome im_stage_build(struct im_stage_call *stage, struct im_error *err) {
-    const struct im_experiment *experiment = stage->experiment;
+enum im_step_outcome im_step_build(struct im_step_call *step, struct im_error *err) {
+    const struct im_experiment *experiment = step->experiment;
 
     if (!experiment->openvino.mode) {
-        g_string_append(stage->summary, "nothing to do; installed runtimes are used");
-        return IM_STAGE_DONE;
+        g_string_append(step->summary, "nothing to do; installed runtimes are used");
+        return IM_STEP_DONE;
     }
     g_autofree char *tree =
-        obtain(experiment, stage->summary, err) ? im_stage_runtime_tree(experiment, err) : NULL;
+        obtain(experiment, step->summary, err) ? im_step_runtime_tree(experiment, err) : NULL;
     bool just_built = strcmp(experiment->openvino.mode, "build") == 0;
 
-    if (tree && describe_tree(tree, just_built, stage->summary, err))
-        return IM_STAGE_DONE;
-    g_string_truncate(stage->summary, 0);
-    return IM_STAGE_FAILED;
+    if (tree && describe_tree(tree, just_built, step->summary, err))
+        return IM_STEP_DONE;
+    g_string_truncate(step->summary, 0);
+    return IM_STEP_FAILED;
 }

@@ -1,6 +1,6 @@
-/* What the two halves of the package stage share. */
-#ifndef IM_EXPERIMENT_STAGES_PACKING_H
-#define IM_EXPERIMENT_STAGES_PACKING_H
+/* What the two halves of the package step share. */
+#ifndef IM_EXPERIMENT_STEPS_PACKING_H
+#define IM_EXPERIMENT_STEPS_PACKING_H
 
 #include "bundle/bundle.h"
 #include "experiment/model_files.h"

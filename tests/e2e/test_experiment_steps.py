@@ -68,7 +68,7 @@ def test_building_follows_the_file_and_is_skipped_when_unchanged(im, tmp_path, s
         "options": {"ENABLE_LTO": True, "CMAKE_C_FLAGS": "-O1 -Wall"},
     }
     write(tmp_path, build=build, package={"strip_binaries": True})
-    assert "run the stage 'build' first" in im("package", *CONFIG, status=1).stderr
+    assert "run the step 'build' first" in im("package", *CONFIG, status=1).stderr
     assert "built in artifacts/r1/build" in im("build", *CONFIG).stdout
     cache = (tmp_path / "artifacts/r1/build/CMakeCache.txt").read_text()
     for line in (
@@ -215,7 +215,7 @@ def test_a_bundle_is_reproducible_checked_and_runs_by_hand(im_plain, tmp_path):
 
 def test_deploying_needs_a_whole_bundle(im, tmp_path):
     write_scripted(tmp_path)
-    assert "run the stage 'package' first" in im("deploy", *CONFIG, status=1).stderr
+    assert "run the step 'package' first" in im("deploy", *CONFIG, status=1).stderr
     im("package", *CONFIG)
     im("deploy", *CONFIG)
     (tmp_path / BUNDLE / "models/m.onnx").write_text("changed")
@@ -265,3 +265,12 @@ def test_the_options_of_the_package(im, tmp_path):
     assert (tmp_path / "out/mine/thesis.txt").exists()
     write_scripted(tmp_path, package={"extra_files": "absent.*"})
     assert "there is no file absent.*" in im("package", *CONFIG, status=1).stderr
+
+
+def test_a_local_sweep_makes_a_bundle_only_if_the_file_asks_for_one(im, tmp_path):
+    write_scripted(tmp_path)
+    assert im("all", *CONFIG).stdout.count("skipped, as no target needs a bundle") == 2
+    assert not (tmp_path / "artifacts/r1/packages").exists()
+    write_scripted(tmp_path, package={"compression": "none"})
+    im("all", *CONFIG)
+    assert (tmp_path / f"{BUNDLE}.tar").exists()

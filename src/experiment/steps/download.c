@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "experiment/stages/obtain.h"
+#include "experiment/steps/obtain.h"
 #include "runtimes/binary.h"
 #include "util/archive.h"
 #include "util/download.h"

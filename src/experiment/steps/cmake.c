@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "experiment/stages/obtain.h"
+#include "experiment/steps/obtain.h"
 #include "runtimes/tree.h"
 #include "util/file.h"
 #include "util/log.h"

@@ -3,7 +3,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "experiment/stages/stages.h"
+#include "experiment/steps/steps.h"
 #include "protocol/clock.h"
 #include "util/file.h"
 #include "util/interrupt.h"
@@ -41,19 +41,19 @@ static int lock(const struct im_experiment *experiment, const char *name, int64_
     return descriptor;
 }
 
-int im_stage_lock(const struct im_experiment *experiment, const char *name, bool wait,
-                  struct im_error *err) {
+int im_step_lock(const struct im_experiment *experiment, const char *name, bool wait,
+                 struct im_error *err) {
     /* A process that was just killed may need a moment to let go. */
     return lock(experiment, name, wait ? INT64_MAX : 2 * IM_NS_PER_S, err);
 }
 
-int im_stage_try_lock(const struct im_experiment *experiment, const char *name) {
+int im_step_try_lock(const struct im_experiment *experiment, const char *name) {
     struct im_error ignored;
 
     return lock(experiment, name, 0, &ignored);
 }
 
-void im_stage_unlock(const int *descriptor) {
+void im_step_unlock(const int *descriptor) {
     if (*descriptor >= 0)
         close(*descriptor);
 }

@@ -1,6 +1,6 @@
 /* Puts the bundle on every remote target at once. */
 #include "bundle/bundle.h"
-#include "experiment/stages/stages.h"
+#include "experiment/steps/steps.h"
 #include "target/target.h"
 #include "util/interrupt.h"
 #include "util/log.h"
@@ -32,29 +32,30 @@ static void *deliver(void *context) {
 
 static json_t *check_bundle(const char *folder, struct im_error *err) {
     if (!im_bundle_is_at(folder)) {
-        im_fail(err, IM_ERR_FILE, "there is no bundle at %s; run the stage 'package' first",
-                folder);
+        im_fail(err, IM_ERR_FILE, "there is no bundle at %s; run the step 'package' first", folder);
         return NULL;
     }
     json_t *manifest = im_bundle_verify(folder, err);
 
     if (!manifest)
-        im_advise(err, "Run the stage 'package' again.");
+        im_advise(err, "Run the step 'package' again.");
     return manifest;
 }
 
-enum im_stage_outcome im_stage_deploy(struct im_stage_call *stage, struct im_error *err) {
-    g_autofree char *folder = im_stage_bundle_folder(stage->experiment);
+enum im_step_outcome im_step_deploy(struct im_step_call *step, struct im_error *err) {
+    if (im_step_skips_bundle(step))
+        return IM_STEP_DONE;
+    g_autofree char *folder = im_step_bundle_folder(step->experiment);
     g_autoptr(json_t) manifest = check_bundle(folder, err);
-    guint count = stage->plan->targets->len, failed = 0, delivered = 0;
+    guint count = step->plan->targets->len, failed = 0, delivered = 0;
     g_autofree struct delivery *deliveries = g_new0(struct delivery, count);
 
     if (!manifest)
-        return IM_STAGE_FAILED;
+        return IM_STEP_FAILED;
     for (guint i = 0; i < count; i++) {
         deliveries[i] =
-            (struct delivery){im_plan_target(stage->plan, i), folder,
-                              stage->experiment->package.bundle_name, .manifest = manifest};
+            (struct delivery){im_plan_target(step->plan, i), folder,
+                              step->experiment->package.bundle_name, .manifest = manifest};
         if (!im_plan_target_is_local(deliveries[i].target) && !deliveries[i].target->unplugged)
             deliveries[i].thread = g_thread_new("deploy", deliver, &deliveries[i]);
     }
@@ -63,18 +64,18 @@ enum im_stage_outcome im_stage_deploy(struct im_stage_call *stage, struct im_err
             continue;
         g_thread_join(next->thread);
         if (next->done)
-            g_string_append_printf(stage->summary, "%s%s", delivered++ ? ", " : "the bundle is on ",
+            g_string_append_printf(step->summary, "%s%s", delivered++ ? ", " : "the bundle is on ",
                                    next->target->name);
         else if (next->err.kind != IM_ERR_INTERRUPTED)
             im_log(IM_LOG_ERROR, "deploying to %s: %s", next->target->name, next->err.message);
         failed += !next->done;
     }
     if (!im_interrupt_check(err))
-        return IM_STAGE_FAILED;
+        return IM_STEP_FAILED;
     if (failed == 0 && delivered == 0)
-        g_string_append(stage->summary, "nothing to copy to this machine");
+        g_string_append(step->summary, "nothing to copy to this machine");
     if (failed == 0)
-        return IM_STAGE_DONE;
+        return IM_STEP_DONE;
     im_fail(err, IM_ERR_TARGET, "%u of %u targets did not get the bundle", failed, count);
-    return IM_STAGE_PARTLY;
+    return IM_STEP_PARTLY;
 }
