@@ -1,6 +1,6 @@
 """How often the manual's CI recipe passes a model that has not changed, and how soon.
 
-The command is read from docs/compare.md. The model is a chain of 100 convolutions, and the
+The command is read from docs/gates.md. The model is a chain of 100 convolutions, and the
 candidate its copy. The same is asked of `diff` on two default runs of `bench`.
 """
 
@@ -24,7 +24,7 @@ def tally(runs: list[Finished]) -> str:
 
 
 def recipe(lab: Lab) -> list[Figure]:
-    manual = (ROOT / "docs" / "compare.md").read_text().partition("## In CI")[2]
+    manual = (ROOT / "docs" / "gates.md").read_text()
     (words,) = re.findall(r"infermeter (compare .*?comment\.md)", manual, re.DOTALL)
     shutil.copy(models.chain(lab.folder / "base.onnx", 100), lab.folder / "model.onnx")
     runs = [

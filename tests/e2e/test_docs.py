@@ -53,7 +53,7 @@ def test_examples_that_need_more_use_real_commands_and_flags(im_plain, page):
                 assert set(re.findall(r" (--[a-z-]+)", rest)) <= set(known), rest
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
         linked = page.parent / path if path else page
