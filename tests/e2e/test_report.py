@@ -238,6 +238,18 @@ def test_a_case_that_is_no_longer_planned_is_history(im_plain):
     assert column(found, "standing") == [None, "superseded", "superseded"]
 
 
+def test_a_report_on_an_experiment_follows_its_file(im, im_plain, tmp_path):
+    saved.run_experiment(im_plain)
+    (tmp_path / "e.yaml").write_text(
+        saved.EXPERIMENT + "  metric: memory\n  group_by: [threads]\n  require: [min_ms<=1ns]\n"
+    )
+    text = im("report", "-c", "e.yaml", "-o", "r.json", status=3).stdout
+    found = json.loads((tmp_path / "r.json").read_text())
+    assert (found["gate"], found["metric"]) == ("tripped", "peak_rss_bytes")
+    assert {best["group"] for best in found["best"]} == {"threads=1", "threads=2"}
+    assert " Min " in text
+
+
 def test_no_filter_on_figures_hides_a_failure(im, tmp_path):
     results = [saved.result(threads=1), saved.failure(threads=2)]
     found = report(im, results, "--best", "-o", "r.md", "-o", "r.xlsx", "-o", "r.html")

@@ -3,6 +3,7 @@
 
 #include "cli/experiment.h"
 #include "cli/gates.h"
+#include "experiment/sinks/gate.h"
 #include "report/report.h"
 
 struct own {
@@ -66,7 +67,8 @@ static const struct im_option options[] = {
     {0},
 };
 
-static int write_report(const struct im_call *call, const char *store) {
+/* `gate` is an experiment's own, or NULL. */
+static int write_report(const struct im_call *call, const char *store, struct im_comparison *gate) {
     const struct own *own = call->own;
     g_autoptr(im_report) report = im_report_new(&own->report);
     struct im_error err = {0};
@@ -76,6 +78,10 @@ static int write_report(const struct im_call *call, const char *store) {
 
     for (size_t i = 0; read && i < call->operands.count; i++)
         read = im_report_read(report, call->operands.items[i], &err);
+    if (gate && (gate->candidates.count || own->criteria.require.count))
+        im_report_add_comparison(report, gate);
+    else if (gate)
+        im_report_set_checks(report, &gate->checks, &gate->criteria);
     if (!read || !im_report_finish(report, &err))
         return im_cli_fail(&err);
     const struct im_checks *checks =
@@ -100,18 +106,37 @@ static bool shapes_the_report(const struct im_call *call) {
            ((const struct own *)call->own)->criteria.require.count;
 }
 
-static int report_experiment(const struct im_call *call, const struct im_experiment_flags *flags) {
+static int report_experiment(const struct im_call *call) {
+    struct own *own = call->own;
+    struct im_experiment_flags flags = own->experiment;
+
+    flags.allowed = own->criteria;
     if (!shapes_the_report(call))
-        return im_cli_run_steps(call, flags, IM_STEP_REPORT);
+        return im_cli_run_steps(call, &flags, IM_STEP_REPORT);
     IM_AUTO_LOADED loaded = {0};
-    int status = im_loaded_read(&loaded, flags, NULL);
+    int status = im_loaded_read(&loaded, &flags, NULL);
 
     if (status != IM_EXIT_OK)
         return status;
-    g_autofree char *store = im_stage_store_path(
-        &(struct im_stage_call){.experiment = loaded.experiment, .store = flags->store});
+    g_autofree char *store = im_step_store_path(
+        &(struct im_step_call){.experiment = loaded.experiment, .store = flags.store});
 
-    return write_report(call, store);
+    const struct im_experiment *experiment = loaded.experiment;
+    const struct im_strings *fields = &experiment->report.group_by;
+    g_autofree char *group_by = fields->count ? g_strjoinv(",", (char **)fields->items) : NULL;
+    struct im_error told_later = {0};
+    g_autoptr(im_comparison) gate = im_criteria_have_gate(&experiment->report.criteria)
+                                        ? im_gate_judge(experiment, store, &told_later)
+                                        : NULL;
+
+    if (!own->report.group_by)
+        own->report.group_by = im_arena_strdup(call->arena, group_by);
+    if (!own->report.metric)
+        own->report.metric = im_arena_strdup(call->arena, experiment->report.metric);
+    status = write_report(call, store, gate);
+    return status == IM_EXIT_USAGE || !g_file_test(store, G_FILE_TEST_EXISTS)
+               ? status
+               : im_cli_judge_experiment(&loaded, &flags, status);
 }
 
 static int run(struct im_call *call) {
@@ -119,9 +144,9 @@ static int run(struct im_call *call) {
     struct im_error err = {0};
 
     if (flags->config)
-        return report_experiment(call, flags);
+        return report_experiment(call);
     if (call->operands.count || flags->store)
-        return write_report(call, flags->store);
+        return write_report(call, flags->store, NULL);
     im_error_set(&err, IM_ERR_USAGE, "name the results to report on, or an experiment with -c");
     return im_cli_fail(&err);
 }
@@ -132,7 +157,7 @@ const struct im_command im_command_report = {
     .summary = "tables and charts from saved results",
     .details = "RESULTS are stores or their folders, JSON or CSV from infermeter or OVMobileBench, "
                "or logs and reports of benchmark_app. A FIELD is a column of --format csv. With -c "
-               "alone, it writes the experiment's sinks and checks its gate.\n"
+               "it checks the experiment's gate, and with nothing more it writes its sinks.\n"
                "\n"
                "  infermeter report artifacts/nightly -o report.html -o report.xlsx\n"
                "  infermeter report results.db --filter 'model=resnet*' --filter 'threads<=4'\n"

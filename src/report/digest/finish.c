@@ -331,8 +331,6 @@ void im_report_set_checks(struct im_report *report, const struct im_checks *chec
                           const struct im_criteria *criteria) {
     report->checks = *checks;
     report->criteria = *criteria;
-    for (size_t i = 0; report->fields && i < criteria->require.count; i++)
-        im_report_field(report, im_criteria_requirement(criteria, i).metric->key)->asked = true;
 }
 
 const struct im_checks *im_report_require(struct im_report *report,

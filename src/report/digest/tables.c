@@ -31,7 +31,11 @@ static bool precision_surprises(const struct im_report *report, const struct im_
 
 static bool is_shown(const struct im_report *report, const struct im_field *field,
                      enum im_breadth breadth) {
-    if (field->shown >= breadth || field->asked || g_ptr_array_find(report->varying, field, NULL))
+    bool asked = field->asked;
+
+    for (size_t i = 0; field->metric && i < report->criteria.require.count; i++)
+        asked |= im_criteria_requirement(&report->criteria, i).metric == field->metric;
+    if (field->shown >= breadth || asked || g_ptr_array_find(report->varying, field, NULL))
         return any_has(report, field);
     if (field->metric == IM_METRIC(mean_ms))
         return any_has(report, field) && !any_has(report, im_report_field(report, "median_ms"));
