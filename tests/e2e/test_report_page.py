@@ -325,7 +325,7 @@ def test_compare_writes_its_interval_and_layers(im, im_plain, page, tmp_path):
             " to ".join(f"{end - 1:+.1%}" for end in candidate["interval"] or []),
         ]
         assert "added" in page.texts(".layer-changes td:nth-child(3)")
-        assert "standing" not in page.table()[0]
+        assert "ratio_to_best" not in page.table()[0] and not page.texts("#best")
     book = openpyxl.load_workbook(tmp_path / "c.xlsx")
     assert book["Comparison"]["D2"].value == pytest.approx(candidate["ratio"])
     assert [cell.value for cell in book["Layer changes"]["B"][1:]] == [

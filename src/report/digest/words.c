@@ -164,9 +164,12 @@ char *im_report_disturbance(const struct im_report *report) {
         count += ((struct im_row *)report->covered->pdata[i])->disturbed;
     if (count == 0)
         return NULL;
-    return g_strdup_printf("Disturbed: other work on the target set the figures of %zu case%s not "
-                           "ranked or plotted against others. Measure again when it has stopped.",
-                           count, count == 1 ? ", which is" : "s, which are");
+    bool ranks = report->covered->len > 1 && !im_report_is_comparison(report);
+
+    return g_strdup_printf("Disturbed: other work on the target set the figures of %zu case%s.%s "
+                           "Measure again when that work has stopped.",
+                           count, count == 1 ? "" : "s",
+                           ranks ? " Such a case is not ranked, or plotted against others." : "");
 }
 
 const char *im_report_title(const struct im_report *report) {
