@@ -33,7 +33,6 @@ static const struct {
     const char *advice;
 } missing_flags[] = {
     {"-pc -perf_counts -pcsort -perf_counts_sort", "For time per layer, use 'infermeter profile'."},
-    {"-pcseq", "Measure each shape with its own --shape."},
     {"-report_type -report_folder -json_stats",
      "To save results, use -o FILE.json or -o FILE.csv."},
     {"-exec_graph_path", "For the compiled graph, use 'infermeter graph --finalized'."},

@@ -6,10 +6,6 @@
 #include "measure/quality.h"
 #include "stats/summary.h"
 
-static void clear_turn(void *turn) {
-    im_round_clear(turn);
-}
-
 void im_side_init(struct im_side *side, const struct im_variant *variant,
                   const struct im_criteria *criteria, size_t candidates) {
     struct im_error err = {0};
@@ -18,10 +14,9 @@ void im_side_init(struct im_side *side, const struct im_variant *variant,
         (struct im_side){.variant = variant,
                          .subject = im_case_new(variant->model, variant->settings, &err),
                          .outputs = g_ptr_array_new_with_free_func((GDestroyNotify)im_outputs_free),
-                         .turns = g_array_new(FALSE, FALSE, sizeof(struct im_round))};
+                         .turns = im_rounds_new()};
     side->result = side->subject ? im_case_start_result(side->subject)
                                  : im_case_failed_result(variant->model, variant->settings, &err);
-    g_array_set_clear_func(side->turns, clear_turn);
     im_tally_init(&side->tally, criteria, candidates);
 }
 
@@ -31,18 +26,6 @@ void im_side_clear(struct im_side *side) {
     g_ptr_array_unref(side->outputs);
     g_array_unref(side->turns);
     im_tally_clear(&side->tally);
-}
-
-/* A converted model often has float16 for float32, or int32 for int64. Narrower integers are
- * quantized values, which mean something else. */
-static bool takes_same_values(const struct im_tensor *a, const struct im_tensor *b) {
-    bool wide = im_dtype_bits(a->type) >= 32 && im_dtype_bits(b->type) >= 32;
-    bool types = a->type == b->type || (im_dtype_is_float(a->type) && im_dtype_is_float(b->type)) ||
-                 (wide && im_dtype_is_integer(a->type) && im_dtype_is_integer(b->type));
-
-    return types && a->shape.rank == b->shape.rank &&
-           memcmp(a->shape.dims, b->shape.dims,
-                  (size_t)MAX(a->shape.rank, 0) * sizeof *a->shape.dims) == 0;
 }
 
 static bool same_input_options(const struct im_settings *a, const struct im_settings *b) {
@@ -58,41 +41,17 @@ static bool same_input_options(const struct im_settings *a, const struct im_sett
     return true;
 }
 
-/* By name if every name is found, else by position. */
-static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *source,
-                        size_t *shared_index) {
-    bool named = true;
-
-    if (own->count != source->count)
-        return false;
-    for (size_t i = 0; i < own->count; i++)
-        named &= im_inputs_find(source, own->items[i].tensor->name) != NULL;
-    for (size_t i = 0; i < own->count; i++) {
-        shared_index[i] =
-            named ? (size_t)(im_inputs_find(source, own->items[i].tensor->name) - source->items)
-                  : i;
-        if (!takes_same_values(own->items[i].tensor, source->items[shared_index[i]].tensor))
-            return false;
-    }
-    return true;
-}
-
 void im_side_share_inputs(struct im_side *candidate, const struct im_side *baseline) {
     struct im_case *subject = candidate->subject;
 
     if (!subject || !baseline->subject)
         return;
-    size_t *shared_index = im_arena_alloc(subject->settings->arena,
-                                          (subject->inputs->count + 1) * sizeof *shared_index);
-
     if (!same_input_options(subject->settings, baseline->subject->settings)) {
         candidate->no_outputs = "the two sides were given different inputs";
-    } else if (!pair_inputs(subject->inputs, baseline->subject->inputs, shared_index)) {
-        candidate->no_outputs = "the two sides have different inputs";
-    } else {
-        subject->shared = baseline->subject->inputs;
-        subject->shared_index = shared_index;
+        return;
     }
+    subject->shared = im_arena_alloc(subject->settings->arena, sizeof *subject->shared);
+    subject->shared->lender = baseline->subject;
 }
 
 struct im_turns im_side_turns(const struct im_side *side) {
@@ -118,6 +77,8 @@ void im_side_finish(struct im_side *side, const struct im_target *target) {
     /* The very first load also reads the runtime from disk, which would count against one side. */
     if (result->rounds->len)
         result->figures.load_ms = im_stats_median(loads_ms, result->rounds->len);
+    if (side->subject && side->subject->shared && !side->subject->shared->index)
+        side->no_outputs = "the two sides have different inputs";
     result->trim = im_length_resolve(side->variant->settings).trim;
     im_quality_finish(result, side->subject, target);
 }

@@ -7,7 +7,7 @@
 
 #define SET_FOLDER "test_data_set_"
 
-enum { LISTED_ARRAYS = 12 };
+enum { LISTED_ARRAYS = 12, MOST_FILES_IN_ADVANCE = 4096 };
 
 struct found_file {
     struct im_source source;
@@ -411,4 +411,31 @@ bool im_inputs_assign_files(struct im_inputs *inputs, struct im_error *err) {
                        dealer.skipped_count, dealer.skipped_count == 1 ? "" : "s",
                        dealer.skipped_count == 1 ? ":" : ", such as", dealer.first_skipped);
     return true;
+}
+
+/* `text` may begin with any input's name, so each way to read it is tried. */
+static bool list_path(struct dealer *dealer, const char *text) {
+    g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct found_file));
+    struct im_error ignored;
+
+    while (!add_path(dealer, text, files, &ignored) && strpbrk(text, "=:"))
+        text = strpbrk(text, "=:") + 1;
+    for (size_t i = 0; i < MIN(files->len, MOST_FILES_IN_ADVANCE); i++)
+        im_strings_add(&dealer->inputs->files, dealer->inputs->arena,
+                       g_array_index(files, struct found_file, i).source.path);
+    return files->len > 0;
+}
+
+void im_inputs_list_named_files(struct im_inputs *inputs) {
+    struct dealer dealer = {.inputs = inputs};
+
+    for (size_t i = 0; i < inputs->settings->input.count; i++) {
+        const char *text = inputs->settings->input.items[i];
+        g_auto(GStrv) parts = g_strsplit(text, ",", -1);
+
+        if (g_file_test(text, G_FILE_TEST_EXISTS) && list_path(&dealer, text))
+            continue;
+        for (char **part = parts; *part; part++)
+            list_path(&dealer, *part);
+    }
 }

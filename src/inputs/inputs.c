@@ -1,5 +1,6 @@
 #include "inputs/inputs.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "inputs/plan.h"
@@ -32,8 +33,7 @@ static void start_input(struct im_inputs *inputs, struct im_input *input,
         plan->scale[c] = 1;
 }
 
-void im_inputs_adopt_ports(struct im_graph *graph, const struct im_port *ports, size_t count) {
-    g_assert(graph->opaque);
+static void give_ports(struct im_graph *graph, const struct im_port *ports, size_t count) {
     graph->inputs = im_arena_array(graph->arena, count, sizeof(struct im_tensor *));
     graph->input_count = count;
     for (size_t i = 0; i < count; i++) {
@@ -56,24 +56,11 @@ bool im_inputs_infer(struct im_inputs *inputs, struct im_error *err) {
     return inputs->graph->opaque || im_graph_infer(inputs->graph, err);
 }
 
-static bool check_plain(const struct im_inputs *inputs, struct im_error *err) {
-    for (const struct im_input *input = inputs->items; input < inputs->items + inputs->count;
-         input++) {
-        if (input->container)
-            return im_fail(err, IM_ERR_FILE,
-                           "input '%s' is a sequence or a map, which infermeter cannot pass to a "
-                           "runtime\nExport the model with tensors as its inputs.",
-                           input->tensor->name);
-        if (!im_shape_equal(&input->common_shape, &input->tensor->shape))
-            return im_fail(err, IM_ERR_USAGE,
-                           "the shape of '%s' differs between the sets of inputs; measure each "
-                           "shape in a run of its own",
-                           input->tensor->name);
-    }
-    return true;
-}
-
 static bool make_plan(struct im_inputs *inputs, struct im_error *err) {
+    inputs->count = inputs->graph->input_count;
+    inputs->items = im_arena_array(inputs->arena, inputs->count, sizeof *inputs->items);
+    for (size_t i = 0; i < inputs->count; i++)
+        start_input(inputs, &inputs->items[i], inputs->graph->inputs[i]);
     if (!im_inputs_apply_shapes(inputs, err))
         return false;
     for (size_t i = 0; i < inputs->count; i++)
@@ -82,8 +69,39 @@ static bool make_plan(struct im_inputs *inputs, struct im_error *err) {
         !im_inputs_count_samples(inputs, err))
         return false;
     inputs->search->notes_before = inputs->notes.count;
-    return im_inputs_plan_sets(inputs, err) &&
-           (inputs->search->open_dims != IM_DIMS_FILL || check_plain(inputs, err));
+    return im_inputs_plan_sets(inputs, err);
+}
+
+static void drop_items(struct im_inputs *inputs) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        g_array_unref(inputs->items[i].plan->sources);
+        im_array_clear(&inputs->items[i].plan->latest);
+    }
+    inputs->count = 0;
+}
+
+static void await_ports(struct im_inputs *inputs) {
+    inputs->pending = true;
+    inputs->batch = MAX(inputs->settings->batch, 1);
+    inputs->set_count = inputs->group_count = 1;
+    inputs->sets = im_arena_alloc(inputs->arena, sizeof *inputs->sets);
+    *inputs->sets =
+        (struct im_input_set){.name = "generated", .batch = inputs->batch, .sound_seconds = NAN};
+    im_inputs_list_named_files(inputs);
+}
+
+bool im_inputs_adopt_ports(struct im_inputs *inputs, const struct im_port *ports, size_t count,
+                           struct im_error *err) {
+    struct im_inputs before = *inputs;
+
+    g_assert(inputs->pending);
+    give_ports(inputs->graph, ports, count);
+    inputs->pending = false;
+    if (make_plan(inputs, err))
+        return true;
+    drop_items(inputs);
+    *inputs = before;
+    return false;
 }
 
 struct im_inputs *im_inputs_plan(struct im_graph *graph, const struct im_settings *settings,
@@ -95,14 +113,12 @@ struct im_inputs *im_inputs_plan(struct im_graph *graph, const struct im_setting
         .arena = arena,
         .graph = graph,
         .settings = settings,
-        .items = im_arena_array(arena, graph->input_count, sizeof(struct im_input)),
-        .count = graph->input_count,
         .search = im_arena_alloc(arena, sizeof(struct im_size_search)),
     };
     inputs->search->open_dims = open_dims;
-    for (size_t i = 0; i < inputs->count; i++)
-        start_input(inputs, &inputs->items[i], graph->inputs[i]);
-    return make_plan(inputs, err) ? g_steal_pointer(&inputs) : NULL;
+    if (graph->opaque)
+        await_ports(inputs);
+    return inputs->pending || make_plan(inputs, err) ? g_steal_pointer(&inputs) : NULL;
 }
 
 /* False if the first set had these shapes before. */
@@ -127,12 +143,17 @@ static bool plan_from(struct im_inputs *inputs, size_t candidate) {
     return im_inputs_plan_sets(inputs, &ignored);
 }
 
+void im_inputs_give_up_sizes(struct im_inputs *inputs) {
+    plan_from(inputs, 0);
+    inputs->search->chosen = im_inputs_candidate_count();
+}
+
 bool im_inputs_try_other_sizes(struct im_inputs *inputs) {
     bool any_default = false;
 
     for (size_t i = 0; i < inputs->count; i++)
         any_default |= inputs->items[i].defaulted;
-    if (!any_default)
+    if (!any_default || inputs->proven)
         return false;
     remember_shapes(inputs);
     for (size_t next = inputs->search->chosen + 1; next < im_inputs_candidate_count();
@@ -140,18 +161,20 @@ bool im_inputs_try_other_sizes(struct im_inputs *inputs) {
         if (plan_from(inputs, next) && remember_shapes(inputs))
             return true;
     }
-    plan_from(inputs, 0);
-    inputs->search->chosen = im_inputs_candidate_count();
+    im_inputs_give_up_sizes(inputs);
     return false;
+}
+
+void im_inputs_follow(struct im_inputs *inputs, const struct im_inputs *leader) {
+    if (!inputs->proven && inputs->search->first != leader->search->first &&
+        !plan_from(inputs, leader->search->first))
+        plan_from(inputs, 0);
 }
 
 void im_inputs_free(struct im_inputs *inputs) {
     if (!inputs)
         return;
-    for (size_t i = 0; i < inputs->count; i++) {
-        g_array_unref(inputs->items[i].plan->sources);
-        im_array_clear(&inputs->items[i].plan->latest);
-    }
+    drop_items(inputs);
     im_arena_free(inputs->arena);
 }
 
@@ -179,13 +202,17 @@ const char *im_input_describe(const struct im_input *input) {
     return input->plan->description;
 }
 
+bool im_input_is_arbitrary(const struct im_input *input) {
+    return input->generated && !input->plan->recipe.required;
+}
+
 /* A lone number or a text is often a setting, which a random value does not suit. */
 static bool is_guess(const struct im_input *input) {
     const struct im_input_plan *plan = input->plan;
     bool like_a_setting =
         input->tensor->type == IM_DTYPE_STRING || im_shape_elements(&input->tensor->shape) == 1;
 
-    return plan->recipe.guessed || (like_a_setting && input->generated && !plan->recipe.required);
+    return plan->recipe.guessed || (like_a_setting && im_input_is_arbitrary(input));
 }
 
 void im_inputs_advise(const struct im_inputs *inputs, struct im_error *err) {

@@ -48,16 +48,19 @@ struct im_inputs {
     struct im_strings dims;  /* "NAME=N" for each named dimension that has one value in all sets */
     struct im_strings notes; /* for the user: each guess that can matter, and the flag for it */
     struct im_input_set *sets;
-    size_t set_count;              /* more than 1 when files or --shape give several */
-    size_t group_count;            /* more than 1 when the sets' shapes vary */
-    struct im_strings files;       /* every file that is read, once each: by input, then by set */
+    size_t set_count;        /* more than 1 when files or --shape give several */
+    size_t group_count;      /* more than 1 when the sets' shapes vary */
+    struct im_strings files; /* every file that is read, once each: by input, then by set */
+    /* The graph is opaque, and no runtime has told its inputs yet. There is one set of no inputs,
+     * and `files` has all that --input names. */
+    bool pending;
+    bool proven;                   /* a runtime has run these shapes */
     struct im_size_search *search; /* private to this folder */
 };
 
 enum im_open_dims {
     IM_DIMS_KEEP_OPEN, /* and plan only the first set's shapes */
-    IM_DIMS_FILL,      /* and refuse all but plain tensors of one shape each */
-    IM_DIMS_FILL_EACH_SET,
+    IM_DIMS_FILL,
 };
 
 /* An input as a runtime reports it. */
@@ -68,14 +71,19 @@ struct im_port {
     const char **dim_names; /* NULL, or one per dimension, each may be NULL */
 };
 
-/* Gives an opaque graph the inputs that its runtime reports, so that it can be planned. */
-void im_inputs_adopt_ports(struct im_graph *graph, const struct im_port *ports, size_t count);
 /* Applies --shape, --dim, --batch, --layout, --input and --fill, and runs im_graph_infer(). */
 struct im_inputs *im_inputs_plan(struct im_graph *graph, const struct im_settings *settings,
                                  enum im_open_dims open_dims, struct im_error *err);
+/* Completes a pending plan with the inputs that a runtime reports. On failure it stays pending. */
+bool im_inputs_adopt_ports(struct im_inputs *inputs, const struct im_port *ports, size_t count,
+                           struct im_error *err);
 /* After a runtime refused the shapes: plans again with other sizes for those that were a guess.
- * When none is left, it goes back to the first plan and returns false. */
+ * When none is left, it gives up and returns false. */
 bool im_inputs_try_other_sizes(struct im_inputs *inputs);
+/* Goes back to the first plan, and tries no more. */
+void im_inputs_give_up_sizes(struct im_inputs *inputs);
+/* Takes the guessed sizes that `leader` has come to. */
+void im_inputs_follow(struct im_inputs *inputs, const struct im_inputs *leader);
 void im_inputs_free(struct im_inputs *inputs);
 IM_DEFINE_AUTOPTR(im_inputs, im_inputs_free)
 
@@ -83,6 +91,8 @@ const struct im_shape *im_inputs_shape(const struct im_inputs *inputs, const str
                                        size_t set);
 /* The input that a runtime calls `name`, by any of its names, or NULL. */
 const struct im_input *im_inputs_find(const struct im_inputs *inputs, const char *name);
+/* Whether we made its values up, and others would do as well. */
+bool im_input_is_arbitrary(const struct im_input *input);
 /* The channels of an input that pictures can fill, or 0. */
 int64_t im_inputs_image_channels(const struct im_input *input);
 /* The same seed, input name and shape give the same values. `type` is the one that the runtime

@@ -169,6 +169,8 @@ GBytes *im_input_generate(const struct im_inputs *inputs, const struct im_input 
 
 /* files.c */
 bool im_inputs_assign_files(struct im_inputs *inputs, struct im_error *err);
+/* Without knowing the inputs: lists every file that --input may come to read. */
+void im_inputs_list_named_files(struct im_inputs *inputs);
 
 /* fit.c */
 /* Reads files until it has `needed` samples; each later file counts as one. */

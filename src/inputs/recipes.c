@@ -169,12 +169,12 @@ static struct im_recipe whole_length(const struct im_inputs *inputs) {
     return constant(1);
 }
 
-static int64_t rate_of_files(const struct im_inputs *inputs) {
+static int64_t given_rate(const struct im_inputs *inputs) {
     for (size_t i = 0; i < inputs->count; i++) {
         if (inputs->items[i].plan->sources->len && inputs->items[i].sample_rate_hz)
             return inputs->items[i].sample_rate_hz;
     }
-    return 0;
+    return MAX(inputs->settings->sample_rate_hz, 0);
 }
 
 /* A model that is told a sample rate has its first waveform at that rate. */
@@ -182,7 +182,7 @@ static void take_stated_rate(struct im_inputs *inputs, const struct im_input *ra
     const struct im_recipe *recipe = &rate->plan->recipe;
 
     if (!im_name_has(rate->tensor->name, SAMPLE_RATE_NAMES) || recipe->list_count != 1 ||
-        recipe->list[0] < 1 || recipe->list[0] > INT32_MAX || rate_of_files(inputs))
+        recipe->list[0] < 1 || recipe->list[0] > INT32_MAX || given_rate(inputs))
         return;
     for (struct im_input *input = inputs->items; input < inputs->items + inputs->count; input++) {
         if (input != rate && input->tensor->shape.rank > 0 && im_input_time_axis(input) >= 0) {
@@ -218,7 +218,7 @@ static const char *recipe_by_name(const struct im_inputs *inputs, const struct i
         return "positions";
     }
     if (few && im_name_has(name, SAMPLE_RATE_NAMES)) {
-        int64_t rate_hz = rate_of_files(inputs);
+        int64_t rate_hz = given_rate(inputs);
 
         *recipe = constant(rate_hz ? (double)rate_hz : SAMPLE_RATE_HZ);
         recipe->guessed = !rate_hz;

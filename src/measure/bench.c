@@ -5,6 +5,7 @@
 #include "measure/length.h"
 #include "measure/outputs.h"
 #include "measure/quality.h"
+#include "measure/values.h"
 #include "measure/warmup.h"
 #include "protocol/clock.h"
 #include "protocol/worker_protocol.h"
@@ -125,11 +126,11 @@ static void end_round(struct bench *bench) {
         im_result_summarize(bench->result);
 }
 
-/* Of the default round: one inference after the other, or a few turns of each request. */
+/* Of the default round: one inference, a few turns of each request, or a pass over the shapes. */
 static int64_t round_iterations(const struct bench *bench) {
     int64_t requests = im_worker_requests(bench->worker);
 
-    return requests > 1 ? requests * ROUND_TURNS : 1;
+    return MAX(requests > 1 ? requests * ROUND_TURNS : 1, im_worker_pass(bench->worker));
 }
 
 static int64_t round_ns(const struct bench *bench) {
@@ -348,7 +349,8 @@ struct im_result *im_bench_run(struct im_target *target, const struct im_case *s
         result->trim = MIN(result->trim, (bench.length.iterations - 1) / 2);
     bool measured =
         (bench.length.rounds ? run_rounds(&bench, &err) : run_processes(&bench, &err)) &&
-        im_outputs_fetch_record(bench.worker, subject, result, &err);
+        im_outputs_fetch_record(bench.worker, subject, result, &err) &&
+        im_values_try(bench.worker, &err);
 
     im_worker_stop(bench.worker);
     if (!measured || !time_cached_load(&bench, &err))

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "measure/sound.h"
+#include "measure/workload.h"
 #include "options/config.h"
 #include "options/secrets.h"
 #include "runtimes/kinds.h"
@@ -27,7 +29,7 @@ static bool hash_weights(struct im_case *subject, struct im_error *err) {
     g_autofree char *folder = g_path_get_dirname(subject->path);
     g_autoptr(GString) hashes = g_string_new(subject->sha256);
 
-    for (size_t i = 0; subject->sha256 && i < subject->graph->external_file_count; i++) {
+    for (size_t i = 0; i < subject->graph->external_file_count; i++) {
         const char *name = subject->graph->external_files[i];
         g_autofree char *path = g_build_filename(folder, name, NULL);
 
@@ -130,6 +132,27 @@ static bool infer_runtime(struct im_case *subject, struct im_error *err) {
     return im_settings_set(subject->settings, "runtime", kind->name, NULL, err);
 }
 
+static bool hash_file(struct im_case *subject, const char *path, struct im_error *err) {
+    g_free(subject->path);
+    subject->path = g_canonicalize_filename(path, NULL);
+    subject->sha256 =
+        im_content_add(subject->files, NULL, (const char *[]){subject->path, NULL}, err);
+    return subject->sha256 != NULL;
+}
+
+/* What is no plain file is left to the reader, which finds the model in it or says what is wrong.
+ */
+static bool read_model(struct im_case *subject, const char *path, struct im_error *err) {
+    struct im_graph_request request = {.signature = subject->settings->signature,
+                                       .accept_opaque = true};
+
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && !hash_file(subject, path, err))
+        return false;
+    subject->graph = im_graph_open_with(path, &request, err);
+    return subject->graph && (subject->sha256 || hash_file(subject, subject->graph->file, err)) &&
+           hash_weights(subject, err);
+}
+
 struct im_case *im_case_new(const char *model, const struct im_settings *settings,
                             struct im_error *err) {
     g_autoptr(im_case) subject = g_new0(struct im_case, 1);
@@ -139,17 +162,11 @@ struct im_case *im_case_new(const char *model, const struct im_settings *setting
         return NULL;
     subject->model = g_strdup(model);
     subject->name = model_name(model);
-    subject->path = g_canonicalize_filename(path, NULL);
     subject->settings = im_settings_copy(settings);
     subject->files = im_content_new(subject->settings->arena);
-    /* What is no plain file is left to the reader, which says what is wrong with it. */
-    if (g_file_test(subject->path, G_FILE_TEST_IS_REGULAR) &&
-        !(subject->sha256 =
-              im_content_add(subject->files, NULL, (const char *[]){subject->path, NULL}, err)))
+    if (!read_model(subject, path, err) || !gather_properties(subject, err))
         return NULL;
-    subject->graph = im_graph_open(path, err);
-    if (!subject->graph || !hash_weights(subject, err) || !gather_properties(subject, err))
-        return NULL;
+    subject->sample_rate_hz = im_sound_rate(subject);
     subject->inputs = im_inputs_plan(subject->graph, subject->settings, IM_DIMS_FILL, err);
     return subject->inputs && hash_inputs(subject, err) ? g_steal_pointer(&subject) : NULL;
 }
@@ -181,8 +198,17 @@ bool im_case_sets(const struct im_case *subject, const char *option) {
     return im_settings_has(subject->settings, option);
 }
 
+struct im_inputs *im_case_fed(const struct im_case *subject) {
+    return subject->shared && subject->shared->index ? subject->shared->lender->inputs
+                                                     : subject->inputs;
+}
+
 size_t im_case_set_count(const struct im_case *subject) {
-    return MAX((subject->shared ? subject->shared : subject->inputs)->set_count, 1);
+    return im_case_fed(subject)->set_count;
+}
+
+const struct im_input_set *im_case_set(const struct im_case *subject, size_t set) {
+    return &subject->inputs->sets[set % subject->inputs->set_count];
 }
 
 char *im_case_scrub(const struct im_case *subject, const char *text) {
@@ -223,24 +249,6 @@ static struct im_result *new_result(const char *model, const struct im_settings 
     return result;
 }
 
-/* OpenVINO keeps a state from one inference to the next, and its C interface cannot reset it. */
-static void warn_of_growing_state(const struct im_graph *graph, struct im_result *result) {
-    for (size_t i = 0; i < graph->layer_count; i++) {
-        const struct im_layer *layer = graph->layers[i];
-        const struct im_tensor *state = layer->output_count ? layer->outputs[0] : NULL;
-
-        if (strcmp(layer->op, "ReadValue") != 0 || !state ||
-            (state->stated_shape && im_shape_elements(state->stated_shape) >= 0))
-            continue;
-        im_result_warn(
-            result, "growing_state",
-            "The model keeps a state of open size, such as a key-value cache, that is "
-            "never reset. If it grows, the latency depends on the length of the run: "
-            "fix that with --warmup and --iterations, or export the model without state.");
-        return;
-    }
-}
-
 struct im_result *im_case_start_result(const struct im_case *subject) {
     struct im_result *result = new_result(subject->model, subject->settings);
     const struct im_graph *graph = subject->graph;
@@ -249,14 +257,13 @@ struct im_result *im_case_start_result(const struct im_case *subject) {
     result->model.sha256 = im_arena_strdup(result->arena, subject->sha256);
     result->model.format = im_arena_strdup(result->arena, graph->format);
     result->figures.parameters = graph->parameters_complete ? (double)graph->parameters : NAN;
-    result->figures.macs = graph->macs_complete ? (double)graph->macs : NAN;
-    result->batch = subject->inputs->batch;
-    warn_of_growing_state(graph, result);
+    result->model.signature = im_arena_strdup(result->arena, graph->signature);
+    for (size_t i = 0; i < graph->signature_count; i++)
+        im_strings_add(&result->model.signatures, result->arena, graph->signatures[i]);
+    im_workload_record(subject, result);
     for (size_t i = 0; i < subject->content.count; i++)
         im_pairs_set(&result->content, result->arena, subject->content.items[i].name,
                      subject->content.items[i].value);
-    for (size_t i = 0; i < subject->inputs->notes.count; i++)
-        im_result_note(result, subject->inputs->notes.items[i]);
     return result;
 }
 

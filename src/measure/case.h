@@ -6,23 +6,30 @@
 #include "measure/content.h"
 #include "result/result.h"
 
+/* Another case, whose values a case is fed if their inputs correspond. */
+struct im_loan {
+    const struct im_case *lender;
+    /* NULL until they are found to correspond: input i then takes the lender's index[i]. */
+    const size_t *index;
+};
+
 struct im_case {
     char *model;                  /* as the user wrote it */
     char *name;                   /* for tables */
-    char *path;                   /* absolute */
-    const char *sha256;           /* of the model with its weights; NULL for a folder */
+    char *path;                   /* of its main file; absolute */
+    const char *sha256;           /* of the model with its weights */
     struct im_settings *settings; /* a copy */
     struct im_graph *graph;       /* with the chosen shapes inferred */
     struct im_inputs *inputs;
     struct im_strings properties; /* "KEY=VALUE" from --config, then --set; one per key */
     struct im_content *files;     /* all that it reads */
     struct im_pairs content;      /* as in a result */
-    /* Optional: input i is fed the values of shared->items[shared_index[i]]. Both are borrowed. */
-    const struct im_inputs *shared;
-    const size_t *shared_index;
+    struct im_loan *shared;       /* or NULL */
+    int64_t sample_rate_hz;       /* of the sound that it takes or gives; or IM_UNKNOWN */
 };
 
-/* Reads the model, plans its inputs and checks that its files exist. Touches no target. */
+/* Reads the model, plans its inputs and checks that its files exist. Touches no target, so the plan
+ * of a model that we cannot read stays pending until a worker starts. */
 struct im_case *im_case_new(const char *model, const struct im_settings *settings,
                             struct im_error *err);
 /* The same, but with no --runtime it takes OpenVINO if only that has the device or a property. Not
@@ -34,8 +41,12 @@ IM_DEFINE_AUTOPTR(im_case, im_case_free)
 
 /* Whether the option, or a property that means the same, was given. */
 bool im_case_sets(const struct im_case *subject, const char *option);
+/* The plan that it is fed from: its lender's, or its own. */
+struct im_inputs *im_case_fed(const struct im_case *subject);
 /* The sets of inputs that it is fed in turn. */
 size_t im_case_set_count(const struct im_case *subject);
+/* Its own plan of one of those. */
+const struct im_input_set *im_case_set(const struct im_case *subject, size_t set);
 /* `text` without the case's secrets. Free it with g_free(). */
 char *im_case_scrub(const struct im_case *subject, const char *text);
 /* "sync" or "async": as set, else what the other settings call for on this runtime. */

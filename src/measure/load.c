@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "measure/effective.h"
+#include "measure/values.h"
+#include "measure/workload.h"
 #include "protocol/clock.h"
 #include "protocol/fields.h"
 #include "result/identity.h"
@@ -85,7 +87,9 @@ static char *place_model(struct im_worker *worker, struct im_error *err) {
         files[i + 1] = subject->graph->external_files[i];
     g_autofree char *placed = im_target_place(worker->target, folder, files, err);
 
-    return placed ? g_build_filename(placed, name, NULL) : NULL;
+    if (!placed || strcmp(subject->graph->format, "savedmodel") == 0)
+        return g_steal_pointer(&placed); /* such a model is its folder */
+    return g_build_filename(placed, name, NULL);
 }
 
 static void add_settings(struct im_buf *fields, const struct im_case *subject,
@@ -99,11 +103,12 @@ static void add_settings(struct im_buf *fields, const struct im_case *subject,
     im_fields_add(fields, "streams", settings->streams);
     im_fields_add(fields, "hint", settings->hint);
     im_fields_add(fields, "precision", settings->precision);
-    im_fields_add(fields, "cache_dir", settings->cache_dir);
+    im_fields_add(fields, "cache_dir", subject->inputs->pending ? NULL : settings->cache_dir);
     im_fields_add(fields, "content", subject->sha256);
     im_fields_add(fields, "input_type", settings->input_type);
     im_fields_add(fields, "output_type", settings->output_type);
     im_fields_add(fields, "pin", settings->pin);
+    im_fields_add(fields, "signature", settings->signature);
     for (size_t i = 0; i < subject->properties.count; i++)
         im_fields_add(fields, "property", subject->properties.items[i]);
     im_fields_add(fields, "api", api);
@@ -113,95 +118,109 @@ static void add_settings(struct im_buf *fields, const struct im_case *subject,
         im_fields_add_int(fields, "batch", settings->batch);
 }
 
+static void add_shape(struct im_buf *fields, const char *key, const struct im_shape *shape) {
+    IM_AUTO_BUF text = {0};
+
+    im_shape_print(shape, &text);
+    im_fields_add(fields, key, im_buf_text(&text));
+}
+
 static void add_shapes(struct im_buf *fields, const struct im_inputs *inputs) {
     for (size_t i = 0; i < inputs->dims.count; i++)
         im_fields_add(fields, "dim", inputs->dims.items[i]);
     for (const struct im_input *input = inputs->items; input < inputs->items + inputs->count;
          input++) {
-        IM_AUTO_BUF shape = {0};
-
-        if (!input->reshaped)
+        if (!input->reshaped && !input->container)
             continue;
-        im_shape_print(&input->tensor->shape, &shape);
         im_fields_add(fields, "input", input->tensor->name);
-        im_fields_add(fields, "shape", im_buf_text(&shape));
+        add_shape(fields, "shape", &input->tensor->shape);
+        if (!im_shape_equal(&input->common_shape, &input->tensor->shape))
+            add_shape(fields, "common_shape", &input->common_shape);
+        for (size_t i = 0; i < input->keys.count; i++)
+            im_fields_add(fields, "key", input->keys.items[i]);
     }
 }
 
-struct port {
-    const char *name;
-    enum im_dtype type;
-    struct im_shape shape;
-};
-
-static GArray *read_ports(const struct im_buf *answer) {
-    GArray *ports = g_array_new(FALSE, TRUE, sizeof(struct port));
-    struct port *port = NULL;
+/* The names point into the answer. */
+static GArray *read_ports(const struct im_buf *answer, struct im_arena *arena) {
+    GArray *ports = g_array_new(FALSE, TRUE, sizeof(struct im_port));
+    struct im_port *port = NULL;
+    int axis = 0;
 
     for (struct im_field field = {0}; im_fields_next(answer, &field);) {
         if (strcmp(field.key, "input") == 0) {
             g_array_set_size(ports, ports->len + 1);
-            port = &g_array_index(ports, struct port, ports->len - 1);
-            *port = (struct port){.name = field.value, .shape.rank = IM_UNKNOWN};
+            port = &g_array_index(ports, struct im_port, ports->len - 1);
+            *port =
+                (struct im_port){.name = field.value,
+                                 .shape.rank = IM_UNKNOWN,
+                                 .dim_names = im_arena_array(arena, IM_MAX_RANK, sizeof(char *))};
+            axis = 0;
         } else if (port && strcmp(field.key, "type") == 0) {
             port->type = im_dtype_from_name(field.value);
         } else if (port && strcmp(field.key, "shape") == 0) {
             im_shape_parse(field.value, &port->shape);
+        } else if (port && strcmp(field.key, "dim_name") == 0 && axis < IM_MAX_RANK) {
+            port->dim_names[axis++] = field.value;
         }
     }
     return ports;
 }
 
-static bool send_input(struct im_worker *worker, size_t index, const struct im_input *input,
-                       enum im_dtype type, struct im_error *err) {
+bool im_worker_send_input(struct im_worker *worker, size_t port, size_t set, GBytes *bytes,
+                          struct im_error *err) {
     const struct im_case *subject = worker->subject;
-    const struct im_inputs *inputs = subject->shared ? subject->shared : subject->inputs;
+    const struct im_inputs *fed = im_case_fed(subject);
+    struct im_worker_port own = g_array_index(worker->ports, struct im_worker_port, port);
+    const struct im_input *input =
+        fed == subject->inputs
+            ? own.input
+            : &fed->items[subject->shared->index[own.input - subject->inputs->items]];
+    g_autoptr(GBytes) sent =
+        bytes ? g_bytes_ref(bytes) : im_inputs_bytes(fed, input, set, own.type, err);
+    g_autofree char *path = sent ? im_target_place_bytes(worker->target, sent, err) : NULL;
+    IM_AUTO_BUF fields = {0};
+    IM_AUTO_REPLY reply = {0};
 
-    if (subject->shared)
-        input = &inputs->items[subject->shared_index[input - subject->inputs->items]];
-    for (size_t set = 0; set < MAX(inputs->set_count, 1); set++) {
-        g_autoptr(GBytes) bytes = im_inputs_bytes(inputs, input, set, type, err);
-        g_autofree char *path = bytes ? im_target_place_bytes(worker->target, bytes, err) : NULL;
-        IM_AUTO_BUF fields = {0};
-        IM_AUTO_REPLY reply = {0};
-
-        im_fields_add_int(&fields, "index", (int64_t)index);
-        im_fields_add_int(&fields, "set", (int64_t)set);
-        im_fields_add(&fields, "path", path);
-        if (!path ||
-            !im_worker_request(worker, IM_MSG_INPUT, &fields, STEP_PATIENCE_NS, &reply, err))
-            return false;
-    }
-    return true;
+    im_fields_add_int(&fields, "index", (int64_t)port);
+    im_fields_add_int(&fields, "set", (int64_t)set);
+    if (!im_shape_equal(im_inputs_shape(fed, input, set), im_inputs_shape(fed, input, 0)))
+        add_shape(&fields, "shape", im_inputs_shape(fed, input, set));
+    im_fields_add(&fields, "path", path);
+    return path && im_worker_request(worker, IM_MSG_INPUT, &fields, STEP_PATIENCE_NS, &reply, err);
 }
 
-static void record_input(struct im_worker *worker, const struct im_input *input,
-                         enum im_dtype type) {
-    *IM_LIST_ADD(&worker->result->inputs, worker->result->arena) =
-        (struct im_tensor_info){keep(worker, input->tensor->name), im_dtype_name(type),
-                                input->tensor->shape, keep(worker, im_input_describe(input))};
+static void record_input(struct im_worker *worker, struct im_worker_port port) {
+    *IM_LIST_ADD(&worker->result->inputs, worker->result->arena) = (struct im_tensor_info){
+        keep(worker, port.input->tensor->name), im_dtype_name(port.type), port.input->common_shape,
+        keep(worker, im_input_describe(port.input))};
 }
 
 static bool send_inputs(struct im_worker *worker, const struct im_buf *answer,
                         struct im_error *err) {
     const struct im_inputs *inputs = worker->subject->inputs;
-    g_autoptr(GArray) ports = read_ports(answer);
+    g_autoptr(im_arena) arena = im_arena_new();
+    g_autoptr(GArray) ports = read_ports(answer, arena);
 
     for (size_t i = 0; i < ports->len; i++) {
-        const struct port *port = &g_array_index(ports, struct port, i);
+        const struct im_port *port = &g_array_index(ports, struct im_port, i);
         /* An IR file need not name its tensors. */
-        const struct im_input *input = !*port->name && ports->len == inputs->count
-                                           ? &inputs->items[i]
-                                           : im_inputs_find(inputs, port->name);
+        struct im_worker_port own = {.input = !*port->name && ports->len == inputs->count
+                                                  ? &inputs->items[i]
+                                                  : im_inputs_find(inputs, port->name),
+                                     .type = port->type};
 
-        if (!input)
+        if (!own.input)
             return im_fail(err, IM_ERR_RUNTIME,
                            "the runtime wants an input '%s', which the model file does not list",
                            port->name);
-        if (!send_input(worker, i, input, port->type, err))
-            return false;
+        g_array_append_val(worker->ports, own);
+        for (size_t set = 0; set < im_case_set_count(worker->subject); set++) {
+            if (!im_worker_send_input(worker, i, set, NULL, err))
+                return false;
+        }
         if (worker->records)
-            record_input(worker, input, port->type);
+            record_input(worker, own);
     }
     return true;
 }
@@ -224,19 +243,25 @@ static bool record_load(struct im_worker *worker, const struct im_buf *answer,
     return true;
 }
 
-static bool load_model(struct im_worker *worker, const char *model, enum im_worker_flags flags,
-                       struct im_error *err) {
+static bool ask_to_load(struct im_worker *worker, const char *model, struct im_buf *fields,
+                        struct im_reply *reply, struct im_error *err) {
+    im_fields_add(fields, "model", model);
+    add_settings(fields, worker->subject, worker->result->runtime.name);
+    return im_worker_request(worker, IM_MSG_LOAD, fields, LOAD_PATIENCE_NS, reply, err) ||
+           im_context(err, "loading %s on %s", worker->subject->model,
+                      worker->result->runtime.name);
+}
+
+static bool load_model(struct im_worker *worker, const char *model, struct im_error *err) {
     IM_AUTO_BUF fields = {0};
     IM_AUTO_REPLY reply = {0};
 
-    im_fields_add(&fields, "model", model);
-    im_fields_add(&fields, "profile", flags & IM_WORKER_PROFILE ? "1" : NULL);
-    im_fields_add(&fields, "finalize", flags & IM_WORKER_FINALIZE ? "1" : NULL);
-    add_settings(&fields, worker->subject, worker->result->runtime.name);
+    im_fields_add(&fields, "profile", worker->flags & IM_WORKER_PROFILE ? "1" : NULL);
+    im_fields_add(&fields, "finalize", worker->flags & IM_WORKER_FINALIZE ? "1" : NULL);
+    im_fields_add(&fields, "stateful", im_workload_is_stateful(worker->subject) ? "1" : NULL);
     add_shapes(&fields, worker->subject->inputs);
-    if (!im_worker_request(worker, IM_MSG_LOAD, &fields, LOAD_PATIENCE_NS, &reply, err))
-        return im_context(err, "loading %s on %s", worker->subject->model,
-                          worker->result->runtime.name);
+    if (!ask_to_load(worker, model, &fields, &reply, err))
+        return false;
     worker->load_ns = im_fields_get_int(&reply.fields, "load_ns", IM_UNKNOWN);
     worker->requests = MAX(im_fields_get_int(&reply.fields, "requests", 1), 1);
     worker->group = MAX(im_fields_get_int(&reply.fields, "group", 1), 1);
@@ -255,25 +280,65 @@ struct im_runtime_copy *im_worker_runtime(const struct im_target *target,
     return im_runtimes_obtain(&need, err);
 }
 
-bool im_worker_load(struct im_worker *worker, enum im_worker_flags flags, struct im_error *err) {
+/* Starts the process, with the runtime open. Returns where the model is on the target. */
+static char *start_process(struct im_worker *worker, struct im_error *err) {
+    g_autoptr(im_runtime_copy) runtime = im_worker_runtime(worker->target, worker->subject, err);
+
+    if (!runtime || (worker->records && !record_runtime(worker, runtime, err)))
+        return NULL;
+    g_autofree char *model = place_model(worker, err);
+
+    return model && open_runtime(worker, runtime, err) ? g_steal_pointer(&model) : NULL;
+}
+
+/* Only a runtime can tell the inputs of a model that we cannot read. That takes a process of its
+ * own, as the shapes must be chosen before the load that counts. */
+static bool complete_plan(struct im_target *target, const struct im_case *subject,
+                          struct im_error *err) {
+    if (!subject->inputs->pending)
+        return true;
+    g_autoptr(im_result) unused = im_result_new();
+    struct im_worker scout = {
+        .target = target, .subject = subject, .result = unused, .records = true};
+    g_autofree char *model = start_process(&scout, err);
+    IM_AUTO_BUF fields = {0};
+    IM_AUTO_REPLY reply = {0};
+
+    im_fields_add(&fields, "inputs_only", "1");
+    bool told = model && ask_to_load(&scout, model, &fields, &reply, err);
+    g_autoptr(GArray) ports = read_ports(&reply.fields, unused->arena);
+
+    im_worker_close(&scout);
+    return told &&
+           im_inputs_adopt_ports(subject->inputs, (const void *)ports->data, ports->len, err);
+}
+
+static bool settle_plan(struct im_worker *worker, struct im_error *err) {
     const struct im_case *subject = worker->subject;
+
+    if (!complete_plan(worker->target, subject, err) ||
+        (subject->shared && !complete_plan(worker->target, subject->shared->lender, err)))
+        return false;
+    if (subject->shared)
+        im_workload_pair(subject);
+    im_workload_record(subject, worker->result);
+    im_values_warn(subject, worker->result);
+    return true;
+}
+
+bool im_worker_load(struct im_worker *worker, struct im_error *err) {
     struct im_result *result = worker->result;
 
     worker->records = !result->effective;
+    g_array_set_size(worker->ports, 0);
     if (!result->target)
         result->target = json_deep_copy(im_target_facts(worker->target));
-    g_autoptr(im_runtime_copy) runtime = im_worker_runtime(worker->target, subject, err);
+    g_autofree char *model =
+        !worker->records || settle_plan(worker, err) ? start_process(worker, err) : NULL;
+    bool loaded = model && load_model(worker, model, err);
 
-    if (!runtime)
-        return false;
-    if (worker->records && !record_runtime(worker, runtime, err))
-        return false;
-    g_autofree char *model = place_model(worker, err);
-    bool loaded =
-        model && open_runtime(worker, runtime, err) && load_model(worker, model, flags, err);
-
-    if (worker->records)
+    if (worker->records && result->runtime.sha256)
         im_identity_stamp(result);
     /* A file that has changed is the likelier cause of a failed load too. */
-    return im_content_check(subject->files, err) && loaded;
+    return im_content_check(worker->subject->files, err) && loaded;
 }

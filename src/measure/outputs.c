@@ -1,10 +1,12 @@
 #include "measure/outputs.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "inputs/elements.h"
 #include "judge/fingerprint.h"
 #include "measure/load.h"
+#include "measure/sound.h"
 #include "protocol/fields.h"
 
 static bool read_tensors(struct im_outputs *outputs) {
@@ -41,10 +43,13 @@ struct im_outputs *im_outputs_fetch(struct im_worker *worker, size_t set, struct
     if (!im_worker_request(worker, IM_MSG_OUTPUTS, &fields, im_worker_patience_ns(worker),
                            &outputs->reply, err))
         return NULL;
-    if (read_tensors(outputs))
-        return g_steal_pointer(&outputs);
-    im_error_set(err, IM_ERR_RUNTIME, "the runner sent outputs that are not whole");
-    return NULL;
+    if (!read_tensors(outputs)) {
+        im_error_set(err, IM_ERR_RUNTIME, "the runner sent outputs that are not whole");
+        return NULL;
+    }
+    outputs->shape = im_case_set(worker->subject, set)->group;
+    outputs->sound_s = im_sound_seconds(worker->subject, set, outputs);
+    return g_steal_pointer(&outputs);
 }
 
 void im_outputs_free(struct im_outputs *outputs) {
@@ -68,21 +73,46 @@ double im_output_value(const struct im_output *output, size_t index) {
     return im_element_read(output->bytes, output->type, index);
 }
 
-static void list_tensors(const struct im_outputs *outputs, struct im_result *result) {
+static void open_differences(struct im_shape *shape, const struct im_shape *other) {
+    shape->rank = shape->rank == other->rank ? shape->rank : IM_UNKNOWN;
+    for (int a = 0; a < shape->rank; a++)
+        shape->dims[a] = shape->dims[a] == other->dims[a] ? shape->dims[a] : IM_UNKNOWN;
+}
+
+static void list_tensors(const struct im_outputs *outputs, struct im_tensor_infos *listed,
+                         struct im_arena *arena) {
     for (size_t i = 0; i < outputs->tensors.count; i++) {
         const struct im_output *output = &outputs->tensors.items[i];
 
-        *IM_LIST_ADD(&result->outputs, result->arena) =
-            (struct im_tensor_info){.name = im_arena_strdup(result->arena, output->name),
-                                    .type = output->type ? im_dtype_name(output->type) : NULL,
-                                    .shape = output->shape};
+        if (i < listed->count)
+            open_differences(&listed->items[i].shape, &output->shape);
+        else
+            *IM_LIST_ADD(listed, arena) =
+                (struct im_tensor_info){.name = im_arena_strdup(arena, output->name),
+                                        .type = output->type ? im_dtype_name(output->type) : NULL,
+                                        .shape = output->shape};
+    }
+}
+
+/* The sets come in order, of `count`. */
+static void add_sound(const struct im_outputs *outputs, size_t set, size_t count,
+                      struct im_result *result) {
+    result->figures.sound_s =
+        (set ? result->figures.sound_s : 0) + outputs->sound_s / (double)count;
+    for (size_t i = 0; set == 0 && i < result->shapes.count; i++)
+        result->shapes.items[i].figures.sound_s = 0;
+    if (result->shapes.count) {
+        struct im_shape_figures *shape = &result->shapes.items[outputs->shape];
+
+        shape->figures.sound_s += outputs->sound_s / (double)shape->sets;
     }
 }
 
 static void add_set(const struct im_outputs *outputs, struct im_fingerprint *fingerprint,
                     struct im_result *result) {
-    if (result->outputs.count == 0)
-        list_tensors(outputs, result);
+    list_tensors(outputs, &result->outputs, result->arena);
+    if (result->shapes.count)
+        list_tensors(outputs, &result->shapes.items[outputs->shape].outputs, result->arena);
     for (size_t i = 0; i < outputs->tensors.count; i++) {
         const struct im_output *output = &outputs->tensors.items[i];
 
@@ -101,8 +131,10 @@ static void keep_fingerprint(const struct im_fingerprint *fingerprint, struct im
 void im_outputs_record(struct im_outputs *const *sets, size_t count, struct im_result *result) {
     struct im_fingerprint fingerprint = {0};
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         add_set(sets[i], &fingerprint, result);
+        add_sound(sets[i], i, count, result);
+    }
     keep_fingerprint(&fingerprint, result);
 }
 
@@ -116,6 +148,7 @@ bool im_outputs_fetch_record(struct im_worker *worker, const struct im_case *sub
         if (!outputs)
             return err->kind == IM_ERR_RUNTIME;
         add_set(outputs, &fingerprint, result);
+        add_sound(outputs, set, im_case_set_count(subject), result);
     }
     keep_fingerprint(&fingerprint, result);
     return true;

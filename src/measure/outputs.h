@@ -14,6 +14,8 @@ struct im_output {
 
 struct im_outputs {
     IM_LIST_OF(struct im_output) tensors;
+    size_t shape;   /* of its set, as an index of a result's `shapes` */
+    double sound_s; /* that the inference took in or gave out; NaN if unknown */
     struct im_arena *arena;
     struct im_reply reply;
 };
@@ -28,7 +30,8 @@ IM_DEFINE_AUTOPTR(im_outputs, im_outputs_free)
 int64_t im_output_count(const struct im_output *output);
 double im_output_value(const struct im_output *output, size_t index);
 
-/* Gives the result its outputs' names and shapes, their fingerprint and the count of NaN. */
+/* Gives the result its outputs' names and shapes, their fingerprint, the count of NaN and the
+ * seconds of sound. A size that differs between the sets is left open. */
 void im_outputs_record(struct im_outputs *const *sets, size_t count, struct im_result *result);
 /* The same from a worker, a set at a time. Fails only when the target does, or on Ctrl-C. */
 bool im_outputs_fetch_record(struct im_worker *worker, const struct im_case *subject,

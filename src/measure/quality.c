@@ -32,9 +32,13 @@ static bool shows_heat(const struct im_result *result) {
 
 /* Those that the median is taken from, in time order. */
 static double *headline_samples_ms(const struct im_result *result, size_t *count) {
-    return result->figures.undisturbed_samples > 0
-               ? im_undisturbed_ms((const void *)result->rounds->data, result->rounds->len, count)
-               : im_result_samples_ms(result, count);
+    g_autoptr(GArray) level = result->shapes.count ? im_result_level_rounds(result) : NULL;
+    struct im_result view = *result;
+
+    view.rounds = level ? level : result->rounds;
+    return view.figures.undisturbed_samples > 0
+               ? im_undisturbed_ms((const void *)view.rounds->data, view.rounds->len, count)
+               : im_result_samples_ms(&view, count);
 }
 
 static void warn_of_unsteadiness(struct im_result *result, const struct im_steadiness *steadiness) {

@@ -49,6 +49,10 @@ bool im_warmup_run(struct im_worker *worker, const struct im_warmup *plan, int64
         return true;
     if (!run_block(worker, &(struct im_burst){.iterations = 1}, count, &median_ns, err))
         return false;
+    /* A long pass over varying shapes has been warm-up enough. */
+    if (plan->count < 0 && im_worker_pass(worker) > 1 &&
+        im_worker_pace_ns(worker) * *count > plan->longest_ns)
+        return true;
     if (plan->count < 0)
         return settle(worker, plan, count, err);
     return *count >= plan->count ||

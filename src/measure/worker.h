@@ -19,7 +19,10 @@ struct im_runtime_copy *im_worker_runtime(const struct im_target *target,
 /* Selects and deploys the runtime, loads the model and sends the inputs; runs nothing. It records
  * in `result` the runtime, target, effective settings, properties, inputs, load time, memory and
  * log. Where several workers share a result, the first one's figures stay. All three arguments
- * must outlive the worker. */
+ * must outlive the worker.
+ *
+ * If the runtime refuses sizes that we guessed, here or in the first burst, the case is planned
+ * again with others. */
 struct im_worker *im_worker_start(struct im_target *target, const struct im_case *subject,
                                   enum im_worker_flags flags, struct im_result *result,
                                   struct im_error *err);
@@ -41,6 +44,9 @@ bool im_worker_ask(struct im_worker *worker, enum im_message type, struct im_rep
                    struct im_error *err);
 /* How many inferences are in flight at a time. */
 int64_t im_worker_requests(const struct im_worker *worker);
+/* Each burst has a multiple of this many inferences: all input sets if their shapes vary, else 1.
+ */
+int64_t im_worker_pass(const struct im_worker *worker);
 /* Since it was started, which was after its files were on the target. */
 int64_t im_worker_age_ns(const struct im_worker *worker);
 /* Wall time per inference in the latest burst; 0 before the first. */

@@ -20,17 +20,18 @@ struct im_settings {
     int64_t threads, requests;
     struct im_strings set, config, env;
 
+    const char *signature;
     struct im_strings shape, dim, layout;
     int64_t batch;
 
     struct im_strings input, fill;
     const char *mean_values, *scale_values, *channel_order, *resize;
-    int64_t seed;
+    int64_t seed, sample_rate_hz;
 
     const char *method;
     int64_t iterations, rounds, warmup, trim, percentile;
     double time_s, rate_hz, timeout_s;
-    bool reload, keep_disturbed, no_warmup, inference_only;
+    bool reload, keep_disturbed, no_warmup, inference_only, pcseq;
 
     const char *on, *push_dir, *cpus, *ssh_key;
     double cooldown_s, cool_to_c;

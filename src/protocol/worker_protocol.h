@@ -14,7 +14,10 @@
  *           property ("KEY=VALUE", repeated), profile=1, finalize=1;
  *           content (for caches: a checksum that covers external weights too);
  *           api ("sync", "async"), requests (0: the runtime's optimum);
- *           records {input (name), shape} for each input whose shape is open or changed;
+ *           records {input (name), shape} for each input whose shape is open or changed, with
+ *           common_shape (open where they differ) if later sets have other shapes, and with key
+ *           (repeated) for a map;
+ *           signature (of a TFLite model); stateful=1 (it may keep a state between inferences);
  *           dim ("NAME=N", repeated) for named dimensions; batch, if the host changed it;
  *           open_dim, the size of any dimension that is still open.
  *        -> load_ns, loaded_rss_bytes, load_peak_rss_bytes, requests (as created), group (how many
@@ -22,18 +25,22 @@
  *           effective.<name> for device, threads, streams, hint, precision, loaded_from_cache and
  *           so on, read back from the runtime; records {warning (code), message};
  *           records {input (name), type, shape} as the runtime presents them; the name is empty
- *           if the file gives none.
+ *           if the file gives none. A sequence or a map is one tensor, with a first axis for its
+ *           elements.
+ *           With inputs_only=1, the answer is only those records, with open shapes left open and
+ *           dim_name for each axis if the runtime has names. The worker can then do no more.
  *
- * INPUT     index (in LOAD's answer), set (from 0), path (a file of exactly the tensor's bytes).
- *           Inference i uses set i modulo the number of sets; copying is never timed. For a string
- *           tensor the file holds each element followed by a NUL.
+ * INPUT     index (in LOAD's answer), set (from 0), shape (if it is not LOAD's), path (a file of
+ *           exactly the tensor's bytes). For strings it holds each element followed by a NUL.
+ *           Inference i uses set i modulo the number of sets. Copying, reshaping and resetting a
+ *           state are never timed.
  *
  * RUN       iterations and/or time_ns (with both, until both are met); limit (at most this many,
  *           up to IM_MAX_ROUND_SAMPLES); warmup (untimed inferences first); period_ns (paced: start
  *           i is due at i x period); continues=1 (as late as the previous RUN ended). Counts round
- *           up to a multiple of `group`.
+ *           up to a multiple of `group`, and if the sets' shapes vary, of their number.
  *        -> DATA: per inference, little-endian i64 start_ns (the target's monotonic clock) and
- *           i64 duration_ns, in order of start.
+ *           i64 duration_ns, in the order of their numbers, which begin at first_number.
  *           wall_ns (first submit to last completion), cpu_ns (all threads, same span),
  *           missed (paced starts that were late by more than a period), peak_rss_bytes (the
  *           sample buffer left out); records {warning, message} that arose since LOAD;

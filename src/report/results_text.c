@@ -1,12 +1,18 @@
 /* Results for the terminal. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "report/results.h"
 #include "result/repeats.h"
 #include "util/text.h"
 
-enum { LABEL_WIDTH = 12, MOST_TENSORS_SHOWN = 6, MOST_SAMPLES_LISTED = 100000 };
+enum {
+    LABEL_WIDTH = 12,
+    MOST_TENSORS_SHOWN = 6,
+    MOST_SHAPES_SHOWN = 12,
+    MOST_SAMPLES_LISTED = 100000
+};
 
 static void write_safe(const struct im_style *style, GString *out, enum im_ink ink,
                        const char *text) {
@@ -43,20 +49,26 @@ void im_result_write_heading(const struct im_result *result, const struct im_sty
     g_string_append_c(out, '\n');
 }
 
-void im_results_write_wrapped(const char *text, size_t column, const struct im_style *style,
-                              GString *out) {
+/* Each word follows a blank, and further lines begin with `indent` more. */
+static void write_words(const char *text, size_t column, size_t indent,
+                        const struct im_style *style, GString *out) {
     g_autofree char *printable = im_text_printable(text ? text : "");
     g_auto(GStrv) words = g_strsplit(printable, " ", -1);
 
     for (char **word = words; *word; word++) {
         column += im_text_width(*word) + 1;
         if (style->width && column >= style->width) {
-            g_string_append(out, "\n ");
-            column = im_text_width(*word) + 2;
+            g_string_append_printf(out, "\n%*s", (int)indent, "");
+            column = indent + im_text_width(*word) + 1;
         }
         g_string_append_printf(out, " %s", *word);
     }
     g_string_append_c(out, '\n');
+}
+
+void im_results_write_wrapped(const char *text, size_t column, const struct im_style *style,
+                              GString *out) {
+    write_words(text, column, 1, style, out);
 }
 
 static void write_remarks(const struct im_result *result, const char *label,
@@ -123,6 +135,21 @@ static void write_margin(const struct im_result *result, const struct im_style *
         g_string_append(out, " within one process)");
 }
 
+static bool belongs_by_headline(const struct im_warning *warning) {
+    return g_strcmp0(warning->code, "depends_on_values") == 0;
+}
+
+static void write_headline_warnings(const struct im_result *result, const struct im_style *style,
+                                    GString *out) {
+    for (size_t i = 0; i < result->warnings.count; i++) {
+        if (!belongs_by_headline(&result->warnings.items[i]))
+            continue;
+        im_style_print(style, out, IM_INK_YELLOW, "  %-*s", LABEL_WIDTH - 1, "Warning:");
+        write_words(result->warnings.items[i].message, LABEL_WIDTH + 1, LABEL_WIDTH + 1, style,
+                    out);
+    }
+}
+
 static void write_latency(const struct im_result *result, const struct im_style *style,
                           GString *out) {
     const struct im_figures *latency = &result->figures;
@@ -134,6 +161,7 @@ static void write_latency(const struct im_result *result, const struct im_style 
                     isnan(latency->undisturbed_samples) ? " median" : " median of the undisturbed");
     write_margin(result, style, out);
     g_string_append_printf(out, ", mean %s\n", im_format_ms(latency->mean_ms).text);
+    write_headline_warnings(result, style, out);
     write_label("Range", out);
     g_string_append_printf(out, "min %s, ", im_format_ms(latency->min_ms).text);
     write_percentile(result, 90, latency->p90_ms, out);
@@ -155,6 +183,9 @@ static void write_throughput(const struct im_result *result, const struct im_sty
         g_string_append_printf(out, " items/s (%s inferences/s at batch %jd)",
                                im_format_rate(result->figures.inferences_per_s).text,
                                (intmax_t)result->batch);
+    else if (result->batch < 0 && result->shapes.count)
+        g_string_append_printf(out, " items/s (%s inferences/s)",
+                               im_format_rate(result->figures.inferences_per_s).text);
     else
         g_string_append(out, " inferences/s");
     g_string_append_printf(out, ", %s timed", im_format_count(result->figures.iterations).text);
@@ -163,6 +194,19 @@ static void write_throughput(const struct im_result *result, const struct im_sty
     if (!isnan(result->figures.cpu_utilization))
         g_string_append_printf(out, ", %.1f cores busy", result->figures.cpu_utilization);
     g_string_append_c(out, '\n');
+}
+
+static void write_real_time(const struct im_result *result, GString *out) {
+    double factor = result->figures.real_time_factor;
+
+    if (isnan(factor))
+        return;
+    write_label("Real time", out);
+    g_string_append_printf(out, "factor %.3g (%s times as %s), for %s of sound at %s Hz\n", factor,
+                           im_format_number(fmax(factor, 1 / factor)).text,
+                           factor <= 1 ? "fast" : "slow",
+                           im_format_ms(result->figures.sound_s * 1e3).text,
+                           im_format_count((double)result->sample_rate_hz).text);
 }
 
 static void write_costs(const struct im_result *result, GString *out) {
@@ -190,15 +234,23 @@ static void write_costs(const struct im_result *result, GString *out) {
     }
 }
 
-static void write_model(const struct im_result *result, GString *out) {
+static void write_model(const struct im_result *result, const struct im_style *style,
+                        GString *out) {
     double gmacs_per_s = result->figures.gmacs_per_s;
 
     write_label("Model", out);
+    if (result->model.signatures.count > 1 && result->model.signature) {
+        g_string_append(out, "signature ");
+        write_safe(style, out, IM_INK_PLAIN, result->model.signature);
+        g_string_append(out, ", ");
+    }
     g_string_append_printf(
         out, "%s parameters, %s MACs",
         isnan(result->figures.parameters) ? "unknown"
                                           : im_format_si(result->figures.parameters).text,
         isnan(result->figures.macs) ? "unknown" : im_format_si(result->figures.macs).text);
+    if (result->shapes.count && !isnan(result->figures.macs))
+        g_string_append(out, " on average");
     if (!isnan(gmacs_per_s))
         g_string_append_printf(out, ", %s GMAC/s achieved", im_format_number(gmacs_per_s).text);
     g_string_append_c(out, '\n');
@@ -251,6 +303,68 @@ static void write_settings(const struct im_result *result, const struct im_style
     g_string_append_c(out, '\n');
 }
 
+/* The inputs whose shapes vary. Of several in a row with the same shape, only the first. */
+static char *shape_label(const struct im_result *result, const struct im_shape_figures *shape) {
+    const struct im_shape *previous = NULL;
+    IM_AUTO_BUF label = {0};
+
+    for (size_t i = 0; i < shape->inputs.count; i++) {
+        const struct im_tensor_info *input = &shape->inputs.items[i];
+        bool varies = false;
+
+        for (size_t s = 0; s < result->shapes.count; s++) {
+            const struct im_tensor_infos *others = &result->shapes.items[s].inputs;
+
+            varies |= i < others->count && !im_shape_equal(&others->items[i].shape, &input->shape);
+        }
+        if (!varies || (previous && im_shape_equal(previous, &input->shape)))
+            continue;
+        im_buf_printf(&label, "%s%s", label.size ? "," : "", input->name ? input->name : "");
+        im_shape_print(previous = &input->shape, &label);
+    }
+    return g_strdup(im_buf_text(&label));
+}
+
+static int quickest_first(const void *a, const void *b) {
+    double x = ((const struct im_shape_figures *)a)->figures.median_ms;
+    double y = ((const struct im_shape_figures *)b)->figures.median_ms;
+
+    return (x > y) - (x < y);
+}
+
+static void write_shapes(const struct im_result *result, const struct im_style *style,
+                         GString *out) {
+    static const struct im_column columns[] = {{.title = "Shape", .type = IM_COLUMN_TEXT},
+                                               {.title = "Sets", .type = IM_COLUMN_COUNT}};
+    static const struct im_metric *const metrics[] = {
+        IM_METRIC(iterations), IM_METRIC(median_ms), IM_METRIC(mean_ms),         IM_METRIC(min_ms),
+        IM_METRIC(max_ms),     IM_METRIC(macs),      IM_METRIC(real_time_factor)};
+    size_t count = result->shapes.count, shown = MIN(count, MOST_SHAPES_SHOWN);
+    size_t metric_count = G_N_ELEMENTS(metrics) - (isnan(result->figures.real_time_factor) ? 1 : 0);
+    g_autofree struct im_shape_figures *sorted =
+        g_memdup2(result->shapes.items, count * sizeof *sorted);
+    g_autoptr(im_table) table = im_table_new(columns, G_N_ELEMENTS(columns));
+
+    qsort(sorted, count, sizeof *sorted, quickest_first);
+    for (size_t m = 0; m < metric_count; m++)
+        im_table_add_column(
+            table, &(struct im_column){.title = metrics[m]->title, .type = metrics[m]->unit});
+    for (size_t row = 0; row < shown; row++) {
+        const struct im_shape_figures *shape = &sorted[row * (count - 1) / MAX(shown - 1, 1)];
+        g_autofree char *label = shape_label(result, shape);
+
+        im_table_text(table, label);
+        im_table_count(table, shape->sets);
+        for (size_t m = 0; m < metric_count; m++)
+            im_table_number(table, im_figure_get(&shape->figures, metrics[m]));
+    }
+    g_string_append_c(out, '\n');
+    im_table_write_text(table, style, out);
+    if (shown < count)
+        g_string_append_printf(out, "These are %zu of %zu shapes; --format json has all.\n", shown,
+                               count);
+}
+
 static void write_modelbench(const struct im_result *result, const struct im_style *style,
                              GString *out) {
     g_string_append_c(out, '\n');
@@ -283,17 +397,24 @@ static void write_one(const struct im_result *result, const struct im_style *sty
                        "  Cut short: these figures are of what was measured until then.\n");
     write_latency(result, style, out);
     write_throughput(result, style, out);
+    write_real_time(result, out);
     write_costs(result, out);
-    write_model(result, out);
+    write_model(result, style, out);
     write_tensors(&result->inputs, "Input", "Inputs", style, out);
     write_tensors(&result->outputs, "Output", "Outputs", style, out);
     write_settings(result, style, out);
+    if (result->shapes.count)
+        write_shapes(result, style, out);
     if (!isnan(result->figures.trimmed_low_ms))
         write_modelbench(result, style, out);
+    g_autofree struct im_warning *unsaid = g_new(struct im_warning, result->warnings.count);
     struct im_result rest = *result;
 
-    if (result->disturbed && rest.warnings.count)
-        rest.warnings = (struct im_warnings){rest.warnings.items + 1, rest.warnings.count - 1};
+    rest.warnings = (struct im_warnings){.items = unsaid};
+    for (size_t i = result->disturbed; i < result->warnings.count; i++) {
+        if (!belongs_by_headline(&result->warnings.items[i]))
+            unsaid[rest.warnings.count++] = result->warnings.items[i];
+    }
     im_result_write_warnings(&rest, style, out);
 }
 

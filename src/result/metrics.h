@@ -36,6 +36,8 @@ enum im_breadth { IM_FOR_SHEET, IM_FOR_PAGE, IM_FOR_TERMINAL };
       .shown = IM_FOR_TERMINAL)                                                                    \
     X(inferences_per_s, "Inferences/s", NUMBER, HIGHER, PER_PROCESS, JOIN(MEAN))                   \
     X(gmacs_per_s, "GMAC/s", NUMBER, HIGHER, PER_PROCESS)                                          \
+    X(real_time_factor, "Real-time factor", NUMBER, OPTIONAL, PER_PROCESS, .shown = IM_FOR_PAGE)   \
+    X(sound_s, "Sound (s)", NUMBER, NEITHER, OPTIONAL, JOIN(MEAN))                                 \
     X(missed_deadlines, "Late", COUNT, OPTIONAL, JOIN(SUM), .shown = IM_FOR_PAGE, TIMED)           \
     X(iterations, "Inferences", COUNT, NEITHER, JOIN(SUM))                                         \
     X(warmup_iterations, "Warm-up", COUNT, NEITHER, OPTIONAL, JOIN(SUM))                           \

@@ -6,6 +6,7 @@
 void im_round_clear(struct im_round *round) {
     g_free(round->samples);
     g_free(round->wait_shares);
+    g_free(round->shapes);
     json_decref(round->before);
     json_decref(round->after);
     *round = (struct im_round){.cpu_ns = IM_UNKNOWN};
@@ -13,6 +14,13 @@ void im_round_clear(struct im_round *round) {
 
 static void clear_round(void *round) {
     im_round_clear(round);
+}
+
+GArray *im_rounds_new(void) {
+    GArray *rounds = g_array_new(FALSE, FALSE, sizeof(struct im_round));
+
+    g_array_set_clear_func(rounds, clear_round);
+    return rounds;
 }
 
 static void add_waiting(struct im_waiting *sum, const struct im_waiting *more) {
@@ -31,6 +39,10 @@ void im_round_extend(struct im_round *round, const struct im_round *more) {
     round->wait_shares = g_renew(float, round->wait_shares, round->count + more->count);
     for (size_t i = 0; i < more->count; i++)
         round->wait_shares[round->count + i] = more->wait_shares ? more->wait_shares[i] : 0;
+    if (more->shapes) {
+        round->shapes = g_renew(uint16_t, round->shapes, round->count + more->count);
+        memcpy(round->shapes + round->count, more->shapes, more->count * sizeof *more->shapes);
+    }
     add_waiting(&round->waiting, &more->waiting);
     round->count += more->count;
     round->wall_ns += more->wall_ns;
@@ -65,10 +77,9 @@ struct im_result *im_result_new(void) {
     result->origin = "measured";
     result->started_unix_s = result->duration_s = result->run.attempt_started_unix_s = NAN;
     result->batch = result->trim = result->repeats = result->failed_repeats = IM_UNKNOWN;
-    result->run.repeat = result->source.line = IM_UNKNOWN;
+    result->run.repeat = result->source.line = result->sample_rate_hz = IM_UNKNOWN;
     result->figures = im_figures_unknown();
-    result->rounds = g_array_new(FALSE, FALSE, sizeof(struct im_round));
-    g_array_set_clear_func(result->rounds, clear_round);
+    result->rounds = im_rounds_new();
     return result;
 }
 

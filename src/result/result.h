@@ -28,11 +28,15 @@ struct im_round {
     struct im_waiting waiting;
     /* For each sample, the waiting during it as a share of its time. From g_malloc(); not saved. */
     float *wait_shares;
+    /* NULL, or for each sample its index in the result's `shapes`. From g_malloc(); not saved. */
+    uint16_t *shapes;
     /* NULL, or {temperature_c, clocks_mhz: [one per cluster], ...}; see im_target_sense(). */
     json_t *before, *after;
 };
 
 void im_round_clear(struct im_round *round);
+/* An empty array that clears its rounds. */
+GArray *im_rounds_new(void);
 /* Appends the samples of `more`, and adds its times. */
 void im_round_extend(struct im_round *round, const struct im_round *more);
 
@@ -60,6 +64,14 @@ struct im_tensor_info {
 struct im_tensor_infos {
     struct im_tensor_info *items;
     size_t count;
+};
+
+/* The inferences of one combination of input shapes. */
+struct im_shape_figures {
+    struct im_tensor_infos inputs, outputs;
+    int64_t sets; /* the input sets that have these shapes, which is their weight in the whole */
+    int64_t batch;
+    struct im_figures figures;
 };
 
 /* The figures of one fresh process: those of the metrics that are `per_process`. */
@@ -95,7 +107,9 @@ struct im_result {
 
     struct {
         const char *name, *path, *format;
-        const char *sha256; /* covers weights in other files too */
+        const char *sha256;    /* covers weights in other files too */
+        const char *signature; /* the one that ran */
+        struct im_strings signatures;
     } model;
     struct {
         const char *name, *version, *library, *sha256;
@@ -109,14 +123,16 @@ struct im_result {
     struct im_tensor_infos inputs, outputs;
     const char *output_fingerprint; /* see judge/fingerprint.h */
 
-    int64_t batch;  /* items per inference */
-    int64_t trim;   /* samples dropped at each end of a round for the trimmed figures */
-    GArray *rounds; /* struct im_round */
+    int64_t sample_rate_hz; /* of the sound that it takes or gives */
+    int64_t batch;          /* items per inference; unknown if that varies by shape */
+    int64_t trim;           /* samples dropped at each end of a round for the trimmed figures */
+    GArray *rounds;         /* struct im_round */
 
     /* im_result_summarize() sets those that follow from the rounds; an importer sets them itself.
      */
     struct im_figures figures;
-    struct im_processes processes; /* empty if there was only one */
+    struct im_processes processes;              /* empty if there was only one */
+    IM_LIST_OF(struct im_shape_figures) shapes; /* empty unless the inputs' shapes vary */
     struct im_strings rough_percentiles;
     struct im_profile *profile;
     /* Of a record that stands for several runs. */
@@ -175,6 +191,16 @@ struct im_processes im_result_processes(const struct im_result *result, struct i
 size_t im_result_round_trim(const struct im_result *result, size_t count);
 /* Every sample's duration, in time order. Free the array with g_free(). */
 double *im_result_samples_ms(const struct im_result *result, size_t *count);
+
+/* shapes.c: for a result whose shapes vary. Its traffic holds each shape as often as its `sets`. */
+
+/* An array of the rounds with only the samples of one shape. */
+GArray *im_rounds_of_shape(const struct im_round *rounds, size_t count, size_t shape);
+/* An array of the rounds with each sample scaled as if all shapes had the result's median, so that
+ * the mix of shapes does not pass for noise. */
+GArray *im_result_level_rounds(const struct im_result *result);
+/* The mean over the traffic of a figure of its shapes. */
+double im_result_traffic_mean(const struct im_result *result, const struct im_metric *metric);
 
 /* result_json.c */
 

@@ -19,6 +19,14 @@ static const struct im_mapping tensor_mapping = {IM_MAPPING(
     {IM_FIELD(TEXT, source), .optional = true})};
 #undef IM_MAPPED
 
+#define IM_MAPPED struct im_shape_figures
+static const struct im_mapping shape_mapping = {IM_MAPPING(
+    {IM_FIELD(LIST, inputs), .inner = &tensor_mapping},
+    {IM_FIELD(LIST, outputs), .inner = &tensor_mapping},
+    {IM_FIELD(COUNT, sets)},
+    {IM_FIELD(COUNT, batch)})};
+#undef IM_MAPPED
+
 #define IM_MAPPED struct im_result
 #define IN(holder, kind, field) IM_MEMBER(#field, kind, holder.field), .section = #holder
 #define SETTINGS(kind, field) IM_FIELD(kind, field), .section = "settings"
@@ -35,6 +43,8 @@ static const struct im_mapping head = {IM_MAPPING(
     {IN(model, TEXT, path)},
     {IN(model, TEXT, sha256)},
     {IN(model, TEXT, format)},
+    {IN(model, TEXT, signature), .optional = true},
+    {IN(model, LIST, signatures), .inner = &im_texts_mapping, .optional = true},
     {IN(runtime, TEXT, name)},
     {IN(runtime, TEXT, version)},
     {IN(runtime, TEXT, library)},
@@ -45,6 +55,7 @@ static const struct im_mapping head = {IM_MAPPING(
     {SETTINGS(PAIRS, content), .optional = true},
     {IM_FIELD(LIST, inputs), .inner = &tensor_mapping},
     {IM_FIELD(LIST, outputs), .inner = &tensor_mapping},
+    {IM_FIELD(COUNT, sample_rate_hz), .optional = true},
     {IM_FIELD(COUNT, batch)})};
 
 static const struct im_mapping tail = {IM_MAPPING(
@@ -78,7 +89,7 @@ static const struct im_mapping tail = {IM_MAPPING(
     {RUN(TEXT, model_precision)})};
 /* clang-format on */
 
-static const char *const other_keys[] = {"format_version", "status", "by_process",
+static const char *const other_keys[] = {"format_version", "status", "by_process", "by_shape",
                                          "properties",     "rounds", NULL};
 
 static const char *name_of(const struct im_metric *metric) {
@@ -135,6 +146,36 @@ static void read_processes(const json_t *list, struct im_result *result) {
     }
 }
 
+static json_t *shapes_json(const struct im_result *result) {
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < result->shapes.count; i++) {
+        json_t *object = im_mapping_write(&shape_mapping, &result->shapes.items[i], json_object());
+
+        for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
+            double value = im_figure_get(&result->shapes.items[i].figures, metric);
+
+            if (!isnan(value))
+                im_json_set(object, metric->key, im_metric_json(metric, value));
+        }
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static void read_shapes(const json_t *list, struct im_result *result) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *object = json_array_get(list, i);
+        struct im_shape_figures *shape = IM_LIST_ADD(&result->shapes, result->arena);
+
+        im_mapping_read(&shape_mapping, object, shape, result->arena);
+        shape->sets = CLAMP(shape->sets, 1, UINT16_MAX);
+        shape->batch = CLAMP(shape->batch, 1, INT32_MAX);
+        for (const struct im_metric *metric = im_metrics; metric->key; metric++)
+            im_figure_set(&shape->figures, metric, im_json_get_number(object, metric->key));
+    }
+}
+
 static double ms_of(int64_t ns) {
     return ns >= 0 ? (double)ns / 1e6 : NAN;
 }
@@ -188,6 +229,8 @@ json_t *im_result_to_json(const struct im_result *result, enum im_samples sample
     write_figures(&result->figures, document);
     if (result->processes.count && !result->processes.inferred)
         im_json_set(document, "by_process", processes_json(&result->processes));
+    if (result->shapes.count)
+        im_json_set(document, "by_shape", shapes_json(result));
     im_mapping_write(&tail, result, document);
     if (result->run.attempt)
         im_json_set_text(document, "model_precision", result->run.model_precision);
@@ -293,6 +336,7 @@ struct im_result *im_result_from_json(const json_t *document, struct im_error *e
     im_mapping_read(&tail, document, result, result->arena);
     read_figures(document, &result->figures);
     read_processes(json_object_get(document, "by_process"), result);
+    read_shapes(json_object_get(document, "by_shape"), result);
     result->id = result->id ? result->id : new_id;
     result->origin = result->origin ? result->origin : "measured";
     result->properties = json_is_array(value) ? json_incref(value) : NULL;

@@ -5,6 +5,8 @@
 #include "result/result.h"
 #include "stats/summary.h"
 
+enum { FEWEST_SHAPE_SAMPLES = 3 };
+
 /* Some of a result's rounds. */
 struct rounds {
     const struct im_round *items;
@@ -60,14 +62,26 @@ static void summarize_trimmed(struct im_result *result) {
     figures->trimmed_average_all_ms = sum_ms / summed;
 }
 
-static void derive_rates(const struct im_result *result, struct im_figures *figures) {
-    figures->inferences_per_s =
-        result->batch > 0 ? figures->throughput_fps / (double)result->batch : NAN;
+static double items_per_inference(const struct im_result *result) {
+    double items = 0, sets = 0;
+
+    for (size_t i = 0; i < result->shapes.count; i++) {
+        items += (double)(result->shapes.items[i].batch * result->shapes.items[i].sets);
+        sets += (double)result->shapes.items[i].sets;
+    }
+    return sets > 0 ? items / sets : result->batch > 0 ? (double)result->batch : NAN;
+}
+
+/* `work` has the MACs and the sound of one inference, which takes `each_ms`. */
+static void derive_rates(const struct im_result *result, const struct im_figures *work,
+                         double each_ms, struct im_figures *figures) {
+    figures->inferences_per_s = figures->throughput_fps / items_per_inference(result);
     /* One at a time, pauses between inferences must not count; several overlap in their latency. */
     double per_s = im_json_get_count(result->effective, "requests") > 1 ? figures->inferences_per_s
-                                                                        : 1e3 / figures->median_ms;
+                                                                        : 1e3 / each_ms;
 
-    figures->gmacs_per_s = result->figures.macs > 0 ? result->figures.macs * per_s / 1e9 : NAN;
+    figures->gmacs_per_s = work->macs > 0 ? work->macs * per_s / 1e9 : NAN;
+    figures->real_time_factor = work->sound_s > 0 ? each_ms / 1e3 / work->sound_s : NAN;
 }
 
 static void summarize_rates(const struct im_result *result, struct rounds rounds,
@@ -81,16 +95,16 @@ static void summarize_rates(const struct im_result *result, struct rounds rounds
         missed += (double)round->missed;
     }
     wall_ns = wall_ns > 0 ? wall_ns : NAN;
-    figures->throughput_fps = (double)MAX(result->batch, 1) * figures->iterations * 1e9 / wall_ns;
+    figures->throughput_fps =
+        fmax(items_per_inference(result), 1) * figures->iterations * 1e9 / wall_ns;
     figures->cpu_utilization = cpu_ns / wall_ns;
     if (im_json_get_number(result->requested, "rate") > 0)
         figures->missed_deadlines = missed;
-    derive_rates(result, figures);
 }
 
 /* False if the rounds have no samples. */
-static bool summarize(const struct im_result *result, struct rounds rounds,
-                      struct im_figures *figures) {
+static bool summarize_spread(const struct im_result *result, struct rounds rounds,
+                             struct im_figures *figures) {
     double percent = im_json_get_number(result->requested, "percentile");
     size_t count;
     g_autofree double *values = samples_ms(rounds, &count);
@@ -109,19 +123,109 @@ static bool summarize(const struct im_result *result, struct rounds rounds,
     figures->tail_ms = im_stats_mean(values + count - count / 10, count / 10);
     if (percent > 0 && percent <= 100)
         figures->percentile_ms = im_stats_quantile(values, count, percent / 100);
-    summarize_rates(result, rounds, figures);
     return true;
 }
 
-/* Only the median: leaving samples out would flatter a mean or a tail. Returns their count. */
-static size_t take_undisturbed_median(const struct im_result *result, struct rounds rounds,
-                                      struct im_figures *figures) {
-    size_t count;
-    g_autofree double *values = im_undisturbed_ms(rounds.items, rounds.count, &count);
+enum selection { ALL_SAMPLES, UNDISTURBED_SAMPLES };
 
-    figures->median_ms = im_stats_median(values, count);
-    derive_rates(result, figures);
+static double median_ms(struct rounds rounds, enum selection selection, size_t *count) {
+    g_autofree double *values = selection == ALL_SAMPLES
+                                    ? samples_ms(rounds, count)
+                                    : im_undisturbed_ms(rounds.items, rounds.count, count);
+
+    return im_stats_median(values, *count);
+}
+
+static bool has_shapes(const struct im_result *result, struct rounds rounds) {
+    return result->shapes.count > 0 && rounds.count > 0 && rounds.items->shapes;
+}
+
+static struct rounds rounds_in(const GArray *array) {
+    return (struct rounds){(const void *)array->data, array->len};
+}
+
+/* Each input set counts once, at the median of its shape. The median of all samples would often lie
+ * in the gap between two shapes, where their outliers decide it; and the undisturbed samples are
+ * more often those of short shapes. */
+static size_t take_traffic_median(const struct im_result *result, struct rounds rounds,
+                                  enum selection selection, struct im_figures *figures) {
+    g_autoptr(GArray) sets_ms = g_array_new(FALSE, FALSE, sizeof(double));
+    size_t total = 0, count;
+
+    for (size_t i = 0; i < result->shapes.count; i++) {
+        g_autoptr(GArray) own = im_rounds_of_shape(rounds.items, rounds.count, i);
+        double shape_ms = median_ms(rounds_in(own), selection, &count);
+
+        total += count;
+        for (int64_t set = 0; set < result->shapes.items[i].sets; set++)
+            g_array_append_val(sets_ms, shape_ms);
+    }
+    const double *values = (const void *)sets_ms->data;
+    double each_ms = im_stats_mean(values, sets_ms->len);
+
+    figures->median_ms = isnan(each_ms) ? NAN : im_stats_median(values, sets_ms->len);
+    derive_rates(result, &result->figures, each_ms, figures);
+    return total;
+}
+
+/* Only the median: leaving samples out would flatter a mean or a tail. Returns their count. */
+static size_t take_median(const struct im_result *result, struct rounds rounds,
+                          enum selection selection, struct im_figures *figures) {
+    size_t count;
+
+    if (has_shapes(result, rounds))
+        return take_traffic_median(result, rounds, selection, figures);
+    figures->median_ms = median_ms(rounds, selection, &count);
+    derive_rates(result, &result->figures, figures->median_ms, figures);
     return count;
+}
+
+/* False if the rounds have no samples. */
+static bool summarize(const struct im_result *result, struct rounds rounds,
+                      struct im_figures *figures) {
+    if (!summarize_spread(result, rounds, figures))
+        return false;
+    summarize_rates(result, rounds, figures);
+    derive_rates(result, &result->figures, figures->median_ms, figures);
+    if (has_shapes(result, rounds))
+        take_traffic_median(result, rounds, ALL_SAMPLES, figures);
+    return true;
+}
+
+/* False if a shape has too few of the selected samples for a median. */
+static bool summarize_shapes(struct im_result *result, enum selection selection) {
+    struct rounds all = all_rounds(result);
+    bool enough = true;
+
+    for (size_t i = 0, count; has_shapes(result, all) && i < result->shapes.count; i++) {
+        g_autoptr(GArray) own = im_rounds_of_shape(all.items, all.count, i);
+        struct im_figures *figures = &result->shapes.items[i].figures;
+
+        if (!summarize_spread(result, rounds_in(own), figures))
+            continue;
+        figures->median_ms = median_ms(rounds_in(own), selection, &count);
+        derive_rates(result, figures, figures->median_ms, figures);
+        enough &= (double)count >= fmin(FEWEST_SHAPE_SAMPLES, figures->iterations / 2);
+    }
+    return enough;
+}
+
+/* im_disturbance_judge(), on samples that differ only by what disturbed them. */
+static bool judge_disturbance(struct im_result *result) {
+    if (!has_shapes(result, all_rounds(result)))
+        return im_disturbance_judge(result);
+    bool all_seen = summarize_shapes(result, UNDISTURBED_SAMPLES);
+    g_autoptr(GArray) level = im_result_level_rounds(result);
+    GArray *measured = result->rounds;
+
+    for (guint i = 0; !all_seen && i < level->len; i++)
+        g_clear_pointer(&g_array_index(level, struct im_round, i).wait_shares, g_free);
+    result->rounds = level;
+    bool selecting = im_disturbance_judge(result);
+
+    result->rounds = measured;
+    summarize_shapes(result, selecting ? UNDISTURBED_SAMPLES : ALL_SAMPLES);
+    return selecting;
 }
 
 struct im_processes im_result_processes(const struct im_result *result, struct im_arena *arena) {
@@ -137,8 +241,8 @@ struct im_processes im_result_processes(const struct im_result *result, struct i
             !summarize(result, (struct rounds){all.items + first, end - first}, &process.figures))
             continue;
         if (result->figures.undisturbed_samples > 0 && all.items[first].wait_shares)
-            take_undisturbed_median(result, (struct rounds){all.items + first, end - first},
-                                    &process.figures);
+            take_median(result, (struct rounds){all.items + first, end - first},
+                        UNDISTURBED_SAMPLES, &process.figures);
         if (all.items[first].load_ns > 0)
             process.figures.load_ms = (double)all.items[first].load_ns / 1e6;
         *IM_LIST_ADD(&processes, arena) = process;
@@ -147,7 +251,7 @@ struct im_processes im_result_processes(const struct im_result *result, struct i
 }
 
 void im_result_derive_rates(struct im_result *result) {
-    derive_rates(result, &result->figures);
+    derive_rates(result, &result->figures, result->figures.median_ms, &result->figures);
 }
 
 void im_result_summarize(struct im_result *result) {
@@ -158,10 +262,10 @@ void im_result_summarize(struct im_result *result) {
     if (result->trim >= 0)
         summarize_trimmed(result);
     figures->median_of_all_ms = figures->undisturbed_samples = NAN;
-    if (im_disturbance_judge(result)) {
+    if (judge_disturbance(result)) {
         figures->median_of_all_ms = figures->median_ms;
         figures->undisturbed_samples =
-            (double)take_undisturbed_median(result, all_rounds(result), figures);
+            (double)take_median(result, all_rounds(result), UNDISTURBED_SAMPLES, figures);
     }
     result->processes = im_result_processes(result, result->arena);
     result->figures.processes = (double)MAX(result->processes.count, 1);

@@ -97,7 +97,7 @@ static void set(struct fixture *f, const char *option, const char *value) {
 }
 
 static void plan(struct fixture *f) {
-    f->inputs = im_inputs_plan(f->graph, f->settings, IM_DIMS_FILL_EACH_SET, &f->err);
+    f->inputs = im_inputs_plan(f->graph, f->settings, IM_DIMS_FILL, &f->err);
     assert_string_equal(f->err.message, "");
 }
 
@@ -244,9 +244,12 @@ static void a_model_that_we_cannot_read_is_planned_from_its_ports(void **state) 
     f->graph =
         im_graph_open_with(write_file(f, "m.ort", "\x14\0\0\0ORTM\0\0\0\0", 12), &request, &f->err);
     assert_non_null(f->graph);
-    im_inputs_adopt_ports(f->graph, ports, G_N_ELEMENTS(ports));
     set(f, "dim", "batch=2");
     plan(f);
+    assert_true(f->inputs->pending);
+    assert_false(im_inputs_adopt_ports(f->inputs, ports, 0, &f->err));
+    assert_true(f->inputs->pending);
+    assert_true(im_inputs_adopt_ports(f->inputs, ports, G_N_ELEMENTS(ports), &f->err));
     assert_shape(im_inputs_shape(f->inputs, im_inputs_find(f->inputs, "image"), 0),
                  "[2,3,224,224]");
     assert_int_equal(f->inputs->batch, 2);

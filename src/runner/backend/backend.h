@@ -23,21 +23,28 @@ struct im_library {
 /* LOAD of protocol/worker_protocol.h. What the user did not choose is NULL or 0. */
 struct im_load_request {
     const char *model, *device, *streams, *hint, *precision, *pin, *cache_dir;
-    const char *input_type, *output_type;
+    const char *input_type, *output_type, *signature;
     const char *content; /* changes with the model or its weights */
     int64_t threads, requests, batch;
     int64_t open_dim; /* the size of a dimension that nothing else settles; 0: an error */
-    bool async, profile, finalize;
-    struct im_buf properties; /* fields: KEY, VALUE; no key twice */
-    struct im_buf dims;       /* fields: NAME, N */
-    struct im_buf shapes;     /* fields: input name, shape */
+    bool async, profile, finalize, stateful, inputs_only;
+    struct im_buf properties;    /* fields: KEY, VALUE; no key twice */
+    struct im_buf dims;          /* fields: NAME, N */
+    struct im_buf shapes;        /* fields: input name, shape */
+    struct im_buf common_shapes; /* the same, for an input whose shape will vary */
+    struct im_buf map_keys;      /* fields: input name, one of its keys */
 };
 
 struct im_port {
     char *name;
     enum im_dtype type;
     struct im_shape shape;
+    const char **dim_names; /* NULL, or one for each axis */
 };
+
+/* What a model keeps from one inference to the next. Only what grows changes the work, so only that
+ * is reset before every inference. */
+enum im_state { IM_STATE_NONE, IM_STATE_FIXED, IM_STATE_MAY_GROW };
 
 /* The first member of each back end's own model. */
 struct im_model {
@@ -46,6 +53,7 @@ struct im_model {
     size_t slot_count;
     size_t group; /* slots [k x group, (k + 1) x group) must be started together */
     bool async;
+    enum im_state state;
     int64_t load_ns;
     struct im_buf report; /* fields: effective.<name>, and the warnings */
 
@@ -69,10 +77,16 @@ struct im_backend {
     bool (*open)(struct im_library *library, struct im_error *err);
     /* Adds a `device` field for each. */
     void (*list_devices)(const struct im_library *library, struct im_buf *answer);
-    /* Returns NULL on failure. Keeps no pointer into request. */
+    /* Returns NULL on failure. Keeps no pointer into request. With `inputs_only`, the model need
+     * hold nothing but its inputs. */
     struct im_model *(*load)(const struct im_library *library,
                              const struct im_load_request *request, struct im_error *err);
-    /* Copies. The size has been checked against the port. */
+    /* Gives the slot's inputs other shapes, one for each. All of them are then set again. */
+    bool (*reshape)(struct im_model *model, size_t slot, const struct im_shape *shapes,
+                    struct im_error *err);
+    /* For a model with state: makes the slot's next inference like its first. Keeps the inputs. */
+    bool (*reset)(struct im_model *model, size_t slot, struct im_error *err);
+    /* Copies. The size has been checked against the input's present shape. */
     bool (*set_input)(struct im_model *model, size_t slot, size_t index, const void *bytes,
                       size_t size, struct im_error *err);
     /* Timed: from inputs in the CPU's memory to outputs there. It holds the runtime's call, the

@@ -282,11 +282,15 @@ void im_property_add(struct im_buf *data, const char *name, const char *value, c
     im_fields_add(data, "device", device);
 }
 
-const char **im_strings_split(const void *bytes, size_t count) {
-    const char **strings = (const char **)im_allocate(count, sizeof *strings);
+const char **im_strings_split(const void *bytes, size_t size, size_t *count) {
     const char *next = bytes;
 
-    for (size_t i = 0; i < count; i++) {
+    *count = 0;
+    for (size_t i = 0; i < size; i++)
+        *count += next[i] == '\0';
+    const char **strings = (const char **)im_allocate(*count, sizeof *strings);
+
+    for (size_t i = 0; i < *count; i++) {
         strings[i] = next;
         next += strlen(next) + 1;
     }

@@ -79,7 +79,7 @@ void im_output_add(const struct im_port *port, const void *bytes, size_t size,
                    struct im_buf *answer, struct im_buf *data);
 /* Adds one record to the DATA of PROPERTIES. */
 void im_property_add(struct im_buf *data, const char *name, const char *value, const char *device);
-/* The `count` NUL-ended strings of a string tensor. The caller frees the array. */
-const char **im_strings_split(const void *bytes, size_t count);
+/* The NUL-ended strings of a string tensor. The caller frees the array. */
+const char **im_strings_split(const void *bytes, size_t size, size_t *count);
 
 #endif

@@ -20,6 +20,8 @@ enum {
 struct burst {
     int64_t iterations, time_ns, limit, period_ns;
     int64_t first_number; /* of its first inference, which picks the input set */
+    int64_t pass;         /* it ends only after a multiple of this many; 0 for any */
+    int64_t dealt;        /* to the slots' threads before they start */
     int64_t origin_ns, count, missed;
     int64_t behind_ns;  /* how late its first paced start is already */
     int64_t untimed_ns; /* spent on our own work between synchronous inferences */
@@ -94,8 +96,10 @@ static bool await_turn(const struct burst *burst, int64_t index) {
 static bool wants_more(const struct burst *burst, int64_t now_ns) {
     if (burst->failed || burst->count >= burst->limit)
         return false;
-    return burst->count < burst->iterations || (now_ns - burst->origin_ns < burst->time_ns &&
-                                                burst->count * burst->period_ns < burst->time_ns);
+    return burst->count < burst->iterations ||
+           (now_ns - burst->origin_ns < burst->time_ns &&
+            burst->count * burst->period_ns < burst->time_ns) ||
+           (burst->pass > 1 && burst->count % burst->pass != 0);
 }
 
 static inline bool time_one(const struct im_loop *loop, size_t slot, struct im_loop_sample *sample,
@@ -120,7 +124,7 @@ static bool settle(const struct im_loop *loop, size_t slot, struct im_error *err
 }
 
 static void run_in_turn(struct im_loop *loop, struct burst *burst) {
-    bool cycles = im_feed_cycles(loop->feed);
+    bool feeds = im_feed_has_work(loop->feed);
     int64_t slice_end_ns = burst->timed ? im_waits_due_ns(loop->waits) : INT64_MAX;
 
     for (int64_t now_ns = burst->origin_ns; wants_more(burst, now_ns); burst->count++) {
@@ -134,7 +138,7 @@ static void run_in_turn(struct im_loop *loop, struct burst *burst) {
             slice_end_ns = im_waits_due_ns(loop->waits);
             burst->untimed_ns += im_clock_ns() - before_ns;
         }
-        if (cycles) {
+        if (feeds) {
             int64_t before_ns = im_clock_ns();
 
             burst->failed =
@@ -154,8 +158,7 @@ static void run_slot(struct im_loop *loop, struct burst *burst, size_t slot) {
     int64_t index = (int64_t)slot;
     struct im_error err = {0};
 
-    if (index >= burst->limit ||
-        (index >= burst->iterations && index * burst->period_ns >= burst->time_ns))
+    if (index >= burst->dealt)
         return;
     for (;;) {
         pthread_mutex_unlock(&loop->lock);
@@ -196,6 +199,7 @@ static void run_on_threads(struct im_loop *loop, struct burst *burst) {
     pthread_mutex_lock(&loop->lock);
     while (burst->count < (int64_t)loop->thread_count && wants_more(burst, burst->origin_ns))
         burst->count++;
+    burst->dealt = burst->count;
     reserve(loop, burst->count);
     loop->burst = burst;
     loop->burst_serial++;
@@ -351,18 +355,19 @@ struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *m
     return !model->async || backend->start || start_threads(loop, err) ? loop : NULL;
 }
 
-/* Rounds up to whole groups, within the room for samples. */
-static int64_t whole_groups(const struct im_loop *loop, int64_t count) {
-    int64_t group = (int64_t)loop->model->group, most = IM_MAX_ROUND_SAMPLES / group * group;
+/* Rounds up to a multiple of `unit`, within the room for samples. */
+static int64_t round_up(int64_t count, int64_t unit) {
+    int64_t most = IM_MAX_ROUND_SAMPLES / unit * unit;
 
-    return count >= most ? most : (count + group - 1) / group * group;
+    return count >= most ? most : (count + unit - 1) / unit * unit;
 }
 
 static bool warm_up(struct im_loop *loop, int64_t count, struct im_error *err) {
     if (count > 0 && count < (int64_t)loop->model->slot_count)
         count = (int64_t)loop->model->slot_count;
     while (count > 0) {
-        int64_t part = whole_groups(loop, count < SAMPLE_BLOCK ? count : SAMPLE_BLOCK);
+        int64_t part =
+            round_up(count < SAMPLE_BLOCK ? count : SAMPLE_BLOCK, (int64_t)loop->model->group);
         struct burst burst = {
             .iterations = part, .limit = part, .first_number = loop->inferences, .err = err};
 
@@ -373,31 +378,21 @@ static bool warm_up(struct im_loop *loop, int64_t count, struct im_error *err) {
     return true;
 }
 
-/* Threads take their numbers in order, but may read the clock out of order. */
-static void sort_by_start(struct im_loop_sample *samples, int64_t count) {
-    for (int64_t i = 1; i < count; i++) {
-        struct im_loop_sample moved = samples[i];
-        int64_t at = i;
-
-        for (; at > 0 && samples[at - 1].start_ns > moved.start_ns; at--)
-            samples[at] = samples[at - 1];
-        samples[at] = moved;
-    }
-}
-
 static void sum_up(struct im_loop *loop, const struct burst *burst, struct im_loop_round *round) {
-    int64_t end_ns = 0;
+    int64_t start_ns = INT64_MAX, end_ns = 0;
 
-    sort_by_start(loop->samples, burst->count);
-    for (int64_t i = 0; i < burst->count; i++) {
-        int64_t sample_end_ns = loop->samples[i].start_ns + loop->samples[i].duration_ns;
+    for (const struct im_loop_sample *sample = loop->samples; sample < loop->samples + burst->count;
+         sample++) {
+        int64_t sample_end_ns = sample->start_ns + sample->duration_ns;
 
+        start_ns = sample->start_ns < start_ns ? sample->start_ns : start_ns;
         end_ns = sample_end_ns > end_ns ? sample_end_ns : end_ns;
     }
+    round->first_number = burst->first_number;
     round->samples = loop->samples;
     round->count = burst->count;
     round->missed = burst->missed;
-    round->wall_ns = burst->count ? end_ns - loop->samples[0].start_ns : 0;
+    round->wall_ns = burst->count ? end_ns - start_ns : 0;
     if (!burst->period_ns) {
         round->wall_ns -= burst->untimed_ns;
         round->cpu_ns -= burst->untimed_ns < round->cpu_ns ? burst->untimed_ns : 0;
@@ -411,7 +406,6 @@ bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct i
     struct burst burst = {
         .iterations = plan->iterations,
         .time_ns = plan->time_ns,
-        .limit = whole_groups(loop, plan->limit ? plan->limit : IM_MAX_ROUND_SAMPLES),
         .period_ns = plan->period_ns,
         .behind_ns = plan->continues ? loop->behind_ns : 0,
         .timed = true,
@@ -421,6 +415,9 @@ bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct i
     im_waits_prepare(loop->waits);
     if (!im_feed_prime(loop->feed, err) || !warm_up(loop, plan->warmup, err))
         return false;
+    burst.pass = im_feed_pass(loop->feed);
+    burst.limit = round_up(plan->limit ? plan->limit : IM_MAX_ROUND_SAMPLES,
+                           burst.pass * (int64_t)loop->model->group);
     im_loop_peak_rss_bytes(loop);
     reserve(loop, plan->iterations < burst.limit ? plan->iterations : burst.limit);
     burst.first_number = loop->inferences;
@@ -447,7 +444,9 @@ bool im_loop_outputs(struct im_loop *loop, int64_t set, struct im_buf *answer, s
                      struct im_error *err) {
     struct im_loop_sample unused;
 
-    if (!im_feed_prime(loop->feed, err))
+    /* Outputs must not depend on how many inferences came before. */
+    if (!im_feed_prime(loop->feed, err) ||
+        (loop->model->state == IM_STATE_FIXED && !loop->backend->reset(loop->model, 0, err)))
         return false;
     if (loop->model->group > 1) {
         struct burst burst = {.iterations = 1, .limit = 1, .first_number = set, .err = err};

@@ -16,7 +16,7 @@ struct im_loop_plan {
 
 struct im_loop_round {
     const struct im_loop_sample *samples; /* valid until the loop runs again */
-    int64_t count, wall_ns, cpu_ns, missed;
+    int64_t first_number, count, wall_ns, cpu_ns, missed;
 };
 
 struct im_loop;

@@ -81,9 +81,14 @@ static bool add_pair(struct im_buf *pairs, const struct im_field *field, struct 
     return true;
 }
 
+static bool parse_whole_shape(const char *text, struct im_shape *shape, struct im_error *err) {
+    return (im_shape_parse(text, shape) && im_shape_elements(shape) >= 0) ||
+           im_fail(err, IM_ERR_USAGE, "'%s' is not a whole shape, such as [1,3,224,224]", text);
+}
+
 static bool parse_lists(const struct im_buf *fields, struct im_load_request *request,
                         struct im_error *err) {
-    const char *input = NULL;
+    const char *input = "";
     struct im_shape shape;
 
     for (struct im_field field = {0}; im_fields_next(fields, &field);) {
@@ -93,11 +98,14 @@ static bool parse_lists(const struct im_buf *fields, struct im_load_request *req
             return false;
         if (strcmp(field.key, "input") == 0)
             input = field.value;
+        if (strcmp(field.key, "common_shape") == 0)
+            im_fields_add(&request->common_shapes, input, field.value);
+        if (strcmp(field.key, "key") == 0)
+            im_fields_add(&request->map_keys, input, field.value);
         if (strcmp(field.key, "shape") != 0)
             continue;
-        if (!input || !im_shape_parse(field.value, &shape) || im_shape_elements(&shape) < 0)
-            return im_fail(err, IM_ERR_USAGE, "'%s' is not a whole shape, such as [1,3,224,224]",
-                           field.value);
+        if (!parse_whole_shape(field.value, &shape, err))
+            return false;
         im_fields_put(&request->shapes, input, field.value);
     }
     return true;
@@ -117,9 +125,12 @@ static bool parse_load(const struct im_buf *fields, struct im_load_request *requ
     request->content = im_fields_get(fields, "content");
     request->input_type = im_fields_get(fields, "input_type");
     request->output_type = im_fields_get(fields, "output_type");
+    request->signature = im_fields_get(fields, "signature");
     request->async = im_same_word(api, "async");
     request->profile = im_fields_get_int(fields, "profile", 0) != 0;
     request->finalize = im_fields_get_int(fields, "finalize", 0) != 0;
+    request->stateful = im_fields_get_int(fields, "stateful", 0) != 0;
+    request->inputs_only = im_fields_get_int(fields, "inputs_only", 0) != 0;
     if (api && !request->async && !im_same_word(api, "sync"))
         return im_fail(err, IM_ERR_USAGE, "api must be sync or async, not '%s'", api);
     if (request->pin) {
@@ -157,7 +168,9 @@ static bool load_model(struct im_worker_state *state, const struct im_load_reque
         return false;
     im_scatter_heap(&state->scatter, (uint64_t)im_clock_ns() ^ (uint64_t)getpid() << 32);
     state->model = backend->load(&state->library, request, err);
-    if (!state->model || !check_inputs(state->model, err))
+    if (!state->model || request->inputs_only)
+        return state->model != NULL;
+    if (!check_inputs(state->model, err))
         return false;
     if (!state->model->async && request->requests > 1)
         im_model_ignore(state->model, "--requests",
@@ -187,8 +200,15 @@ static void describe_model(struct im_worker_state *state, struct im_buf *answer)
     im_fields_add_int(answer, "group", (int64_t)model->group);
     im_fields_add(answer, "api", model->async ? "async" : "sync");
     add_new_reports(state, answer);
-    for (size_t i = 0; i < model->input_count; i++)
-        im_port_describe(&model->inputs[i], "input", answer);
+}
+
+static void describe_inputs(const struct im_model *model, struct im_buf *answer) {
+    for (const struct im_port *port = model->inputs; port < model->inputs + model->input_count;
+         port++) {
+        im_port_describe(port, "input", answer);
+        for (int a = 0; port->dim_names && a < port->shape.rank; a++)
+            im_fields_add(answer, "dim_name", port->dim_names[a]);
+    }
 }
 
 static bool load(struct im_worker_state *state, const struct im_buf *fields,
@@ -200,24 +220,30 @@ static bool load(struct im_worker_state *state, const struct im_buf *fields,
     state->load_tried = true;
     bool ok = parse_load(fields, &request, err) && load_model(state, &request, err);
 
-    if (ok)
+    if (ok && !request.inputs_only)
         describe_model(state, &answer->fields);
+    if (ok)
+        describe_inputs(state->model, &answer->fields);
     im_buf_free(&request.properties);
     im_buf_free(&request.dims);
     im_buf_free(&request.shapes);
+    im_buf_free(&request.common_shapes);
+    im_buf_free(&request.map_keys);
     return ok;
 }
 
 static bool input(struct im_worker_state *state, const struct im_buf *request,
                   struct im_answer *answer, struct im_error *err) {
-    const char *path;
+    const char *path, *shape_text = im_fields_get(request, "shape");
+    struct im_shape shape;
     int64_t index, set;
 
     (void)answer;
     return require(request, "path", &path, err) &&
            get_count(request, "index", INT32_MAX, &index, err) &&
            get_count(request, "set", INT32_MAX, &set, err) &&
-           im_feed_add(state->feed, index, set, path, err);
+           (!shape_text || parse_whole_shape(shape_text, &shape, err)) &&
+           im_feed_add(state->feed, index, set, shape_text ? &shape : NULL, path, err);
 }
 
 static bool run(struct im_worker_state *state, const struct im_buf *request,
@@ -232,6 +258,7 @@ static bool run(struct im_worker_state *state, const struct im_buf *request,
         !get_count(request, "period_ns", longest_period_ns, &plan.period_ns, err) ||
         !im_loop_run(state->loop, &plan, &answer->round, &answer->fields, err))
         return false;
+    im_fields_add_int(&answer->fields, "first_number", answer->round.first_number);
     im_fields_add_int(&answer->fields, "wall_ns", answer->round.wall_ns);
     im_fields_add_int(&answer->fields, "cpu_ns", answer->round.cpu_ns);
     im_fields_add_int(&answer->fields, "missed", answer->round.missed);
@@ -281,8 +308,9 @@ static const struct handler {
     {IM_MSG_DESCRIBE, false, describe, " runtime library cpus list_devices "},
     {IM_MSG_LOAD, false, load,
      " model device threads streams hint precision pin cache_dir input_type output_type property"
-     " profile finalize api requests input shape dim batch open_dim content "},
-    {IM_MSG_INPUT, true, input, " index set path "},
+     " profile finalize api requests input shape common_shape key dim batch open_dim content"
+     " signature stateful inputs_only "},
+    {IM_MSG_INPUT, true, input, " index set shape path "},
     {IM_MSG_RUN, true, run, " iterations time_ns limit warmup period_ns continues "},
     {IM_MSG_OUTPUTS, true, outputs, " set "},
     {IM_MSG_PROPERTIES, true, properties, ""},

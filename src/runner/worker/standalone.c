@@ -121,7 +121,7 @@ static bool send_inputs(struct im_worker_state *state, const struct im_buf *inpu
     int64_t index = 0;
 
     for (struct im_field field = {0}; im_fields_next(inputs, &field); index++) {
-        if (!im_feed_add(state->feed, index, 0, field.value, err))
+        if (!im_feed_add(state->feed, index, 0, NULL, field.value, err))
             return false;
     }
     return true;

@@ -64,9 +64,11 @@ struct im_litert_event {
     X(false, int, GetAcceleratorName, (const void *accelerator, const char **name)) \
     X(false, int, GetAcceleratorHardwareSupport, (const void *accelerator, int *hardware)) \
     X(false, int, CreateModelFromFile, (void *environment, const char *path, void **source)) \
+    X(false, int, CreateModelFromBuffer, (void *environment, const void *bytes, size_t size, void **source)) \
     X(false, int, GetModelSubgraph, (void *source, size_t index, void **subgraph)) \
     X(false, int, GetNumModelSignatures, (void *source, size_t *count)) \
     X(false, int, GetModelSignature, (void *source, size_t index, void **signature)) \
+    X(false, int, GetSignatureKey, (void *signature, const char **name)) \
     X(false, int, GetSignatureSubgraph, (void *signature, void **subgraph)) \
     X(false, int, GetNumSignatureInputs, (void *signature, size_t *count)) \
     X(false, int, GetNumSignatureOutputs, (void *signature, size_t *count)) \
@@ -112,8 +114,9 @@ struct im_litert_api {
 #define X(optional, result, name, parameters) result(*name) parameters;
     IM_LITERT_FUNCTIONS(X)
 #undef X
-    /* Before 2.1.6, CreateModelFromFile takes no environment. */
+    /* Before 2.1.6, CreateModelFromFile and CreateModelFromBuffer take no environment. */
     int (*read_without_environment)(const char *path, void **source);
+    int (*parse_without_environment)(const void *bytes, size_t size, void **source);
 };
 
 #endif

@@ -6,8 +6,7 @@
 
 #include "protocol/clock.h"
 #include "runner/backend/adapter.h"
-#include "runner/backend/litert/classic_api.h"
-#include "runner/backend/litert/common.h"
+#include "runner/backend/litert/classic_slot.h"
 
 struct event {
     size_t name_offset;
@@ -19,7 +18,7 @@ struct classic_model {
     struct im_lite_model lite;
     const struct im_classic_api *api;
     const char *device, *precision;
-    void **interpreters;
+    struct im_classic_slot *slots;
     struct im_classic_delegate counter;
     int nodes, cpu_nodes; /* of the first subgraph, once the accelerator has taken its part */
     struct im_classic_profiler profiler;
@@ -240,51 +239,24 @@ static bool create_interpreter(struct classic_model *model, const void *source, 
         api->InterpreterOptionsAddDelegate(options, &model->counter);
     ok = ok && (!im_same_word(model->lite.kernel_mode, "xnnpack") ||
                 add_delegate(api, options, create_xnnpack(model), "XNNPACK", err));
-    model->interpreters[slot] = ok ? api->InterpreterCreate(source, options) : NULL;
+    model->slots[slot] = (struct im_classic_slot){
+        .api = api, .interpreter = ok ? api->InterpreterCreate(source, options) : NULL};
     api->InterpreterOptionsDelete(options);
-    return ok && (model->interpreters[slot] ||
+    return ok && (model->slots[slot].interpreter ||
                   im_fail(err, IM_ERR_RUNTIME, "LiteRT could not compile the model"));
 }
 
-static bool read_port(const struct im_classic_api *api, const void *tensor, struct im_port *port,
-                      struct im_error *err) {
-    const char *name = api->TensorName(tensor);
-
-    port->name = (char *)(name ? name : "");
-    port->type = im_lite_type(api->TensorType(tensor));
-    if (!im_port_set_rank(port, api->TensorNumDims(tensor), err))
-        return false;
-    for (int i = 0; i < port->shape.rank; i++)
-        port->shape.dims[i] = api->TensorDim(tensor, i);
-    return true;
-}
-
-static bool size_inputs(struct classic_model *model, void *interpreter,
+static bool create_slot(struct classic_model *model, const void *source, size_t index,
                         const struct im_load_request *request, struct im_error *err) {
-    const struct im_classic_api *api = model->api;
+    struct im_classic_slot *slot = &model->slots[index];
     struct im_model *base = &model->lite.base;
-    int status = 0;
+    bool ok = create_interpreter(model, source, index, err) &&
+              (!request->signature || im_classic_choose_signature(slot, request->signature, err)) &&
+              (index > 0 || im_classic_read_inputs(slot, base, request, err));
 
-    base->input_count = (size_t)api->InterpreterGetInputTensorCount(interpreter);
-    if (!base->inputs)
-        base->inputs = im_allocate(base->input_count, sizeof *base->inputs);
-    for (int32_t i = 0; status == 0 && i < (int32_t)base->input_count; i++) {
-        struct im_port *port = &base->inputs[i];
-        int dims[IM_MAX_RANK];
-
-        if (!read_port(api, api->InterpreterGetInputTensor(interpreter, i), port, err))
-            return false;
-        struct im_shape own = port->shape;
-
-        if (!im_lite_choose_shape(port, request, dims, err))
-            return false;
-        if (!im_shape_equal(&own, &port->shape))
-            status = api->InterpreterResizeInputTensor(interpreter, i, dims, port->shape.rank);
-    }
-    if (status != 0 || api->InterpreterAllocateTensors(interpreter) != 0)
-        return im_fail(err, IM_ERR_RUNTIME,
-                       "LiteRT could not prepare the model for its input shapes");
-    return im_model_check_shape_names(base, request, err);
+    for (size_t i = 0; ok && i < base->input_count; i++)
+        ok = im_classic_resize(slot, i, &base->inputs[i].shape, err);
+    return ok && im_classic_allocate(slot, err);
 }
 
 static void forget_events(struct classic_model *model) {
@@ -311,7 +283,8 @@ static struct im_model *load(const struct im_library *library,
         .data = model, .prepare = count_nodes, .flags = IM_CLASSIC_ALLOW_DYNAMIC_TENSORS};
     if (!im_lite_plan(&model->lite, library, request, err) || !configure(model, request, err))
         return NULL;
-    model->interpreters = (void **)im_allocate(base->slot_count, sizeof(void *));
+    model->slots = im_allocate(base->slot_count, sizeof *model->slots);
+    base->state = model->api->InterpreterResetVariableTensors ? IM_STATE_FIXED : IM_STATE_NONE;
     int64_t start_ns = im_clock_ns();
     const void *source = model->api->ModelCreateFromFile(request->model);
 
@@ -320,8 +293,7 @@ static struct im_model *load(const struct im_library *library,
         return NULL;
     }
     for (size_t i = 0; i < base->slot_count; i++) {
-        if (!create_interpreter(model, source, i, err) ||
-            !size_inputs(model, model->interpreters[i], request, err))
+        if (!create_slot(model, source, i, request, err))
             return NULL;
     }
     base->load_ns = im_clock_ns() - start_ns;
@@ -333,19 +305,36 @@ static struct im_model *load(const struct im_library *library,
     return base;
 }
 
-static bool set_input(struct im_model *base, size_t slot, size_t index, const void *bytes,
-                      size_t size, struct im_error *err) {
-    const struct classic_model *model = (struct classic_model *)base;
-    const struct im_classic_api *api = model->api;
-    const void *tensor = api->InterpreterGetInputTensor(model->interpreters[slot], (int32_t)index);
-
-    return im_tensor_fill(api->TensorData(tensor), api->TensorByteSize(tensor), bytes, size, err);
+static const struct im_classic_slot *slot_at(const struct im_model *base, size_t index) {
+    return &((const struct classic_model *)base)->slots[index];
 }
 
-static enum im_outcome infer(struct im_model *base, size_t slot, struct im_error *err) {
-    const struct classic_model *model = (struct classic_model *)base;
+static bool reshape(struct im_model *base, size_t index, const struct im_shape *shapes,
+                    struct im_error *err) {
+    for (size_t i = 0; i < base->input_count; i++) {
+        if (!im_classic_resize(slot_at(base, index), i, &shapes[i], err))
+            return false;
+    }
+    return im_classic_allocate(slot_at(base, index), err);
+}
 
-    if (model->api->InterpreterInvoke(model->interpreters[slot]) == 0)
+static bool reset(struct im_model *base, size_t index, struct im_error *err) {
+    const struct im_classic_slot *slot = slot_at(base, index);
+
+    return slot->api->InterpreterResetVariableTensors(slot->interpreter) == 0 ||
+           im_fail(err, IM_ERR_RUNTIME, "LiteRT could not reset the model's state");
+}
+
+static bool set_input(struct im_model *base, size_t slot, size_t index, const void *bytes,
+                      size_t size, struct im_error *err) {
+    return im_classic_fill(slot_at(base, slot), index, bytes, size, err);
+}
+
+static enum im_outcome infer(struct im_model *base, size_t index, struct im_error *err) {
+    const struct im_classic_slot *slot = slot_at(base, index);
+
+    if ((slot->runner ? slot->api->SignatureRunnerInvoke(slot->runner)
+                      : slot->api->InterpreterInvoke(slot->interpreter)) == 0)
         return IM_INFER_DONE;
     im_error_set(err, IM_ERR_RUNTIME, "LiteRT could not run the model");
     return IM_INFER_FAILED;
@@ -371,21 +360,7 @@ static bool settle(struct im_model *base, size_t slot, struct im_error *err) {
 
 static bool outputs(struct im_model *base, struct im_buf *answer, struct im_buf *data,
                     struct im_error *err) {
-    const struct classic_model *model = (struct classic_model *)base;
-    const struct im_classic_api *api = model->api;
-
-    for (int32_t i = 0; i < api->InterpreterGetOutputTensorCount(model->interpreters[0]); i++) {
-        const void *tensor = api->InterpreterGetOutputTensor(model->interpreters[0], i);
-        struct im_port port = {0};
-
-        if (!read_port(api, tensor, &port, err))
-            return false;
-        im_output_add(
-            &port, api->TensorData(tensor),
-            im_port_bytes(&port) > 0 && api->TensorData(tensor) ? api->TensorByteSize(tensor) : 0,
-            answer, data);
-    }
-    return true;
+    return im_classic_add_outputs(slot_at(base, 0), answer, data, err);
 }
 
 const struct im_backend im_litert_classic = {
@@ -395,6 +370,8 @@ const struct im_backend im_litert_classic = {
     .open = open_library,
     .list_devices = list_devices,
     .load = load,
+    .reshape = reshape,
+    .reset = reset,
     .set_input = set_input,
     .infer = infer,
     .settle = settle,

@@ -78,6 +78,18 @@ struct im_classic_options {
     X(false, int, InterpreterResizeInputTensor, (void *interpreter, int32_t index, const int *dims, int32_t rank)) \
     X(false, int, InterpreterAllocateTensors, (void *interpreter)) \
     X(false, int, InterpreterInvoke, (void *interpreter)) \
+    X(true, int, InterpreterResetVariableTensors, (void *interpreter)) \
+    X(true, void *, InterpreterGetSignatureRunner, (const void *interpreter, const char *signature)) \
+    X(true, size_t, SignatureRunnerGetInputCount, (const void *runner)) \
+    X(true, size_t, SignatureRunnerGetOutputCount, (const void *runner)) \
+    X(true, const char *, SignatureRunnerGetInputName, (const void *runner, int32_t index)) \
+    X(true, const char *, SignatureRunnerGetOutputName, (const void *runner, int32_t index)) \
+    X(true, void *, SignatureRunnerGetInputTensor, (void *runner, const char *name)) \
+    X(true, const void *, SignatureRunnerGetOutputTensor, (const void *runner, const char *name)) \
+    X(true, int, SignatureRunnerResizeInputTensor, (void *runner, const char *name, const int *dims, int32_t rank)) \
+    X(true, int, SignatureRunnerAllocateTensors, (void *runner)) \
+    X(true, int, SignatureRunnerInvoke, (void *runner)) \
+    X(true, int, TensorRealloc, (size_t size, void *tensor)) \
     X(false, const char *, TensorName, (const void *tensor)) \
     X(false, int, TensorType, (const void *tensor)) \
     X(false, int32_t, TensorNumDims, (const void *tensor)) \

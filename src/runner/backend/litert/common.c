@@ -1,11 +1,12 @@
 #include "runner/backend/litert/common.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "runner/backend/process.h"
 
-enum { KEPT_EVENT_BYTES = 20 << 20 };
+enum { KEPT_EVENT_BYTES = 20 << 20, STRING_WORD = 4 };
 
 static const enum im_dtype types[] = {
     [1] = IM_DTYPE_FLOAT32,  [2] = IM_DTYPE_INT32,        [3] = IM_DTYPE_UINT8,
@@ -99,20 +100,58 @@ void im_lite_report(struct im_lite_model *model, const char *device, const char 
 }
 
 bool im_lite_choose_shape(struct im_port *port, const struct im_load_request *request,
-                          int dims[IM_MAX_RANK], struct im_error *err) {
-    if (port->type == IM_DTYPE_STRING)
-        return im_fail(err, IM_ERR_RUNTIME,
-                       "input '%s' holds strings, which infermeter cannot give to LiteRT",
-                       port->name);
+                          struct im_error *err) {
     if (!im_shapes_find(&request->shapes, port->name, &port->shape) &&
         !im_port_close_shape(port, request, err))
         return false;
     for (int i = 0; i < port->shape.rank; i++) {
         if (port->shape.dims[i] > INT32_MAX)
             return im_fail(err, IM_ERR_RUNTIME, "input '%s' is too large", port->name);
-        dims[i] = (int)port->shape.dims[i];
     }
     return true;
+}
+
+void im_lite_pack_strings(const void *bytes, size_t size, struct im_buf *tensor) {
+    size_t count;
+    const char **strings = im_strings_split(bytes, size, &count);
+    size_t offset = (count + 2) * STRING_WORD;
+
+    im_buf_append_le(tensor, count, STRING_WORD);
+    for (size_t i = 0; i <= count; i++) {
+        im_buf_append_le(tensor, offset, STRING_WORD);
+        offset += i < count ? strlen(strings[i]) : 0;
+    }
+    for (size_t i = 0; i < count; i++)
+        im_buf_append(tensor, strings[i], strlen(strings[i]));
+    free((void *)strings);
+}
+
+static void unpack_strings(const uint8_t *tensor, size_t room, struct im_buf *out) {
+    size_t count = room >= STRING_WORD ? (size_t)im_read_le(tensor, STRING_WORD) : 0;
+
+    for (size_t i = 0; i < count && (i + 3) * STRING_WORD <= room; i++) {
+        size_t start = (size_t)im_read_le(tensor + (i + 1) * STRING_WORD, STRING_WORD);
+        size_t end = (size_t)im_read_le(tensor + (i + 2) * STRING_WORD, STRING_WORD);
+
+        if (start > end || end > room)
+            return;
+        im_buf_append(out, tensor + start, end - start);
+        im_buf_append(out, "", 1);
+    }
+}
+
+void im_lite_add_output(const struct im_port *port, const uint8_t *bytes, size_t room,
+                        struct im_buf *answer, struct im_buf *data) {
+    int64_t size = im_port_bytes(port);
+    IM_AUTO_BUF strings = {0};
+
+    if (bytes && port->type == IM_DTYPE_STRING) {
+        unpack_strings(bytes, room, &strings);
+        im_output_add(port, strings.data, strings.size, answer, data);
+    } else {
+        im_output_add(port, bytes, bytes && size > 0 && (size_t)size <= room ? (size_t)size : 0,
+                      answer, data);
+    }
 }
 
 void im_lite_events_begin(struct im_lite_model *model) {

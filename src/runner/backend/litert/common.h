@@ -34,9 +34,15 @@ bool im_lite_plan(struct im_lite_model *model, const struct im_library *library,
 bool im_lite_is_planned(const char *key);
 /* Reports the settings in force. `precision` is what float operators compute in, or NULL. */
 void im_lite_report(struct im_lite_model *model, const char *device, const char *precision);
-/* Gives `port` the shape that the request asks for, and writes it as LiteRT takes it. */
+/* Gives `port` the shape that the request asks for. */
 bool im_lite_choose_shape(struct im_port *port, const struct im_load_request *request,
-                          int dims[IM_MAX_RANK], struct im_error *err);
+                          struct im_error *err);
+
+/* From NUL-ended strings to a tensor's bytes: their count, their offsets, then their letters. */
+void im_lite_pack_strings(const void *bytes, size_t size, struct im_buf *tensor);
+/* Adds one output to the answer of OUTPUTS. Its bytes, which may be NULL, lie within `room`. */
+void im_lite_add_output(const struct im_port *port, const uint8_t *bytes, size_t room,
+                        struct im_buf *answer, struct im_buf *data);
 
 /* An inference's events go between these two. */
 void im_lite_events_begin(struct im_lite_model *model);

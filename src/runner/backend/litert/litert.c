@@ -39,9 +39,12 @@ static bool open_library(struct im_library *library, struct im_error *err) {
     }
     struct im_litert_api *api = library->api = im_allocate(1, sizeof *api);
 
-    if (!exports(library, "LiteRtCreateModelFromFd"))
+    if (!exports(library, "LiteRtCreateModelFromFd")) {
         im_library_find(library, "LiteRtCreateModelFromFile",
                         (void *)&api->read_without_environment);
+        im_library_find(library, "LiteRtCreateModelFromBuffer",
+                        (void *)&api->parse_without_environment);
+    }
     return im_library_bind(library, symbols, IM_COUNT(symbols), api, err);
 }
 
@@ -130,12 +133,32 @@ static bool write_buffer(const struct im_litert_api *api, void *buffer, const vo
     return im_litert_unlock(api, buffer, err) && filled;
 }
 
+/* LiteRT gives no packed size for strings, so their buffers are locked without asking for it. */
+static bool lock_strings(const struct im_litert_api *api, void *buffer, int mode, void **bytes,
+                         struct im_error *err) {
+    return im_litert_check(api->LockTensorBuffer(buffer, bytes, mode), "reach a tensor", err);
+}
+
+static bool set_strings(const struct im_litert_model *model, const struct im_litert_slot *slot,
+                        size_t input, const void *bytes, size_t size, struct im_error *err) {
+    IM_AUTO_BUF packed = {0};
+    void **buffer = &slot->inputs[input], *data;
+
+    im_lite_pack_strings(bytes, size, &packed);
+    return im_litert_create_string_buffer(model, &slot->shapes[input], packed.size, buffer, err) &&
+           lock_strings(model->api, *buffer, IM_LITERT_LOCK_WRITE, &data, err) &&
+           im_tensor_fill(data, packed.size, packed.data, packed.size, err) &&
+           im_litert_unlock(model->api, *buffer, err);
+}
+
 static bool set_input(struct im_model *base, size_t index, size_t input, const void *bytes,
                       size_t size, struct im_error *err) {
     const struct im_litert_model *model = (struct im_litert_model *)base;
     const struct im_litert_slot *slot = &model->slots[index];
     int memory;
 
+    if (base->inputs[input].type == IM_DTYPE_STRING)
+        return set_strings(model, slot, input, bytes, size, err);
     if (!im_litert_check(model->api->GetTensorBufferType(slot->inputs[input], &memory),
                          "reach a tensor", err))
         return false;
@@ -166,6 +189,8 @@ static bool download_outputs(const struct im_litert_model *model, const struct i
         void *bytes;
         size_t size;
 
+        if (model->outputs[i].type == IM_DTYPE_STRING)
+            continue;
         if (!im_litert_lock(model->api, slot->outputs[i], IM_LITERT_LOCK_READ, &bytes, &size,
                             err) ||
             !im_litert_unlock(model->api, slot->outputs[i], err))
@@ -237,13 +262,14 @@ static bool settle(struct im_model *base, size_t slot, struct im_error *err) {
 
 static bool add_output(const struct im_litert_api *api, void *buffer, const struct im_port *port,
                        struct im_buf *answer, struct im_buf *data, struct im_error *err) {
-    int64_t size = im_port_bytes(port);
+    size_t room = IM_LITERT_STRING_OUTPUT_BYTES;
     void *bytes;
-    size_t room;
 
-    if (!im_litert_lock(api, buffer, IM_LITERT_LOCK_READ, &bytes, &room, err))
+    if (!(port->type == IM_DTYPE_STRING
+              ? lock_strings(api, buffer, IM_LITERT_LOCK_READ, &bytes, err)
+              : im_litert_lock(api, buffer, IM_LITERT_LOCK_READ, &bytes, &room, err)))
         return false;
-    im_output_add(port, bytes, size > 0 && (size_t)size <= room ? (size_t)size : 0, answer, data);
+    im_lite_add_output(port, bytes, room, answer, data);
     return im_litert_unlock(api, buffer, err);
 }
 
@@ -269,6 +295,8 @@ const struct im_backend im_litert_backend = {
     .open = open_library,
     .list_devices = im_litert_list_devices,
     .load = load,
+    .reshape = im_litert_reshape,
+    .reset = im_litert_reset,
     .set_input = set_input,
     .infer = infer,
     .settle = settle,

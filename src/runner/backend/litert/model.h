@@ -7,14 +7,18 @@
 #include "runner/backend/litert/api.h"
 #include "runner/backend/litert/common.h"
 
+/* The room for an output of strings. Only what is written takes memory. */
+enum { IM_LITERT_STRING_OUTPUT_BYTES = 64 << 20 };
+
 /* A compiled model runs one inference at a time, so each slot has its own. */
 struct im_litert_slot {
     void *compiled;
     size_t signature;
     void **inputs, **outputs;
-    struct im_buf *uploads; /* the bytes of each input whose buffer is an accelerator's */
-    bool copies_outputs;    /* see copied_outputs.h */
-    bool proven;            /* an inference has filled the outputs */
+    struct im_shape *shapes; /* of the inputs */
+    struct im_buf *uploads;  /* the bytes of each input whose buffer is an accelerator's */
+    bool copies_outputs;     /* see rewrite.h */
+    bool proven;             /* an inference has filled the outputs */
 };
 
 struct im_litert_model {
@@ -25,6 +29,8 @@ struct im_litert_model {
     struct im_buf device;
     const char *precision;
     char *path;
+    char *signature;           /* NULL for that of the first subgraph */
+    size_t subgraph;           /* which it runs */
     pthread_mutex_t compiling; /* compiling changes `options` for a while */
     size_t output_count;
     struct im_port *outputs;
@@ -40,9 +46,20 @@ void im_litert_list_devices(const struct im_library *library, struct im_buf *ans
 bool im_litert_configure(struct im_litert_model *model, const struct im_load_request *request,
                          struct im_error *err);
 
+/* source.c: reads and compiles the file for the slot, and finds the signature to run. */
+bool im_litert_compile(struct im_litert_model *model, struct im_litert_slot *slot, const char *path,
+                       void **signature, struct im_error *err);
+
 /* slots.c */
 bool im_litert_create_slots(struct im_litert_model *model, const struct im_load_request *request,
                             struct im_error *err);
+bool im_litert_reshape(struct im_model *base, size_t index, const struct im_shape *shapes,
+                       struct im_error *err);
+bool im_litert_reset(struct im_model *base, size_t index, struct im_error *err);
+/* A buffer for strings, whose size no shape tells. Replaces `*buffer`. */
+bool im_litert_create_string_buffer(const struct im_litert_model *model,
+                                    const struct im_shape *shape, size_t size, void **buffer,
+                                    struct im_error *err);
 /* Follows a slot's first inference, and any that failed. May compile the model anew. */
 enum im_outcome im_litert_adapt(struct im_litert_model *model, struct im_litert_slot *slot,
                                 int status, struct im_error *err);

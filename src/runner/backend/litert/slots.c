@@ -1,12 +1,12 @@
-/* Compiling a model for each slot, and giving it tensors of the right sizes. */
+/* Giving each slot a compiled model, and tensors of the right sizes. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runner/backend/files.h"
-#include "runner/backend/litert/copied_outputs.h"
 #include "runner/backend/litert/model.h"
+#include "runner/backend/litert/rewrite.h"
 
 /* A new output buffer starts with these bytes, which show whether an inference wrote to it. */
 enum { MARK = 0xA5, MARK_BYTES = 64 };
@@ -26,25 +26,6 @@ static bool inspected(int status, struct im_error *err) {
     return im_litert_check(status, "describe the model", err);
 }
 
-/* The one that runs the first subgraph, which is the model as the host knows it. */
-static bool find_signature(const struct im_litert_api *api, void *source, size_t *index,
-                           void **signature, struct im_error *err) {
-    void *first, *subgraph;
-    size_t count;
-
-    if (!inspected(api->GetModelSubgraph(source, 0, &first), err) ||
-        !inspected(api->GetNumModelSignatures(source, &count), err))
-        return false;
-    for (*index = 0; *index < count; ++*index) {
-        if (!inspected(api->GetModelSignature(source, *index, signature), err) ||
-            !inspected(api->GetSignatureSubgraph(*signature, &subgraph), err))
-            return false;
-        if (subgraph == first)
-            return true;
-    }
-    return im_fail(err, IM_ERR_RUNTIME, "no signature of the model runs its first subgraph");
-}
-
 static void take_layout(struct im_shape *shape, const struct im_litert_layout *layout) {
     shape->rank = layout->rank <= IM_LITERT_MAX_RANK ? (int)layout->rank : IM_UNKNOWN;
     for (int i = 0; i < shape->rank; i++)
@@ -57,28 +38,6 @@ static struct im_litert_layout make_layout(const struct im_shape *shape) {
     for (int i = 0; i < shape->rank; i++)
         layout.dims[i] = (int32_t)shape->dims[i];
     return layout;
-}
-
-static bool compile(const struct im_litert_model *model, struct im_litert_slot *slot,
-                    const char *path, void **signature, struct im_error *err) {
-    const struct im_litert_api *api = model->api;
-    void *source = NULL;
-    int status = api->read_without_environment
-                     ? api->read_without_environment(path, &source)
-                     : api->CreateModelFromFile(model->environment, path, &source);
-
-    if (!im_litert_check(status, "read the model", err))
-        return false;
-    if (im_litert_check(
-            api->CreateCompiledModel(model->environment, source, model->options, &slot->compiled),
-            "compile the model", err))
-        return find_signature(api, source, &slot->signature, signature, err);
-    if (!(model->hardware & IM_LITERT_CPU))
-        im_error_append(err, "If %s cannot run every operator, add the CPU: --device %s,CPU.",
-                        im_buf_text(&model->device), im_buf_text(&model->device));
-    else if (im_same_word(model->precision, "f16"))
-        im_error_append(err, "This machine may not compute in f16; leave --precision out.");
-    return false;
 }
 
 static bool read_port(const struct im_litert_api *api, void *tensor, struct im_port *port,
@@ -109,7 +68,6 @@ static bool read_ports(struct im_litert_model *model, void *signature,
                        const struct im_load_request *request, struct im_error *err) {
     const struct im_litert_api *api = model->api;
     struct im_model *base = &model->lite.base;
-    int dims[IM_MAX_RANK];
     void *tensor;
     bool ok = inspected(api->GetNumSignatureInputs(signature, &base->input_count), err) &&
               inspected(api->GetNumSignatureOutputs(signature, &model->output_count), err);
@@ -122,7 +80,7 @@ static bool read_ports(struct im_litert_model *model, void *signature,
         ok = inspected(api->GetSignatureInputTensorByIndex(signature, i, &tensor), err) &&
              read_port(api, tensor, port, err) &&
              input_shape(model, model->slots, i, &port->shape, err) &&
-             im_lite_choose_shape(port, request, dims, err) &&
+             im_lite_choose_shape(port, request, err) &&
              (port->shape.rank <= IM_LITERT_MAX_RANK ||
               im_fail(err, IM_ERR_RUNTIME, "LiteRT takes at most %d dimensions",
                       IM_LITERT_MAX_RANK));
@@ -138,11 +96,11 @@ static bool size_inputs(const struct im_litert_model *model, const struct im_lit
     const struct im_model *base = &model->lite.base;
 
     for (size_t i = 0; i < base->input_count; i++) {
-        struct im_litert_layout wanted = make_layout(&base->inputs[i].shape);
+        struct im_litert_layout wanted = make_layout(&slot->shapes[i]);
         struct im_shape own;
 
         if (!input_shape(model, slot, i, &own, err) ||
-            (!im_shape_equal(&own, &base->inputs[i].shape) &&
+            (!im_shape_equal(&own, &slot->shapes[i]) &&
              !im_litert_check(model->api->CompiledModelResizeInputTensorNonStrict(
                                   slot->compiled, slot->signature, i, wanted.dims, wanted.rank),
                               "give an input its shape", err)))
@@ -163,31 +121,51 @@ bool im_litert_output_shapes(const struct im_litert_model *model, const struct i
     return im_litert_check(status, "prepare the model for its input shapes", err);
 }
 
+static void destroy_buffer(const struct im_litert_model *model, void **buffer) {
+    if (*buffer)
+        model->api->DestroyTensorBuffer(*buffer);
+    *buffer = NULL;
+}
+
+/* Replaces `*buffer`. */
 static bool create_buffer(const struct im_litert_model *model, enum im_dtype element,
                           const struct im_shape *shape, void *needs, void **buffer,
                           struct im_error *err) {
     struct im_litert_type type = {.element = im_lite_type_code(element),
                                   .layout = make_layout(shape)};
 
+    destroy_buffer(model, buffer);
     return im_litert_check(model->api->CreateManagedTensorBufferFromRequirements(
                                model->environment, &type, needs, buffer),
                            "allocate a tensor", err);
 }
 
+bool im_litert_create_string_buffer(const struct im_litert_model *model,
+                                    const struct im_shape *shape, size_t size, void **buffer,
+                                    struct im_error *err) {
+    struct im_litert_type type = {.element = im_lite_type_code(IM_DTYPE_STRING),
+                                  .layout = make_layout(shape)};
+
+    destroy_buffer(model, buffer);
+    return im_litert_check(model->api->CreateManagedTensorBuffer(
+                               model->environment, IM_LITERT_HOST_MEMORY, &type, size, buffer),
+                           "allocate a tensor of strings", err);
+}
+
+/* An input of strings gets its buffer when they come. */
 static bool create_inputs(const struct im_litert_model *model, struct im_litert_slot *slot,
                           struct im_error *err) {
     const struct im_model *base = &model->lite.base;
     bool ok = true;
     void *needs;
 
-    slot->inputs = (void **)im_allocate(base->input_count, sizeof(void *));
-    slot->uploads = im_allocate(base->input_count, sizeof *slot->uploads);
     for (size_t i = 0; ok && i < base->input_count; i++)
-        ok = inspected(model->api->GetCompiledModelInputBufferRequirements(
-                           slot->compiled, slot->signature, i, &needs),
-                       err) &&
-             create_buffer(model, base->inputs[i].type, &base->inputs[i].shape, needs,
-                           &slot->inputs[i], err);
+        ok = base->inputs[i].type == IM_DTYPE_STRING ||
+             (inspected(model->api->GetCompiledModelInputBufferRequirements(
+                            slot->compiled, slot->signature, i, &needs),
+                        err) &&
+              create_buffer(model, base->inputs[i].type, &slot->shapes[i], needs, &slot->inputs[i],
+                            err));
     return ok;
 }
 
@@ -217,8 +195,11 @@ static bool create_outputs(const struct im_litert_model *model, struct im_litert
     void *needs;
 
     for (size_t i = 0; ok && i < model->output_count; i++) {
-        if (slot->outputs[i])
-            api->DestroyTensorBuffer(slot->outputs[i]);
+        if (model->outputs[i].type == IM_DTYPE_STRING) {
+            ok = im_litert_create_string_buffer(model, &shapes[i], IM_LITERT_STRING_OUTPUT_BYTES,
+                                                &slot->outputs[i], err);
+            continue;
+        }
         ok =
             inspected(api->GetCompiledModelOutputBufferRequirements(slot->compiled, slot->signature,
                                                                     i, &needs),
@@ -229,6 +210,45 @@ static bool create_outputs(const struct im_litert_model *model, struct im_litert
     }
     free(shapes);
     return ok;
+}
+
+static bool create_tensors(const struct im_litert_model *model, struct im_litert_slot *slot,
+                           struct im_error *err) {
+    return size_inputs(model, slot, err) && create_outputs(model, slot, err) &&
+           create_inputs(model, slot, err);
+}
+
+bool im_litert_reshape(struct im_model *base, size_t index, const struct im_shape *shapes,
+                       struct im_error *err) {
+    const struct im_litert_model *model = (struct im_litert_model *)base;
+
+    memcpy(model->slots[index].shapes, shapes, base->input_count * sizeof *shapes);
+    return create_tensors(model, &model->slots[index], err);
+}
+
+/* No call resets variable tensors, but they are zeroed whenever an input's shape has changed. */
+bool im_litert_reset(struct im_model *base, size_t index, struct im_error *err) {
+    const struct im_litert_model *model = (struct im_litert_model *)base;
+    struct im_litert_slot *slot = &model->slots[index];
+
+    if (base->input_count == 0 || slot->shapes->rank == 0)
+        return true;
+    slot->shapes->dims[0]++;
+    bool changed = size_inputs(model, slot, err);
+
+    slot->shapes->dims[0]--;
+    return changed && size_inputs(model, slot, err) && create_outputs(model, slot, err);
+}
+
+static void allocate_slot(const struct im_litert_model *model, struct im_litert_slot *slot) {
+    const struct im_model *base = &model->lite.base;
+
+    slot->inputs = (void **)im_allocate(base->input_count, sizeof(void *));
+    slot->outputs = (void **)im_allocate(model->output_count, sizeof(void *));
+    slot->uploads = im_allocate(base->input_count, sizeof *slot->uploads);
+    slot->shapes = im_allocate(base->input_count, sizeof *slot->shapes);
+    for (size_t i = 0; i < base->input_count; i++)
+        slot->shapes[i] = base->inputs[i].shape;
 }
 
 bool im_litert_restart_profiler(struct im_litert_model *model, struct im_error *err) {
@@ -245,27 +265,28 @@ bool im_litert_create_slots(struct im_litert_model *model, const struct im_load_
 
     pthread_mutex_init(&model->compiling, NULL);
     model->path = im_duplicate(request->model);
+    model->signature = request->signature ? im_duplicate(request->signature) : NULL;
     model->slots = im_allocate(count, sizeof *model->slots);
     for (struct im_litert_slot *slot = model->slots; slot < model->slots + count; slot++) {
         void *signature = NULL;
 
-        if (!compile(model, slot, model->path, &signature, err) ||
+        if (!im_litert_compile(model, slot, model->path, &signature, err) ||
             (slot == model->slots && !read_ports(model, signature, request, err)))
             return false;
-        slot->outputs = (void **)im_allocate(model->output_count, sizeof(void *));
-        if (!size_inputs(model, slot, err) || !create_outputs(model, slot, err) ||
-            !create_inputs(model, slot, err))
+        allocate_slot(model, slot);
+        if (!create_tensors(model, slot, err))
             return false;
     }
     return !model->lite.records || im_litert_restart_profiler(model, err);
 }
 
-static bool write_copying_model(const char *source, const char *path, struct im_error *err) {
+static bool write_copying_model(const struct im_litert_model *model, const char *path,
+                                struct im_error *err) {
     IM_AUTO_BUF original = {0};
     IM_AUTO_BUF changed = {0};
 
-    if (!im_slurp(open(source, O_RDONLY | O_CLOEXEC), &original) ||
-        !im_litert_copy_outputs(original.data, original.size, &changed))
+    if (!im_slurp(open(model->path, O_RDONLY | O_CLOEXEC), &original) ||
+        !im_litert_copy_outputs(original.data, original.size, model->subgraph, &changed))
         return im_fail(err, IM_ERR_RUNTIME,
                        "LiteRT could not run the model\nIf its outputs get their shapes while it "
                        "runs, export it with fixed shapes, or try --runtime openvino.");
@@ -292,8 +313,8 @@ static bool recompile(struct im_litert_model *model, struct im_litert_slot *slot
                   "LiteRT cannot return outputs that get their shapes while the model runs, so the "
                   "model was compiled again with a CAST behind each output. The latency includes "
                   "those copies, and the memory both compilations.");
-    bool ok = write_copying_model(model->path, im_buf_text(&path), err) &&
-              compile(model, slot, im_buf_text(&path), &signature, err) &&
+    bool ok = write_copying_model(model, im_buf_text(&path), err) &&
+              im_litert_compile(model, slot, im_buf_text(&path), &signature, err) &&
               size_inputs(model, slot, err) && create_outputs(model, slot, err);
 
     pthread_mutex_unlock(&model->compiling);

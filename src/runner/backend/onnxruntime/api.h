@@ -45,13 +45,20 @@ typedef void im_ort_logger(void *context, int severity, const char *category, co
     X(60, 1, void *, GetTensorElementType, (const void *tensor, int *type)) \
     X(61, 1, void *, GetDimensionsCount, (const void *tensor, size_t *rank)) \
     X(62, 1, void *, GetDimensions, (const void *tensor, int64_t *dims, size_t rank)) \
+    X(63, 1, void *, GetSymbolicDimensions, (const void *tensor, const char **names, size_t rank)) \
     X(65, 1, void *, GetTensorTypeAndShape, (const void *value, void **tensor)) \
     X(78, 1, void *, GetAllocatorWithDefaultOptions, (void **allocator)) \
+    X(82, 1, void *, CreateValue, (void *const *parts, size_t count, int kind, void **value)) \
     X(93, 1, void, ReleaseStatus, (void *status)) \
     X(96, 1, void, ReleaseValue, (void *value)) \
     X(98, 1, void, ReleaseTypeInfo, (void *info)) \
     X(99, 1, void, ReleaseTensorTypeAndShapeInfo, (void *tensor)) \
     X(100, 1, void, ReleaseSessionOptions, (void *options)) \
+    X(103, 2, void *, CastTypeInfoToMapTypeInfo, (const void *info, const void **map)) \
+    X(104, 2, void *, CastTypeInfoToSequenceTypeInfo, (const void *info, const void **sequence)) \
+    X(105, 2, void *, GetMapKeyType, (const void *map, int *type)) \
+    X(106, 2, void *, GetMapValueType, (const void *map, void **info)) \
+    X(107, 2, void *, GetSequenceElementType, (const void *sequence, void **info)) \
     X(110, 2, void *, SessionEndProfiling, (void *session, void *allocator, char **path)) \
     X(124, 3, void *, AddFreeDimensionOverrideByName, (void *options, const char *name, int64_t size)) \
     X(125, 4, void *, GetAvailableProviders, (char ***names, int *count)) \
@@ -75,6 +82,8 @@ typedef void im_ort_logger(void *context, int severity, const char *category, co
     X(240, 15, void *, CreateDnnlProviderOptions, (void **provider)) \
     X(241, 15, void *, UpdateDnnlProviderOptions, (void *provider, const char *const *keys, const char *const *values, size_t count)) \
     X(242, 15, void *, GetDnnlProviderOptionsAsString, (const void *provider, void *allocator, char **text)) \
+    X(250, 15, void *, CastTypeInfoToOptionalTypeInfo, (const void *info, const void **optional)) \
+    X(251, 15, void *, GetOptionalContainedTypeInfo, (const void *optional, void **info)) \
     X(153, 16, void *, SessionOptionsAppendExecutionProvider_ROCM, (void *options, const void *provider)) \
     X(255, 16, void *, CreateROCMProviderOptions, (void **provider)) \
     X(256, 16, void *, UpdateROCMProviderOptions, (void *provider, const char *const *keys, const char *const *values, size_t count)) \
@@ -114,5 +123,6 @@ enum { IM_ORT_OLDEST_LEVEL = 12 };
 enum { IM_ORT_CPU, IM_ORT_GPU, IM_ORT_NPU };
 enum { IM_ORT_LOG_ALL = 0, IM_ORT_LOG_ERRORS = 3, IM_ORT_LOG_FATAL = 4 };
 enum { IM_ORT_OPTIMIZE_NOTHING = 0 };
+enum { IM_ORT_TENSOR = 1, IM_ORT_SEQUENCE, IM_ORT_MAP };
 
 #endif

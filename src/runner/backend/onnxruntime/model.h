@@ -17,8 +17,16 @@ struct im_ort_log {
     size_t nodes, cpu_nodes; /* where the last session's nodes went, if it logged all */
 };
 
+/* How an input's elements, which come as one tensor, are handed over. */
+struct im_ort_form {
+    int kind; /* IM_ORT_TENSOR, IM_ORT_SEQUENCE or IM_ORT_MAP */
+    enum im_dtype key_type;
+    struct im_buf keys; /* of a map, each with a NUL */
+};
+
 struct im_ort_slot {
     void **inputs, **outputs;
+    struct im_shape *shapes;
     bool holds_outputs;
     bool fresh_outputs; /* their shapes change, so each run allocates its own */
 };
@@ -29,6 +37,7 @@ struct im_ort_model {
     const struct im_ort_api *ort;
     void *options, *session, *run_options;
     char **input_names, **output_names;
+    struct im_ort_form *forms; /* one for each input */
     size_t output_count;
     struct im_ort_slot *slots;
 
@@ -55,6 +64,18 @@ im_ort_logger im_ort_log_write;
 bool im_ort_log_quote(struct im_ort_log *log, struct im_error *err);
 /* True for NULL. Otherwise releases the status and sets the error. */
 bool im_ort_check(const struct im_ort_api *ort, void *status, struct im_error *err);
+
+/* inputs.c */
+/* Fills the type and the shape. */
+bool im_ort_read_tensor_info(const struct im_ort_api *ort, const void *tensor, struct im_port *port,
+                             struct im_error *err);
+bool im_ort_read_inputs(struct im_ort_model *model, const struct im_load_request *request,
+                        struct im_error *err);
+/* Gives the slot new inputs of these shapes. */
+bool im_ort_create_inputs(const struct im_ort_model *model, struct im_ort_slot *slot,
+                          const struct im_shape *shapes, struct im_error *err);
+bool im_ort_set_input(struct im_model *base, size_t slot, size_t index, const void *bytes,
+                      size_t size, struct im_error *err);
 
 /* options.c: makes model->options from the request, and takes the provider's options aside. */
 bool im_ort_configure(struct im_ort_model *model, const struct im_load_request *request,

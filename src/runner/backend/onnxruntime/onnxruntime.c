@@ -6,22 +6,6 @@
 #include "runner/backend/onnxruntime/model.h"
 #include "runner/backend/process.h"
 
-/* By ONNX's data type number. */
-static const enum im_dtype types[] = {
-    [1] = IM_DTYPE_FLOAT32,      [2] = IM_DTYPE_UINT8,
-    [3] = IM_DTYPE_INT8,         [4] = IM_DTYPE_UINT16,
-    [5] = IM_DTYPE_INT16,        [6] = IM_DTYPE_INT32,
-    [7] = IM_DTYPE_INT64,        [8] = IM_DTYPE_STRING,
-    [9] = IM_DTYPE_BOOL,         [10] = IM_DTYPE_FLOAT16,
-    [11] = IM_DTYPE_FLOAT64,     [12] = IM_DTYPE_UINT32,
-    [13] = IM_DTYPE_UINT64,      [14] = IM_DTYPE_COMPLEX64,
-    [15] = IM_DTYPE_COMPLEX128,  [16] = IM_DTYPE_BFLOAT16,
-    [17] = IM_DTYPE_FLOAT8_E4M3, [18] = IM_DTYPE_FLOAT8_E4M3_FNUZ,
-    [19] = IM_DTYPE_FLOAT8_E5M2, [20] = IM_DTYPE_FLOAT8_E5M2_FNUZ,
-    [21] = IM_DTYPE_UINT4,       [22] = IM_DTYPE_INT4,
-    [23] = IM_DTYPE_FLOAT4_E2M1,
-};
-
 static const struct {
     int index, since;
     size_t offset;
@@ -68,83 +52,15 @@ static bool open_library(struct im_library *library, struct im_error *err) {
                         err);
 }
 
-static bool read_tensor_info(const struct im_ort_api *ort, const void *tensor, struct im_port *port,
-                             struct im_error *err) {
-    size_t rank = 0;
-    int type = 0;
-
-    if (!im_ort_check(ort, ort->GetTensorElementType(tensor, &type), err) ||
-        !im_ort_check(ort, ort->GetDimensionsCount(tensor, &rank), err) ||
-        !im_port_set_rank(port, (int64_t)rank, err))
-        return false;
-    port->type = (size_t)type < IM_COUNT(types) ? types[type] : IM_DTYPE_UNKNOWN;
-    return im_ort_check(ort, ort->GetDimensions(tensor, port->shape.dims, rank), err);
-}
-
 /* Releases `info`. A sequence or a map leaves the port's type unknown. */
 static bool read_type_info(const struct im_ort_api *ort, void *info, struct im_port *port,
                            struct im_error *err) {
     const void *tensor = NULL;
     bool ok = im_ort_check(ort, ort->CastTypeInfoToTensorInfo(info, &tensor), err) &&
-              (!tensor || read_tensor_info(ort, tensor, port, err));
+              (!tensor || im_ort_read_tensor_info(ort, tensor, port, err));
 
     ort->ReleaseTypeInfo(info);
     return ok;
-}
-
-static bool settle_shape(struct im_port *port, const struct im_load_request *request,
-                         struct im_error *err) {
-    IM_AUTO_BUF own = {0};
-    struct im_shape given;
-
-    if (!im_shapes_find(&request->shapes, port->name, &given))
-        return im_port_close_shape(port, request, err);
-    /* ONNX Runtime shows an unknown rank as a scalar. */
-    if (port->shape.rank == 0 || im_shape_fits(&port->shape, &given)) {
-        port->shape = given;
-        return true;
-    }
-    im_shape_print(&port->shape, &own);
-    return im_fail(err, IM_ERR_RUNTIME,
-                   "input '%s' is fixed at %s, and ONNX Runtime cannot make it %s\n"
-                   "Export the model with that dimension open, or try --runtime openvino, which "
-                   "reshapes models.",
-                   port->name, im_buf_text(&own), im_fields_get(&request->shapes, port->name));
-}
-
-static bool read_inputs(struct im_ort_model *model, const struct im_load_request *request,
-                        struct im_error *err) {
-    const struct im_ort_api *ort = model->ort;
-    struct im_model *base = &model->base;
-
-    if (!im_ort_check(ort, ort->SessionGetInputCount(model->session, &base->input_count), err))
-        return false;
-    base->inputs = im_allocate(base->input_count, sizeof *base->inputs);
-    model->input_names = (char **)im_allocate(base->input_count, sizeof(char *));
-    for (size_t i = 0; i < base->input_count; i++) {
-        struct im_port *port = &base->inputs[i];
-        void *info;
-
-        if (!im_ort_check(ort,
-                          ort->SessionGetInputName(model->session, i, ort->allocator, &port->name),
-                          err) ||
-            !im_ort_check(ort, ort->SessionGetInputTypeInfo(model->session, i, &info), err) ||
-            !read_type_info(ort, info, port, err))
-            return false;
-        if (port->type == IM_DTYPE_UNKNOWN)
-            return im_fail(err, IM_ERR_RUNTIME,
-                           "input '%s' is a sequence, a map or of another type that infermeter "
-                           "cannot fill",
-                           port->name);
-        model->input_names[i] = port->name;
-    }
-    if (!im_model_check_shape_names(base, request, err))
-        return false;
-    for (size_t i = 0; i < base->input_count; i++) {
-        if (!settle_shape(&base->inputs[i], request, err))
-            return false;
-    }
-    return true;
 }
 
 /* `*fresh` tells whether outputs must not be reused from the start. */
@@ -173,19 +89,6 @@ static bool read_output_names(struct im_ort_model *model, bool profile, bool *fr
     return true;
 }
 
-static bool create_input(const struct im_ort_api *ort, const struct im_port *port, void **value,
-                         struct im_error *err) {
-    int type = 0;
-
-    while (types[type] != port->type)
-        type++;
-    return im_ort_check(ort,
-                        ort->CreateTensorAsOrtValue(ort->allocator, port->shape.dims,
-                                                    (size_t)port->shape.rank, type, value),
-                        err) ||
-           im_context(err, "input '%s'", port->name);
-}
-
 static bool create_slots(struct im_ort_model *model, bool fresh_outputs, struct im_error *err) {
     const struct im_model *base = &model->base;
 
@@ -194,10 +97,11 @@ static bool create_slots(struct im_ort_model *model, bool fresh_outputs, struct 
         slot->inputs = (void **)im_allocate(base->input_count, sizeof(void *));
         slot->outputs = (void **)im_allocate(model->output_count, sizeof(void *));
         slot->fresh_outputs = fresh_outputs;
-        for (size_t i = 0; i < base->input_count; i++) {
-            if (!create_input(model->ort, &base->inputs[i], &slot->inputs[i], err))
-                return false;
-        }
+        slot->shapes = im_allocate(base->input_count, sizeof *slot->shapes);
+        for (size_t i = 0; i < base->input_count; i++)
+            slot->shapes[i] = base->inputs[i].shape;
+        if (!im_ort_create_inputs(model, slot, slot->shapes, err))
+            return false;
     }
     return true;
 }
@@ -237,33 +141,15 @@ static struct im_model *load(const struct im_library *library,
     int64_t threads_before = im_process_thread_count();
 
     if (!im_ort_create_session(model, request, err) || !im_ort_check_placement(model, err) ||
-        !read_inputs(model, request, err) ||
-        !read_output_names(model, request->profile, &fresh_outputs, err) ||
+        !im_ort_read_inputs(model, request, err))
+        return NULL;
+    if (request->inputs_only)
+        return &model->base;
+    if (!read_output_names(model, request->profile, &fresh_outputs, err) ||
         !create_slots(model, fresh_outputs, err))
         return NULL;
     report(model, threads_before < 0 ? IM_UNKNOWN : im_process_thread_count() - threads_before);
     return &model->base;
-}
-
-static bool set_input(struct im_model *base, size_t slot, size_t index, const void *bytes,
-                      size_t size, struct im_error *err) {
-    struct im_ort_model *model = (struct im_ort_model *)base;
-    const struct im_ort_api *ort = model->ort;
-    void *value = model->slots[slot].inputs[index], *data;
-
-    if (base->inputs[index].type == IM_DTYPE_STRING) {
-        size_t count = (size_t)im_shape_elements(&base->inputs[index].shape);
-        const char **strings = im_strings_split(bytes, count);
-        bool ok = im_ort_check(ort, ort->FillStringTensor(value, strings, count), err);
-
-        free((void *)strings);
-        return ok;
-    }
-    if (!im_ort_check(ort, ort->GetTensorMutableData(value, &data), err))
-        return false;
-    if (size)
-        memcpy(data, bytes, size);
-    return true;
 }
 
 static void release_outputs(const struct im_ort_model *model, struct im_ort_slot *slot) {
@@ -273,6 +159,14 @@ static void release_outputs(const struct im_ort_model *model, struct im_ort_slot
         slot->outputs[i] = NULL;
     }
     slot->holds_outputs = false;
+}
+
+static bool reshape(struct im_model *base, size_t index, const struct im_shape *shapes,
+                    struct im_error *err) {
+    const struct im_ort_model *model = (struct im_ort_model *)base;
+
+    release_outputs(model, &model->slots[index]);
+    return im_ort_create_inputs(model, &model->slots[index], shapes, err);
 }
 
 /* Run() writes into the outputs of the run before, and fails if their shape has changed. */
@@ -344,7 +238,7 @@ static bool read_output(const struct im_ort_api *ort, void *value, struct im_por
     if (is_tensor) {
         if (!im_ort_check(ort, ort->GetTensorTypeAndShape(value, &tensor), err))
             return false;
-        bool ok = read_tensor_info(ort, tensor, port, err);
+        bool ok = im_ort_read_tensor_info(ort, tensor, port, err);
 
         ort->ReleaseTensorTypeAndShapeInfo(tensor);
         if (!ok)
@@ -395,7 +289,8 @@ const struct im_backend im_onnxruntime_backend = {
     .open = open_library,
     .list_devices = im_ort_list_devices,
     .load = load,
-    .set_input = set_input,
+    .reshape = reshape,
+    .set_input = im_ort_set_input,
     .infer = infer,
     .settle = settle,
     .outputs = outputs,

@@ -67,6 +67,7 @@ enum { IM_OV_BAD_ARGUMENT = -14, IM_OV_TYPE_CODES = 32 };
     X(false, int, core_read_model, (const void *core, const char *path, const char *weights, void **source)) \
     X(false, int, core_compile_model, (const void *core, const void *source, const char *device, size_t word_count, void **compiled, ...)) \
     X(false, int, core_compile_model_from_file, (const void *core, const char *path, const char *device, size_t word_count, void **compiled, ...)) \
+    X(false, int, core_import_model, (const void *core, const char *bytes, size_t size, const char *device, void **compiled)) \
     X(false, void, model_free, (void *source)) \
     X(false, int, model_inputs_size, (const void *source, size_t *count)) \
     X(false, int, model_outputs_size, (const void *source, size_t *count)) \
@@ -74,6 +75,7 @@ enum { IM_OV_BAD_ARGUMENT = -14, IM_OV_TYPE_CODES = 32 };
     X(false, int, model_const_input_by_name, (const void *source, const char *name, void **port)) \
     X(false, int, model_reshape_by_port_indexes, (const void *source, const size_t *indexes, const struct im_ov_partial_shape *shapes, size_t count)) \
     X(false, int, port_get_any_name, (const void *port, char **name)) \
+    X(false, int, port_get_element_type, (const void *port, int *type)) \
     X(false, int, port_get_partial_shape, (const void *port, struct im_ov_partial_shape *shape)) \
     X(false, void, output_const_port_free, (void *port)) \
     X(false, void, partial_shape_free, (struct im_ov_partial_shape *shape)) \

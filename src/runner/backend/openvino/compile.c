@@ -1,8 +1,10 @@
 /* Reading, reshaping and compiling a model. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "protocol/clock.h"
+#include "runner/backend/files.h"
 #include "runner/backend/openvino/model.h"
 
 enum { MAX_SETTINGS = 32 };
@@ -40,6 +42,40 @@ static bool compile(struct im_ov_model *model, const void *source, const char *p
     return false;
 }
 
+/* Each device writes its own kind of blob, so only the name tells. */
+bool im_ov_is_blob(const struct im_load_request *request) {
+    return im_same_word(strrchr(request->model, '.'), ".blob");
+}
+
+/* The C interface takes no properties with a blob, so they go to the device. */
+static bool import(struct im_ov_model *model, const struct im_load_request *request,
+                   struct im_error *err) {
+    const struct im_ov_api *ov = model->ov;
+    IM_AUTO_BUF blob = {0};
+
+    for (struct im_field field = {0}; im_fields_next(&model->settings, &field);) {
+        if (!im_ov_check(ov, ov->core_set_property(ov->core, model->device, field.key, field.value),
+                         err)) {
+            im_ov_blame_device(model, err);
+            return false;
+        }
+    }
+    if (request->input_type || request->output_type)
+        im_model_ignore(&model->base, request->input_type ? "--input-type" : "--output-type",
+                        "a blob is compiled already");
+    if (!im_slurp(open(request->model, O_RDONLY | O_CLOEXEC), &blob))
+        return im_fail(err, IM_ERR_FILE, "cannot read %s", request->model);
+    if (im_ov_check(ov,
+                    ov->core_import_model(ov->core, im_buf_text(&blob), blob.size, model->device,
+                                          &model->compiled),
+                    err))
+        return true;
+    im_error_append(err, "A blob runs only on the device and the release of OpenVINO that compiled "
+                         "it; choose them with --device and --runtime openvino@VERSION.");
+    im_ov_blame_device(model, err);
+    return false;
+}
+
 static bool read_inputs(const struct im_ov_api *ov, const void *source, struct im_port *ports,
                         size_t count, struct im_error *err) {
     for (size_t i = 0; i < count; i++) {
@@ -69,14 +105,16 @@ static size_t find_input(const struct im_ov_api *ov, const void *source,
     return index;
 }
 
-/* Fills model->shapes. Inputs that the file leaves unnamed take the unclaimed shapes in order. */
+/* Fills model->shapes, and `common` with those to compile for. Inputs that the file leaves unnamed
+ * take the unclaimed shapes in order. */
 static bool assign_shapes(struct im_ov_model *model, const void *source,
                           const struct im_port *ports, size_t count,
-                          const struct im_load_request *request, struct im_error *err) {
+                          const struct im_load_request *request, struct im_shape *common,
+                          struct im_error *err) {
     size_t unnamed = 0, taken = 0, next = 0;
 
     for (size_t i = 0; i < count; i++) {
-        model->shapes[i] = ports[i].shape;
+        common[i] = model->shapes[i] = ports[i].shape;
         unnamed += !*ports[i].name;
     }
     for (struct im_field field = {0}; im_fields_next(&request->shapes, &field);) {
@@ -88,12 +126,15 @@ static bool assign_shapes(struct im_ov_model *model, const void *source,
             index = next++;
             taken++;
         }
-        if (index < count)
-            im_shape_parse(field.value, &model->shapes[index]);
-        else
+        if (index == count) {
             im_model_warn(&model->base, "setting_ignored",
                           "the shape for '%s' has no effect: OpenVINO sees no such input",
                           field.key);
+            continue;
+        }
+        im_shape_parse(field.value, &model->shapes[index]);
+        if (!im_shapes_find(&request->common_shapes, field.key, &common[index]))
+            common[index] = model->shapes[index];
     }
     return taken == 0 || taken == unnamed ||
            im_fail(err, IM_ERR_RUNTIME,
@@ -102,7 +143,7 @@ static bool assign_shapes(struct im_ov_model *model, const void *source,
 }
 
 static bool apply_shapes(struct im_ov_model *model, const void *source, const struct im_port *ports,
-                         size_t count, struct im_error *err) {
+                         size_t count, const struct im_shape *common, struct im_error *err) {
     const struct im_ov_api *ov = model->ov;
     struct im_ov_partial_shape *shapes = im_allocate(count, sizeof *shapes);
     struct im_ov_range *ranges = im_allocate(count, IM_MAX_RANK * sizeof *ranges);
@@ -110,7 +151,7 @@ static bool apply_shapes(struct im_ov_model *model, const void *source, const st
     bool only_closes = true;
 
     for (size_t i = 0; i < count; i++) {
-        const struct im_shape *given = &model->shapes[i];
+        const struct im_shape *given = &common[i];
         struct im_ov_range *dims = ranges + i * IM_MAX_RANK;
 
         if (im_shape_equal(given, &ports[i].shape))
@@ -143,15 +184,17 @@ static bool reshape(struct im_ov_model *model, const void *source,
     if (!im_ov_check(model->ov, model->ov->model_inputs_size(source, &count), err))
         return false;
     struct im_port *ports = im_allocate(count, sizeof *ports);
+    struct im_shape *common = im_allocate(count, sizeof *common);
 
     model->shapes = im_allocate(count, sizeof *model->shapes);
     bool ok = read_inputs(model->ov, source, ports, count, err) &&
-              assign_shapes(model, source, ports, count, request, err) &&
-              apply_shapes(model, source, ports, count, err);
+              assign_shapes(model, source, ports, count, request, common, err) &&
+              apply_shapes(model, source, ports, count, common, err);
 
     for (size_t i = 0; i < count; i++)
         free(ports[i].name);
     free(ports);
+    free(common);
     return ok;
 }
 
@@ -238,13 +281,27 @@ static bool read_and_adapt(struct im_ov_model *model, const struct im_load_reque
            ((!request->input_type && !request->output_type) || convert(ov, source, request, err));
 }
 
+bool im_ov_list_inputs(struct im_ov_model *model, const struct im_load_request *request,
+                       struct im_error *err) {
+    const struct im_ov_api *ov = model->ov;
+    struct im_model *base = &model->base;
+    void *source;
+
+    if (!im_ov_check(ov, ov->core_read_model(ov->core, request->model, NULL, &source), err) ||
+        !im_ov_check(ov, ov->model_inputs_size(source, &base->input_count), err))
+        return false;
+    base->inputs = im_allocate(base->input_count, sizeof *base->inputs);
+    return read_inputs(ov, source, base->inputs, base->input_count, err);
+}
+
 bool im_ov_compile(struct im_ov_model *model, const struct im_load_request *request,
                    struct im_error *err) {
     bool adapts = request->shapes.size || request->input_type || request->output_type;
     int64_t start_ns = im_clock_ns();
     void *source = NULL;
-    bool ok = (!adapts || read_and_adapt(model, request, &source, err)) &&
-              compile(model, source, request->model, err);
+    bool ok = im_ov_is_blob(request) ? import(model, request, err)
+                                     : (!adapts || read_and_adapt(model, request, &source, err)) &&
+                                           compile(model, source, request->model, err);
 
     model->base.load_ns = im_clock_ns() - start_ns;
     if (source)

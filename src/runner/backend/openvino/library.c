@@ -118,8 +118,11 @@ static int64_t exact(struct im_ov_range range) {
 bool im_ov_read_port(const struct im_ov_api *ov, void *handle, struct im_port *port,
                      struct im_error *err) {
     struct im_ov_partial_shape shape = {0};
+    int code = 0;
 
     port->name = im_ov_port_name(ov, handle);
+    if (ov->port_get_element_type(handle, &code) == 0)
+        port->type = im_ov_type(ov, code);
     bool ok = im_ov_check(ov, ov->port_get_partial_shape(handle, &shape), err);
 
     ov->output_const_port_free(handle);

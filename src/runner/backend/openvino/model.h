@@ -23,6 +23,7 @@ struct im_ov_model {
     void *compiled;
     struct im_buf properties; /* the DATA of PROPERTIES */
     struct im_ov_slot *slots;
+    void (*reset_state)(void *request);
 };
 
 /* library.c */
@@ -33,7 +34,7 @@ bool im_ov_check(const struct im_ov_api *ov, int status, struct im_error *err);
 enum im_dtype im_ov_type(const struct im_ov_api *ov, int code);
 /* The caller frees it. Empty if the port has no name. */
 char *im_ov_port_name(const struct im_ov_api *ov, const void *port);
-/* Fills the name and shape of `port`, and frees `handle`. */
+/* Fills the name, type and shape of `port`, and frees `handle`. */
 bool im_ov_read_port(const struct im_ov_api *ov, void *handle, struct im_port *port,
                      struct im_error *err);
 
@@ -45,7 +46,12 @@ void im_ov_blame_device(const struct im_ov_model *model, struct im_error *err);
 /* Whether the device is of this kind: "BATCH" for "BATCH:CPU(4)", "GPU" for "GPU.1". */
 bool im_ov_device_is(const struct im_ov_model *model, const char *kind);
 
-/* compile.c: makes model->compiled, and times that. */
+/* compile.c */
+bool im_ov_is_blob(const struct im_load_request *request);
+/* Fills only the inputs, from a file that is no blob. */
+bool im_ov_list_inputs(struct im_ov_model *model, const struct im_load_request *request,
+                       struct im_error *err);
+/* Makes model->compiled, and times that. */
 bool im_ov_compile(struct im_ov_model *model, const struct im_load_request *request,
                    struct im_error *err);
 

@@ -26,24 +26,65 @@ static bool create_slots(struct im_ov_model *model, struct im_error *err) {
     return true;
 }
 
-/* A slot of a dynamic model starts with an empty tensor, on which some releases happily infer. */
-static bool size_tensors(struct im_ov_model *model, size_t index, struct im_error *err) {
+static bool size_tensor(const struct im_ov_model *model, size_t slot, size_t index,
+                        struct im_shape shape, struct im_error *err) {
     const struct im_ov_api *ov = model->ov;
-    struct im_shape *shape = &model->base.inputs[index].shape;
-    bool ok = true;
+    void *tensor = NULL;
+    bool ok =
+        im_ov_check(
+            ov,
+            ov->infer_request_get_input_tensor_by_index(model->slots[slot].handle, index, &tensor),
+            err) &&
+        im_ov_check(ov, ov->tensor_set_shape(tensor, (struct im_ov_shape){shape.rank, shape.dims}),
+                    err);
 
-    for (size_t i = 0; ok && i < model->base.slot_count; i++) {
-        void *tensor = NULL;
+    ov->tensor_free(tensor);
+    return ok;
+}
 
-        ok = im_ov_check(ov,
-                         ov->infer_request_get_input_tensor_by_index(model->slots[i].handle, index,
-                                                                     &tensor),
-                         err) &&
-             im_ov_check(
-                 ov, ov->tensor_set_shape(tensor, (struct im_ov_shape){shape->rank, shape->dims}),
-                 err);
-        ov->tensor_free(tensor);
+static bool reshape(struct im_model *base, size_t slot, const struct im_shape *shapes,
+                    struct im_error *err) {
+    for (size_t i = 0; i < base->input_count; i++) {
+        if (!size_tensor((struct im_ov_model *)base, slot, i, shapes[i], err))
+            return false;
     }
+    return true;
+}
+
+/* A blob keeps the shapes that it was compiled for. */
+static bool take_blob_shape(struct im_port *port, const struct im_load_request *request,
+                            struct im_error *err) {
+    struct im_shape given, common;
+    IM_AUTO_BUF own = {0};
+
+    if (!im_shapes_find(&request->shapes, port->name, &given))
+        return true;
+    if (im_shape_fits(&port->shape, im_shapes_find(&request->common_shapes, port->name, &common)
+                                        ? &common
+                                        : &given)) {
+        port->shape = given;
+        return true;
+    }
+    im_shape_print(&port->shape, &own);
+    return im_fail(err, IM_ERR_RUNTIME,
+                   "input '%s' of the blob is fixed at %s\nFor another shape, measure the model "
+                   "that it was compiled from.",
+                   port->name, im_buf_text(&own));
+}
+
+/* A slot of a dynamic model starts with an empty tensor, on which some releases happily infer. */
+static bool settle_shape(struct im_ov_model *model, size_t index,
+                         const struct im_load_request *request, struct im_error *err) {
+    struct im_port *port = &model->base.inputs[index];
+    bool open = im_shape_elements(&port->shape) == IM_UNKNOWN;
+
+    if (open && model->shapes)
+        port->shape = model->shapes[index];
+    bool ok = (!im_ov_is_blob(request) || take_blob_shape(port, request, err)) &&
+              im_port_close_shape(port, request, err);
+
+    for (size_t slot = 0; ok && open && slot < model->base.slot_count; slot++)
+        ok = size_tensor(model, slot, index, port->shape, err);
     return ok;
 }
 
@@ -74,15 +115,30 @@ static bool read_inputs(struct im_ov_model *model, const struct im_load_request 
         void *handle;
 
         if (!im_ov_check(ov, ov->compiled_model_input_by_index(model->compiled, i, &handle), err) ||
-            !im_ov_read_port(ov, handle, port, err) || !read_input_type(model, i, err))
-            return false;
-        if (im_shape_elements(&port->shape) != IM_UNKNOWN)
-            continue;
-        if (model->shapes)
-            port->shape = model->shapes[i];
-        if (!im_port_close_shape(port, request, err) || !size_tensors(model, i, err))
+            !im_ov_read_port(ov, handle, port, err) || !read_input_type(model, i, err) ||
+            (!request->inputs_only && !settle_shape(model, i, request, err)))
             return false;
     }
+    return true;
+}
+
+/* The C interface cannot reset a state, but this C++ function can. It takes the object that a
+ * request's handle, a lone std::shared_ptr, points to. */
+static void prepare_reset(struct im_ov_model *model) {
+    if (im_library_find(model->library, "_ZN2ov12InferRequest11reset_stateEv",
+                        (void *)&model->reset_state))
+        model->base.state = IM_STATE_MAY_GROW;
+    else
+        im_model_warn(&model->base, "state_kept",
+                      "This build of OpenVINO hides the function that resets a model's state. If "
+                      "the state grows, so does the latency: use a build with shared libraries.");
+}
+
+static bool reset(struct im_model *base, size_t slot, struct im_error *err) {
+    const struct im_ov_model *model = (struct im_ov_model *)base;
+
+    (void)err;
+    model->reset_state(*(void **)model->slots[slot].handle);
     return true;
 }
 
@@ -92,8 +148,14 @@ static struct im_model *load(const struct im_library *library,
 
     model->library = library;
     model->ov = library->api;
-    if (!im_ov_configure(model, request, err) || !im_ov_compile(model, request, err))
+    if (!im_ov_configure(model, request, err))
         return NULL;
+    if (request->inputs_only && !im_ov_is_blob(request))
+        return im_ov_list_inputs(model, request, err) ? &model->base : NULL;
+    if (!im_ov_compile(model, request, err))
+        return NULL;
+    if (request->stateful)
+        prepare_reset(model);
     im_ov_read_properties(model);
     if (!im_ov_plan_slots(model, request, err) || !create_slots(model, err) ||
         !read_inputs(model, request, err))
@@ -108,14 +170,14 @@ static struct im_model *load(const struct im_library *library,
     return &model->base;
 }
 
-static bool fill_strings(const struct im_ov_api *ov, void *tensor, const struct im_port *port,
-                         const void *bytes, struct im_error *err) {
+static bool fill_strings(const struct im_ov_api *ov, void *tensor, const void *bytes, size_t size,
+                         struct im_error *err) {
     if (!ov->tensor_set_string_data)
         return im_fail(err, IM_ERR_RUNTIME,
                        "this release of OpenVINO cannot be given strings from C\n"
                        "Try 'infermeter runtimes install openvino'.");
-    size_t count = (size_t)im_shape_elements(&port->shape);
-    const char **strings = im_strings_split(bytes, count);
+    size_t count;
+    const char **strings = im_strings_split(bytes, size, &count);
     bool ok = im_ov_check(ov, ov->tensor_set_string_data(tensor, strings, count), err);
 
     free((void *)strings);
@@ -144,7 +206,7 @@ static bool set_input(struct im_model *base, size_t slot, size_t index, const vo
             ov->infer_request_get_input_tensor_by_index(model->slots[slot].handle, index, &tensor),
             err))
         return false;
-    bool ok = port->type == IM_DTYPE_STRING ? fill_strings(ov, tensor, port, bytes, err)
+    bool ok = port->type == IM_DTYPE_STRING ? fill_strings(ov, tensor, bytes, size, err)
                                             : fill_bytes(ov, tensor, bytes, size, err);
 
     ov->tensor_free(tensor);
@@ -236,6 +298,8 @@ const struct im_backend im_openvino_backend = {
     .open = im_ov_open,
     .list_devices = im_ov_list_devices,
     .load = load,
+    .reshape = reshape,
+    .reset = reset,
     .set_input = set_input,
     .infer = infer,
     .start = start,

@@ -225,6 +225,10 @@ static bool choose_cache(struct im_ov_model *model, const struct im_load_request
 
 bool im_ov_configure(struct im_ov_model *model, const struct im_load_request *request,
                      struct im_error *err) {
+    if (request->signature)
+        return im_fail(err, IM_ERR_USAGE,
+                       "OpenVINO runs only the first subgraph of a TFLite model\nLeave --signature "
+                       "out, or use --runtime litert.");
     model->device = in_capitals(request->device ? request->device : "CPU");
     if (!take_properties(model, request, err) ||
         !put_for_devices(model, "NUM_STREAMS", request->streams, spell_streams, err) ||

@@ -1,14 +1,15 @@
 /* A FlatBuffer's references only point forward, so the new tables go in front of the old file, and
  * refer to all that they keep of it. */
-#include "runner/backend/litert/copied_outputs.h"
+#include "runner/backend/litert/rewrite.h"
 
 #include <string.h>
 
 /* Field numbers and constants of the TFLite schema. */
 enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4, MODEL_SIGNATURES = 7 };
 enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS, SUBGRAPH_NAME };
-enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_NAME = 3, TENSOR_QUANTIZATION };
+enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_NAME = 3, TENSOR_QUANTIZATION, TENSOR_IS_VARIABLE };
 enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS };
+enum { OPERATOR_MUTATED_INPUTS = 7, OPERATOR_INTERMEDIATES };
 enum { CODE_OLD = 0, CODE_NEW = 3, BUFFER_OFFSET = 1, CAST = 53, STRING = 5 };
 enum { WORD = 4, MAX_FIELDS = 10, TABLE_BYTES = 2 * (MAX_FIELDS + 2) + WORD * (MAX_FIELDS + 1) };
 enum { ALIGNMENT = 64 };
@@ -167,11 +168,11 @@ static void fill_subgraph(struct editor *editor, size_t subgraph, size_t old, si
     put(editor, operators, next_operator);
 }
 
-static size_t first_subgraph(struct editor *editor, size_t model) {
+static size_t subgraph_at(struct editor *editor, size_t model, size_t index) {
     size_t subgraphs = get_child(editor, model, MODEL_SUBGRAPHS);
 
-    editor->damaged = editor->damaged || get_length(editor, subgraphs) == 0;
-    return follow(editor, item(subgraphs, 0));
+    editor->damaged = editor->damaged || get_length(editor, subgraphs) <= index;
+    return follow(editor, item(subgraphs, index));
 }
 
 /* Such weights are found by their distance from the start of the file. */
@@ -185,8 +186,8 @@ static bool has_appended_weights(struct editor *editor, size_t model) {
     return false;
 }
 
-static size_t room_needed(struct editor *editor, size_t model) {
-    size_t subgraph = first_subgraph(editor, model);
+static size_t room_needed(struct editor *editor, size_t model, size_t index) {
+    size_t subgraph = subgraph_at(editor, model, index);
     size_t count = get_length(editor, get_child(editor, subgraph, SUBGRAPH_OUTPUTS));
     size_t references = get_length(editor, get_child(editor, model, MODEL_CODES)) +
                         get_length(editor, get_child(editor, model, MODEL_SUBGRAPHS)) +
@@ -197,9 +198,9 @@ static size_t room_needed(struct editor *editor, size_t model) {
     return (size / ALIGNMENT + 1) * ALIGNMENT;
 }
 
-bool im_litert_copy_outputs(const uint8_t *file, size_t size, struct im_buf *out) {
+bool im_litert_copy_outputs(const uint8_t *file, size_t size, size_t subgraph, struct im_buf *out) {
     struct editor editor = {.bytes = (uint8_t *)file, .size = size, .damaged = size < 2 * WORD};
-    size_t old = get(&editor, 0, WORD), room = room_needed(&editor, old);
+    size_t old = get(&editor, 0, WORD), room = room_needed(&editor, old, subgraph);
 
     if (has_appended_weights(&editor, old) || editor.damaged || size + room > INT32_MAX)
         return false;
@@ -229,6 +230,54 @@ bool im_litert_copy_outputs(const uint8_t *file, size_t size, struct im_buf *out
     set_scalar(&editor, code, CODE_NEW, CAST);
     if (!editor.damaged)
         fill_subgraph(&editor, set_item(&editor, subgraphs, 0, add_table(&editor)),
-                      first_subgraph(&editor, old), code_index);
+                      subgraph_at(&editor, old, subgraph), code_index);
     return !editor.damaged;
+}
+
+struct change {
+    size_t at;
+    uint8_t byte;
+};
+
+/* Zeroes a flag, or the length of a vector. */
+static void hide(struct editor *editor, size_t at, size_t width, struct im_buf *undo) {
+    if (!at || !get(editor, at, width) || editor->damaged)
+        return;
+    for (size_t i = at; i < at + width; i++) {
+        im_buf_append(undo, &(struct change){.at = i, .byte = editor->bytes[i]},
+                      sizeof(struct change));
+        editor->bytes[i] = 0;
+    }
+}
+
+void im_litert_hide_variables(uint8_t *file, size_t size, struct im_buf *undo) {
+    struct editor editor = {.size = size, .damaged = size < 2 * WORD};
+    size_t visits_left = size / WORD; /* a damaged file may list the same tables over and over */
+
+    editor.bytes = file;
+    size_t model = get(&editor, 0, WORD);
+
+    for (size_t g = 0; g < get_length(&editor, get_child(&editor, model, MODEL_SUBGRAPHS)); g++) {
+        size_t subgraph = subgraph_at(&editor, model, g);
+        size_t tensors = get_child(&editor, subgraph, SUBGRAPH_TENSORS);
+        size_t operators = get_child(&editor, subgraph, SUBGRAPH_OPERATORS);
+
+        for (size_t i = 0; i < get_length(&editor, tensors) && visits_left; i++, visits_left--)
+            hide(&editor,
+                 find_field(&editor, follow(&editor, item(tensors, i)), TENSOR_IS_VARIABLE), 1,
+                 undo);
+        for (size_t i = 0; i < get_length(&editor, operators) && visits_left; i++, visits_left--) {
+            size_t op = follow(&editor, item(operators, i));
+
+            hide(&editor, get_child(&editor, op, OPERATOR_MUTATED_INPUTS), WORD, undo);
+            hide(&editor, get_child(&editor, op, OPERATOR_INTERMEDIATES), WORD, undo);
+        }
+    }
+}
+
+void im_litert_restore(uint8_t *file, const struct im_buf *undo) {
+    const struct change *changes = (const struct change *)undo->data;
+
+    for (size_t i = undo->size / sizeof *changes; i-- > 0;)
+        file[changes[i].at] = changes[i].byte;
 }

@@ -1,0 +1,107 @@
+#include "measure/workload.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A converted model often has float16 for float32, or int32 for int64. Narrower integers are
+ * quantized values, which mean something else. */
+static bool takes_same_values(enum im_dtype a, enum im_dtype b) {
+    bool wide = im_dtype_bits(a) >= 32 && im_dtype_bits(b) >= 32;
+
+    return a == b || (im_dtype_is_float(a) && im_dtype_is_float(b)) ||
+           (wide && im_dtype_is_integer(a) && im_dtype_is_integer(b));
+}
+
+/* By name if every name is found, else by position. */
+static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *lender,
+                        size_t *index) {
+    bool named = true, vary = own->group_count > 1 || lender->group_count > 1;
+
+    if (own->count != lender->count || (vary && own->set_count != lender->set_count))
+        return false;
+    for (size_t i = 0; i < own->count; i++)
+        named &= im_inputs_find(lender, own->items[i].tensor->name) != NULL;
+    for (size_t i = 0; i < own->count; i++) {
+        index[i] =
+            named ? (size_t)(im_inputs_find(lender, own->items[i].tensor->name) - lender->items)
+                  : i;
+        if (!takes_same_values(own->items[i].tensor->type, lender->items[index[i]].tensor->type))
+            return false;
+        for (size_t set = 0; set < (vary ? own->set_count : 1); set++) {
+            if (!im_shape_equal(&own->sets[set].shapes[i], &lender->sets[set].shapes[index[i]]))
+                return false;
+        }
+    }
+    return true;
+}
+
+void im_workload_pair(const struct im_case *subject) {
+    const struct im_inputs *lender = subject->shared->lender->inputs;
+    size_t *index =
+        im_arena_array(subject->inputs->arena, subject->inputs->count + 1, sizeof *index);
+
+    im_inputs_follow(subject->inputs, lender);
+    subject->shared->index = pair_inputs(subject->inputs, lender, index) ? index : NULL;
+}
+
+static double macs_of(const struct im_input_set *set) {
+    return set->macs_complete ? (double)set->macs : NAN;
+}
+
+static void add_shape(const struct im_inputs *inputs, const struct im_input_set *set,
+                      struct im_result *result) {
+    struct im_shape_figures *shape = IM_LIST_ADD(&result->shapes, result->arena);
+
+    *shape = (struct im_shape_figures){.batch = set->batch, .figures = im_figures_unknown()};
+    shape->figures.macs = macs_of(set);
+    shape->figures.sound_s = set->sound_seconds;
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct im_tensor *tensor = inputs->items[i].tensor;
+
+        *IM_LIST_ADD(&shape->inputs, result->arena) =
+            (struct im_tensor_info){.name = im_arena_strdup(result->arena, tensor->name),
+                                    .type = im_dtype_name(tensor->type),
+                                    .shape = set->shapes[i]};
+    }
+}
+
+static void record_shapes(const struct im_inputs *inputs, struct im_result *result) {
+    for (const struct im_input_set *set = inputs->sets; set < inputs->sets + inputs->set_count;
+         set++) {
+        if (set->group == result->shapes.count)
+            add_shape(inputs, set, result);
+        result->shapes.items[set->group].sets++;
+        result->batch = set->batch == result->batch ? result->batch : IM_UNKNOWN;
+    }
+    result->figures.macs = im_result_traffic_mean(result, IM_METRIC(macs));
+    result->figures.sound_s = im_result_traffic_mean(result, IM_METRIC(sound_s));
+}
+
+void im_workload_record(const struct im_case *subject, struct im_result *result) {
+    const struct im_inputs *inputs = subject->inputs;
+
+    result->batch = inputs->batch;
+    result->figures.macs = macs_of(inputs->sets);
+    result->figures.sound_s = inputs->sets->sound_seconds;
+    result->sample_rate_hz = subject->sample_rate_hz;
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (inputs->items[i].sample_rate_hz)
+            result->sample_rate_hz = inputs->items[i].sample_rate_hz;
+    }
+    memset(&result->shapes, 0, sizeof result->shapes);
+    if (inputs->group_count > 1)
+        record_shapes(inputs, result);
+    result->notes = (struct im_strings){0};
+    for (size_t i = 0; i < inputs->notes.count; i++)
+        im_result_note(result, inputs->notes.items[i]);
+}
+
+bool im_workload_is_stateful(const struct im_case *subject) {
+    const struct im_graph *graph = subject->graph;
+
+    for (size_t i = 0; i < graph->layer_count; i++) {
+        if (strcmp(graph->layers[i]->op, "ReadValue") == 0)
+            return true;
+    }
+    return graph->opaque;
+}

@@ -1,0 +1,15 @@
+/* The input sets that a case runs: whose they are, and what a result says of them. */
+#ifndef IM_MEASURE_WORKLOAD_H
+#define IM_MEASURE_WORKLOAD_H
+
+#include "measure/case.h"
+
+/* For a case with a lender, once neither plan is pending: takes the lender's guessed sizes, and
+ * finds out whether their inputs correspond. */
+void im_workload_pair(const struct im_case *subject);
+/* Sets the result's notes, batch, MACs, seconds of sound and shapes from the plan as it now is. */
+void im_workload_record(const struct im_case *subject, struct im_result *result);
+/* Whether the model may keep a state from one inference to the next. */
+bool im_workload_is_stateful(const struct im_case *subject);
+
+#endif
