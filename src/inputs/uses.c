@@ -1,5 +1,5 @@
 /* Follows an input through the layers that only move its values, to those that demand something
- * of them. Operators go by one lower-case spelling for all formats: GATHER_ND is "gathernd". */
+ * of them. */
 #include <string.h>
 
 #include "graph/shapes.h"
@@ -26,24 +26,26 @@ struct walk {
 /* One place where a layer reads the tensor. */
 struct use {
     const struct im_layer *layer;
-    char op[40]; /* between blanks */
     size_t port;
     struct trail trail;
 };
 
-static void spell_op(const char *op, char *out, size_t size) {
-    size_t length = 0;
-
-    out[length++] = ' ';
-    for (const char *at = im_op_bare(op); *at && length < size - 2; at++) {
-        if (*at != '_')
-            out[length++] = g_ascii_tolower(*at);
-    }
-    memcpy(out + length, " ", 2);
+static bool is(const struct use *use, enum im_op_class op_class) {
+    return use->layer->op_class == op_class;
 }
 
-static bool is(const struct use *use, const char *ops) {
-    return strstr(ops, use->op) != NULL;
+static bool computes(const struct use *use, enum im_arithmetic arithmetic) {
+    return is(use, IM_CLASS_ELEMENTWISE) && use->layer->arithmetic == arithmetic;
+}
+
+/* For the few operators whose ports differ from those of the rest of their class. */
+static bool is_named(const struct use *use, const char *op) {
+    return strcmp(im_op_bare(use->layer->op), op) == 0;
+}
+
+/* Not a squeeze or an unsqueeze, whose second input has axes and not sizes. */
+static bool is_reshape(const struct use *use) {
+    return g_ascii_strcasecmp(use->layer->op, "reshape") == 0;
 }
 
 static bool scalar_operand(const struct im_layer *layer, size_t port, int64_t *value) {
@@ -100,24 +102,23 @@ static bool note_index(struct im_uses *uses, struct use *use) {
     int64_t axis = im_layer_integer(layer, "axis", im_layer_integer(layer, "gather_axis", 0));
     int64_t rows = IM_UNKNOWN;
 
-    if (use->port == 1 && is(use, " gather gatherelements gatherblockquantized ")) {
+    if (use->port == 1 && is(use, IM_CLASS_GATHER)) {
         scalar_operand(layer, 2, &axis);
         rows = dimension(table, axis);
-    } else if (use->port == 1 &&
-               is(use, " scatter scatterelements scatterupdate scatterelementsupdate ")) {
+    } else if (use->port == 1 && is(use, IM_CLASS_SCATTER)) {
         scalar_operand(layer, 3, &axis);
         rows = dimension(table, axis);
-    } else if (use->port == 1 && is(use, " gathernd scatternd scatterndupdate ")) {
+    } else if (use->port == 1 && (is(use, IM_CLASS_GATHER_ND) || is(use, IM_CLASS_SCATTER_ND))) {
         rows = shortest_indexed_axis(use);
         use->trail.whole &= dimension(use->trail.tensor, -1) == 1;
-    } else if (use->port == 1 && g_str_has_prefix(use->op, " embedding") &&
-               !is(use, " embeddinglookup ")) {
+    } else if (use->port == 1 && is(use, IM_CLASS_EMBEDDING) &&
+               g_str_has_prefix(layer->op, "Embedding")) {
         rows = dimension(table, 0);
-    } else if (use->port == 0 && is(use, " embeddinglookup ")) {
+    } else if (use->port == 0 && is_named(use, "EMBEDDING_LOOKUP")) {
         rows = dimension(table = im_layer_input(layer, 1), 0);
-    } else if (use->port < 2 && is(use, " embedlayernormalization ")) {
+    } else if (use->port < 2 && is_named(use, "EmbedLayerNormalization")) {
         rows = dimension(table = im_layer_input(layer, use->port ? 4 : 2), 0);
-    } else if (use->port == 0 && is(use, " onehot ")) {
+    } else if (use->port == 0 && is(use, IM_CLASS_ONE_HOT)) {
         scalar_operand(layer, 1, &rows);
         table = NULL;
         use->trail.whole = false; /* Any value is valid; most give only zeros. */
@@ -135,26 +136,28 @@ static int64_t steering_value(const struct use *use) {
     size_t port = use->port;
     int64_t other = 0;
 
-    if (is(use, " range ")) {
+    if (is(use, IM_CLASS_RANGE)) {
         scalar_operand(layer, 0, &other);
         return port == 0 ? 0 : port == 1 ? MAX(other, 0) + DEFAULT_STEPS : 1;
     }
-    if (port == 0 && is(use, " loop "))
+    if (port == 0 && is_named(use, "Loop"))
         return DEFAULT_STEPS;
-    if (port == 4 && is(use, " lstm gru rnn "))
+    if (port == 4 && is(use, IM_CLASS_RECURRENT) &&
+        strcmp(use->trail.tensor->graph->format, "onnx") == 0)
         return MAX(dimension(data, im_layer_integer(layer, "layout", 0)), 1);
-    if ((port == 3 && is(use, " lstmsequence ")) ||
-        (port == 2 && is(use, " grusequence rnnsequence ")))
+    if ((port == 3 && is_named(use, "LSTMSequence")) ||
+        (port == 2 && (is_named(use, "GRUSequence") || is_named(use, "RNNSequence"))))
         return MAX(dimension(data, 1), 1);
-    if (port == 1 && is(use, " reshape "))
+    if (port == 1 && is_reshape(use))
         return MAX(data ? im_shape_elements(&data->shape) : 1, 1);
-    if (is(use, " slice stridedslice ") && port > 0)
+    if (is(use, IM_CLASS_SLICE) && port > 0)
         return port == 1 ? 0 : 1;
-    if ((port == 0 && is(use, " constantofshape fill ")) ||
-        (port == 1 && is(use, " expand broadcast broadcastto tile topk topkv2 reversesequence ")) ||
-        (port > 0 && is(use, " resize upsample interpolate ")))
+    if ((port == 0 && is(use, IM_CLASS_FILL)) ||
+        (port == 1 && (is(use, IM_CLASS_EXPAND) || is(use, IM_CLASS_TOP_K) ||
+                       is_named(use, "REVERSE_SEQUENCE") || is_named(use, "ReverseSequence"))) ||
+        (port > 0 && is(use, IM_CLASS_RESIZE)))
         return 1;
-    if (is(use, " equal ") && im_shape_elements(&use->trail.tensor->shape) == 1 &&
+    if (computes(use, IM_EQUAL) && im_shape_elements(&use->trail.tensor->shape) == 1 &&
         scalar_operand(layer, 1 - port, &other) && other >= 0)
         return other;
     return IM_UNKNOWN;
@@ -162,7 +165,7 @@ static int64_t steering_value(const struct use *use) {
 
 /* A cache that comes out as long as it went in is a buffer of fixed size, which we take as full. */
 static void note_attention_length(struct im_uses *uses, const struct use *use) {
-    if (!is(use, " groupqueryattention ") ||
+    if (!is_named(use, "GroupQueryAttention") ||
         (use->port != LAST_POSITION && use->port != TOTAL_LENGTH))
         return;
     const struct im_tensor *past = im_layer_input(use->layer, PAST_KEY);
@@ -192,7 +195,7 @@ static void note_steering(struct im_uses *uses, const struct use *use) {
     uses->steered = use->layer;
     *recipe = (struct im_recipe){.pattern = IM_PATTERN_LIST, .list_count = 1, .guessed = true};
     recipe->list[0] = (double)(value - use->trail.offset);
-    if (is(use, " reshape ") && count > 1 && count <= IM_MAX_RANK) {
+    if (is_reshape(use) && count > 1 && count <= IM_MAX_RANK) {
         recipe->list_count = (size_t)count;
         recipe->list[count - 1] = recipe->list[0];
         for (int64_t i = 0; i < count - 1; i++)
@@ -220,23 +223,46 @@ static void enter_bodies(struct walk *walk, const struct use *use) {
     }
 }
 
+/* Whether each value that comes out is one that went in at this port, or lies near one. */
+static bool passes_some(const struct use *use) {
+    const struct im_layer *layer = use->layer;
+
+    switch (layer->op_class) {
+    case IM_CLASS_SLICE:
+    case IM_CLASS_GATHER:
+    case IM_CLASS_GATHER_ND:
+    case IM_CLASS_PAD:
+        return use->port == 0;
+    case IM_CLASS_SPLIT:
+    case IM_CLASS_CONCAT:
+        return true;
+    case IM_CLASS_SELECT:
+        return use->port > 0;
+    case IM_CLASS_REDUCE:
+        return use->port == 0 &&
+               (layer->arithmetic == IM_MINIMUM || layer->arithmetic == IM_MAXIMUM);
+    default:
+        return computes(use, IM_MINIMUM) || computes(use, IM_MAXIMUM) ||
+               (use->port == 0 &&
+                (computes(use, IM_ABSOLUTE) || computes(use, IM_FLOOR) || computes(use, IM_ROUND) ||
+                 computes(use, IM_REMAINDER) || computes(use, IM_FLOOR_MODULO) ||
+                 is_named(use, "Clip") || is_named(use, "Clamp") || is_named(use, "Round")));
+    }
+}
+
 static void pass_through(struct walk *walk, const struct use *use) {
     struct trail trail = use->trail;
     int64_t constant;
 
-    if (use->port == 0 && is(use, " cast castlike convert convertlike identity reshape flatten "
-                                  "squeeze unsqueeze expanddims transpose expand broadcast "
-                                  "broadcastto tile ")) {
+    if (use->port == 0 &&
+        (is(use, IM_CLASS_CAST) || is(use, IM_CLASS_IDENTITY) || is(use, IM_CLASS_RESHAPE) ||
+         is(use, IM_CLASS_TRANSPOSE) || is(use, IM_CLASS_EXPAND))) {
         trail.whole = use->trail.whole;
-    } else if ((use->port == 0 && is(use, " slice stridedslice split splitv variadicsplit unpack "
-                                          "gather gatherelements gathernd pad padv2 clip clamp "
-                                          "abs floor round reducemax reducemin mod floormod ")) ||
-               is(use, " concat concatenation pack min max minimum maximum split ") ||
-               (use->port > 0 && is(use, " where select selectv2 "))) {
+    } else if (passes_some(use)) {
         trail.whole = false;
-    } else if (is(use, " add ") || (use->port == 0 && is(use, " sub subtract "))) {
-        if (scalar_operand(use->layer, 1 - use->port, &constant))
-            trail.offset += is(use, " add ") ? constant : -constant;
+    } else if (computes(use, IM_ADD) || (use->port == 0 && computes(use, IM_SUBTRACT))) {
+        if (use->port < 2 && scalar_operand(use->layer, 1 - use->port, &constant))
+            trail.offset += computes(use, IM_ADD) ? constant : -constant;
         trail.whole = false;
     } else {
         return;
@@ -254,10 +280,11 @@ static void visit(struct walk *walk, struct trail trail) {
 
             if (layer->inputs[port] != trail.tensor)
                 continue;
-            spell_op(layer->op, use.op, sizeof use.op);
             if (note_index(walk->uses, &use))
                 continue;
-            walk->uses->divides |= port == 1 && is(&use, " div divide mod floormod floordiv ");
+            walk->uses->divides |=
+                port == 1 && (computes(&use, IM_DIVIDE) || computes(&use, IM_FLOOR_DIVIDE) ||
+                              computes(&use, IM_REMAINDER) || computes(&use, IM_FLOOR_MODULO));
             note_attention_length(walk->uses, &use);
             note_steering(walk->uses, &use);
             enter_bodies(walk, &use);
