@@ -116,11 +116,12 @@ void im_quality_check_steadiness(struct im_result *result) {
     struct im_steadiness steadiness = im_stats_steadiness(samples, count);
     bool spoiled = result->disturbed && !im_result_keeps_disturbed(result);
 
-    if (count < ENOUGH_SAMPLES && count > 0)
+    if (result->figures.iterations < ENOUGH_SAMPLES && count > 0)
         im_result_warn(result, "few_samples",
-                       "Only %zu sample%s taken, so the figures are rough. Ask for %d or more "
+                       "Only %.0f sample%s taken, so the figures are rough. Ask for %d or more "
                        "with --iterations.",
-                       count, count == 1 ? " was" : "s were", ENOUGH_SAMPLES);
+                       result->figures.iterations,
+                       result->figures.iterations == 1 ? " was" : "s were", ENOUGH_SAMPLES);
     if (!spoiled && (count >= ENOUGH_SAMPLES || fabs(steadiness.drift) > 4 * large_drift))
         warn_of_unsteadiness(result, &steadiness);
     if (result->processes.count == 0 && !spoiled)

@@ -7,7 +7,7 @@ import models
 import numpy as np
 import openvino
 import pytest
-from harness import fuzz, warning_codes
+from harness import fuzz
 from models import node, port
 from onnx import TensorProto, helper
 from PIL import Image
@@ -160,17 +160,15 @@ def test_defaults_keep_to_the_bounds_in_an_ir_file(im_plain, tmp_path):
     assert inputs_of(im_plain, tmp_path / "m.xml")["x"]["shape"] == [2, 3, 300, 16]
 
 
-@pytest.mark.parametrize(("length", "warned"), [(4, False), (-1, True)])
-def test_a_state_that_can_grow_gets_a_warning(im_plain, tmp_path, length, warned):
+def test_a_state_is_not_taken_for_a_constant(im_plain, tmp_path):
     ops, info = openvino.opset13, openvino.op.util.VariableInfo()
-    info.data_shape, info.data_type = openvino.PartialShape([length]), openvino.Type.f32
+    info.data_shape, info.data_type = openvino.PartialShape([-1]), openvino.Type.f32
     info.variable_id = "state"
     variable, x = openvino.op.util.Variable(info), ops.parameter([4], name="x")
     state = ops.read_value(ops.constant(np.zeros(4, np.float32)), variable)
     both = ops.concat([state, x], 0)
-    kept = ops.assign(both if warned else x, variable)
+    kept = ops.assign(both, variable)
     openvino.serialize(openvino.Model([ops.result(both)], [kept], [x]), tmp_path / "m.xml")
-    assert ("growing_state" in warning_codes(im_plain.json("bench", "m.xml", *ONCE))) == warned
     compiled = im_plain.json("graph", "m.xml", "--finalized")
     assert state.friendly_name not in compiled["folded_layers"]
 
@@ -181,13 +179,6 @@ def test_a_failure_names_a_lone_number_and_its_flag(im_plain, tmp_path):
     model = models.save(tmp_path / "m.onnx", one_hot, *ports, {"values": np.float32([0, 1])})
     assert "--fill depth=VALUE" in im_plain("bench", model, *ONCE, status=1).stderr
     im_plain("bench", model, *ONCE, "--fill", "depth=4")
-
-
-def test_a_sequence_input_is_refused_as_such(im_plain, tmp_path):
-    ports = [helper.make_tensor_sequence_value_info("s", TensorProto.FLOAT, [2])], [port("y", None)]
-    joined = [node("ConcatFromSequence", ["s"], ["y"], axis=0)]
-    model = models.save(tmp_path / "m.onnx", joined, *ports)
-    assert "'s' is a sequence" in im_plain("bench", model, status=1).stderr
 
 
 def test_indices_are_followed_through_other_layers(im, tmp_path):

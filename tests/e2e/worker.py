@@ -100,28 +100,37 @@ class Worker:
                 raise RefusedError(dict(pairs(payload))["message"])
             data += payload
 
-    def load(self, model, shapes=None, **fields):
+    def load(self, model, shapes=None, more=(), **fields):
+        """`more` are further fields of the last shape's record."""
         given = [
             field
             for name, shape in (shapes or {}).items()
             for field in [("input", name), ("shape", list(shape))]
         ]
-        answer, _ = self.ask("LOAD", *given, model=model, **fields)
+        answer, _ = self.ask("LOAD", *given, *more, model=model, **fields)
         self.inputs = records(answer, "input")
         return dict(answer)
 
     def feed(self, arrays, number=0):
         for index, port in enumerate(self.inputs):
             path = self.folder / f"input-{index}-{number}.bin"
-            arrays[port["input"]].tofile(path)
-            self.ask("INPUT", index=index, set=number, path=path)
+            array = arrays[port["input"]]
+            if port["type"] == "string":
+                path.write_text("".join(f"{word}\0" for word in array.flat))
+            else:
+                array.tofile(path)
+            self.ask("INPUT", index=index, set=number, shape=list(array.shape), path=path)
 
-    def outputs(self):
-        answer, data = self.ask("OUTPUTS")
+    def outputs(self, number=0):
+        answer, data = self.ask("OUTPUTS", set=number)
         arrays = {}
         for port in records(answer, "output"):
             shape = [int(size) for size in port["shape"].strip("[]").split(",") if size]
             size = int(port["bytes"])
-            arrays[port["output"]] = np.frombuffer(data[:size], port["type"]).reshape(shape)
+            if port["type"] == "string":
+                values = np.array(data[:size].decode().split("\0")[:-1])
+            else:
+                values = np.frombuffer(data[:size], port["type"])
+            arrays[port["output"]] = values.reshape(shape)
             data = data[size:]
         return arrays

@@ -287,8 +287,11 @@ bool im_ov_list_inputs(struct im_ov_model *model, const struct im_load_request *
     struct im_model *base = &model->base;
     void *source;
 
-    if (!im_ov_check(ov, ov->core_read_model(ov->core, request->model, NULL, &source), err) ||
-        !im_ov_check(ov, ov->model_inputs_size(source, &base->input_count), err))
+    if (!im_ov_check(ov, ov->core_read_model(ov->core, request->model, NULL, &source), err))
+        return strstr(err->message, "Available frontends") &&
+               im_advise(err, "If the format's frontend is not among those, remove this copy of "
+                              "OpenVINO and install it again, with 'infermeter runtimes'.");
+    if (!im_ov_check(ov, ov->model_inputs_size(source, &base->input_count), err))
         return false;
     base->inputs = im_allocate(base->input_count, sizeof *base->inputs);
     return read_inputs(ov, source, base->inputs, base->input_count, err);
