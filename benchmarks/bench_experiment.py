@@ -167,5 +167,4 @@ def soak(lab: Lab) -> list[Figure]:
     ]
 
 
-def run(lab: Lab) -> list[Figure]:
-    return sweep(lab) + together(lab) + scaling(lab) + soak(lab)
+PARTS = {"sweep": sweep, "together": together, "scaling": scaling, "soak": soak}

@@ -75,7 +75,4 @@ int im_cli_judge_experiment(const struct im_loaded *loaded, const struct im_expe
 int im_cli_conclude(const char *step, enum im_step_outcome outcome, const char *summary,
                     const struct im_error *err);
 
-#define im_stage_call im_step_call
-#define im_stage_store_path im_step_store_path
-
 #endif

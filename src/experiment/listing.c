@@ -5,15 +5,33 @@
 #include "experiment/plan.h"
 #include "table/table.h"
 
-static struct im_table *case_table(const struct im_plan *plan) {
+static bool is_ever_set(const struct im_plan *plan, const struct im_axis *axis) {
+    for (guint i = 0; i < plan->cases->len; i++) {
+        const struct im_plan_case *subject = im_plan_case(plan, i);
+        g_autoptr(GPtrArray) choices =
+            im_plan_choices(plan, subject, im_plan_target(plan, subject->target));
+
+        if (im_choices_find(choices, axis->option->name))
+            return true;
+    }
+    return false;
+}
+
+/* People are spared the empty columns that programs count on. */
+static struct im_table *case_table(const struct im_plan *plan, bool for_people) {
     static const struct im_column columns[] = {{"target", "Target", IM_COLUMN_TEXT},
                                                {"model", "Model", IM_COLUMN_TEXT}};
-    const struct im_axis *axes = plan->experiment->run.columns.items;
-    size_t axis_count = plan->experiment->run.columns.count;
+    const struct im_space *all = &plan->experiment->run.columns;
+    g_autofree struct im_axis *axes = g_new(struct im_axis, all->count);
+    size_t axis_count = 0;
     struct im_table *table = im_table_new(columns, G_N_ELEMENTS(columns));
 
-    for (size_t i = 0; i < axis_count; i++)
-        im_table_add_column(table, &(struct im_column){axes[i].name, axes[i].name, IM_COLUMN_TEXT});
+    for (const struct im_axis *axis = all->items; axis < all->items + all->count; axis++) {
+        if (for_people && !is_ever_set(plan, axis))
+            continue;
+        axes[axis_count++] = *axis;
+        im_table_add_column(table, &(struct im_column){axis->name, axis->name, IM_COLUMN_TEXT});
+    }
     for (guint i = 0; i < plan->cases->len; i++) {
         const struct im_plan_case *subject = im_plan_case(plan, i);
         const struct im_plan_target *target = im_plan_target(plan, subject->target);
@@ -51,14 +69,14 @@ static struct im_table *shard_table(const struct im_plan *plan) {
     return table;
 }
 
-static struct im_table *table_of(const struct im_plan *plan) {
-    return plan->mode == IM_PLAN_CLASSES ? shard_table(plan) : case_table(plan);
+static struct im_table *table_of(const struct im_plan *plan, bool for_people) {
+    return plan->mode == IM_PLAN_CLASSES ? shard_table(plan) : case_table(plan, for_people);
 }
 
 static bool write_text(const void *subject, const struct im_style *style, GString *out,
                        struct im_error *err) {
     const struct im_plan *plan = subject;
-    g_autoptr(im_table) table = table_of(plan);
+    g_autoptr(im_table) table = table_of(plan, true);
     int64_t repeats = plan->experiment->run.repeats, runs = repeats * plan->cases->len;
 
     (void)err;
@@ -77,7 +95,7 @@ static bool write_text(const void *subject, const struct im_style *style, GStrin
 static bool write_json(const void *subject, const struct im_style *style, GString *out,
                        struct im_error *err) {
     const struct im_plan *plan = subject;
-    g_autoptr(im_table) table = table_of(plan);
+    g_autoptr(im_table) table = table_of(plan, false);
     g_autoptr(json_t) document = im_json_document();
     json_t *rows = im_table_json(table);
 
@@ -91,7 +109,7 @@ static bool write_json(const void *subject, const struct im_style *style, GStrin
 
 static bool write_csv(const void *subject, const struct im_style *style, GString *out,
                       struct im_error *err) {
-    g_autoptr(im_table) table = table_of(subject);
+    g_autoptr(im_table) table = table_of(subject, false);
 
     (void)style, (void)err;
     im_table_write_csv(table, out);

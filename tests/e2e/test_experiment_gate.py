@@ -43,7 +43,8 @@ def test_an_undecided_gate_exits_with_4_unless_that_is_allowed(im, tmp_path):
     write_scripted(tmp_path, report=gated("old.json"))
     done = im("all", *CONFIG, status=4)
     assert "[FAIL] report" in done.stdout and "run.repeats" in done.stderr
-    im("all", *CONFIG, "--resume", "--allow-undecided")
+    im("report", *CONFIG, "-o", "page.html", status=4)
+    im("report", *CONFIG, "--allow-undecided")
     write_scripted(tmp_path, report=gated("old.json", allow_undecided=True))
     im("report", *CONFIG)
 
@@ -128,9 +129,10 @@ def test_what_a_filter_leaves_out_lets_no_gate_pass(im, tmp_path, sink):
 
 def test_the_report_ranks_by_the_files_groups_and_metric(im, tmp_path):
     scripted.model(tmp_path / "slow.onnx", SLOW)
-    for report, contests in (({}, False), ({"group_by": ["target"], "metric": "p99"}, True)):
+    for report, ranked in (({}, False), ({"group_by": ["target"], "metric": "p99"}, True)):
         write_scripted(tmp_path, models=["slow.onnx", "m.onnx"], run=sweep(1, 3), report=report)
-        assert ("p99" in im("all", *CONFIG, "--resume").stdout.lower()) == contests
+        shown = im("all", *CONFIG, "--resume").stdout
+        assert ("p99" in shown) == ("vs best" in shown) == ranked, shown
 
 
 @pytest.mark.parametrize("victim", ["m.onnx", "in/x.npy", "c.txt", "notes.txt", "link.txt"])

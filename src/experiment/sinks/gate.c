@@ -21,16 +21,20 @@ bool im_gate_awaits_baseline(const struct im_experiment *experiment) {
 
 /* A store that is a sink gathers every run_id that passed, and the last of them is the baseline. */
 static void keep_newest_run(GPtrArray *results) {
-    const struct im_result *newest = NULL;
+    g_autofree char *newest = NULL;
+    double newest_unix_s = 0;
 
     for (guint i = 0; i < results->len; i++) {
         const struct im_result *next = results->pdata[i];
 
-        if (!newest || next->run.attempt_started_unix_s > newest->run.attempt_started_unix_s)
-            newest = next;
+        if (next->run.attempt_started_unix_s > newest_unix_s) {
+            newest_unix_s = next->run.attempt_started_unix_s;
+            g_free(newest);
+            newest = g_strdup(next->run.id);
+        }
     }
     for (guint i = results->len; newest && i-- > 0;) {
-        if (g_strcmp0(((const struct im_result *)results->pdata[i])->run.id, newest->run.id) != 0)
+        if (g_strcmp0(((const struct im_result *)results->pdata[i])->run.id, newest) != 0)
             g_ptr_array_remove_index(results, i);
     }
 }
