@@ -45,15 +45,34 @@ static GArray *durations_ns(struct im_turns turns, size_t first, size_t count) {
     return values;
 }
 
+/* The faster half, as outside load only ever adds time. A mean sees below the clock's tick. */
+static double typical_ns(struct im_turns turns, size_t index) {
+    g_autoptr(GArray) values = durations_ns(turns, index, 1);
+
+    return im_stats_mean(&g_array_index(values, double, 0), MAX(values->len / 2, 1));
+}
+
+/* Each shape counts as often as it ran, or the faster half would hold only the short ones. */
+static double traffic_ns(const struct im_round *turn) {
+    double sum_ns = 0;
+
+    for (size_t shape = 0, seen = 0; seen < turn->count; shape++) {
+        g_autoptr(GArray) rounds = im_rounds_of_shape(turn, 1, shape);
+        struct im_turns own = {.rounds = rounds};
+        size_t count = turn_at(own, 0)->count;
+
+        sum_ns += count ? typical_ns(own, 0) * (double)count : 0;
+        seen += count;
+    }
+    return sum_ns / (double)turn->count;
+}
+
 static double turn_ns(struct im_turns turns, size_t index, bool throughput) {
     const struct im_round *turn = turn_at(turns, index);
 
     if (throughput)
         return (double)MAX(turn->wall_ns, 1) / (double)turn->count / (double)MAX(turns.batch, 1);
-    g_autoptr(GArray) values = durations_ns(turns, index, 1);
-
-    /* The faster half, as outside load only ever adds time. A mean sees below the clock's tick. */
-    return im_stats_mean(&g_array_index(values, double, 0), MAX(values->len / 2, 1));
+    return turn->shapes ? traffic_ns(turn) : typical_ns(turns, index);
 }
 
 static struct point point_of(struct im_turns turns, size_t index, bool throughput) {
