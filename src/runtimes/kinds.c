@@ -48,7 +48,8 @@ char *im_runtime_kind_names(void) {
 
 const struct im_runtime_kind *im_runtime_kind_of_format(const char *format) {
     for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
-        if (!format || strcmp(kind->formats[0], format) == 0)
+        if (!format || strcmp(kind->formats[0], format) == 0 ||
+            im_name_matches(format, kind->sole_formats))
             return kind;
     return NULL;
 }

@@ -47,11 +47,12 @@ struct im_runtime_kind {
     const char *name;
     const char *const *formats;              /* that it reads; the first is its own */
     const char *format_title;                /* of its own format */
+    const char *const *sole_formats;         /* that it alone reads, and we cannot */
     const struct im_runtime_option *options; /* what can be tuned */
     /* Optional regular expressions for a device, and a KEY=VALUE, that no other runtime takes. */
     const char *own_devices, *own_properties;
     const char *log_error_prefix; /* where it returns a bare status and prints the cause */
-    bool profile_is_bounded; /* it keeps means, not an event for each layer and inference */
+    bool profile_is_bounded;      /* it keeps means, not an event for each layer and inference */
     bool profile_ends_when_read;
 
     const struct im_runtime_package *packages; /* the first is the runtime itself */
@@ -73,7 +74,7 @@ const struct im_runtime_kind *im_runtime_kind_after(const struct im_runtime_kind
 const struct im_runtime_kind *im_runtime_kind_named(const char *name);
 /* "a, b and c". Free it with g_free(). */
 char *im_runtime_kind_names(void);
-/* The runtime whose own format this is, or NULL. The first runtime for a NULL `format`. */
+/* The runtime whose own or sole format this is, or NULL. The first for a NULL `format`. */
 const struct im_runtime_kind *im_runtime_kind_of_format(const char *format);
 /* The only runtime that takes `device` or one of `properties` (KEY=VALUE), or NULL. `reason` gets
  * that device or property. Either may be NULL. */

@@ -9,7 +9,8 @@
 #include "util/log.h"
 
 static bool reads(const struct im_runtime_kind *kind, const char *format) {
-    return !format || g_strv_contains(kind->formats, format);
+    return !format || g_strv_contains(kind->formats, format) ||
+           im_name_matches(format, kind->sole_formats);
 }
 
 bool im_runtimes_can_run(const char *format, struct im_error *err) {
@@ -32,9 +33,11 @@ static bool check_format(const struct im_runtime_kind *kind, const char *format,
                          struct im_error *err) {
     if (reads(kind, format))
         return true;
+    const struct im_runtime_kind *reader = im_runtime_kind_of_format(format);
+
     im_fail(err, IM_ERR_RUNTIME, "%s cannot read %s models", kind->name,
-            im_runtime_kind_of_format(format)->format_title);
-    return im_advise(err, "Use --runtime %s.", im_runtime_kind_of_format(format)->name);
+            im_name_matches(format, reader->sole_formats) ? format : reader->format_title);
+    return im_advise(err, "Use --runtime %s.", reader->name);
 }
 
 /* The first that fits, but an exact version before one that only starts so. */

@@ -7,6 +7,7 @@ const struct im_runtime_kind im_kind_onnxruntime = {
     .name = "onnxruntime",
     .formats = IM_LIST("onnx"),
     .format_title = "ONNX",
+    .sole_formats = IM_LIST("ort"),
     .options = IM_RUNTIME_OPTIONS({.name = "threads"}, {.name = "requests"}, {.name = "hint"},
                                   {.name = "precision"}, {.name = "pin"}, {.name = "cache-dir"}),
     .profile_ends_when_read = true,

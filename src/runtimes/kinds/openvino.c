@@ -12,6 +12,7 @@ const struct im_runtime_kind im_kind_openvino = {
     .name = "openvino",
     .formats = IM_LIST("ir", "onnx", "tflite"),
     .format_title = "OpenVINO IR",
+    .sole_formats = IM_LIST("tensorflow", "savedmodel", "paddle", "blob"),
     .options = IM_RUNTIME_OPTIONS(
         {.name = "threads", .property = "INFERENCE_NUM_THREADS"},
         {.name = "streams", .property = "NUM_STREAMS"}, {.name = "requests"},

@@ -18,6 +18,7 @@
 #define IM_OPENVINO_COMPANIONS(only_with)                                                          \
     {.files = IM_LIST("libopenvino_*_plugin.*", "libopenvino_ir_frontend.*",                       \
                       "libopenvino_onnx_frontend.*", "libopenvino_tensorflow_lite_frontend.*",     \
+                      "libopenvino_tensorflow_frontend.*", "libopenvino_paddle_frontend.*",        \
                       "libtbbmalloc.*", "libtbbbind_2_5.*", "plugins.xml"),                        \
      .with = (only_with)},                                                                         \
     {.files = IM_LIST("libopenvino_*_gpu_plugin.*", "cache.json"), .with = (only_with),            \
