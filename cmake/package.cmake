@@ -10,7 +10,7 @@ install(FILES packaging/infermeter.bash
     DESTINATION ${data}/bash-completion/completions RENAME infermeter)
 install(FILES packaging/infermeter.zsh DESTINATION ${data}/zsh/vendor-completions RENAME _infermeter)
 install(FILES packaging/infermeter.fish DESTINATION ${data}/fish/vendor_completions.d)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 option(IM_BUNDLED_LIBRARIES "Look for libraries in ../lib/infermeter, as the tarball needs" OFF)
