@@ -10,6 +10,15 @@ struct tally {
     bool nan_differs;
 };
 
+struct im_agreement_sum {
+    struct im_agreement *agreement;
+    const struct im_criteria *criteria;
+    struct im_arena *arena;
+    struct tally *by_tensor;
+    double cosine_total, cosines;
+    double worst; /* 1 - cosine */
+};
+
 static struct tally new_tally(void) {
     return (struct tally){.figures = im_agreement_figures_unknown()};
 }
@@ -168,54 +177,69 @@ static struct tally add_set(struct im_agreement *agreement, struct tally *by_ten
     return set;
 }
 
-static void add_sets(struct im_agreement *agreement, const GPtrArray *baseline,
-                     const GPtrArray *candidate, const struct im_inputs *inputs,
-                     const struct im_criteria *criteria, struct im_arena *arena) {
-    size_t tensors = ((const struct im_outputs *)baseline->pdata[0])->tensors.count;
-    struct tally all = new_tally(), *by_tensor = im_arena_array(arena, tensors, sizeof all);
-    double cosine_sum = 0, cosines = 0, worst = -1;
+struct im_agreement_sum *im_agreement_sum_new(const struct im_criteria *criteria,
+                                              struct im_arena *arena) {
+    struct im_agreement_sum *sum = im_arena_alloc(arena, sizeof *sum);
 
-    agreement->tensors.items = im_arena_array(arena, tensors, sizeof *agreement->tensors.items);
-    agreement->tensors.count = tensors;
-    for (size_t i = 0; i < tensors; i++)
-        by_tensor[i] = new_tally();
+    *sum = (struct im_agreement_sum){im_agreement_new(arena), criteria, arena, .worst = -1};
+    return sum;
+}
+
+void im_agreement_sum_stop(struct im_agreement_sum *sum, const char *reason) {
+    if (!sum->agreement->reason)
+        sum->agreement->reason = reason;
+}
+
+static void start_tensors(struct im_agreement_sum *sum, size_t count) {
+    struct im_agreement *agreement = sum->agreement;
+
+    sum->by_tensor = im_arena_array(sum->arena, count + 1, sizeof *sum->by_tensor);
+    agreement->tensors.items = im_arena_array(sum->arena, count, sizeof *agreement->tensors.items);
+    agreement->tensors.count = count;
+    for (size_t i = 0; i < count; i++)
+        sum->by_tensor[i] = new_tally();
     agreement->samples = agreement->agreeing_samples = 0;
+}
+
+bool im_agreement_sum_add(struct im_agreement_sum *sum, const GPtrArray *baseline,
+                          const GPtrArray *candidate, const struct im_inputs *inputs) {
+    struct im_agreement *agreement = sum->agreement;
+
+    if (baseline->len != inputs->set_count || candidate->len != inputs->set_count) {
+        im_agreement_sum_stop(sum, "the runtime did not hand them over");
+        return false;
+    }
+    if (!sum->by_tensor)
+        start_tensors(sum, ((const struct im_outputs *)baseline->pdata[0])->tensors.count);
     for (guint i = 0; i < baseline->len; i++) {
         struct tally set =
-            add_set(agreement, by_tensor, baseline->pdata[i], candidate->pdata[i], arena);
+            add_set(agreement, sum->by_tensor, baseline->pdata[i], candidate->pdata[i], sum->arena);
         double distance = set.nan_differs ? INFINITY : 1 - set.figures.cosine;
 
         if (isnan(distance))
             continue;
         keep_tally(agreement, &set);
         agreement->samples++;
-        agreement->agreeing_samples += !im_agreement_differs(agreement, criteria);
-        if (distance > worst) {
-            worst = distance;
-            agreement->worst_input = im_arena_strdup(arena, im_inputs_set_name(inputs, i));
+        agreement->agreeing_samples += !im_agreement_differs(agreement, sum->criteria);
+        if (distance > sum->worst) {
+            sum->worst = distance;
+            agreement->worst_input = im_arena_strdup(sum->arena, im_inputs_set_name(inputs, i));
         }
-        cosine_sum += isnan(set.figures.cosine) ? 0 : set.figures.cosine;
-        cosines += !isnan(set.figures.cosine);
+        sum->cosine_total += isnan(set.figures.cosine) ? 0 : set.figures.cosine;
+        sum->cosines += !isnan(set.figures.cosine);
     }
-    for (size_t i = 0; i < tensors; i++)
-        add_tally(&all, &by_tensor[i]);
-    keep_tally(agreement, &all);
-    agreement->mean_cosine = cosine_sum / cosines;
+    return true;
 }
 
-struct im_agreement *im_agreement_of(const GPtrArray *baseline, const GPtrArray *candidate,
-                                     const struct im_inputs *inputs, const char *obstacle,
-                                     const struct im_criteria *criteria, struct im_arena *arena) {
-    struct im_agreement *agreement = im_agreement_new(arena);
-    size_t sets = MAX(inputs->set_count, 1);
+struct im_agreement *im_agreement_sum_finish(struct im_agreement_sum *sum) {
+    struct im_agreement *agreement = sum->agreement;
+    struct tally all = new_tally();
 
-    agreement->reason = obstacle;
-    if (!obstacle && (baseline->len != sets || candidate->len != sets))
-        agreement->reason = "the runtime did not hand them over";
-    if (agreement->reason)
-        return agreement;
-    add_sets(agreement, baseline, candidate, inputs, criteria, arena);
-    if (!agreement->reason && isnan(agreement->figures.max_abs_diff) && !agreement->nan_differs)
-        agreement->reason = "neither side gives a finite value";
+    for (size_t i = 0; i < agreement->tensors.count; i++)
+        add_tally(&all, &sum->by_tensor[i]);
+    keep_tally(agreement, &all);
+    agreement->mean_cosine = sum->cosine_total / sum->cosines;
+    if (isnan(agreement->figures.max_abs_diff) && !agreement->nan_differs)
+        im_agreement_sum_stop(sum, "neither side gives a finite value");
     return agreement;
 }

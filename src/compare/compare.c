@@ -2,6 +2,7 @@
 
 #include "compare/findings.h"
 #include "compare/layers.h"
+#include "compare/outputs.h"
 #include "compare/process_set.h"
 #include "compare/terms.h"
 #include "judge/words.h"
@@ -216,6 +217,11 @@ static void measure(struct schedule *schedule, struct im_comparison *comparison)
             im_layers_explain(session->target, sides, schedule->count, comparison->arena, &err);
     if (!measured && err.kind && (err.kind != IM_ERR_INTERRUPTED || schedule->sets == 0))
         im_result_fail(sides->result, &err);
+    /* A gate is not passed on a part of the inputs, however long the rest take. */
+    bool gated = im_criteria_have_gate(&comparison->criteria);
+
+    im_outputs_check(measured ? session->target : NULL, sides, schedule->count,
+                     gated ? INT64_MAX : schedule->start_ns + schedule->budget_ns, comparison);
     im_session_close(session);
 }
 

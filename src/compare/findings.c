@@ -1,6 +1,5 @@
 #include "compare/findings.h"
 
-#include "compare/agreement.h"
 #include "judge/conditions.h"
 
 static const double disagreement = 0.05, unequal_waiting = 0.1;
@@ -66,9 +65,7 @@ static void check_outputs(struct im_comparison *comparison, struct im_candidate 
                           const struct im_side *side, const struct im_side *baseline) {
     struct im_figures *figures = &side->result->figures;
 
-    candidate->outputs =
-        im_agreement_of(baseline->outputs, side->outputs, baseline->subject->inputs,
-                        side->no_outputs, &comparison->criteria, comparison->arena);
+    candidate->outputs = side->agreement;
     figures->cosine = candidate->outputs->figures.cosine;
     figures->max_abs_diff = candidate->outputs->figures.max_abs_diff;
     figures->top1_agreement = candidate->outputs->figures.top1_agreement;

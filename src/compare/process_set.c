@@ -1,5 +1,6 @@
 #include "compare/process_set.h"
 
+#include "compare/outputs.h"
 #include "measure/warmup.h"
 #include "protocol/clock.h"
 #include "protocol/worker_protocol.h"
@@ -71,20 +72,12 @@ static bool run_burst(struct im_side *side, struct im_burst burst, GArray *turns
     return true;
 }
 
-/* After exactly one inference, so that a model with state is in the same one on every side. A
- * runtime that cannot hand its outputs over can still be timed. */
-static bool fetch_outputs(struct im_side *side, struct im_error *err) {
-    g_ptr_array_set_size(side->outputs, 0);
-    if (!run_burst(side, (struct im_burst){.iterations = 1}, NULL, err))
+static bool record_outputs(struct im_side *side, struct im_error *err) {
+    if (!im_side_fetch_outputs(side, err))
         return false;
-    for (size_t i = 0; i < im_case_set_count(side->subject); i++) {
-        struct im_outputs *outputs = im_outputs_fetch(side->worker, i, err);
-
-        if (!outputs)
-            return err->kind == IM_ERR_RUNTIME;
-        g_ptr_array_add(side->outputs, outputs);
-    }
-    im_outputs_record((struct im_outputs **)side->outputs->pdata, side->outputs->len, side->result);
+    if (side->outputs->len == im_case_set_count(side->subject))
+        im_outputs_record((struct im_outputs **)side->outputs->pdata, side->outputs->len,
+                          side->result);
     return true;
 }
 
@@ -94,7 +87,7 @@ static bool warm_up(const struct im_process_set *set, struct im_side *side, bool
                              .block_limit = THROUGHPUT_TURN_SAMPLES};
     int64_t count;
 
-    if ((first && !fetch_outputs(side, err)) || !im_warmup_run(side->worker, &plan, &count, err))
+    if ((first && !record_outputs(side, err)) || !im_warmup_run(side->worker, &plan, &count, err))
         return false;
     note_pace(side);
     return true;

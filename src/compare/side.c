@@ -77,8 +77,6 @@ void im_side_finish(struct im_side *side, const struct im_target *target) {
     /* The very first load also reads the runtime from disk, which would count against one side. */
     if (result->rounds->len)
         result->figures.load_ms = im_stats_median(loads_ms, result->rounds->len);
-    if (side->subject && side->subject->shared && !side->subject->shared->index)
-        side->no_outputs = "the two sides have different inputs";
     result->trim = im_length_resolve(side->variant->settings).trim;
     im_quality_finish(result, side->subject, target);
 }

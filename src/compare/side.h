@@ -20,6 +20,7 @@ struct im_side {
     int64_t requests;
 
     struct im_tally tally; /* of a candidate */
+    struct im_agreement *agreement;
     bool decided;
     struct im_layer_changes layers;
 };

@@ -175,11 +175,15 @@ const struct im_array *im_input_read(const struct im_input *input, const struct 
     return plan->latest_source ? &plan->latest : NULL;
 }
 
+size_t im_input_sample(const struct im_input *input, size_t sample) {
+    return (input->plan->skipped_samples + sample) % input->plan->sample_count;
+}
+
 const struct im_source *im_input_source(const struct im_input *input, size_t sample) {
     const GArray *sources = input->plan->sources;
     size_t low = 0, high = sources->len;
 
-    sample %= input->plan->sample_count;
+    sample = im_input_sample(input, sample);
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
 
@@ -270,6 +274,7 @@ bool im_input_count_samples(struct im_inputs *inputs, struct im_input *input, si
 
     if (plan->sources->len && !take_rank(inputs, input, err))
         return false;
+    plan->sample_count = 0;
     for (size_t i = 0; i < plan->sources->len; i++) {
         struct im_source *source = &g_array_index(plan->sources, struct im_source, i);
 

@@ -48,9 +48,10 @@ struct im_inputs {
     struct im_strings dims;  /* "NAME=N" for each named dimension that has one value in all sets */
     struct im_strings notes; /* for the user: each guess that can matter, and the flag for it */
     struct im_input_set *sets;
-    size_t set_count;        /* more than 1 when files or --shape give several */
-    size_t group_count;      /* more than 1 when the sets' shapes vary */
-    struct im_strings files; /* every file that is read, once each: by input, then by set */
+    size_t set_count;            /* more than 1 when files or --shape give several */
+    size_t first_set, sets_left; /* of all that the files make, those before and after these */
+    size_t group_count;          /* more than 1 when the sets' shapes vary */
+    struct im_strings files;     /* every file that is read, once each: by input, then by set */
     /* The graph is opaque, and no runtime has told its inputs yet. There is one set of no inputs,
      * and `files` has all that --input names. */
     bool pending;
@@ -84,6 +85,8 @@ bool im_inputs_try_other_sizes(struct im_inputs *inputs);
 void im_inputs_give_up_sizes(struct im_inputs *inputs);
 /* Takes the guessed sizes that `leader` has come to. */
 void im_inputs_follow(struct im_inputs *inputs, const struct im_inputs *leader);
+/* Plans again, for the sets that the files make from this one on. */
+bool im_inputs_plan_from_set(struct im_inputs *inputs, size_t first_set, struct im_error *err);
 void im_inputs_free(struct im_inputs *inputs);
 IM_DEFINE_AUTOPTR(im_inputs, im_inputs_free)
 

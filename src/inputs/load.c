@@ -119,7 +119,7 @@ static bool find_part(const struct im_destination *to, size_t set, struct part *
     if (!(part->array = im_input_read(to->input, source, err)))
         return false;
     part->count = (size_t)im_shape_elements(&part->array->shape) / source->sample_count;
-    part->first = part->count * (set % to->input->plan->sample_count - source->first_sample);
+    part->first = part->count * (im_input_sample(to->input, set) - source->first_sample);
     if (source->kind == IM_FILE_RAW || source->kind == IM_FILE_SOUND)
         return true;
     return ((to->type == IM_DTYPE_STRING) == (part->array->texts != NULL) &&

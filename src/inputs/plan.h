@@ -71,9 +71,10 @@ struct im_input_plan {
     const struct im_shape *listed; /* from a --shape that gives several, one for each set */
     size_t listed_count;
     struct im_input_axis axes[IM_MAX_RANK];
-    const char *layout; /* the user's, or NULL */
-    bool filled;        /* by --fill */
-    GArray *sources;    /* struct im_source */
+    const char *layout;     /* the user's, or NULL */
+    bool filled;            /* by --fill */
+    GArray *sources;        /* struct im_source */
+    size_t skipped_samples; /* those of the sets before inputs->first_set */
     size_t sample_count,
         samples_per_set; /* in all sources; only pictures fill a batch one by one */
     const struct im_source *latest_source; /* kept, since an array may serve many sets */
@@ -179,7 +180,9 @@ bool im_input_count_samples(struct im_inputs *inputs, struct im_input *input, si
 /* Settles the tensor's open dimensions by the set's file. */
 bool im_input_fit_set(struct im_inputs *inputs, struct im_input *input, size_t set,
                       struct im_error *err);
-/* Samples are used over and over, so `sample` may lie past the last. */
+/* Both count `sample` from the first set that is planned. Samples are used over and over, so it may
+ * lie past the last. The first gives its place among all. */
+size_t im_input_sample(const struct im_input *input, size_t sample);
 const struct im_source *im_input_source(const struct im_input *input, size_t sample);
 /* The array lives until the input's next file is read. */
 const struct im_array *im_input_read(const struct im_input *input, const struct im_source *source,

@@ -84,13 +84,14 @@ static const char *set_name(struct im_inputs *inputs, size_t set) {
     }
     if (!most)
         return "generated";
-    size_t sample = set * most->plan->samples_per_set % most->plan->sample_count;
+    size_t sample = set * most->plan->samples_per_set;
     const struct im_source *source = im_input_source(most, sample);
     const char *name = source->set ? source->set : source->name;
 
     return source->sample_count == 1
                ? name
-               : im_arena_printf(inputs->arena, "%s[%zu]", name, sample - source->first_sample);
+               : im_arena_printf(inputs->arena, "%s[%zu]", name,
+                                 im_input_sample(most, sample) - source->first_sample);
 }
 
 static double sound_seconds(const struct im_inputs *inputs) {
@@ -189,10 +190,13 @@ static void count_sets(struct im_inputs *inputs) {
             MAX(wanted, (plan->sample_count + plan->samples_per_set - 1) / plan->samples_per_set);
         listed = MAX(listed, plan->listed_count);
     }
-    inputs->set_count = MAX(MIN(wanted, CLAMP(MAX_SET_BYTES / set_bytes, 2, MAX_SETS)), listed);
-    if (inputs->set_count < wanted)
+    wanted -= MIN(inputs->first_set, wanted - 1);
+    inputs->set_count = MAX(MIN(wanted, CLAMP(MAX_SET_BYTES / set_bytes, 2, MAX_SETS)),
+                            inputs->first_set ? 1 : listed);
+    inputs->sets_left = wanted - MIN(inputs->set_count, wanted);
+    if (inputs->sets_left)
         im_inputs_note(inputs,
-                       "the files of --input make %zu sets of inputs; the first %zu are used",
+                       "the files of --input make %zu sets of inputs; the first %zu are timed",
                        wanted, inputs->set_count);
 }
 
@@ -278,4 +282,15 @@ bool im_inputs_plan_sets(struct im_inputs *inputs, struct im_error *err) {
     }
     im_inputs_list_named(inputs);
     return true;
+}
+
+bool im_inputs_plan_from_set(struct im_inputs *inputs, size_t first_set, struct im_error *err) {
+    for (struct im_input *input = inputs->items; input < inputs->items + inputs->count; input++) {
+        /* Until now, the files past the first sets were not opened. */
+        if (inputs->first_set == 0 && !im_input_count_samples(inputs, input, SIZE_MAX, err))
+            return false;
+        input->plan->skipped_samples = first_set * input->plan->samples_per_set;
+    }
+    inputs->first_set = first_set;
+    return im_inputs_plan_sets(inputs, err);
 }

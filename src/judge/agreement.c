@@ -140,7 +140,7 @@ void im_agreement_judge(struct im_agreement *agreement, const char *label,
     if (agreement->gate == IM_GATE_PASSED && agreement->status == IM_AGREEMENT_DIFFERENT)
         agreement->gate = im_checks_add(
             checks, arena, tripped, "The outputs are different, although within the limit: %s.",
-            agreement->figures.top1_agreement < least_top1
+            agreement->figures.top1_agreement < lowest_limit(criteria, IM_METRIC(top1_agreement), least_top1)
                 ? "too few have the baseline's best class. --min-top1 says how many must"
                 : "their values are too far from the baseline's. A --min-cosine under 0.99 allows "
                   "more, but no other scale");

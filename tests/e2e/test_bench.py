@@ -318,3 +318,10 @@ def test_a_comma_locale_changes_nothing(im, tmp_path):
         (row,) = csv.DictReader((tmp_path / "r.csv").read_text().splitlines())
         assert float(row["median_ms"]) == pytest.approx(result["latency_ms"]["median"])
         assert result["settings"]["requested"]["time"] == 0.01
+
+
+def test_cooldown_pauses_between_rounds_and_between_models(im, tmp_path):
+    model = models.relu(tmp_path / "m.onnx")
+    first, second = im.json("bench", model, model, "-niter", 3, "--rounds", 2, "--cooldown", 1)
+    assert first["rounds"][1]["start_ms"] >= 1000
+    assert second["started_unix_s"] >= first["started_unix_s"] + first["duration_s"] + 1

@@ -190,8 +190,8 @@ def test_outputs_are_compared_on_the_same_inputs(im, tmp_path):
 @pytest.mark.parametrize(
     ("limit", "status"),
     [
-        ("--max-abs-diff=2 --min-top1=0%", 0),
-        ("--max-abs-diff=1.9 --min-top1=0%", 3),
+        ("--max-abs-diff=2 --min-cosine=0.7 --min-top1=0%", 0),
+        ("--max-abs-diff=1.9 --min-cosine=0.7 --min-top1=0%", 3),
         ("--min-cosine=0.7 --min-top1=0%", 0),
         ("--min-cosine=0.72 --min-top1=0%", 3),
         ("--max-abs-diff=2", 3),

@@ -186,21 +186,29 @@ def test_a_requirement_that_cannot_be_read_is_wrong_usage(im, requirement, advic
     assert advice in im("bench", "m.onnx", "--require", requirement, status=2).stderr
 
 
-def test_every_input_is_checked(im_plain, tmp_path):
-    """The broken model is right on the first input alone, whose values are all positive."""
+@pytest.mark.parametrize(
+    ("count", "right", "stacked"), [(10, 1, False), (150, 149, False), (150, 149, True)]
+)
+def test_every_input_is_checked(im, tmp_path, count, right, stacked):
+    """The broken model is right on the first inputs alone, whose values are all positive."""
     ports = [port("x", [1, 8])], [port("y", [1, 8])]
     models.save(tmp_path / "ok.onnx", [node("Identity", ["x"], ["y"], "same")], *ports)
     models.save(tmp_path / "broken.onnx", [node("Abs", ["x"], ["y"], "same")], *ports)
+    values = np.arange(1, 8 * count + 1, dtype=np.float32).reshape(count, 1, 8)
+    values[right:] *= -1
     (tmp_path / "val").mkdir()
-    for i in range(10):
-        values = np.arange(1, 9, dtype=np.float32).reshape(1, 8) + i
-        np.save(tmp_path / "val" / f"{i}.npy", -values if i else values)
-    words = ["ok.onnx", "broken.onnx", "--input", "val", "--budget", "1ms", "--min-top1", 99]
-    done = im_plain("compare", *words, "-o", "out.json", status=TRIPPED)
+    for i, array in enumerate([values] if stacked else values):
+        np.save(tmp_path / "val" / f"{i:03}.npy", array)
+    words = ["compare", "ok.onnx", "broken.onnx", "--input", "val", "--budget", "1ms"]
+    done = im(*words, "--min-top1", 100, "-o", "out.json", status=TRIPPED)
     outputs = json.loads((tmp_path / "out.json").read_text())["candidates"][0]["outputs"]
-    assert (outputs["samples"], outputs["agreeing_samples"]) == (10, 1)
-    assert (outputs["top1_agreement"], outputs["cosine"]) == pytest.approx((0.1, -1))
-    assert outputs["worst_input"] != "0.npy" and "1 of 10" in done.stdout
+    assert (outputs["samples"], outputs["agreeing_samples"]) == (count, right)
+    assert (outputs["top1_agreement"], outputs["cosine"]) == pytest.approx((right / count, -1))
+    assert f"{right} of {count}" in done.stdout
+    if count > 64:
+        assert "149" in outputs["worst_input"]
+        outputs = im.json(*words)["candidates"][0]["outputs"]
+        assert outputs["status"] == "partial" and "64 of 150" in outputs["reason"]
 
 
 def test_runtimes_are_compared_on_equal_terms_unless_the_terms_are_given(im_plain, tmp_path):
