@@ -12,6 +12,7 @@ from pathlib import Path
 import gpu
 import lite_models
 import models
+
 from common import PROGRAM, Figure, Lab, Ratio, Word
 
 WARMUP, COUNT, MOST_PAIRS, BUDGET_S = 10, 40, 40, 50

@@ -13,8 +13,9 @@ from typing import Any
 import models
 import numpy as np
 from bench_targets import Bench, kind, pushes
-from common import PROGRAM, Figure, Lab, Ratio
 from rigs import Rig, UnavailableError
+
+from common import PROGRAM, Figure, Lab, Ratio
 
 # A younger file may still be written to, so it is hashed again as it is sent.
 SETTLED_S = 3

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import models
-from common import PROGRAM, Figure, Lab, Ratio, Word
 from rigs import Rig, UnavailableError
+
+from common import PROGRAM, Figure, Lab, Ratio, Word
 
 
 class Bench:

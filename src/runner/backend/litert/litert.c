@@ -236,13 +236,19 @@ static enum im_outcome infer(struct im_model *base, size_t index, struct im_erro
 }
 
 static bool settle(struct im_model *base, size_t slot, struct im_error *err) {
-    enum { OPERATOR = 2, DELEGATE_OPERATORS = 4 | 8 };
+    enum { OPERATOR = 2, DELEGATE_OPERATORS = 4 | 8, MOST_EVENTS = 512000 };
     struct im_litert_model *model = (struct im_litert_model *)base;
     int count = 0;
 
     if (!model->profiler || slot != 0)
         return true;
     int status = model->api->GetNumProfilerEvents(model->profiler, &count);
+
+    /* Its buffer is then full, and the rest of the inference is missing. */
+    if (count >= MOST_EVENTS)
+        return im_fail(err, IM_ERR_RUNTIME,
+                       "one inference has more events than LiteRT's profiler holds\n"
+                       "Profile a copy of the model whose loops take fewer turns.");
     struct im_litert_event *events = im_allocate((size_t)count, sizeof *events);
 
     if (status == 0 && count > 0)
