@@ -53,7 +53,7 @@ struct pass {
     struct im_case subject;
     struct im_result *result;
     struct im_worker *worker;
-    GArray *readings; /* struct im_reading */
+    GArray *readings; /* struct im_counter_reading */
     struct work work;
     int64_t latency_ns; /* without the profiler */
     int64_t warmup, inferences;
@@ -61,7 +61,7 @@ struct pass {
 };
 
 static void clear_reading(void *reading) {
-    im_buf_free(&((struct im_reading *)reading)->times);
+    im_buf_free(&((struct im_counter_reading *)reading)->times);
 }
 
 static void clear_pass(struct pass *pass) {
@@ -83,7 +83,7 @@ static bool start_pass(struct pass *pass, struct im_target *target, const struct
     pass->subject.settings = &pass->settings;
     pass->result = result;
     pass->latencies_ms = g_array_new(FALSE, FALSE, sizeof(double));
-    pass->readings = g_array_new(FALSE, FALSE, sizeof(struct im_reading));
+    pass->readings = g_array_new(FALSE, FALSE, sizeof(struct im_counter_reading));
     g_array_set_clear_func(pass->readings, clear_reading);
     pass->worker = im_worker_start(target, &pass->subject, IM_WORKER_PROFILE | IM_WORKER_FINALIZE,
                                    result, err);
@@ -114,8 +114,8 @@ static bool take_reading(struct pass *pass, struct im_error *err) {
 
     if (!im_worker_ask(pass->worker, IM_MSG_PROFILE, &reply, err))
         return false;
-    struct im_reading reading = {.times = reply.data,
-                                 .inferences = pass->warmup + pass->inferences};
+    struct im_counter_reading reading = {.times = reply.data,
+                                         .inferences = pass->warmup + pass->inferences};
 
     reply.data = (struct im_buf){0};
     g_array_append_val(pass->readings, reading);

@@ -5,7 +5,7 @@
 #include "profile/stages.h"
 
 /* Running means, as they were after so many inferences since the model was loaded. */
-struct im_reading {
+struct im_counter_reading {
     struct im_buf times;
     int64_t inferences;
 };
@@ -16,7 +16,8 @@ struct im_capture {
     const struct im_buf *graph;
     const char *times_kind;
     const struct im_buf *times;
-    const struct im_reading *earlier; /* after the warm-up, and after each burst but the last */
+    const struct im_counter_reading
+        *earlier; /* after the warm-up, and after each burst but the last */
     size_t earlier_count;
     int64_t warmup, inferences; /* how many ran: first the one, then the other */
     const char *device;         /* may be NULL */

@@ -62,7 +62,7 @@ static void write_winner(const struct writer *writer, const struct im_group *gro
     write_item(writer, 0, IM_INK_CYAN, group->title, ": ", verdict ? verdict : "nothing to rank");
     for (size_t i = 0; i < MIN(leaders, LEADERS_NAMED); i++) {
         const struct im_row *row = ranked->pdata[i];
-        const struct im_place *place = &row->places[IM_MAIN_GOAL];
+        const struct im_row_figure *place = &row->places[IM_MAIN_GOAL];
         g_autofree char *figure = im_goal_text(report->goals[IM_MAIN_GOAL], place->estimate.value);
         g_autofree char *label = im_group_row_label(report, group, row);
 

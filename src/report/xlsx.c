@@ -59,7 +59,7 @@ static void write_column(const struct book *book, lxw_worksheet *sheet,
                          const struct im_table *table, size_t index, size_t rows) {
     const struct im_column *column = &g_array_index(table->columns, struct im_column, index);
     size_t width = write_string(sheet, 0, index, column->key, book->header) + 2; /* filter arrow */
-    const struct im_field *field = im_report_field(book->report, column->key);
+    const struct im_report_field *field = im_report_field(book->report, column->key);
     bool setting = field && field->kind == IM_FIELD_SETTING;
 
     for (size_t i = 0; i < rows; i++) {

@@ -54,7 +54,7 @@ const char *im_change_refusal(struct im_target *target, const char *command) {
     return status || output.size ? explain(target, &output, status) : NULL;
 }
 
-const char *im_change_try(struct im_target *target, const struct im_change *change) {
+const char *im_change_try(struct im_target *target, const struct im_device_change *change) {
     const char *undo = confirmed(target, change->undo, change->is_old);
     IM_AUTO_BUF request = {0};
     IM_AUTO_REPLY reply = {0};
@@ -76,7 +76,7 @@ const char *im_change_try(struct im_target *target, const struct im_change *chan
     return status ? explain(target, &reply.data, status) : NULL;
 }
 
-bool im_change_make(struct im_target *target, const struct im_change *change) {
+bool im_change_make(struct im_target *target, const struct im_device_change *change) {
     const char *why = im_change_try(target, change);
 
     if (why)

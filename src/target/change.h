@@ -8,7 +8,7 @@
 /* Text that lasts as long as `target`. */
 #define IM_TEXT(target, ...) im_arena_printf((target)->arena, __VA_ARGS__)
 
-struct im_change {
+struct im_device_change {
     const char *label;     /* "the governor of cores 0-3" */
     const char *old, *new; /* for people; if they are equal, nothing is done */
     const char *command, *undo;
@@ -16,9 +16,9 @@ struct im_change {
 };
 
 /* Returns NULL if the new value holds, and otherwise why not. */
-const char *im_change_try(struct im_target *target, const struct im_change *change);
+const char *im_change_try(struct im_target *target, const struct im_device_change *change);
 /* The same, and notes the outcome for the result. */
-bool im_change_make(struct im_target *target, const struct im_change *change);
+bool im_change_make(struct im_target *target, const struct im_device_change *change);
 /* Runs a command that needs no undoing and should print nothing. Returns NULL if so it went, and
  * otherwise what the target said. */
 const char *im_change_refusal(struct im_target *target, const char *command);

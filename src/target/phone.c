@@ -37,7 +37,7 @@ static void put_setting(struct im_target *target, const char *table, const char 
         return;
     }
     const char *old_word = im_change_quote(target, old);
-    struct im_change change = {
+    struct im_device_change change = {
         .label = key,
         .old = old,
         .new = value,
@@ -56,7 +56,7 @@ static void put_setting(struct im_target *target, const char *table, const char 
 static bool hold_android_wake_lock(struct im_target *target) {
     if (!succeeds(target, WAKE_LOCKS "list"))
         return false;
-    struct im_change change = {
+    struct im_device_change change = {
         .label = "a wake lock",
         .old = succeeds(target, HOLDS_WAKE_LOCK) ? "held" : "released",
         .new = "held",
@@ -76,7 +76,7 @@ static bool hold_kernel_wake_lock(struct im_target *target) {
         return false;
     const char *held =
         IM_TEXT(target, "%s 'cat " KERNEL_WAKE_LOCK "' | grep -w infermeter >/dev/null", privilege);
-    struct im_change change = {
+    struct im_device_change change = {
         .label = "a wake lock",
         .old = "released",
         .new = "held",
@@ -109,7 +109,7 @@ static void steady_screen(struct im_target *target) {
     }
     bool on = strstr(state, "=Awake") || strstr(state, "=Dreaming");
     bool held = im_phone_hold_wake_lock(target);
-    struct im_change change = {
+    struct im_device_change change = {
         .label = "the screen",
         .old = on ? "on" : "off",
         .new = on && !held ? "on" : "off",
@@ -142,11 +142,11 @@ void im_target_quiet(struct im_target *target) {
 }
 
 void im_phone_fix_performance_mode(struct im_target *target) {
-    static const struct im_change fix = {.label = "fixed performance mode",
-                                         .old = "off",
-                                         .new = "on",
-                                         .command = FIXED_MODE "true",
-                                         .undo = FIXED_MODE "false"};
+    static const struct im_device_change fix = {.label = "fixed performance mode",
+                                                .old = "off",
+                                                .new = "on",
+                                                .command = FIXED_MODE "true",
+                                                .undo = FIXED_MODE "false"};
     const char *sdk_text = im_json_get_text(target->facts, "sdk_version");
     int64_t sdk;
 

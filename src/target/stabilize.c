@@ -42,7 +42,7 @@ static bool write_policy(struct im_target *target, const struct policy *policy, 
         return false;
     }
     const char *old_word = im_change_quote(target, old), *new_word = im_change_quote(target, value);
-    struct im_change change = {
+    struct im_device_change change = {
         .label = label,
         .old = old,
         .new = value,

@@ -33,7 +33,7 @@ enum { BURSTS = 20 };
 struct fixture {
     struct im_graph *source;
     struct im_buf times;
-    struct im_reading earlier[BURSTS];
+    struct im_counter_reading earlier[BURSTS];
     struct im_capture capture;
     struct im_stages *stages;
     struct im_result *result;

@@ -86,7 +86,7 @@ bool im_ir_loop(struct im_step *step) {
             g_array_append_vals(carried,
                                 &(struct im_carried){.inner = at->inner, .next = at->fed_back}, 1);
     }
-    struct im_loop loop = {
+    struct im_graph_loop loop = {
         .body = body, .carried = (void *)carried->data, .carried_count = carried->len};
 
     if (!im_loop_run(step, &loop))

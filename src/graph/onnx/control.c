@@ -43,7 +43,7 @@ static bool branch(struct im_step *step) {
 
 /* Gives the body the layer's inputs as its state, and the layer's outputs the shapes that this has
  * after any number of turns. */
-static bool run_loop(struct im_step *step, const struct im_loop *loop, size_t first_input) {
+static bool run_loop(struct im_step *step, const struct im_graph_loop *loop, size_t first_input) {
     for (size_t i = 0; i < loop->carried_count; i++)
         im_tensor_bind(loop->carried[i].inner, im_step_input(step, first_input + i));
 
@@ -81,7 +81,7 @@ static void start_turn(struct im_graph *body, struct im_value number) {
 }
 
 /* False if the end depends on data, or lies too far off. */
-static bool follow(struct im_step *step, struct im_loop *loop) {
+static bool follow(struct im_step *step, struct im_graph_loop *loop) {
     enum { MOST_TURNS = 10000 };
     int64_t limit = im_step_has_input(step, TURNS) ? im_tensor_item(step->in) : INT64_MAX;
     bool has_condition = im_step_has_input(step, CONDITION);

@@ -146,9 +146,9 @@ bool im_op_branch(struct im_step *step) {
     return im_step_branch(step, branches);
 }
 
-struct im_loop im_loop_new(struct im_graph *body, size_t first_input, size_t first_output,
-                           size_t count) {
-    struct im_loop loop = {
+struct im_graph_loop im_loop_new(struct im_graph *body, size_t first_input, size_t first_output,
+                                 size_t count) {
+    struct im_graph_loop loop = {
         .body = body, .carried = g_new(struct im_carried, count + 1), .carried_count = count};
 
     for (size_t i = 0; i < count; i++)
@@ -157,12 +157,12 @@ struct im_loop im_loop_new(struct im_graph *body, size_t first_input, size_t fir
     return loop;
 }
 
-void im_loop_clear(struct im_loop *loop) {
+void im_loop_clear(struct im_graph_loop *loop) {
     g_free(loop->carried);
     g_free(loop->state);
 }
 
-static bool run_turn(struct im_step *step, const struct im_loop *loop, struct im_error *err) {
+static bool run_turn(struct im_step *step, const struct im_graph_loop *loop, struct im_error *err) {
     step->pass->loop_work += 1 + loop->carried_count;
     step->pass->loop_depth++;
 
@@ -173,7 +173,7 @@ static bool run_turn(struct im_step *step, const struct im_loop *loop, struct im
 }
 
 /* Keeps of each carried shape only what one more turn leaves alone. False if nothing changes. */
-static bool widen(const struct im_loop *loop) {
+static bool widen(const struct im_graph_loop *loop) {
     bool changed = false;
 
     for (size_t i = 0; i < loop->carried_count; i++) {
@@ -186,7 +186,7 @@ static bool widen(const struct im_loop *loop) {
     return changed;
 }
 
-bool im_loop_run(struct im_step *step, const struct im_loop *loop) {
+bool im_loop_run(struct im_step *step, const struct im_graph_loop *loop) {
     size_t rounds_left = loop->carried_count + IM_MAX_RANK;
     bool ok = true, gave_up;
 
@@ -203,19 +203,19 @@ bool im_loop_run(struct im_step *step, const struct im_loop *loop) {
     return ok;
 }
 
-int64_t im_loop_macs(const struct im_loop *loop, int64_t turns) {
+int64_t im_loop_macs(const struct im_graph_loop *loop, int64_t turns) {
     int64_t macs = im_body_macs(loop->body);
 
     return macs == 0 || turns == 0 ? 0 : im_dim_multiply(macs, turns);
 }
 
-void im_loop_start(const struct im_step *step, struct im_loop *loop, size_t first) {
+void im_loop_start(const struct im_step *step, struct im_graph_loop *loop, size_t first) {
     loop->state = g_new(struct im_tensor, loop->carried_count + 1);
     for (size_t i = 0; i < loop->carried_count; i++)
         loop->state[i] = *im_step_input(step, first + i);
 }
 
-bool im_loop_take_turn(struct im_step *step, struct im_loop *loop) {
+bool im_loop_take_turn(struct im_step *step, struct im_graph_loop *loop) {
     if (step->pass->loop_work >= MOST_WORK_FOLLOWING)
         return false;
     for (size_t i = 0; i < loop->carried_count; i++)
@@ -229,19 +229,20 @@ bool im_loop_take_turn(struct im_step *step, struct im_loop *loop) {
     return true;
 }
 
-void im_loop_finish(const struct im_step *step, const struct im_loop *loop) {
+void im_loop_finish(const struct im_step *step, const struct im_graph_loop *loop) {
     for (size_t i = 0; i < loop->carried_count; i++)
         im_tensor_bind(im_step_output(step, i), &loop->state[i]);
     step->layer->macs = loop->macs;
 }
 
 /* False if the end depends on data, or lies too far off. */
-static bool follow_while(struct im_step *step, struct im_graph *condition, struct im_loop *loop) {
+static bool follow_while(struct im_step *step, struct im_graph *condition,
+                         struct im_graph_loop *loop) {
     im_loop_start(step, loop, 0);
     while (step->pass->loop_work < MOST_WORK_FOLLOWING) {
         for (size_t i = 0; i < loop->carried_count; i++)
             im_tensor_bind(condition->inputs[i], &loop->state[i]);
-        if (!run_turn(step, &(struct im_loop){.body = condition}, &step->pass->ignored))
+        if (!run_turn(step, &(struct im_graph_loop){.body = condition}, &step->pass->ignored))
             return false;
 
         struct im_value goes_on = im_value_at(condition->outputs[0], 0);

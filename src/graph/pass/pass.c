@@ -32,7 +32,7 @@ static const struct im_op *find_row(struct im_pass *pass, const struct im_dialec
     return g_hash_table_lookup(rows, name);
 }
 
-static uint32_t input_of(const struct im_source *source) {
+static uint32_t input_of(const struct im_argument_source *source) {
     return source && source->is_input ? IM_INPUT(source->input) : 0;
 }
 

@@ -52,17 +52,20 @@ void im_step_set_output(const struct im_step *step, size_t index, enum im_dtype 
 void im_step_shape_outputs(const struct im_step *step, struct im_shape shape); /* all of them */
 
 /* These read an argument. A NULL source is one that is absent. */
-bool im_step_has(const struct im_step *step, const struct im_source *source);
+bool im_step_has(const struct im_step *step, const struct im_argument_source *source);
 /* Never NULL. */
-const struct im_tensor *im_step_tensor(const struct im_step *step, const struct im_source *source);
+const struct im_tensor *im_step_tensor(const struct im_step *step,
+                                       const struct im_argument_source *source);
 /* Empty if absent. */
-struct im_list im_step_list(const struct im_step *step, const struct im_source *source);
+struct im_list im_step_list(const struct im_step *step, const struct im_argument_source *source);
 /* IM_UNKNOWN_ITEM if absent or unknown. */
-int64_t im_step_item(const struct im_step *step, const struct im_source *source);
-int64_t im_step_item_or(const struct im_step *step, const struct im_source *source, int64_t absent);
-struct im_value im_step_value(const struct im_step *step, const struct im_source *source);
+int64_t im_step_item(const struct im_step *step, const struct im_argument_source *source);
+int64_t im_step_item_or(const struct im_step *step, const struct im_argument_source *source,
+                        int64_t absent);
+struct im_value im_step_value(const struct im_step *step, const struct im_argument_source *source);
 /* A bit per axis, from a number or from a list of flags. False if unknown. */
-bool im_step_mask(const struct im_step *step, const struct im_source *source, uint64_t *mask);
+bool im_step_mask(const struct im_step *step, const struct im_argument_source *source,
+                  uint64_t *mask);
 
 struct im_list im_step_attribute(const struct im_step *step, const char *name);
 /* An attribute that gives a size; IM_UNKNOWN if it is absent or negative. */

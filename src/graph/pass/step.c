@@ -55,7 +55,8 @@ struct argument {
     const int64_t *fallback;
 };
 
-static struct argument find_argument(const struct im_step *step, const struct im_source *source) {
+static struct argument find_argument(const struct im_step *step,
+                                     const struct im_argument_source *source) {
     struct argument found = {0};
 
     if (!source)
@@ -71,19 +72,20 @@ static struct argument find_argument(const struct im_step *step, const struct im
     return found;
 }
 
-bool im_step_has(const struct im_step *step, const struct im_source *source) {
+bool im_step_has(const struct im_step *step, const struct im_argument_source *source) {
     struct argument found = find_argument(step, source);
 
     return found.tensor || found.attribute || found.fallback;
 }
 
-const struct im_tensor *im_step_tensor(const struct im_step *step, const struct im_source *source) {
+const struct im_tensor *im_step_tensor(const struct im_step *step,
+                                       const struct im_argument_source *source) {
     const struct im_tensor *tensor = find_argument(step, source).tensor;
 
     return tensor ? tensor : &im_absent_tensor;
 }
 
-struct im_list im_step_list(const struct im_step *step, const struct im_source *source) {
+struct im_list im_step_list(const struct im_step *step, const struct im_argument_source *source) {
     struct argument found = find_argument(step, source);
 
     if (found.fallback)
@@ -92,18 +94,18 @@ struct im_list im_step_list(const struct im_step *step, const struct im_source *
                         : im_list_from_attribute(found.attribute);
 }
 
-int64_t im_step_item_or(const struct im_step *step, const struct im_source *source,
+int64_t im_step_item_or(const struct im_step *step, const struct im_argument_source *source,
                         int64_t absent) {
     struct im_list list = im_step_list(step, source);
 
     return im_list_item(&list, 0, absent);
 }
 
-int64_t im_step_item(const struct im_step *step, const struct im_source *source) {
+int64_t im_step_item(const struct im_step *step, const struct im_argument_source *source) {
     return im_step_item_or(step, source, IM_UNKNOWN_ITEM);
 }
 
-struct im_value im_step_value(const struct im_step *step, const struct im_source *source) {
+struct im_value im_step_value(const struct im_step *step, const struct im_argument_source *source) {
     struct argument found = find_argument(step, source);
 
     if (found.tensor)
@@ -115,7 +117,8 @@ struct im_value im_step_value(const struct im_step *step, const struct im_source
     return item == IM_UNKNOWN_ITEM ? (struct im_value){0} : im_value_integer(item);
 }
 
-bool im_step_mask(const struct im_step *step, const struct im_source *source, uint64_t *mask) {
+bool im_step_mask(const struct im_step *step, const struct im_argument_source *source,
+                  uint64_t *mask) {
     const struct im_attribute *attribute = find_argument(step, source).attribute;
     struct im_list flags = im_step_list(step, source);
 

@@ -11,7 +11,7 @@
 struct im_step;
 
 /* Where an argument is. The first of these that the layer has gives it. */
-struct im_source {
+struct im_argument_source {
     bool is_input;
     size_t input;
     const char *name; /* of an attribute, or of an input in a format that names them */
@@ -19,7 +19,7 @@ struct im_source {
     int64_t fallback;
 };
 
-#define IM_SOURCE(...) (&(const struct im_source){__VA_ARGS__})
+#define IM_SOURCE(...) (&(const struct im_argument_source){__VA_ARGS__})
 #define IM_AT(index) IM_SOURCE(.is_input = true, .input = (index))
 #define IM_NAMED(text) IM_SOURCE(.name = (text))
 #define IM_NAMED_OR(text, value) IM_SOURCE(.name = (text), .has_default = true, .fallback = (value))
@@ -45,16 +45,17 @@ struct im_op {
     enum im_dtype type; /* of the first output, in a format whose files may not state it */
 
     /* Arguments that are settings. An input that gives one holds no parameters. */
-    const struct im_source *axis, *axes, *sizes, *starts, *ends, *steps;
-    const struct im_source *keep_dims, *batch_dims, *transpose_a, *transpose_b, *zero_copies;
+    const struct im_argument_source *axis, *axes, *sizes, *starts, *ends, *steps;
+    const struct im_argument_source *keep_dims, *batch_dims, *transpose_a, *transpose_b,
+        *zero_copies;
     const struct im_slice_masks *masks;
     uint32_t settings; /* further inputs that are settings */
     /* An input that is among `integer_settings`, or that gives `indices`, is a setting only if it
      * is a constant of whole numbers. */
     uint32_t integer_settings;
-    const struct im_source *indices;
+    const struct im_argument_source *indices;
     /* Arguments that are data or weights. Without `data`, that is the first input. */
-    const struct im_source *data, *weights, *value;
+    const struct im_argument_source *data, *weights, *value;
 };
 
 /* After the class comes the rule, and then any other fields by name. */

@@ -15,7 +15,7 @@ enum im_goal { IM_MAIN_GOAL, IM_OTHER_GOAL, IM_GOALS };
 enum im_standing { IM_UNRANKED, IM_BEST, IM_TIE, IM_BEHIND };
 
 /* A row's figure for one goal. */
-struct im_place {
+struct im_row_figure {
     struct im_estimate estimate;
     struct im_interval interval; /* 95% */
     double margin;               /* NaN without an interval */
@@ -48,7 +48,7 @@ struct im_row {
     struct im_pairs settings, tags; /* by the keys of their fields */
     struct im_figures figures;
 
-    struct im_place places[IM_GOALS];
+    struct im_row_figure places[IM_GOALS];
     bool disturbed; /* other work set its median, or the figure that it is ranked by */
 };
 
@@ -84,7 +84,7 @@ struct im_report {
 
     /* Set by im_report_finish(). */
     const struct im_metric *goals[IM_GOALS];
-    GPtrArray *fields;  /* struct im_field, in the order of the columns */
+    GPtrArray *fields;  /* struct im_report_field, in the order of the columns */
     GPtrArray *covered; /* the rows that it is about, however they came out */
     GPtrArray *rows;    /* those of them that are listed */
     GPtrArray *history; /* with the superseded ones, oldest first */
@@ -119,14 +119,14 @@ enum im_field_kind {
     IM_FIELD_RANK, /* follows from the ranking */
 };
 
-struct im_field {
+struct im_report_field {
     const char *key, *title;
     enum im_column_type type;
     enum im_field_kind kind;
     enum im_breadth shown;
     bool asked; /* an option names it, so every table shows it */
     struct im_cell (*read)(const struct im_report *, const struct im_row *,
-                           const struct im_field *);
+                           const struct im_report_field *);
     size_t offset;                  /* in struct im_row, for some readers */
     const struct im_metric *metric; /* of a figure */
     const char *unset;              /* a setting's value that is the same as giving none */
@@ -136,12 +136,13 @@ struct im_field {
 const char *im_setting_key(const char *name, struct im_arena *arena);
 void im_report_list_fields(struct im_report *report);
 /* NULL if there is none with this key. */
-struct im_field *im_report_field(const struct im_report *report, const char *key);
+struct im_report_field *im_report_field(const struct im_report *report, const char *key);
 /* The field that a user means by `name`, or NULL with an error that offers the nearest. */
-struct im_field *im_field_resolve(struct im_report *report, const char *name, struct im_error *err);
+struct im_report_field *im_field_resolve(struct im_report *report, const char *name,
+                                         struct im_error *err);
 
 static inline struct im_cell im_row_cell(const struct im_report *report, const struct im_row *row,
-                                         const struct im_field *field) {
+                                         const struct im_report_field *field) {
     return field->read(report, row, field);
 }
 
@@ -149,7 +150,7 @@ static inline bool im_cell_is_known(struct im_cell cell) {
     return cell.text || !isnan(cell.number);
 }
 
-/* labels.c. Arrays of fields hold struct im_field. Free each text with g_free(). */
+/* labels.c. Arrays of fields hold struct im_report_field. Free each text with g_free(). */
 
 /* The fields with these keys, as far as the report has them. `keys` ends with NULL. */
 GPtrArray *im_report_fields(const struct im_report *report, const char *const *keys);
@@ -162,10 +163,10 @@ GPtrArray *im_rows_split_by(const struct im_report *report, const GPtrArray *row
 GPtrArray *im_rows_varying(const struct im_report *report, const GPtrArray *rows);
 /* As people see it: versions and hashes are short. */
 struct im_cell im_row_brief_cell(const struct im_report *report, const struct im_row *row,
-                                 const struct im_field *field);
+                                 const struct im_report_field *field);
 /* "openvino, threads=2" from these fields, without `except`; "" if none has a value. */
 char *im_row_label(const struct im_report *report, const struct im_row *row,
-                   const GPtrArray *fields, const struct im_field *except);
+                   const GPtrArray *fields, const struct im_report_field *except);
 /* "resnet50 on pixel8" */
 char *im_row_subject(const struct im_row *row);
 /* The subject and whatever else tells the row from the others of the report. */
@@ -198,7 +199,7 @@ char *im_goal_text(const struct im_metric *metric, double value);
 /* NULL for IM_UNRANKED. */
 const char *im_standing_name(const struct im_metric *metric, enum im_standing standing);
 /* "±2.1%", or a wide interval by its ends. NULL if there is none. */
-char *im_place_margin_text(const struct im_metric *metric, const struct im_place *place);
+char *im_place_margin_text(const struct im_metric *metric, const struct im_row_figure *place);
 /* One sentence on how clearly the leader won. */
 char *im_group_verdict(const struct im_report *report, const struct im_group *group,
                        enum im_goal goal);

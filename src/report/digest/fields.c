@@ -11,7 +11,7 @@
 #define READER(name)                                                                               \
     static struct im_cell name(G_GNUC_UNUSED const struct im_report *report,                       \
                                const struct im_row *row,                                           \
-                               G_GNUC_UNUSED const struct im_field *field)
+                               G_GNUC_UNUSED const struct im_report_field *field)
 
 READER(read_text) {
     return (struct im_cell){G_STRUCT_MEMBER(const char *, row, field->offset), NAN};
@@ -59,7 +59,7 @@ READER(read_standing) {
 #define MAIN(member) AT(number, places[IM_MAIN_GOAL].member)
 
 /* Each list ends with a NULL key. Whatever tells cases apart is shown in any case. */
-static const struct im_field before_settings[] = {
+static const struct im_report_field before_settings[] = {
     {"model", "Model", NAME(model), .shown = IM_FOR_TERMINAL},
     {"target", "Target", NAME(identity.target), .shown = IM_FOR_PAGE},
     {"runtime", "Runtime", NAME(identity.runtime), .shown = IM_FOR_PAGE},
@@ -67,7 +67,7 @@ static const struct im_field before_settings[] = {
     {0},
 };
 
-static const struct im_field before_figures[] = {
+static const struct im_report_field before_figures[] = {
     {"effective_precision", "Ran in", USED},
     {"model_path", "File", NAME(identity.model_path)},
     {"model_sha256", "SHA-256", NAME(identity.model_sha256)},
@@ -77,12 +77,12 @@ static const struct im_field before_figures[] = {
     {0},
 };
 
-static const struct im_field beside_ranked_figure[] = {
+static const struct im_report_field beside_ranked_figure[] = {
     {"margin", "Margin", OUTCOME(SHARE, MAIN(margin)), .shown = IM_FOR_TERMINAL},
     {0},
 };
 
-static const struct im_field after_figures[] = {
+static const struct im_report_field after_figures[] = {
     {"ratio_to_best", "vs best", IM_COLUMN_NUMBER, IM_FIELD_RANK, IM_FOR_TERMINAL,
      MAIN(times_best)},
     {"standing", "Standing", IM_COLUMN_TEXT, IM_FIELD_RANK, IM_FOR_TERMINAL, .read = read_standing},
@@ -129,9 +129,9 @@ const char *im_setting_key(const char *name, struct im_arena *arena) {
                : im_arena_printf(arena, REQUESTED "%s", name);
 }
 
-struct im_field *im_report_field(const struct im_report *report, const char *key) {
+struct im_report_field *im_report_field(const struct im_report *report, const char *key) {
     for (guint i = 0; i < report->fields->len; i++) {
-        struct im_field *field = report->fields->pdata[i];
+        struct im_report_field *field = report->fields->pdata[i];
 
         if (*field->key == *key && strcmp(field->key, key) == 0)
             return field;
@@ -139,26 +139,28 @@ struct im_field *im_report_field(const struct im_report *report, const char *key
     return NULL;
 }
 
-static struct im_field *copy_field(struct im_report *report, const struct im_field *field) {
+static struct im_report_field *copy_field(struct im_report *report,
+                                          const struct im_report_field *field) {
     return im_arena_copy(report->arena, field, sizeof *field);
 }
 
-static void add_fields(struct im_report *report, const struct im_field *fields) {
+static void add_fields(struct im_report *report, const struct im_report_field *fields) {
     for (; fields->key; fields++)
         g_ptr_array_add(report->fields, copy_field(report, fields));
 }
 
-static struct im_field *pair_field(struct im_report *report, const char *key,
-                                   enum im_field_kind kind) {
+static struct im_report_field *pair_field(struct im_report *report, const char *key,
+                                          enum im_field_kind kind) {
     const struct im_option *option = im_option_find(im_options, key);
     char *title = g_strdelimit(im_arena_strdup(report->arena, key), "_", ' ');
 
     *title = g_ascii_toupper(*title);
-    return copy_field(report, &(struct im_field){key, title, .kind = kind, .read = read_pair,
-                                                 .offset = kind == IM_FIELD_TAG
-                                                               ? offsetof(struct im_row, tags)
-                                                               : offsetof(struct im_row, settings),
-                                                 .unset = option ? option->unset : NULL});
+    return copy_field(report,
+                      &(struct im_report_field){key, title, .kind = kind, .read = read_pair,
+                                                .offset = kind == IM_FIELD_TAG
+                                                              ? offsetof(struct im_row, tags)
+                                                              : offsetof(struct im_row, settings),
+                                                .unset = option ? option->unset : NULL});
 }
 
 static int setting_order(const void *a, const void *b) {
@@ -199,14 +201,15 @@ void im_report_list_fields(struct im_report *report) {
     add_fields(report, before_figures);
     for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
         bool ranked = metric == report->goals[IM_MAIN_GOAL];
-        struct im_field figure = {metric->key,
-                                  metric->title,
-                                  metric->unit,
-                                  IM_FIELD_OUTCOME,
-                                  ranked ? IM_FOR_TERMINAL : metric->shown,
-                                  .read = read_number,
-                                  .offset = offsetof(struct im_row, figures) + metric->offset,
-                                  .metric = metric};
+        struct im_report_field figure = {metric->key,
+                                         metric->title,
+                                         metric->unit,
+                                         IM_FIELD_OUTCOME,
+                                         ranked ? IM_FOR_TERMINAL : metric->shown,
+                                         .read = read_number,
+                                         .offset =
+                                             offsetof(struct im_row, figures) + metric->offset,
+                                         .metric = metric};
 
         g_ptr_array_add(report->fields, copy_field(report, &figure));
         if (ranked)
@@ -217,7 +220,8 @@ void im_report_list_fields(struct im_report *report) {
     add_pair_fields(report, IM_FIELD_SETTING, G_N_ELEMENTS(before_settings) - 1);
 }
 
-static struct im_field *find_field(struct im_report *report, const char *name, const char *key) {
+static struct im_report_field *find_field(struct im_report *report, const char *name,
+                                          const char *key) {
     g_autofree char *tag = g_strconcat("tags_", name, NULL);
     const struct im_metric *metric = im_metric_find(key);
     const struct im_option *option = im_option_find(im_options, key);
@@ -225,7 +229,7 @@ static struct im_field *find_field(struct im_report *report, const char *name, c
     const char *setting =
         option ? im_setting_key(im_arena_strdup(report->arena, option_key), report->arena) : NULL;
     const char *const meanings[] = {key, name, tag, metric ? metric->key : NULL, setting};
-    struct im_field *field = NULL;
+    struct im_report_field *field = NULL;
 
     for (size_t i = 0; !field && i < G_N_ELEMENTS(aliases); i++)
         field = g_str_equal(key, aliases[i][0]) ? im_report_field(report, aliases[i][1]) : NULL;
@@ -235,10 +239,10 @@ static struct im_field *find_field(struct im_report *report, const char *name, c
     return field || !setting ? field : pair_field(report, setting, IM_FIELD_SETTING);
 }
 
-struct im_field *im_field_resolve(struct im_report *report, const char *name,
-                                  struct im_error *err) {
+struct im_report_field *im_field_resolve(struct im_report *report, const char *name,
+                                         struct im_error *err) {
     g_autofree char *key = g_strdelimit(g_ascii_strdown(name, -1), "-", '_');
-    struct im_field *field = find_field(report, name, key);
+    struct im_report_field *field = find_field(report, name, key);
 
     if (field) {
         field->asked = true;
@@ -247,7 +251,7 @@ struct im_field *im_field_resolve(struct im_report *report, const char *name,
     g_autofree const char **known = g_new0(const char *, report->fields->len + 1);
 
     for (guint i = 0; i < report->fields->len; i++)
-        known[i] = ((struct im_field *)report->fields->pdata[i])->key;
+        known[i] = ((struct im_report_field *)report->fields->pdata[i])->key;
     const char *nearest = im_text_nearest(key, known);
 
     im_error_set(err, IM_ERR_USAGE, "there is no field '%s'", name);

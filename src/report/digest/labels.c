@@ -10,7 +10,7 @@ GPtrArray *im_report_fields(const struct im_report *report, const char *const *k
     GPtrArray *fields = g_ptr_array_new();
 
     for (; *keys; keys++) {
-        struct im_field *field = im_report_field(report, *keys);
+        struct im_report_field *field = im_report_field(report, *keys);
 
         if (field)
             g_ptr_array_add(fields, field);
@@ -56,7 +56,7 @@ GPtrArray *im_rows_split_by(const struct im_report *report, const GPtrArray *row
 
 /* "streams=1" on one runtime and nothing on another is no difference. */
 static const char *telling_text(const struct im_report *report, const struct im_row *row,
-                                const struct im_field *field) {
+                                const struct im_report_field *field) {
     const struct im_setting *setting =
         field->unset ? im_identity_setting(&row->identity, field->key) : NULL;
 
@@ -65,7 +65,7 @@ static const char *telling_text(const struct im_report *report, const struct im_
 }
 
 static bool varies(const struct im_report *report, const GPtrArray *rows,
-                   const struct im_field *field) {
+                   const struct im_report_field *field) {
     const char *first = rows->len ? telling_text(report, rows->pdata[0], field) : NULL;
 
     for (size_t i = 1; i < rows->len; i++) {
@@ -121,7 +121,7 @@ GPtrArray *im_rows_varying(const struct im_report *report, const GPtrArray *rows
     GPtrArray *fields = g_ptr_array_new();
 
     for (size_t i = 0; i < report->fields->len; i++) {
-        struct im_field *field = report->fields->pdata[i];
+        struct im_report_field *field = report->fields->pdata[i];
         bool tells = field->kind == IM_FIELD_SETTING ||
                      (field->kind == IM_FIELD_NAME && g_strv_contains(names, field->key));
 
@@ -134,17 +134,17 @@ GPtrArray *im_rows_varying(const struct im_report *report, const GPtrArray *rows
     return fields;
 }
 
-static bool is_version(const struct im_field *field) {
+static bool is_version(const struct im_report_field *field) {
     return field->offset == offsetof(struct im_row, identity.version);
 }
 
-static bool is_hash(const struct im_field *field) {
+static bool is_hash(const struct im_report_field *field) {
     return field->offset == offsetof(struct im_row, identity.model_sha256) ||
            field->offset == offsetof(struct im_row, identity.runtime_sha256);
 }
 
 struct im_cell im_row_brief_cell(const struct im_report *report, const struct im_row *row,
-                                 const struct im_field *field) {
+                                 const struct im_report_field *field) {
     struct im_cell cell = im_row_cell(report, row, field);
 
     if (is_version(field))
@@ -155,11 +155,11 @@ struct im_cell im_row_brief_cell(const struct im_report *report, const struct im
 }
 
 char *im_row_label(const struct im_report *report, const struct im_row *row,
-                   const GPtrArray *fields, const struct im_field *except) {
+                   const GPtrArray *fields, const struct im_report_field *except) {
     GString *label = g_string_new(NULL);
 
     for (size_t i = 0; i < fields->len; i++) {
-        const struct im_field *field = fields->pdata[i];
+        const struct im_report_field *field = fields->pdata[i];
         struct im_cell cell = im_row_brief_cell(report, row, field);
 
         if (!im_cell_is_known(cell) || field == except)
@@ -182,7 +182,7 @@ char *im_row_name(const struct im_report *report, const struct im_row *row) {
     g_autofree char *subject = im_row_subject(row);
 
     for (size_t i = 0; i < report->varying->len; i++) {
-        struct im_field *field = report->varying->pdata[i];
+        struct im_report_field *field = report->varying->pdata[i];
 
         if (!g_str_equal(field->key, "model") && !g_str_equal(field->key, "target"))
             g_ptr_array_add(fields, field);
@@ -197,7 +197,7 @@ char *im_group_row_label(const struct im_report *report, const struct im_group *
     g_autoptr(GPtrArray) all = im_report_fields(report, (const char *[]){"runtime", NULL});
 
     for (size_t i = 0; group->varying->len == 0 && i < report->fields->len; i++) {
-        if (((struct im_field *)report->fields->pdata[i])->kind == IM_FIELD_SETTING)
+        if (((struct im_report_field *)report->fields->pdata[i])->kind == IM_FIELD_SETTING)
             g_ptr_array_add(all, report->fields->pdata[i]);
     }
     g_autofree char *label =

@@ -27,8 +27,8 @@ static bool refuse_metric(const char *name, struct im_error *err) {
                    name, list);
 }
 
-static struct im_place place_of(const struct im_row *row, const struct im_metric *metric) {
-    struct im_place place = {im_repeats_estimate(&row->repeats, metric), .times_best = NAN};
+static struct im_row_figure place_of(const struct im_row *row, const struct im_metric *metric) {
+    struct im_row_figure place = {im_repeats_estimate(&row->repeats, metric), .times_best = NAN};
 
     /* Nothing takes no time. */
     if (metric->per_process && !(place.estimate.value > 0))
@@ -129,7 +129,7 @@ static struct im_row *challenge(GPtrArray *ranked, struct im_row *leader,
 
     for (size_t i = 0; i < ranked->len; i++) {
         struct im_row *row = ranked->pdata[i];
-        struct im_place *place = &row->places[ranking->goal];
+        struct im_row_figure *place = &row->places[ranking->goal];
         double own = place->estimate.value, best = leader->places[ranking->goal].estimate.value;
 
         place->times_best = own == best                                      ? 1

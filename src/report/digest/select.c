@@ -34,7 +34,7 @@ int im_cell_compare(struct im_cell a, struct im_cell b) {
 }
 
 struct filter {
-    const struct im_field *field;
+    const struct im_report_field *field;
     char relation[3];
     char **values;
     double *numbers; /* of the values, where the filter compares numbers */
@@ -45,7 +45,7 @@ static void clear_filter(struct filter *filter) {
     g_free(filter->numbers);
 }
 
-static bool matches(const struct im_field *field, struct im_cell cell, const char *wanted) {
+static bool matches(const struct im_report_field *field, struct im_cell cell, const char *wanted) {
     if (!im_cell_is_known(cell))
         cell.text = field->unset ? field->unset : "";
     if (im_cell_compare(cell, (struct im_cell){wanted, NAN}) == 0)
@@ -80,7 +80,7 @@ static bool passes(const struct filter *filter, struct im_cell cell) {
 }
 
 static bool parse_values(struct filter *filter, const char *text, struct im_error *err) {
-    const struct im_field *field = filter->field;
+    const struct im_report_field *field = filter->field;
     const struct im_metric like = {.key = field->key, .unit = field->type};
     bool bound = strchr("<>", *filter->relation);
 
@@ -137,7 +137,7 @@ GPtrArray *im_fields_parse(struct im_report *report, const char *list, struct im
     g_auto(GStrv) names = g_strsplit(list, ",", -1);
 
     for (char **name = names; *name; name++) {
-        struct im_field *field = im_field_resolve(report, g_strstrip(*name), err);
+        struct im_report_field *field = im_field_resolve(report, g_strstrip(*name), err);
 
         if (!field)
             return NULL;
@@ -148,7 +148,7 @@ GPtrArray *im_fields_parse(struct im_report *report, const char *list, struct im
 
 struct order {
     const struct im_report *report;
-    const struct im_field *field;
+    const struct im_report_field *field;
     bool descending;
 };
 

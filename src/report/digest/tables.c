@@ -4,7 +4,7 @@
 #include "report/digest/digest.h"
 #include "result/flat.h"
 
-static bool any_has(const struct im_report *report, const struct im_field *field) {
+static bool any_has(const struct im_report *report, const struct im_report_field *field) {
     for (size_t i = 0; i < report->rows->len; i++) {
         if (im_cell_is_known(im_row_cell(report, report->rows->pdata[i], field)))
             return true;
@@ -13,7 +13,8 @@ static bool any_has(const struct im_report *report, const struct im_field *field
 }
 
 /* Runtimes choose a precision of their own, which may be all that a difference shows. */
-static bool precision_surprises(const struct im_report *report, const struct im_field *effective) {
+static bool precision_surprises(const struct im_report *report,
+                                const struct im_report_field *effective) {
     const char *unasked = NULL;
 
     for (size_t i = 0; i < report->rows->len; i++) {
@@ -29,7 +30,7 @@ static bool precision_surprises(const struct im_report *report, const struct im_
     return false;
 }
 
-static bool is_shown(const struct im_report *report, const struct im_field *field,
+static bool is_shown(const struct im_report *report, const struct im_report_field *field,
                      enum im_breadth breadth) {
     bool asked = field->asked;
 
@@ -56,7 +57,7 @@ static struct im_table *table_of(const GPtrArray *fields) {
     struct im_table *table = im_table_new(NULL, 0);
 
     for (size_t i = 0; i < fields->len; i++) {
-        const struct im_field *field = fields->pdata[i];
+        const struct im_report_field *field = fields->pdata[i];
 
         im_table_add_column(table, &(struct im_column){field->key, field->title, field->type});
     }
@@ -72,7 +73,7 @@ static void add_cell(struct im_table *table, struct im_cell cell) {
 
 struct im_table *im_report_table(const struct im_report *report) {
     g_autoptr(GPtrArray) fields = im_report_columns(report, IM_FOR_TERMINAL);
-    const struct im_field *margin = im_report_field(report, "margin");
+    const struct im_report_field *margin = im_report_field(report, "margin");
     struct im_table *table = table_of(fields);
 
     for (size_t i = 0; i < report->rows->len; i++) {
@@ -124,7 +125,7 @@ struct im_table *im_report_records(const struct im_report *report, bool with_mis
     }
     for (size_t i = 0; with_missing && i < report->missing.count; i++) {
         for (size_t j = 0; j < fields->len; j++) {
-            const char *key = ((struct im_field *)fields->pdata[j])->key;
+            const char *key = ((struct im_report_field *)fields->pdata[j])->key;
 
             im_table_text(table, g_str_equal(key, "status")  ? "missing"
                                  : g_str_equal(key, "error") ? report->missing.items[i]

@@ -36,7 +36,7 @@ const char *im_standing_name(const struct im_metric *metric, enum im_standing st
     return standing == IM_BEHIND && !is_speed(metric) ? "worse" : names[standing];
 }
 
-char *im_place_margin_text(const struct im_metric *metric, const struct im_place *place) {
+char *im_place_margin_text(const struct im_metric *metric, const struct im_row_figure *place) {
     if (!(place->margin > widest_margin))
         return isnan(place->margin) ? NULL
                                     : g_strdup_printf("±%.1f%%", fmax(place->margin * 100, 0.1));
@@ -46,8 +46,8 @@ char *im_place_margin_text(const struct im_metric *metric, const struct im_place
     return g_strconcat(low, " to ", high, NULL);
 }
 
-static const struct im_place *place_at(const struct im_group *group, enum im_goal goal,
-                                       size_t index) {
+static const struct im_row_figure *place_at(const struct im_group *group, enum im_goal goal,
+                                            size_t index) {
     return &((const struct im_row *)group->ranked[goal]->pdata[index])->places[goal];
 }
 
@@ -108,7 +108,7 @@ char *im_date_text(double unix_s, const char *format) {
 
 static void count_distinct(const struct im_report *report, const char *key, GString *out) {
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    const struct im_field *field = im_report_field(report, key);
+    const struct im_report_field *field = im_report_field(report, key);
     const char *last = NULL;
 
     for (size_t i = 0; i < report->rows->len; i++) {

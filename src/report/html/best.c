@@ -4,8 +4,8 @@
 
 enum { PLACES_SHOWN = 4, CARDS_OPEN = 12 };
 
-static const struct im_place *place_at(const struct im_group *group, enum im_goal goal,
-                                       size_t index) {
+static const struct im_row_figure *place_at(const struct im_group *group, enum im_goal goal,
+                                            size_t index) {
     return &((const struct im_row *)group->ranked[goal]->pdata[index])->places[goal];
 }
 
@@ -47,7 +47,7 @@ static void write_places(const struct im_report *report, const struct im_group *
 
 static void write_winner(const struct im_report *report, const struct im_group *group,
                          enum im_goal goal, GString *out) {
-    const struct im_place *best = place_at(group, goal, 0);
+    const struct im_row_figure *best = place_at(group, goal, 0);
     g_autofree char *margin = im_place_margin_text(report->goals[goal], best);
     g_autofree char *verdict = im_group_verdict(report, group, goal);
     g_autofree char *title = im_goal_title(report->goals[goal]);

@@ -8,7 +8,7 @@ enum { CHARTS_ACROSS = 3, SUBJECTS_OPEN = 6, MOST_RUNS = 60 };
 struct lines {
     const struct im_report *report;
     enum im_goal goal;
-    const struct im_field *axis;
+    const struct im_report_field *axis;
     const GPtrArray *label_keys;
     GPtrArray *series; /* arrays of rows */
 };
@@ -177,7 +177,7 @@ static void draw_lines(const struct lines *lines, const GPtrArray *names, const 
 }
 
 /* These settings trade latency away, so latency alone would show them as useless. */
-static enum im_goal goal_for(const struct im_report *report, const struct im_field *axis) {
+static enum im_goal goal_for(const struct im_report *report, const struct im_report_field *axis) {
     static const char *const for_throughput[] = {"streams", "requests", "batch",
                                                  "api",     "hint",     NULL};
 
@@ -188,7 +188,7 @@ static enum im_goal goal_for(const struct im_report *report, const struct im_fie
 }
 
 static void draw_sweep(const struct im_report *report, const GPtrArray *all,
-                       const struct im_field *axis, GString *out) {
+                       const struct im_report_field *axis, GString *out) {
     g_autoptr(GPtrArray) keys = im_rows_varying(report, all);
     struct lines lines = {report, goal_for(report, axis), axis, keys, NULL};
     g_autoptr(GPtrArray) rows = rows_with(all, report->goals[lines.goal], false);
@@ -213,9 +213,9 @@ static void draw_sweep(const struct im_report *report, const GPtrArray *all,
 /* Puts what `draw` makes of each part in a grid, and folds away all but the first few. Returns
  * whether there was anything to draw. */
 static bool write_grid(const struct im_report *report, const GPtrArray *parts,
-                       const struct im_field *axis,
+                       const struct im_report_field *axis,
                        void (*draw)(const struct im_report *, const GPtrArray *,
-                                    const struct im_field *, GString *),
+                                    const struct im_report_field *, GString *),
                        GString *out) {
     g_autoptr(GString) figure = g_string_new(NULL);
     size_t drawn = 0;
@@ -243,7 +243,7 @@ static void write_sweeps_together(const struct im_report *report, const GPtrArra
     g_autoptr(GString) figures = g_string_new(NULL);
 
     for (size_t i = 0; i < report->varying->len; i++) {
-        const struct im_field *axis = report->varying->pdata[i];
+        const struct im_report_field *axis = report->varying->pdata[i];
 
         for (size_t j = 0; axis->kind == IM_FIELD_SETTING && j < subjects->len; j++)
             draw_sweep(report, subjects->pdata[j], axis, figures);
@@ -260,7 +260,7 @@ void im_section_sweeps(const struct im_report *report, GString *out) {
         return;
     }
     for (size_t i = 0; i < report->varying->len; i++) {
-        const struct im_field *axis = report->varying->pdata[i];
+        const struct im_report_field *axis = report->varying->pdata[i];
         size_t start = out->len;
 
         if (axis->kind != IM_FIELD_SETTING)
@@ -273,7 +273,7 @@ void im_section_sweeps(const struct im_report *report, GString *out) {
 
 /* A line goes on across releases of the runtime and of the model: those are what it is to show. */
 static void draw_history(const struct im_report *report, const GPtrArray *all,
-                         const struct im_field *axis, GString *out) {
+                         const struct im_report_field *axis, GString *out) {
     g_autoptr(GPtrArray) rows = rows_with(all, report->goals[IM_MAIN_GOAL], true);
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -292,7 +292,7 @@ static void draw_history(const struct im_report *report, const GPtrArray *all,
     g_autoptr(GPtrArray) in_one_run = im_rows_varying(report, runs->pdata[runs->len - 1]);
 
     for (size_t i = 0; i < varying->len; i++) {
-        const struct im_field *field = varying->pdata[i];
+        const struct im_report_field *field = varying->pdata[i];
 
         if (field->kind == IM_FIELD_SETTING || g_str_equal(field->key, "runtime") ||
             g_ptr_array_find(in_one_run, field, NULL))
@@ -322,7 +322,7 @@ static GPtrArray *split_platforms(const struct im_report *report, const GPtrArra
     g_autoptr(GPtrArray) varying = im_rows_varying(report, rows);
 
     for (size_t i = 0; i < varying->len; i++) {
-        const char *key = ((struct im_field *)varying->pdata[i])->key;
+        const char *key = ((struct im_report_field *)varying->pdata[i])->key;
 
         if (g_str_equal(key, "target") || g_str_has_prefix(key, "runtime") ||
             g_str_equal(key, "device"))
@@ -365,7 +365,7 @@ static void draw_points(struct im_plot *plot, const struct im_report *report, co
 }
 
 static void draw_tradeoff(const struct im_report *report, const GPtrArray *all,
-                          G_GNUC_UNUSED const struct im_field *axis, GString *out) {
+                          G_GNUC_UNUSED const struct im_report_field *axis, GString *out) {
     g_autoptr(GPtrArray) timed = rows_with(all, IM_METRIC(median_ms), false);
     g_autoptr(GPtrArray) rows = rows_with(timed, IM_METRIC(throughput_fps), false);
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
@@ -405,7 +405,7 @@ void im_section_tradeoff(const struct im_report *report, GString *out) {
 }
 
 static void draw_platforms(const struct im_report *report, const GPtrArray *all,
-                           G_GNUC_UNUSED const struct im_field *axis, GString *out) {
+                           G_GNUC_UNUSED const struct im_report_field *axis, GString *out) {
     const struct im_metric *metric = report->goals[IM_MAIN_GOAL];
     g_autoptr(GPtrArray) rows = rows_with(all, metric, false);
     g_autoptr(GPtrArray) keys = g_ptr_array_new();

@@ -163,7 +163,7 @@ void im_html_bar(GString *out, int series, double length, double from, double to
     im_html(out, "</div>");
 }
 
-struct im_interval im_html_spread(const struct im_place *place) {
+struct im_interval im_html_spread(const struct im_row_figure *place) {
     const struct im_estimate *estimate = &place->estimate;
 
     return isnan(place->margin)
@@ -171,12 +171,12 @@ struct im_interval im_html_spread(const struct im_place *place) {
                : (struct im_interval){estimate->value, estimate->least, estimate->most};
 }
 
-double im_html_bar_reach(const struct im_place *place) {
+double im_html_bar_reach(const struct im_row_figure *place) {
     return fmax(place->estimate.value, im_html_spread(place).high);
 }
 
 void im_html_place_bar(GString *out, int series, const struct im_metric *metric,
-                       const struct im_place *place, double longest) {
+                       const struct im_row_figure *place, double longest) {
     struct im_interval spread = im_html_spread(place);
 
     im_html(out, "<strong>%s</strong>", im_html_metric(metric, spread.estimate).text);

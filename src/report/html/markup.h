@@ -23,12 +23,12 @@ void im_html_row_link(GString *out, const struct im_row *row, const char *text);
 /* A bar for a table cell. All are fractions of its width; a NaN `from` draws no whisker. */
 void im_html_bar(GString *out, int series, double length, double from, double to);
 /* The least and the most that the processes gave; NaN where there is no interval. */
-struct im_interval im_html_spread(const struct im_place *place);
+struct im_interval im_html_spread(const struct im_row_figure *place);
 /* The length that a bar needs for the figure and its spread. */
-double im_html_bar_reach(const struct im_place *place);
+double im_html_bar_reach(const struct im_row_figure *place);
 /* The figure, and under it its bar on a scale up to `longest`. */
 void im_html_place_bar(GString *out, int series, const struct im_metric *metric,
-                       const struct im_place *place, double longest);
+                       const struct im_row_figure *place, double longest);
 /* Those that a case carries wherever it is named: disturbed, superseded, imported. */
 void im_html_badges(GString *out, const struct im_row *row);
 

@@ -99,7 +99,7 @@ void im_section_notices(const struct im_report *report, GString *out) {
 }
 
 /* One unit for a whole column lets the eye compare. */
-static struct im_figure cell_figure(const struct im_field *field, double number) {
+static struct im_figure cell_figure(const struct im_report_field *field, double number) {
     if (field->type == IM_COLUMN_BYTES)
         return im_format_rate(number / 1e6);
     if (field->metric && field->type != IM_COLUMN_MS && field->metric != IM_METRIC(throughput_fps))
@@ -109,7 +109,7 @@ static struct im_figure cell_figure(const struct im_field *field, double number)
 
 /* The figure that cases are ranked by stays in view on a narrow screen, which has no room for a
  * target or runtime that all share. */
-static const char *class_of(const struct im_report *report, const struct im_field *field) {
+static const char *class_of(const struct im_report *report, const struct im_report_field *field) {
     if (field->metric == report->goals[IM_MAIN_GOAL])
         return "n key";
     if (field->kind == IM_FIELD_NAME && field->shown == IM_FOR_PAGE &&
@@ -118,7 +118,7 @@ static const char *class_of(const struct im_report *report, const struct im_fiel
     return field->type == IM_COLUMN_TEXT ? "t" : "n";
 }
 
-static void write_cell(const struct im_report *report, const struct im_field *field,
+static void write_cell(const struct im_report *report, const struct im_report_field *field,
                        const struct im_row *row, GString *out) {
     struct im_cell cell = im_row_brief_cell(report, row, field);
 
@@ -158,7 +158,7 @@ void im_section_table(const struct im_report *report, GString *out) {
             "cases\"><table id=\"results\" class=\"%s\"><thead><tr>",
             columns->len > ROOMY_COLUMNS ? "dense" : "");
     for (size_t i = 0; i < columns->len; i++) {
-        const struct im_field *field = columns->pdata[i];
+        const struct im_report_field *field = columns->pdata[i];
 
         im_html(out, "<th scope=\"col\" class=\"%s\" data-key=\"%s\">%s%s", class_of(report, field),
                 field->key, field->title,
