@@ -213,7 +213,11 @@ const struct im_input_set *im_case_set(const struct im_case *subject, size_t set
 
 char *im_case_scrub(const struct im_case *subject, const char *text) {
     const struct im_strings *env = &subject->settings->env, *properties = &subject->properties;
-    g_autofree char *partly = im_secrets_scrub(text, env->items, env->count, im_secrets_hide);
+    g_autoptr(GString) plain = g_string_new(text);
+
+    for (size_t i = 0; i < subject->secrets.count; i++)
+        g_string_replace(plain, subject->secrets.items[i], IM_HIDDEN_MARK, 0);
+    g_autofree char *partly = im_secrets_scrub(plain->str, env->items, env->count, im_secrets_hide);
 
     return im_secrets_scrub(partly, properties->items, properties->count, im_secrets_hide_property);
 }

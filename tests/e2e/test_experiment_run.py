@@ -487,7 +487,7 @@ def test_a_variable_that_holds_a_secret_is_hidden_under_any_name(im, tmp_path):
             "artifacts": {"save_logs": True, "save_stdout": True},
         },
     )
-    done = im("all", *CONFIG, env=env)
+    done = im("all", *CONFIG, "-v", env=env)
     said = done.stdout + done.stderr + im("plan", *CONFIG, env=env).stdout
     written = [(tmp_path / n).read_bytes() for n in files_below(tmp_path) if n != "e.yaml"]
     for secret in ("hunter2", "swordfish", "MODE=7391", "first-one", "other-one"):

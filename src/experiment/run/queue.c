@@ -44,8 +44,10 @@ static void warm_model(struct work *work, const struct im_case *subject) {
                         &ignored);
     g_autoptr(im_case) brief = im_case_new(subject->model, settings, &ignored);
 
-    if (brief)
-        im_result_free(im_bench_run(work->connection.session.target, brief, NULL));
+    if (!brief)
+        return;
+    brief->secrets = subject->secrets;
+    im_result_free(im_bench_run(work->connection.session.target, brief, NULL));
 }
 
 static void warm_up(struct work *work, const struct im_queue_case *view,
@@ -86,6 +88,8 @@ static struct im_case *prepare(struct work *work, const struct im_queue_case *vi
     g_autoptr(im_case) subject = im_case_new(view->model->path, settings, err);
     g_autoptr(im_result) foreseen = subject ? im_case_start_result(subject) : NULL;
 
+    if (subject)
+        subject->secrets = work->queue->run->plan->experiment->secrets;
     return subject && im_queue_case_check(view, foreseen, err) &&
                    im_session_rest(&work->connection.session, settings, err)
                ? g_steal_pointer(&subject)
