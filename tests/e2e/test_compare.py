@@ -138,10 +138,12 @@ def test_reload_keeps_one_process_at_a_time(race, tmp_path):
 
 
 def test_vary_crosses_its_values(im_plain, tmp_path):
-    words = ["--vary", "shape=[1,8],[2,8]", "--vary", "env=MODE=a\\,b,c", *BRIEF]
+    words = ["--vary", "shape=[1,8],[2,8]", "--vary", "env=OMP_MODE=a\\,b,c", *BRIEF]
     document = im_plain.json("compare", models.relu(tmp_path / "m.onnx", ("n", 8)), *words)
     assert [document["baseline_label"]] + [c["label"] for c in document["candidates"]] == [
-        f"shape={shape} env=MODE={mode}" for shape in ("[1,8]", "[2,8]") for mode in ("a,b", "c")
+        f"shape={shape} env=OMP_MODE={mode}"
+        for shape in ("[1,8]", "[2,8]")
+        for mode in ("a,b", "c")
     ]
     last = document["candidates"][-1]
     assert last["result"]["inputs"][0]["shape"] == [2, 8] and "batch_differs" in warning_codes(last)
