@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "measure/length.h"
+#include "measure/precision.h"
 #include "measure/quality.h"
 #include "stats/summary.h"
+#include "util/interrupt.h"
 
 void im_side_init(struct im_side *side, const struct im_variant *variant,
                   const struct im_criteria *criteria, size_t candidates) {
@@ -68,8 +70,9 @@ void im_side_keep_turns(struct im_side *side, json_t *before, json_t *after) {
     im_round_clear(&all);
 }
 
-void im_side_finish(struct im_side *side, const struct im_target *target) {
+void im_side_finish(struct im_side *side, struct im_target *target) {
     struct im_result *result = side->result;
+    struct im_error ignored; /* the times stand without the precision */
     g_autofree double *loads_ms = g_new(double, result->rounds->len + 1);
 
     for (guint i = 0; i < result->rounds->len; i++)
@@ -77,6 +80,8 @@ void im_side_finish(struct im_side *side, const struct im_target *target) {
     /* The very first load also reads the runtime from disk, which would count against one side. */
     if (result->rounds->len)
         result->figures.load_ms = im_stats_median(loads_ms, result->rounds->len);
+    if (target && result->rounds->len && !im_interrupted())
+        im_precision_find(target, side->subject, result, &ignored);
     result->trim = im_length_resolve(side->variant->settings).trim;
     im_quality_finish(result, side->subject, target);
 }

@@ -35,6 +35,6 @@ struct im_turns im_side_turns(const struct im_side *side);
 /* Adds the latest process's turns to the result, as one round. Takes the two readings. */
 void im_side_keep_turns(struct im_side *side, json_t *before, json_t *after);
 /* Summarizes the result. `target` may be NULL. */
-void im_side_finish(struct im_side *side, const struct im_target *target);
+void im_side_finish(struct im_side *side, struct im_target *target);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "measure/length.h"
 #include "measure/outputs.h"
+#include "measure/precision.h"
 #include "measure/quality.h"
 #include "measure/values.h"
 #include "measure/warmup.h"
@@ -353,7 +354,8 @@ struct im_result *im_bench_run(struct im_target *target, const struct im_case *s
         im_values_try(bench.worker, &err);
 
     im_worker_stop(bench.worker);
-    if (!measured || !time_cached_load(&bench, &err))
+    if (!measured || !time_cached_load(&bench, &err) ||
+        !im_precision_find(target, subject, result, &err))
         im_result_fail(result, &err);
     im_quality_finish(result, subject, target);
     im_quality_check_steadiness(result);

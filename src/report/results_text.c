@@ -282,19 +282,24 @@ static void write_settings(const struct im_result *result, const struct im_style
                            GString *out) {
     static const char *const keys[] = {"api",  "requests",  "threads", "streams",
                                        "hint", "precision", "cpus"};
-    const char *separator = "";
+    const char *floats = im_json_get_text(result->effective, "float_precision"), *separator = "";
 
     write_label("Settings", out);
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         g_autofree char *effective = im_json_plain(json_object_get(result->effective, keys[i]));
         g_autofree char *requested = im_json_plain(json_object_get(result->requested, keys[i]));
+        const char *in_force = effective;
 
         if (!effective)
             continue;
         g_string_append_printf(out, "%s%s ", separator, keys[i]);
         separator = ", ";
         write_safe(style, out, IM_INK_PLAIN, effective);
-        if (requested && g_ascii_strcasecmp(requested, effective) != 0) {
+        if (strcmp(keys[i], "precision") == 0 && floats) {
+            g_string_append(out, ", floats in ");
+            write_safe(style, out, IM_INK_PLAIN, in_force = floats);
+        }
+        if (requested && g_ascii_strcasecmp(requested, in_force) != 0) {
             g_autofree char *text = g_strdup_printf(" (requested %s)", requested);
 
             write_safe(style, out, IM_INK_YELLOW, text);
