@@ -13,7 +13,7 @@ struct im_input {
     /* The graph's, which now has the first set's shape. For a sequence, a map or an optional input
      * it is a copy with the type and shape of what that holds. */
     struct im_tensor *tensor;
-    struct im_shape common_shape; /* of all sets: open where they differ */
+    struct im_shape common_shape; /* to load the model with: open where the sets differ */
     bool reshaped;                /* the file's shape was open or different */
     bool defaulted;               /* we chose a dimension that the user did not */
     bool generated;               /* its values come from neither --input nor --fill */

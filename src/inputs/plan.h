@@ -28,6 +28,8 @@ struct im_input_axis {
     const char *name;  /* or NULL */
     int64_t low, high; /* from a range in --shape or in the file; 0 if there is none */
     bool defaulted;
+    /* One --shape left it open; and a later one sized it, as benchmark_app's -data_shape does. */
+    bool said_open, stays_open;
 };
 
 enum im_pattern {

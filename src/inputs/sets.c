@@ -249,6 +249,10 @@ static void find_common_shape(const struct im_inputs *inputs, struct im_input *i
                 input->common_shape.dims[a] = IM_UNKNOWN;
         }
     }
+    for (int a = 0; a < input->common_shape.rank; a++) {
+        if (input->plan->axes[a].stays_open)
+            input->common_shape.dims[a] = IM_UNKNOWN;
+    }
     input->reshaped = !im_shape_equal(&input->tensor->shape, &input->plan->stated) ||
                       !im_shape_equal(&input->tensor->shape, &input->common_shape) ||
                       (in_file && im_shape_elements(in_file) < 0);

@@ -55,6 +55,8 @@ static bool parse_shape(struct im_inputs *inputs, struct im_input *input, const 
                            "--shape: [%s] is no shape; write sizes with commas, as in "
                            "[1,3,224,224], and ? for one to leave open",
                            body);
+        input->plan->axes[i].stays_open |= input->plan->axes[i].said_open && size >= 0;
+        input->plan->axes[i].said_open |= size < 0;
         if (size >= 0 || shape->rank < 0)
             shape->dims[i] = size;
     }

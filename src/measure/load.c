@@ -192,7 +192,9 @@ bool im_worker_send_input(struct im_worker *worker, size_t port, size_t set, GBy
 
 static void record_input(struct im_worker *worker, struct im_worker_port port) {
     *IM_LIST_ADD(&worker->result->inputs, worker->result->arena) = (struct im_tensor_info){
-        keep(worker, port.input->tensor->name), im_dtype_name(port.type), port.input->common_shape,
+        keep(worker, port.input->tensor->name), im_dtype_name(port.type),
+        worker->subject->inputs->group_count > 1 ? port.input->common_shape
+                                                 : port.input->tensor->shape,
         keep(worker, im_input_describe(port.input))};
 }
 

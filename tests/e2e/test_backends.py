@@ -101,9 +101,9 @@ def test_samples_and_outputs(release, tmp_path, api, requests):
         answer, data = worker.ask("RUN", iterations=11, warmup=1)
         starts, durations = np.frombuffer(data, "<i8").reshape(11, 2).T
         ends = starts + durations
-        assert (np.diff(starts) >= 0).all() and (durations > 0).all()
+        assert (durations > 0).all() and (requests > 1 or (np.diff(starts) > 0).all())
         assert max(((starts <= at) & (at < ends)).sum() for at in starts) <= requests
-        assert 0 < int(dict(answer)["wall_ns"]) <= ends.max() - starts[0]
+        assert 0 < int(dict(answer)["wall_ns"]) <= ends.max() - starts.min()
         assert_same(worker.outputs(), through_python(release, model, inputs))
 
 

@@ -104,6 +104,16 @@ def test_each_sample_counts_for_the_shape_that_it_ran(im, tmp_path):
         assert shapes[2, 2]["min_ms"] * 10 < shapes[600, 600]["min_ms"]
 
 
+def test_a_shape_that_was_left_open_stays_so_for_openvino(im, tmp_path):
+    """BATCH shows it, as it takes only static models."""
+    product(tmp_path / "m.onnx")
+    for flags, dynamic in (([], False), (["-shape", "[?,16]"], True)):
+        line = ["m.onnx", "--device", "BATCH:CPU(2)", *flags, "-data_shape", "[1,16]"]
+        result = im.json("bench", *line, *BRIEF)
+        assert result["inputs"][0]["shape"] == result["outputs"][0]["shape"] == [1, 16]
+        assert ("batching_not_engaged" in warning_codes(result)) == dynamic
+
+
 def test_throughput_counts_the_items_of_each_batch(im, tmp_path):
     product(tmp_path / "m.onnx", "batch")
     result = im.json("bench", "m.onnx", "--shape", "[1,16][7,16]", *BRIEF)
@@ -349,6 +359,19 @@ def test_the_error_for_a_missing_operator_begins_with_it(im, tmp_path, release, 
     error = im("bench", "m.tflite", "--runtime", library(release), status=1).stderr
     assert f"on litert: the operator {name} is" in error
     assert "shape" not in error
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(8, "u8"), (2048, "f32")])
+def test_a_quantized_model_reports_the_precision_of_most_of_its_work(im, tmp_path, rows, expected):
+    """An integer product of 64 rows, beside a float one."""
+    nodes = [node("MatMulInteger", ["q", "whole"], ["a"]), node("MatMul", ["x", "w"], ["b"])]
+    inputs = [port("q", [64, 16], TensorProto.UINT8), port("x", [rows, 16])]
+    outputs = [port("a", None, TensorProto.INT32), port("b", None)]
+    stored = {"whole": np.ones((16, 16), np.uint8), "w": WEIGHTS}
+    model = models.save(tmp_path / "m.onnx", nodes, inputs, outputs, stored)
+    effective = im.json("bench", model, *BRIEF)["settings"]["effective"]
+    assert effective["precision"] == expected
+    assert effective.get("float_precision") == (None if expected == "f32" else "f32")
 
 
 def assert_real_time(figures, median_ms, seconds):

@@ -106,7 +106,8 @@ static void describe_library(const struct im_library *library, struct im_buf *ke
 
 void im_cache_entry(const struct im_library *library, const struct im_load_request *request,
                     const char *folder, struct im_buf *path) {
-    const struct im_buf *lists[] = {&request->properties, &request->dims, &request->shapes};
+    const struct im_buf *lists[] = {&request->properties, &request->dims, &request->shapes,
+                                    &request->common_shapes};
     struct utsname machine = {0};
     IM_AUTO_BUF key = {0};
 
@@ -115,6 +116,7 @@ void im_cache_entry(const struct im_library *library, const struct im_load_reque
     describe_library(library, &key);
     describe_model(request, &key);
     im_fields_add(&key, "device", request->device);
+    im_fields_add(&key, "signature", request->signature);
     im_fields_add(&key, "precision", request->precision);
     for (size_t i = 0; i < IM_COUNT(lists); i++)
         im_buf_append(&key, im_buf_text(lists[i]), lists[i]->size + 1);

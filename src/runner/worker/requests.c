@@ -202,11 +202,11 @@ static void describe_model(struct im_worker_state *state, struct im_buf *answer)
     add_new_reports(state, answer);
 }
 
-static void describe_inputs(const struct im_model *model, struct im_buf *answer) {
+static void describe_inputs(const struct im_model *model, bool with_names, struct im_buf *answer) {
     for (const struct im_port *port = model->inputs; port < model->inputs + model->input_count;
          port++) {
         im_port_describe(port, "input", answer);
-        for (int a = 0; port->dim_names && a < port->shape.rank; a++)
+        for (int a = 0; with_names && port->dim_names && a < port->shape.rank; a++)
             im_fields_add(answer, "dim_name", port->dim_names[a]);
     }
 }
@@ -223,7 +223,7 @@ static bool load(struct im_worker_state *state, const struct im_buf *fields,
     if (ok && !request.inputs_only)
         describe_model(state, &answer->fields);
     if (ok)
-        describe_inputs(state->model, &answer->fields);
+        describe_inputs(state->model, request.inputs_only, &answer->fields);
     im_buf_free(&request.properties);
     im_buf_free(&request.dims);
     im_buf_free(&request.shapes);
