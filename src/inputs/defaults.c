@@ -227,6 +227,10 @@ static bool try_picture_size(struct im_inputs *inputs, size_t set) {
 
         if (set == 0)
             plan->sized_by_picture = fits;
+        else if (!fits)
+            im_inputs_note(inputs,
+                           "the model does not take the size of every picture; such a one is "
+                           "resized to a default. Set one size for all with --shape");
         return fits;
     }
     return false;

@@ -1,9 +1,9 @@
 /* Results for the terminal. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "report/results.h"
+#include "report/shapes.h"
 #include "result/repeats.h"
 #include "util/text.h"
 
@@ -308,66 +308,14 @@ static void write_settings(const struct im_result *result, const struct im_style
     g_string_append_c(out, '\n');
 }
 
-/* The inputs whose shapes vary. Of several in a row with the same shape, only the first. */
-static char *shape_label(const struct im_result *result, const struct im_shape_figures *shape) {
-    const struct im_shape *previous = NULL;
-    IM_AUTO_BUF label = {0};
-
-    for (size_t i = 0; i < shape->inputs.count; i++) {
-        const struct im_tensor_info *input = &shape->inputs.items[i];
-        bool varies = false;
-
-        for (size_t s = 0; s < result->shapes.count; s++) {
-            const struct im_tensor_infos *others = &result->shapes.items[s].inputs;
-
-            varies |= i < others->count && !im_shape_equal(&others->items[i].shape, &input->shape);
-        }
-        if (!varies || (previous && im_shape_equal(previous, &input->shape)))
-            continue;
-        im_buf_printf(&label, "%s%s", label.size ? "," : "", input->name ? input->name : "");
-        im_shape_print(previous = &input->shape, &label);
-    }
-    return g_strdup(im_buf_text(&label));
-}
-
-static int quickest_first(const void *a, const void *b) {
-    double x = ((const struct im_shape_figures *)a)->figures.median_ms;
-    double y = ((const struct im_shape_figures *)b)->figures.median_ms;
-
-    return (x > y) - (x < y);
-}
-
 static void write_shapes(const struct im_result *result, const struct im_style *style,
                          GString *out) {
-    static const struct im_column columns[] = {{.title = "Shape", .type = IM_COLUMN_TEXT},
-                                               {.title = "Sets", .type = IM_COLUMN_COUNT}};
-    static const struct im_metric *const metrics[] = {
-        IM_METRIC(iterations), IM_METRIC(median_ms), IM_METRIC(mean_ms),         IM_METRIC(min_ms),
-        IM_METRIC(max_ms),     IM_METRIC(macs),      IM_METRIC(real_time_factor)};
-    size_t count = result->shapes.count, shown = MIN(count, MOST_SHAPES_SHOWN);
-    size_t metric_count = G_N_ELEMENTS(metrics) - (isnan(result->figures.real_time_factor) ? 1 : 0);
-    g_autofree struct im_shape_figures *sorted =
-        g_memdup2(result->shapes.items, count * sizeof *sorted);
-    g_autoptr(im_table) table = im_table_new(columns, G_N_ELEMENTS(columns));
+    g_autoptr(im_table) table = im_shapes_table(result, MOST_SHAPES_SHOWN);
 
-    qsort(sorted, count, sizeof *sorted, quickest_first);
-    for (size_t m = 0; m < metric_count; m++)
-        im_table_add_column(
-            table, &(struct im_column){.title = metrics[m]->title, .type = metrics[m]->unit});
-    for (size_t row = 0; row < shown; row++) {
-        const struct im_shape_figures *shape = &sorted[row * (count - 1) / MAX(shown - 1, 1)];
-        g_autofree char *label = shape_label(result, shape);
-
-        im_table_text(table, label);
-        im_table_count(table, shape->sets);
-        for (size_t m = 0; m < metric_count; m++)
-            im_table_number(table, im_figure_get(&shape->figures, metrics[m]));
-    }
-    g_string_append_c(out, '\n');
-    im_table_write_text(table, style, out);
-    if (shown < count)
-        g_string_append_printf(out, "These are %zu of %zu shapes; --format json has all.\n", shown,
-                               count);
+    im_table_write_text(table, style, g_string_append_c(out, '\n'));
+    if (result->shapes.count > MOST_SHAPES_SHOWN)
+        g_string_append_printf(out, "These are %d of %zu shapes; --format json has all.\n",
+                               MOST_SHAPES_SHOWN, result->shapes.count);
 }
 
 static void write_modelbench(const struct im_result *result, const struct im_style *style,

@@ -28,6 +28,7 @@ static const struct im_mapping shape_mapping = {IM_MAPPING(
 #undef IM_MAPPED
 
 #define IM_MAPPED struct im_result
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a member's name
 #define IN(holder, kind, field) IM_MEMBER(#field, kind, holder.field), .section = #holder
 #define SETTINGS(kind, field) IM_FIELD(kind, field), .section = "settings"
 #define RUN(kind, field) IM_MEMBER(#field, kind, run.field), .optional = true

@@ -130,6 +130,17 @@ def test_pictures_keep_their_own_sizes(im, tmp_path):
     assert set(by_shape(result)) == {(1, 3, 6, 8), (1, 3, 6, 12)}
 
 
+def test_a_picture_of_a_size_that_the_model_refuses_gets_a_note(im, tmp_path):
+    (tmp_path / "photos").mkdir()
+    for width in (8, 9):
+        Image.new("RGB", (width, 6)).save(tmp_path / f"photos/{width}.png")
+    ports = [port("x", [1, 3, "height", "width"])], [port("y", None)]
+    models.save(tmp_path / "m.onnx", [node("Reshape", ["x", "s"], ["y"])], *ports, {"s": [4, -1]})
+    result = im.json("bench", "m.onnx", "--input", "photos", *BRIEF)
+    assert set(by_shape(result)) == {(1, 3, 6, 8), (1, 3, 224, 224)}
+    assert any("resized to a default" in note for note in result["notes"])
+
+
 def test_compare_checks_the_outputs_of_every_shape(im, tmp_path):
     """The second model is wrong only past the fourth row."""
     ports = [port("x", ["n", 16])], [port("y", ["n", 16])]
