@@ -13,7 +13,7 @@ from typing import Any
 import loads
 import models
 
-from common import Figure, Lab, Word
+from common import Figure, Lab, Ratio, Word
 
 TURNS = 40
 
@@ -59,6 +59,10 @@ def beside_other_work(milliseconds: int, lab: Lab) -> list[Figure]:
             close >= 0.9 * count,
         ),
         Figure(f"{name}, quiet: within 5% of the next quiet run", f"{steady} of {count - 1}"),
+        Figure(
+            f"{name}, beside bursts: over the quiet run",
+            str(Ratio.of([*map(median_ms, bursty)], [*map(median_ms, quiet)])),
+        ),
         Figure(
             f"{name}, beside busy loops: over 15% off and not marked",
             f"{misled} of {count}; {marked[2]} marked",

@@ -89,11 +89,11 @@ bool im_ir_loop(struct im_step *step) {
     struct im_graph_loop loop = {
         .body = body, .carried = (void *)carried->data, .carried_count = carried->len};
 
-    if (!im_loop_run(step, &loop))
+    if (!im_graph_loop_run(step, &loop))
         return false;
 
     int64_t turns = count_turns(step);
-    step->layer->macs = im_loop_macs(&loop, turns);
+    step->layer->macs = im_graph_loop_macs(&loop, turns);
     set_loop_outputs(step, turns);
     return true;
 }

@@ -47,7 +47,7 @@ static bool run_loop(struct im_step *step, const struct im_graph_loop *loop, siz
     for (size_t i = 0; i < loop->carried_count; i++)
         im_tensor_bind(loop->carried[i].inner, im_step_input(step, first_input + i));
 
-    bool ok = im_loop_run(step, loop);
+    bool ok = im_graph_loop_run(step, loop);
 
     for (size_t i = 0; i < loop->carried_count; i++)
         im_tensor_bind(im_step_output(step, i), loop->carried[i].inner);
@@ -90,13 +90,13 @@ static bool follow(struct im_step *step, struct im_graph_loop *loop) {
 
     if (limit == IM_UNKNOWN_ITEM)
         return false;
-    im_loop_start(step, loop, FIRST_STATE);
+    im_graph_loop_start(step, loop, FIRST_STATE);
     while (loop->turns < limit) {
         /* Without a condition, the specification ignores the body's and ONNX Runtime does not. */
         if (!goes_on.known || goes_on.real == 0)
             return goes_on.known && has_condition;
         start_turn(loop->body, im_value_integer(loop->turns));
-        if (loop->turns == MOST_TURNS || !im_loop_take_turn(step, loop))
+        if (loop->turns == MOST_TURNS || !im_graph_loop_take_turn(step, loop))
             return false;
         goes_on = im_value_at(im_body_output(loop->body, 0), 0);
     }
@@ -108,7 +108,7 @@ static bool repeat(struct im_step *step) {
 
     if (!body || body->input_count < FIRST_STATE)
         return body && im_fail(step->err, IM_ERR_FILE, "its body has too few inputs");
-    IM_AUTO_LOOP loop = im_loop_new(body, FIRST_STATE, 1, body->input_count - FIRST_STATE);
+    IM_AUTO_LOOP loop = im_graph_loop_new(body, FIRST_STATE, 1, body->input_count - FIRST_STATE);
     bool followed = follow(step, &loop);
 
     start_turn(body, im_value_of_dim(IM_UNKNOWN));
@@ -123,9 +123,9 @@ static bool repeat(struct im_step *step) {
 
         im_step_set_output(step, i, each->type, stack(each, turns));
     }
-    step->layer->macs = im_loop_macs(&loop, turns);
+    step->layer->macs = im_graph_loop_macs(&loop, turns);
     if (followed)
-        im_loop_finish(step, &loop);
+        im_graph_loop_finish(step, &loop);
     /* A body that may never run contradicts nothing. */
     return ok || followed || turns <= 0;
 }
@@ -153,7 +153,7 @@ static bool scan(struct im_step *step) {
         step->layer->macs = IM_UNKNOWN;
         return true;
     }
-    IM_AUTO_LOOP loop = im_loop_new(body, 0, 0, body->input_count - (size_t)scanned);
+    IM_AUTO_LOOP loop = im_graph_loop_new(body, 0, 0, body->input_count - (size_t)scanned);
     size_t states = loop.carried_count;
 
     for (size_t i = states; i < body->input_count; i++) {
@@ -174,7 +174,7 @@ static bool scan(struct im_step *step) {
         im_step_set_output(step, i, im_body_output(body, i)->type,
                            im_shape_move_axis(&shape, 0, axis));
     }
-    step->layer->macs = im_loop_macs(&loop, turns);
+    step->layer->macs = im_graph_loop_macs(&loop, turns);
     return true;
 }
 

@@ -146,8 +146,8 @@ bool im_op_branch(struct im_step *step) {
     return im_step_branch(step, branches);
 }
 
-struct im_graph_loop im_loop_new(struct im_graph *body, size_t first_input, size_t first_output,
-                                 size_t count) {
+struct im_graph_loop im_graph_loop_new(struct im_graph *body, size_t first_input,
+                                       size_t first_output, size_t count) {
     struct im_graph_loop loop = {
         .body = body, .carried = g_new(struct im_carried, count + 1), .carried_count = count};
 
@@ -157,7 +157,7 @@ struct im_graph_loop im_loop_new(struct im_graph *body, size_t first_input, size
     return loop;
 }
 
-void im_loop_clear(struct im_graph_loop *loop) {
+void im_graph_loop_clear(struct im_graph_loop *loop) {
     g_free(loop->carried);
     g_free(loop->state);
 }
@@ -186,7 +186,7 @@ static bool widen(const struct im_graph_loop *loop) {
     return changed;
 }
 
-bool im_loop_run(struct im_step *step, const struct im_graph_loop *loop) {
+bool im_graph_loop_run(struct im_step *step, const struct im_graph_loop *loop) {
     size_t rounds_left = loop->carried_count + IM_MAX_RANK;
     bool ok = true, gave_up;
 
@@ -203,19 +203,19 @@ bool im_loop_run(struct im_step *step, const struct im_graph_loop *loop) {
     return ok;
 }
 
-int64_t im_loop_macs(const struct im_graph_loop *loop, int64_t turns) {
+int64_t im_graph_loop_macs(const struct im_graph_loop *loop, int64_t turns) {
     int64_t macs = im_body_macs(loop->body);
 
     return macs == 0 || turns == 0 ? 0 : im_dim_multiply(macs, turns);
 }
 
-void im_loop_start(const struct im_step *step, struct im_graph_loop *loop, size_t first) {
+void im_graph_loop_start(const struct im_step *step, struct im_graph_loop *loop, size_t first) {
     loop->state = g_new(struct im_tensor, loop->carried_count + 1);
     for (size_t i = 0; i < loop->carried_count; i++)
         loop->state[i] = *im_step_input(step, first + i);
 }
 
-bool im_loop_take_turn(struct im_step *step, struct im_graph_loop *loop) {
+bool im_graph_loop_take_turn(struct im_step *step, struct im_graph_loop *loop) {
     if (step->pass->loop_work >= MOST_WORK_FOLLOWING)
         return false;
     for (size_t i = 0; i < loop->carried_count; i++)
@@ -229,7 +229,7 @@ bool im_loop_take_turn(struct im_step *step, struct im_graph_loop *loop) {
     return true;
 }
 
-void im_loop_finish(const struct im_step *step, const struct im_graph_loop *loop) {
+void im_graph_loop_finish(const struct im_step *step, const struct im_graph_loop *loop) {
     for (size_t i = 0; i < loop->carried_count; i++)
         im_tensor_bind(im_step_output(step, i), &loop->state[i]);
     step->layer->macs = loop->macs;
@@ -238,7 +238,7 @@ void im_loop_finish(const struct im_step *step, const struct im_graph_loop *loop
 /* False if the end depends on data, or lies too far off. */
 static bool follow_while(struct im_step *step, struct im_graph *condition,
                          struct im_graph_loop *loop) {
-    im_loop_start(step, loop, 0);
+    im_graph_loop_start(step, loop, 0);
     while (step->pass->loop_work < MOST_WORK_FOLLOWING) {
         for (size_t i = 0; i < loop->carried_count; i++)
             im_tensor_bind(condition->inputs[i], &loop->state[i]);
@@ -250,7 +250,7 @@ static bool follow_while(struct im_step *step, struct im_graph *condition,
         loop->macs = im_dim_add(loop->macs, im_body_macs(condition));
         if (!goes_on.known || goes_on.real == 0)
             return goes_on.known;
-        if (!im_loop_take_turn(step, loop))
+        if (!im_graph_loop_take_turn(step, loop))
             return false;
     }
     return false;
@@ -263,11 +263,11 @@ bool im_op_while(struct im_step *step) {
         condition->input_count != body->input_count || body->output_count != body->input_count)
         return true;
 
-    IM_AUTO_LOOP loop = im_loop_new(body, 0, 0, body->input_count);
+    IM_AUTO_LOOP loop = im_graph_loop_new(body, 0, 0, body->input_count);
     bool followed = follow_while(step, condition, &loop);
 
     im_step_bind(step, body, 0);
-    if (!im_loop_run(step, &loop))
+    if (!im_graph_loop_run(step, &loop))
         return false;
     for (size_t i = 0; i < body->input_count; i++) {
         im_tensor_bind(condition->inputs[i], body->inputs[i]);
@@ -276,7 +276,7 @@ bool im_op_while(struct im_step *step) {
     if (!run_body(step, condition, step->err))
         return false;
     if (followed)
-        im_loop_finish(step, &loop);
+        im_graph_loop_finish(step, &loop);
     else if (im_body_macs(body) != 0 || im_body_macs(condition) != 0)
         step->layer->macs = IM_UNKNOWN;
     return true;

@@ -49,23 +49,23 @@ struct im_graph_loop {
 
 /* A loop that carries `count` neighbouring outputs of its body to as many neighbouring inputs,
  * which the body must have. */
-struct im_graph_loop im_loop_new(struct im_graph *body, size_t first_input, size_t first_output,
-                                 size_t count);
-void im_loop_clear(struct im_graph_loop *loop);
-#define IM_AUTO_LOOP __attribute__((cleanup(im_loop_clear))) struct im_graph_loop
+struct im_graph_loop im_graph_loop_new(struct im_graph *body, size_t first_input,
+                                       size_t first_output, size_t count);
+void im_graph_loop_clear(struct im_graph_loop *loop);
+#define IM_AUTO_LOOP __attribute__((cleanup(im_graph_loop_clear))) struct im_graph_loop
 
 /* Runs the bound body until the shapes of what it carries hold for every turn. */
-bool im_loop_run(struct im_step *step, const struct im_graph_loop *loop);
-/* The MACs of that many turns, after im_loop_run(). */
-int64_t im_loop_macs(const struct im_graph_loop *loop, int64_t turns);
+bool im_graph_loop_run(struct im_step *step, const struct im_graph_loop *loop);
+/* The MACs of that many turns, after im_graph_loop_run(). */
+int64_t im_graph_loop_macs(const struct im_graph_loop *loop, int64_t turns);
 
 /* Following a loop turn by turn, with the values of its counters, tells how many turns it takes
  * and how its state grows. The state starts as the layer's inputs from `first` on. */
-void im_loop_start(const struct im_step *step, struct im_graph_loop *loop, size_t first);
+void im_graph_loop_start(const struct im_step *step, struct im_graph_loop *loop, size_t first);
 /* False on a contradiction, or once following loops has cost too much. */
-bool im_loop_take_turn(struct im_step *step, struct im_graph_loop *loop);
+bool im_graph_loop_take_turn(struct im_step *step, struct im_graph_loop *loop);
 /* The state becomes the layer's first outputs, and the turns' MACs the layer's. */
-void im_loop_finish(const struct im_step *step, const struct im_graph_loop *loop);
+void im_graph_loop_finish(const struct im_step *step, const struct im_graph_loop *loop);
 
 /* Rules for bodies whose inputs and outputs match the layer's by position. */
 bool im_op_call(struct im_step *step);
