@@ -1,8 +1,10 @@
 #include "compare/compare.h"
 
+#include "compare/divergence.h"
 #include "compare/findings.h"
 #include "compare/layers.h"
 #include "compare/outputs.h"
+#include "compare/phases.h"
 #include "compare/process_set.h"
 #include "compare/terms.h"
 #include "judge/words.h"
@@ -128,12 +130,13 @@ static void count_set(struct schedule *schedule) {
         side->tally.throughput =
             im_result_is_concurrent(baseline->result) || im_result_is_concurrent(side->result);
         im_tally_add(&side->tally, im_side_turns(baseline), im_side_turns(side));
+        im_phases_add(side, baseline);
     }
     for (struct im_side *side = schedule->sides + 1; side < schedule->sides + schedule->count;
          side++)
-        side->decided =
-            side->decided || (im_tally_is_clear(&side->tally) && !rank_is_open(schedule, side) &&
-                              !requirements_are_open(schedule, side));
+        side->decided = side->decided ||
+                        (im_tally_is_clear(&side->tally) && im_phases_are_clear(side) &&
+                         !rank_is_open(schedule, side) && !requirements_are_open(schedule, side));
 }
 
 static void show_progress(const struct schedule *schedule) {
@@ -219,9 +222,14 @@ static void measure(struct schedule *schedule, struct im_comparison *comparison)
         im_result_fail(sides->result, &err);
     /* A gate is not passed on a part of the inputs, however long the rest take. */
     bool gated = im_criteria_have_gate(&comparison->criteria);
+    int64_t end_ns = gated ? INT64_MAX : schedule->start_ns + schedule->budget_ns;
 
-    im_outputs_check(measured ? session->target : NULL, sides, schedule->count,
-                     gated ? INT64_MAX : schedule->start_ns + schedule->budget_ns, comparison);
+    if (im_result_generates(sides->result))
+        im_divergence_check(measured ? session->target : NULL, sides, schedule->count, end_ns,
+                            comparison);
+    else
+        im_outputs_check(measured ? session->target : NULL, sides, schedule->count, end_ns,
+                         comparison);
     im_session_close(session);
 }
 
@@ -235,8 +243,10 @@ struct im_comparison *im_compare(const GPtrArray *variants,
 
     for (size_t i = 0; i < schedule.count; i++) {
         im_side_init(&sides[i], variants->pdata[i], &options->criteria, schedule.count - 1);
-        if (i > 0)
-            im_side_share_inputs(&sides[i], &sides[0]);
+        if (i == 0)
+            continue;
+        im_side_share_inputs(&sides[i], &sides[0]);
+        im_phases_start(&sides[i], &sides[0]);
     }
     measure(&schedule, comparison);
     im_findings(comparison, sides, schedule.count);

@@ -1,5 +1,6 @@
 #include "compare/findings.h"
 
+#include "compare/phases.h"
 #include "judge/conditions.h"
 
 static const double disagreement = 0.05, unequal_waiting = 0.1;
@@ -69,7 +70,9 @@ static void check_outputs(struct im_comparison *comparison, struct im_candidate 
     figures->cosine = candidate->outputs->figures.cosine;
     figures->max_abs_diff = candidate->outputs->figures.max_abs_diff;
     figures->top1_agreement = candidate->outputs->figures.top1_agreement;
-    if (!isnan(figures->max_abs_diff) && baseline->subject->settings->input.count == 0)
+    figures->kl_divergence = candidate->outputs->kl_divergence;
+    if (!isnan(figures->max_abs_diff) && !baseline->subject->generation &&
+        baseline->subject->settings->input.count == 0)
         im_warnings_add(&comparison->warnings, comparison->arena, "generated_inputs",
                         "The inputs were generated, so the output check does not measure "
                         "accuracy. Give real ones with --input.");
@@ -104,6 +107,7 @@ static void add_candidate(struct im_comparison *comparison, const struct im_side
 
     im_repeats_add(&repeats, side->result, comparison->arena);
     im_comparison_judge(comparison, candidate, &changes, &repeats, advice);
+    im_phases_judge(comparison, candidate, side, advice);
     if (candidate->change.verdict != IM_VERDICT_NONE)
         warn(candidate, baseline->result, comparison->arena);
 }

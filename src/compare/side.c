@@ -20,6 +20,8 @@ void im_side_init(struct im_side *side, const struct im_variant *variant,
     side->result = side->subject ? im_case_start_result(side->subject)
                                  : im_case_failed_result(variant->model, variant->settings, &err);
     im_tally_init(&side->tally, criteria, candidates);
+    im_tally_init(&side->prefill, criteria, candidates);
+    im_tally_init(&side->decode, criteria, candidates);
 }
 
 void im_side_clear(struct im_side *side) {
@@ -28,6 +30,8 @@ void im_side_clear(struct im_side *side) {
     g_ptr_array_unref(side->outputs);
     g_array_unref(side->turns);
     im_tally_clear(&side->tally);
+    im_tally_clear(&side->prefill);
+    im_tally_clear(&side->decode);
 }
 
 static bool same_input_options(const struct im_settings *a, const struct im_settings *b) {

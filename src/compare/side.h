@@ -19,11 +19,15 @@ struct im_side {
     int64_t pace_ns;          /* per inference, the lowest seen; 0 before the first */
     int64_t requests;
 
-    struct im_tally tally; /* of a candidate */
+    struct im_tally tally;           /* of a candidate */
+    struct im_tally prefill, decode; /* see compare/phases.h */
     struct im_agreement *agreement;
     bool decided;
     struct im_layer_changes layers;
 };
+
+#define im_side_phase(side, phase)                                                                 \
+    ((phase) == IM_PHASE_PREFILL ? &(side)->prefill : &(side)->decode)
 
 void im_side_init(struct im_side *side, const struct im_variant *variant,
                   const struct im_criteria *criteria, size_t candidates);

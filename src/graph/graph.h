@@ -3,6 +3,7 @@
 #define IM_GRAPH_GRAPH_H
 
 #include "graph/classes.h"
+#include "graph/decoder.h"
 #include "protocol/dtype.h"
 #include "protocol/shape.h"
 #include "util/arena.h"
@@ -164,7 +165,8 @@ struct im_graph {
     /* Files that the model needs beside its own, relative to its folder. */
     const char **external_files;
     size_t external_file_count;
-    int64_t parameters, macs; /* sums of what is known */
+    const struct im_decoder *decoder; /* NULL unless it generates tokens */
+    int64_t parameters, macs;         /* sums of what is known */
     bool parameters_complete, macs_complete;
 };
 

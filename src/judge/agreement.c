@@ -31,6 +31,7 @@ const struct im_mapping im_agreement_mapping = {.then = &figures_mapping, IM_MAP
     {IM_FIELD(COUNT, samples)},
     {IM_FIELD(COUNT, agreeing_samples)},
     {IM_FIELD(NUMBER, mean_cosine)},
+    {IM_FIELD(NUMBER, kl_divergence), .optional = true},
     {IM_FIELD(TEXT, worst_input)},
     {IM_FIELD(LIST, tensors), .inner = &tensor_mapping})};
 /* clang-format on */
@@ -83,9 +84,10 @@ static enum im_agreement_status status_of(const struct im_agreement *agreement,
 static struct im_interval figure_of(const struct im_agreement *agreement,
                                     const struct im_metric *metric) {
     const struct im_agreement_figures *figures = &agreement->figures;
-    double value = metric == IM_METRIC(cosine)         ? figures->cosine
-                   : metric == IM_METRIC(max_abs_diff) ? figures->max_abs_diff
-                                                       : figures->top1_agreement;
+    double value = metric == IM_METRIC(cosine)          ? figures->cosine
+                   : metric == IM_METRIC(kl_divergence) ? agreement->kl_divergence
+                   : metric == IM_METRIC(max_abs_diff)  ? figures->max_abs_diff
+                                                        : figures->top1_agreement;
 
     return metric == IM_METRIC(cosine) && agreement->estimated
                ? (struct im_interval){value, agreement->cosine_low, agreement->cosine_high}
@@ -112,7 +114,9 @@ static void check_limits(const struct im_agreement *agreement, const char *label
         if (isnan(figure.estimate) && !agreement->estimated)
             im_checks_add(checks, arena, check, "%s finds no output that %s.",
                           criteria->require.items[i],
-                          metric == IM_METRIC(top1_agreement) ? "is rows of scores" : "is finite");
+                          metric == IM_METRIC(top1_agreement)  ? "is rows of scores"
+                          : metric == IM_METRIC(kl_divergence) ? "is a language model's logits"
+                                                               : "is finite");
         else
             im_checks_require(checks, arena, label, criteria, i, figure,
                               "'infermeter compare' checks the outputs in full.");
@@ -140,7 +144,8 @@ void im_agreement_judge(struct im_agreement *agreement, const char *label,
     if (agreement->gate == IM_GATE_PASSED && agreement->status == IM_AGREEMENT_DIFFERENT)
         agreement->gate = im_checks_add(
             checks, arena, tripped, "The outputs are different, although within the limit: %s.",
-            agreement->figures.top1_agreement < lowest_limit(criteria, IM_METRIC(top1_agreement), least_top1)
+            agreement->figures.top1_agreement <
+                    lowest_limit(criteria, IM_METRIC(top1_agreement), least_top1)
                 ? "too few have the baseline's best class. --min-top1 says how many must"
                 : "their values are too far from the baseline's. A --min-cosine under 0.99 allows "
                   "more, but no other scale");

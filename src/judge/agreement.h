@@ -29,6 +29,7 @@ struct im_agreement {
     const char *reason; /* why not all could be compared, or NULL */
     int64_t samples, agreeing_samples;
     double mean_cosine;
+    double kl_divergence; /* of a language model: the mean over its samples, which are tokens */
     const char *worst_input;
     IM_LIST_OF(struct im_tensor_agreement) tensors;
 

@@ -1,5 +1,6 @@
 #include "judge/comparison.h"
 
+#include "judge/generation.h"
 #include "judge/words.h"
 
 /* A mean that moved less than this beyond the ratio's interval tells nothing new. */
@@ -100,7 +101,9 @@ void im_comparison_judge(struct im_comparison *comparison, struct im_candidate *
     candidate->tail = part_of(arena, changes->tail, fmax(criteria->tolerance, IM_TAIL_TOLERANCE));
     if (!candidate->error)
         check_time(comparison, candidate, changes, advice);
-    if (candidate->outputs)
+    if (candidate->outputs && !isnan(candidate->outputs->kl_divergence))
+        im_divergence_judge(candidate->outputs, candidate->label, criteria, checks, arena);
+    else if (candidate->outputs)
         im_agreement_judge(candidate->outputs, candidate->label, criteria, checks, arena);
     else if (!candidate->error && im_criteria_need_baseline(criteria))
         im_checks_add(checks, arena,

@@ -56,6 +56,7 @@ struct im_candidate {
     enum im_time_basis basis;
     double baseline_ms, candidate_ms;
     struct im_change *mean, *tail;
+    struct im_change *prefill, *decode; /* of a language model */
     struct im_agreement *outputs;
     struct im_warnings warnings;
 

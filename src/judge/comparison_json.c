@@ -31,6 +31,8 @@ static const struct im_mapping judged = {.then = &change, IM_MAPPING(
     {IM_FIELD(NUMBER, baseline_ms)},
     {IM_FIELD(POINTER, mean), .inner = &change},
     {IM_FIELD(POINTER, tail), .inner = &change},
+    {IM_FIELD(POINTER, prefill), .inner = &change, .section = "phases", .optional = true},
+    {IM_FIELD(POINTER, decode), .inner = &change, .section = "phases", .optional = true},
     {IM_FIELD(POINTER, outputs), .inner = &im_agreement_mapping},
     {IM_FIELD(LIST, warnings), .inner = &im_warning_mapping})};
 

@@ -31,6 +31,9 @@ void im_conditions_check_settings(const struct im_result *baseline, const struct
     static const struct fact facts[] = {
         {"precision", "precision_differs", "effective precision"},
         {"threads", "threads_differ", "effective thread count"},
+        {"cache_type", "cache_type_differs", "KV cache's type"},
+        {"cache_update", "cache_update_differs", "KV cache's update"},
+        {"prompt_logits", "prompt_logits_differ", "part of the prompt that gets logits"},
         {0},
     };
 

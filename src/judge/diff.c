@@ -2,6 +2,7 @@
 
 #include "judge/conditions.h"
 #include "judge/fingerprint.h"
+#include "judge/generation.h"
 #include "judge/match.h"
 
 enum { MOST_MISSING_RUNS_NAMED = 5 };
@@ -176,8 +177,13 @@ static void judge(const struct diff *diff, const struct im_saved_case *own, doub
         candidate->outputs = im_fingerprint_compare(before, after, comparison->arena);
         check_unexplained_nan(comparison, candidate);
     }
-    im_comparison_judge(comparison, candidate, &changes, after,
-                        weigh_evidence(candidate, own, comparison->arena));
+    const char *advice = weigh_evidence(candidate, own, comparison->arena);
+
+    im_comparison_judge(comparison, candidate, &changes, after, advice);
+    for (enum im_phase phase = IM_PHASE_PREFILL; phase <= IM_PHASE_DECODE; phase++)
+        im_phase_judge(comparison, candidate, phase,
+                       im_time_changes_of(before, after, im_phase_metric(phase), alpha).typical,
+                       advice);
     check_conditions(candidate, own, comparison->arena);
 }
 
@@ -187,7 +193,8 @@ static void judge_all(const struct diff *diff) {
     for (size_t i = 0; i < diff->current->len; i++) {
         const struct im_saved_case *own = case_at(diff->current, i);
 
-        intervals += own->partner && processes_of(own, choose_basis(own)) > 1;
+        if (own->partner && processes_of(own, choose_basis(own)) > 1)
+            intervals += im_result_generates(own->sample) ? IM_GENERATION_CHANGES : 1;
     }
     for (size_t i = 0; i < diff->current->len; i++) {
         if (case_at(diff->current, i)->partner)

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "judge/generation.h"
+
 static const double widest_shown = 10;
 
 struct im_figure im_words_change(double ratio) {
@@ -73,6 +75,21 @@ static void append_caveats(GString *out, const struct im_candidate *candidate) {
         g_string_append_printf(out, ", %s its outputs differ", out->len > start ? "and" : "but");
 }
 
+static void append_phases(GString *out, const struct im_candidate *candidate) {
+    const char *separator = ";";
+
+    for (enum im_phase phase = IM_PHASE_PREFILL; phase <= IM_PHASE_DECODE; phase++) {
+        const struct im_change *change = im_candidate_phase(candidate, phase);
+
+        if (!change)
+            continue;
+        g_string_append_printf(out, "%s %s is %s%s", separator, im_phase_names[phase],
+                               change->verdict == IM_VERDICT_SAME ? "the " : "",
+                               im_verdict_names[change->verdict]);
+        separator = " and";
+    }
+}
+
 static void append_verdict(GString *out, const struct im_comparison *comparison,
                            const char *baseline) {
     const struct im_candidate *candidate = comparison->candidates.items;
@@ -96,6 +113,7 @@ static void append_verdict(GString *out, const struct im_comparison *comparison,
                              : ": it");
     append_ratio(out, comparison, candidate);
     append_caveats(out, candidate);
+    append_phases(out, candidate);
     if (verdict == IM_VERDICT_INCONCLUSIVE && candidate->time_needed_s > 0)
         g_string_append_printf(out, "; an answer needs a --budget of about %.0f s",
                                candidate->time_needed_s);

@@ -19,7 +19,6 @@
 #define LONGEST_NS (3700 * IM_NS_PER_MS)
 #define ANSWER_NS (4100 * IM_NS_PER_MS)
 #define DISTURBED_EXTRA_NS (3 * IM_NS_PER_S)
-#define SLOW_MODEL_LONGEST_NS (20 * IM_NS_PER_S)
 #define WARMUP_BLOCK_NS (40 * IM_NS_PER_MS)
 #define LONGEST_WARMUP_NS (800 * IM_NS_PER_MS)
 /* A long round comes back in parts, so Ctrl-C or a lost link costs no more than one of them. */
@@ -30,8 +29,6 @@ enum {
     ENOUGH_PROCESSES = 5,
     ROUND_SAMPLES = 6250,
     PROCESS_SAMPLES = 12500,
-    FEWEST_SAMPLES = 20,
-    FEWEST_PROCESS_SAMPLES = 3,
     WARMUP_BLOCK_SAMPLES = 5000,
     /* Several in flight need this many turns each, or filling and draining the queue would show. */
     ROUND_TURNS = 8,
@@ -42,7 +39,19 @@ enum {
 
 static const double steady_margin = 0.005;
 
+/* What a slow model gets. */
+struct allowance {
+    int64_t samples;         /* in all, unless they would take over `longest_ns` */
+    int64_t process_samples; /* in each process, however long they take */
+    int64_t longest_ns;
+};
+
+static const struct allowance call_allowance = {20, 3, 20 * IM_NS_PER_S};
+/* A language model's request is many calls. */
+static const struct allowance request_allowance = {8, 2, 8 * IM_NS_PER_S};
+
 struct bench {
+    const struct allowance *slow;
     struct im_target *target;
     const struct im_case *subject;
     const struct im_bench_observer *observer;
@@ -142,8 +151,14 @@ static int64_t each_ns(const struct bench *bench) {
     return MAX(im_worker_pace_ns(bench->worker), bench->length.period_ns);
 }
 
+/* As many samples as hold this many times. Each token has its own. */
+static int64_t samples_holding(const struct bench *bench, int64_t times) {
+    return MAX(times / MAX(im_worker_tokens_each(bench->worker), 1), 1);
+}
+
 static bool run_default_round(struct bench *bench, struct im_error *err) {
-    struct im_burst burst = {round_iterations(bench), round_ns(bench), .limit = ROUND_SAMPLES};
+    struct im_burst burst = {round_iterations(bench), round_ns(bench),
+                             .limit = samples_holding(bench, ROUND_SAMPLES)};
 
     if (!run_burst(bench, burst, err))
         return false;
@@ -157,9 +172,10 @@ static int64_t plan_end_ns(const struct bench *bench) {
     /* Sending files to a phone may have used up the time, and must not cost the processes. */
     int64_t least_ns = CLAMP(ANSWER_NS * 2 / 3 - bench->start_cost_ns, SHORTEST_NS, LONGEST_NS);
     int64_t length_ns = CLAMP(bench->start_ns + ANSWER_NS - now_ns, least_ns, LONGEST_NS);
-    int64_t slow_ns = (int64_t)MIN(1.5 * FEWEST_SAMPLES * (double)each_ns(bench), 1e18);
+    int64_t slow_ns =
+        (int64_t)MIN(1.5 * (double)bench->slow->samples * (double)each_ns(bench), 1e18);
 
-    length_ns = MAX(length_ns, MIN(slow_ns, SLOW_MODEL_LONGEST_NS));
+    length_ns = MAX(length_ns, MIN(slow_ns, bench->slow->longest_ns));
     return now_ns +
            (bench->deadline_ns ? MIN(length_ns, (bench->deadline_ns - now_ns) / 2) : length_ns);
 }
@@ -167,9 +183,9 @@ static int64_t plan_end_ns(const struct bench *bench) {
 /* How many more can be started after this one, if each is to measure for a fair part of its life.
  */
 static int64_t processes_ahead(const struct bench *bench, int64_t end_ns) {
-    int64_t samples = MAX(FEWEST_PROCESS_SAMPLES, round_iterations(bench));
+    int64_t samples = MAX(bench->slow->process_samples, round_iterations(bench));
     int64_t least_ns = MAX(MAX(round_ns(bench), bench->start_cost_ns / 3),
-                           samples * MIN(each_ns(bench), SLOW_MODEL_LONGEST_NS));
+                           samples * MIN(each_ns(bench), bench->slow->longest_ns));
     int64_t affordable = (end_ns - im_clock_ns() - least_ns) / (bench->start_cost_ns + least_ns);
 
     return bench->length.one_process
@@ -184,9 +200,9 @@ static bool lacks_samples(const struct bench *bench) {
     if (bench->deadline_ns &&
         bench->deadline_ns - now_ns < 3 * MAX(each_ns(bench), round_ns(bench)))
         return false;
-    return bench->sample_count < (now_ns - bench->start_ns < SLOW_MODEL_LONGEST_NS
-                                      ? FEWEST_SAMPLES
-                                      : FEWEST_PROCESS_SAMPLES);
+    return bench->sample_count < (now_ns - bench->start_ns < bench->slow->longest_ns
+                                      ? bench->slow->samples
+                                      : bench->slow->process_samples);
 }
 
 /* Whether some more time would give enough samples that other work left alone. */
@@ -200,7 +216,8 @@ static bool lacks_undisturbed(const struct bench *bench, int64_t end_ns) {
         im_clock_ns() > end_ns + DISTURBED_EXTRA_NS)
         return false;
     g_free(im_undisturbed_ms((const void *)result->rounds->data, result->rounds->len, &count));
-    return count >= FEWEST_PROCESS_SAMPLES && count < (size_t)2 * FEWEST_SAMPLES;
+    return count >= (size_t)bench->slow->process_samples &&
+           count < 2 * (size_t)bench->slow->samples;
 }
 
 /* Measures the present process for its share of the time until `end_ns`. */
@@ -217,15 +234,15 @@ static bool run_process(struct bench *bench, int64_t end_ns, int64_t ahead, stru
             return false;
         now_ns = im_clock_ns();
         rounds++;
-    } while ((bench->sample_count - first < PROCESS_SAMPLES &&
+    } while ((bench->sample_count - first < samples_holding(bench, PROCESS_SAMPLES) &&
               (now_ns - begin_ns) * (2 * rounds + 1) < share_ns * 2 * rounds) ||
-             (ahead ? bench->sample_count - first < FEWEST_PROCESS_SAMPLES
+             (ahead ? bench->sample_count - first < bench->slow->process_samples
                     : lacks_samples(bench) || lacks_undisturbed(bench, end_ns)));
     return true;
 }
 
 static bool is_steady(struct bench *bench) {
-    if (bench->workers_started < ENOUGH_PROCESSES || bench->sample_count < FEWEST_SAMPLES)
+    if (bench->workers_started < ENOUGH_PROCESSES || bench->sample_count < bench->slow->samples)
         return false;
     im_result_summarize(bench->result);
     return im_quality_margin(bench->result) <= steady_margin;
@@ -337,7 +354,8 @@ static bool time_cached_load(struct bench *bench, struct im_error *err) {
 struct im_result *im_bench_run(struct im_target *target, const struct im_case *subject,
                                const struct im_bench_observer *observer) {
     struct im_result *result = im_case_start_result(subject);
-    struct bench bench = {.target = target,
+    struct bench bench = {.slow = subject->generation ? &request_allowance : &call_allowance,
+                          .target = target,
                           .subject = subject,
                           .observer = observer,
                           .length = im_length_resolve(subject->settings),

@@ -2,6 +2,8 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "measure/sound.h"
 #include "measure/workload.h"
@@ -9,6 +11,7 @@
 #include "options/secrets.h"
 #include "runtimes/kinds.h"
 #include "util/file.h"
+#include "util/hash.h"
 #include "util/log.h"
 #include "util/text.h"
 #include "zoo/zoo.h"
@@ -24,7 +27,6 @@ static char *model_name(const char *model) {
     return name;
 }
 
-/* The model's own file was hashed before it was read, so a change in between is seen. */
 static bool hash_weights(struct im_case *subject, struct im_error *err) {
     g_autofree char *folder = g_path_get_dirname(subject->path);
     g_autoptr(GString) hashes = g_string_new(subject->sha256);
@@ -140,21 +142,57 @@ static bool hash_file(struct im_case *subject, const char *path, struct im_error
     return subject->sha256 != NULL;
 }
 
-/* What is no plain file is left to the reader, which finds the model in it or says what is wrong.
- */
-static bool read_model(struct im_case *subject, const char *path, struct im_error *err) {
-    struct im_graph_request request = {.signature = subject->settings->signature,
-                                       .accept_opaque = true};
-
-    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && !hash_file(subject, path, err))
+static bool plan_generation(struct im_case *subject, bool runs_here, struct im_error *err) {
+    if (!im_generation_plan(subject->graph, subject->settings, &subject->generation, err))
         return false;
-    subject->graph = im_graph_open_with(path, &request, err);
-    return subject->graph && (subject->sha256 || hash_file(subject, subject->graph->file, err)) &&
-           hash_weights(subject, err);
+    return !subject->generation || !runs_here ||
+           im_generation_check_memory(subject->generation, subject->model,
+                                      (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                                      err);
 }
 
-struct im_case *im_case_new(const char *model, const struct im_settings *settings,
-                            struct im_error *err) {
+/* Hashing gigabytes takes long, so all that can be refused is refused before that. */
+static bool read_model(struct im_case *subject, const char *path, bool runs_here,
+                       struct im_error *err) {
+    struct im_graph_request request = {.signature = subject->settings->signature,
+                                       .accept_opaque = true};
+    struct stat before, after;
+    bool is_file = stat(path, &before) == 0 && S_ISREG(before.st_mode);
+
+    subject->graph = im_graph_open_with(path, &request, err);
+    if (!subject->graph || !plan_generation(subject, runs_here, err) ||
+        !hash_file(subject, is_file ? path : subject->graph->file, err))
+        return false;
+    if (is_file && (stat(path, &after) != 0 || !im_hash_still_holds(&before, &after)))
+        return im_fail(err, IM_ERR_FILE, "%s changed while it was being read\nMeasure again.",
+                       subject->model);
+    return hash_weights(subject, err);
+}
+
+/* A decoder's back end makes its inputs, so the case gets a plan of none. */
+static bool plan_no_inputs(struct im_case *subject, struct im_error *err) {
+    struct im_arena *arena = subject->settings->arena;
+    const struct im_graph none = {
+        .arena = arena, .source = subject->model, .format = subject->graph->format, .opaque = true};
+    const char *tokens = subject->settings->tokens;
+    struct im_error ignored; /* its shapes are open, and only its parameters are wanted */
+
+    if (!subject->graph->opaque)
+        im_graph_infer(subject->graph, &ignored);
+    subject->inputs = im_inputs_plan(im_arena_copy(arena, &none, sizeof none), subject->settings,
+                                     IM_DIMS_FILL, err);
+    if (!subject->inputs || !im_inputs_adopt_ports(subject->inputs, NULL, 0, err))
+        return false;
+    const char *hash =
+        tokens ? im_content_add(subject->files, NULL, (const char *[]){tokens, NULL}, err) : NULL;
+
+    if (hash)
+        im_pairs_set(&subject->content, arena, "tokens", hash);
+    return hash || !tokens;
+}
+
+static struct im_case *new_case(const char *model, const struct im_settings *settings,
+                                bool runs_here, struct im_error *err) {
     g_autoptr(im_case) subject = g_new0(struct im_case, 1);
     g_autofree char *path = im_zoo_resolve(model, err);
 
@@ -164,11 +202,23 @@ struct im_case *im_case_new(const char *model, const struct im_settings *setting
     subject->name = model_name(model);
     subject->settings = im_settings_copy(settings);
     subject->files = im_content_new(subject->settings->arena);
-    if (!read_model(subject, path, err) || !gather_properties(subject, err))
+    if (!read_model(subject, path, runs_here, err) || !gather_properties(subject, err))
         return NULL;
     subject->sample_rate_hz = im_sound_rate(subject);
+    if (subject->generation)
+        return plan_no_inputs(subject, err) ? g_steal_pointer(&subject) : NULL;
     subject->inputs = im_inputs_plan(subject->graph, subject->settings, IM_DIMS_FILL, err);
     return subject->inputs && hash_inputs(subject, err) ? g_steal_pointer(&subject) : NULL;
+}
+
+struct im_case *im_case_new(const char *model, const struct im_settings *settings,
+                            struct im_error *err) {
+    return new_case(model, settings, !settings->on || strcmp(settings->on, "local") == 0, err);
+}
+
+struct im_case *im_case_new_unplaced(const char *model, const struct im_settings *settings,
+                                     struct im_error *err) {
+    return new_case(model, settings, false, err);
 }
 
 struct im_case *im_case_new_alone(const char *model, const struct im_settings *settings,
@@ -225,6 +275,8 @@ char *im_case_scrub(const struct im_case *subject, const char *text) {
 const char *im_case_api(const struct im_case *subject, const char *runtime) {
     const struct im_settings *settings = subject->settings;
 
+    if (subject->generation)
+        return "sync";
     if (settings->api)
         return settings->api;
     if (settings->requests > 0)

@@ -4,7 +4,7 @@
 
 #include "inputs/inputs.h"
 #include "measure/content.h"
-#include "result/result.h"
+#include "measure/generation.h"
 
 /* Another case, whose values a case is fed if their inputs correspond. */
 struct im_loan {
@@ -21,20 +21,26 @@ struct im_case {
     struct im_settings *settings; /* a copy */
     struct im_graph *graph;       /* with the chosen shapes inferred */
     struct im_inputs *inputs;
-    struct im_strings properties; /* "KEY=VALUE" from --config, then --set; one per key */
-    struct im_content *files;     /* all that it reads */
-    struct im_pairs content;      /* as in a result */
-    struct im_strings secrets;    /* optional, borrowed: further values to keep out of its log */
-    struct im_loan *shared;       /* or NULL */
-    int64_t sample_rate_hz;       /* of the sound that it takes or gives; or IM_UNKNOWN */
+    const struct im_generation *generation; /* NULL unless it generates; it then has no inputs */
+    struct im_strings properties;           /* "KEY=VALUE" from --config, then --set; one per key */
+    struct im_content *files;               /* all that it reads */
+    struct im_pairs content;                /* as in a result */
+    struct im_strings secrets; /* optional, borrowed: further values to keep out of its log */
+    struct im_loan *shared;    /* or NULL */
+    int64_t sample_rate_hz;    /* of the sound that it takes or gives; or IM_UNKNOWN */
 };
 
 /* Reads the model, plans its inputs and checks that its files exist. Touches no target, so the plan
  * of a model that we cannot read stays pending until a worker starts. */
 struct im_case *im_case_new(const char *model, const struct im_settings *settings,
                             struct im_error *err);
-/* The same, but with no --runtime it takes OpenVINO if only that has the device or a property. Not
- * for cases that are set against each other, whose runtimes must not differ unasked. */
+/* The same for settings that do not say where it runs, so a model too large for this machine
+ * passes. */
+struct im_case *im_case_new_unplaced(const char *model, const struct im_settings *settings,
+                                     struct im_error *err);
+/* As im_case_new(), but with no --runtime it takes OpenVINO if only that has the device or a
+ * property. Not for cases that are set against each other, whose runtimes must not differ unasked.
+ */
 struct im_case *im_case_new_alone(const char *model, const struct im_settings *settings,
                                   struct im_error *err);
 void im_case_free(struct im_case *subject);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "measure/decoder.h"
 #include "measure/effective.h"
 #include "measure/values.h"
 #include "measure/workload.h"
@@ -262,13 +263,16 @@ static bool load_model(struct im_worker *worker, const char *model, struct im_er
     im_fields_add(&fields, "finalize", worker->flags & IM_WORKER_FINALIZE ? "1" : NULL);
     im_fields_add(&fields, "stateful", im_workload_is_stateful(worker->subject) ? "1" : NULL);
     add_shapes(&fields, worker->subject->inputs);
+    if (worker->subject->generation)
+        im_worker_ask_for_decoder(worker->subject->generation, &fields);
     if (!ask_to_load(worker, model, &fields, &reply, err))
         return false;
     worker->load_ns = im_fields_get_int(&reply.fields, "load_ns", IM_UNKNOWN);
     worker->requests = MAX(im_fields_get_int(&reply.fields, "requests", 1), 1);
     worker->group = MAX(im_fields_get_int(&reply.fields, "group", 1), 1);
     return (!worker->records || record_load(worker, &reply.fields, err)) &&
-           send_inputs(worker, &reply.fields, err);
+           (worker->subject->generation ? im_worker_send_prompt(worker, &reply.fields, err)
+                                        : send_inputs(worker, &reply.fields, err));
 }
 
 struct im_runtime_copy *im_worker_runtime(const struct im_target *target,
@@ -335,6 +339,10 @@ bool im_worker_load(struct im_worker *worker, struct im_error *err) {
     g_array_set_size(worker->ports, 0);
     if (!result->target)
         result->target = json_deep_copy(im_target_facts(worker->target));
+    if (worker->subject->generation &&
+        !im_generation_check_memory(worker->subject->generation, worker->subject->model,
+                                    im_json_get_count(result->target, "memory_bytes"), err))
+        return false;
     g_autofree char *model =
         !worker->records || settle_plan(worker, err) ? start_process(worker, err) : NULL;
     bool loaded = model && load_model(worker, model, err);

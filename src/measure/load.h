@@ -20,6 +20,7 @@ struct im_worker {
     bool records;        /* it is the first worker of its result */
     int64_t deadline_ns; /* from --timeout; 0 if there is none */
     int64_t requests, group, load_ns;
+    int64_t vocabulary; /* of a decoder */
     int64_t spawned_ns; /* when its files were in place */
     int64_t pace_ns;    /* wall time per inference in its latest burst; 0 before the first */
 };

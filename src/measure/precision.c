@@ -7,7 +7,7 @@
 
 enum { QUANTIZED_BITS = 8, FEWEST_WEIGHTS = 32 };
 
-/* Past this, the answer is not worth another load and inference. */
+/* Past this, the answer is not worth another load and inference; nor is it for a decoder. */
 static const double longest_ms = 5000;
 
 static bool may_be_quantized(const struct im_graph *graph) {
@@ -49,7 +49,8 @@ bool im_precision_find(struct im_target *target, const struct im_case *subject,
     g_autoptr(im_result) unused = im_case_start_result(subject);
     struct im_error failure = {0};
     g_autoptr(im_stages) stages =
-        result->figures.load_ms + result->figures.first_inference_ms > longest_ms
+        subject->generation ||
+                result->figures.load_ms + result->figures.first_inference_ms > longest_ms
             ? NULL
             : im_profile_finalized(target, subject, unused, &failure);
     const char *found = stages ? precision_of_work(stages, floats) : NULL;

@@ -10,7 +10,7 @@
 #include "stats/summary.h"
 #include "util/text.h"
 
-enum { ENOUGH_SAMPLES = 20, ENOUGH_BEYOND_PERCENTILE = 5 };
+enum { ENOUGH_SAMPLES = 20, ENOUGH_REQUESTS = 4, ENOUGH_BEYOND_PERCENTILE = 5 };
 
 static const double noisy_uncertainty = 0.03, noisy_spread = 0.15, large_drift = 0.05;
 static const double large_wait_share = 0.03;
@@ -115,13 +115,14 @@ void im_quality_check_steadiness(struct im_result *result) {
     g_autofree double *samples = headline_samples_ms(result, &count);
     struct im_steadiness steadiness = im_stats_steadiness(samples, count);
     bool spoiled = result->disturbed && !im_result_keeps_disturbed(result);
+    int enough = im_result_generates(result) ? ENOUGH_REQUESTS : ENOUGH_SAMPLES;
 
-    if (result->figures.iterations < ENOUGH_SAMPLES && count > 0)
+    if (result->figures.iterations < enough && count > 0)
         im_result_warn(result, "few_samples",
                        "Only %.0f sample%s taken, so the figures are rough. Ask for %d or more "
                        "with --iterations.",
                        result->figures.iterations,
-                       result->figures.iterations == 1 ? " was" : "s were", ENOUGH_SAMPLES);
+                       result->figures.iterations == 1 ? " was" : "s were", enough);
     if (!spoiled && (count >= ENOUGH_SAMPLES || fabs(steadiness.drift) > 4 * large_drift))
         warn_of_unsteadiness(result, &steadiness);
     if (result->processes.count == 0 && !spoiled)

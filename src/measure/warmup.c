@@ -3,6 +3,8 @@
 #include "protocol/clock.h"
 #include "stats/summary.h"
 
+#define LONG_REQUEST_NS (200 * IM_NS_PER_MS)
+
 enum { CALM_BLOCKS_NEEDED = 2 };
 
 /* A block that is this much faster than all before it shows that warming up goes on. */
@@ -52,6 +54,10 @@ bool im_warmup_run(struct im_worker *worker, const struct im_warmup *plan, int64
     /* A long pass over varying shapes has been warm-up enough. */
     if (plan->count < 0 && im_worker_pass(worker) > 1 &&
         im_worker_pace_ns(worker) * *count > plan->longest_ns)
+        return true;
+    /* So has a long request, which called the runtime for each of its tokens. */
+    if (plan->count < 0 && im_worker_tokens_each(worker) &&
+        im_worker_pace_ns(worker) > LONG_REQUEST_NS)
         return true;
     if (plan->count < 0)
         return settle(worker, plan, count, err);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "measure/contention.h"
+#include "measure/decoder.h"
 #include "measure/effective.h"
 #include "measure/load.h"
 #include "measure/refusal.h"
@@ -16,6 +17,7 @@
 enum { LOG_LIMIT_BYTES = 64 * 1024, PATIENCE_FACTOR = 10 };
 
 #define FIRST_INFERENCE_PATIENCE_NS (120 * IM_NS_PER_S)
+#define TOKEN_PATIENCE_NS IM_NS_PER_S
 #define SPARE_PATIENCE_NS (30 * IM_NS_PER_S)
 #define SIZE_SEARCH_NS (60 * IM_NS_PER_S)
 #define LONGEST_PATIENCE_NS (IM_NS_PER_S * 30 * 24 * 3600)
@@ -78,6 +80,15 @@ void im_worker_stop(struct im_worker *worker) {
     g_free(worker);
 }
 
+/* Where the pace so far does not tell what a decoder's cache takes to fill. */
+static int64_t token_patience_ns(const struct im_worker *worker) {
+    const struct im_generation *generation = worker->subject->generation;
+
+    return generation && (worker->pace_ns == 0 || generation->phase != IM_PHASE_BOTH)
+               ? im_generation_length(generation) * TOKEN_PATIENCE_NS
+               : 0;
+}
+
 static int64_t patience_for(const struct im_worker *worker, const struct im_burst *burst) {
     double inferences =
         (double)(burst->iterations + burst->warmup + worker->requests + im_worker_pass(worker) - 1);
@@ -86,7 +97,8 @@ static int64_t patience_for(const struct im_worker *worker, const struct im_burs
     if (worker->pace_ns == 0)
         each_ns += (double)FIRST_INFERENCE_PATIENCE_NS / (double)(worker->requests + 1);
     double patience_ns = (double)burst->time_ns + inferences * each_ns +
-                         (double)(worker->pace_ns ? SPARE_PATIENCE_NS : 0);
+                         (double)(worker->pace_ns ? SPARE_PATIENCE_NS : 0) +
+                         (double)token_patience_ns(worker);
 
     return (int64_t)MIN(patience_ns, (double)LONGEST_PATIENCE_NS);
 }
@@ -97,17 +109,23 @@ static void add_positive(struct im_buf *fields, const char *key, int64_t value) 
 }
 
 static bool read_round(const struct im_reply *reply, struct im_round *round, struct im_error *err) {
+    size_t tokens_each =
+        (size_t)CLAMP(im_fields_get_int(&reply->fields, "tokens_each", 0), 0, IM_MAX_NEW_TOKENS);
+    size_t token_bytes = tokens_each * IM_TOKEN_TIME_BYTES;
+
     *round = (struct im_round){
-        .count = reply->data.size / IM_SAMPLE_BYTES,
+        .count = reply->data.size / (IM_SAMPLE_BYTES + token_bytes),
+        .tokens_each = tokens_each,
         .wall_ns = im_fields_get_int(&reply->fields, "wall_ns", IM_UNKNOWN),
         .cpu_ns = im_fields_get_int(&reply->fields, "cpu_ns", IM_UNKNOWN),
         .missed = im_fields_get_int(&reply->fields, "missed", 0),
     };
-    if (round->count == 0 || reply->data.size % IM_SAMPLE_BYTES || round->wall_ns < 0)
+    if (round->count == 0 || reply->data.size % (IM_SAMPLE_BYTES + token_bytes) ||
+        round->wall_ns < 0)
         return im_fail(err, IM_ERR_TARGET, "the runner sent a round that is not whole");
     round->samples = g_new(struct im_sample, round->count);
     for (size_t i = 0; i < round->count; i++) {
-        const uint8_t *bytes = reply->data.data + i * IM_SAMPLE_BYTES;
+        const uint8_t *bytes = reply->data.data + round->count * token_bytes + i * IM_SAMPLE_BYTES;
 
         round->samples[i] =
             (struct im_sample){(int64_t)im_read_le(bytes, 8), (int64_t)im_read_le(bytes + 8, 8)};
@@ -161,6 +179,8 @@ static bool run(struct im_worker *worker, const struct im_burst *burst, struct i
     if (!read_round(&reply, round, err))
         return false;
     worker->subject->inputs->proven = im_case_fed(worker->subject)->proven = true;
+    if (round->tokens_each)
+        im_worker_read_tokens(worker, &reply, round);
     find_shapes(worker->subject, &reply.fields, round);
     sort_by_start(round);
     round->load_ns = worker->load_ns;
@@ -168,7 +188,9 @@ static bool run(struct im_worker *worker, const struct im_burst *burst, struct i
     im_effective_warnings(result, &reply.fields);
     if (worker->records && worker->pace_ns == 0 && burst->warmup == 0)
         result->figures.first_inference_ms = (double)round->samples[0].duration_ns / 1e6;
-    worker->pace_ns = MAX(round->wall_ns / (int64_t)round->count, 1);
+    worker->pace_ns = MAX((round->wall_ns + im_fields_get_int(&reply.fields, "fill_ns", 0)) /
+                              (int64_t)round->count,
+                          1);
     result->figures.peak_rss_bytes =
         fmax(result->figures.peak_rss_bytes, im_effective_figure(&reply.fields, "peak_rss_bytes"));
     return true;
@@ -247,8 +269,15 @@ int64_t im_worker_pass(const struct im_worker *worker) {
                                                     : 1;
 }
 
+int64_t im_worker_tokens_each(const struct im_worker *worker) {
+    const struct im_generation *generation = worker->subject->generation;
+
+    return generation && generation->phase == IM_PHASE_BOTH ? generation->new_tokens : 0;
+}
+
 int64_t im_worker_patience_ns(const struct im_worker *worker) {
-    return FIRST_INFERENCE_PATIENCE_NS + PATIENCE_FACTOR * worker->pace_ns;
+    return FIRST_INFERENCE_PATIENCE_NS + PATIENCE_FACTOR * worker->pace_ns +
+           token_patience_ns(worker);
 }
 
 bool im_worker_ask(struct im_worker *worker, enum im_message type, struct im_reply *reply,

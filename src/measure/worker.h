@@ -47,9 +47,11 @@ int64_t im_worker_requests(const struct im_worker *worker);
 /* Each burst has a multiple of this many inferences: all input sets if their shapes vary, else 1.
  */
 int64_t im_worker_pass(const struct im_worker *worker);
+/* The tokens that an inference generates; 0 unless it is a language model's request. */
+int64_t im_worker_tokens_each(const struct im_worker *worker);
 /* Since it was started, which was after its files were on the target. */
 int64_t im_worker_age_ns(const struct im_worker *worker);
-/* Wall time per inference in the latest burst; 0 before the first. */
+/* Wall time per inference in the latest burst, with the filling of a cache; 0 before the first. */
 int64_t im_worker_pace_ns(const struct im_worker *worker);
 /* When --timeout ends, on im_clock_ns(); 0 without one. It counts from the worker's start, after
  * the files are on the target, unless the caller moves it. */

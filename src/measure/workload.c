@@ -80,6 +80,11 @@ static void record_shapes(const struct im_inputs *inputs, struct im_result *resu
 void im_workload_record(const struct im_case *subject, struct im_result *result) {
     const struct im_inputs *inputs = subject->inputs;
 
+    if (subject->generation) {
+        result->generation.prompt_tokens = subject->generation->prompt_tokens;
+        result->generation.new_tokens = subject->generation->new_tokens;
+        result->generation.depth = subject->generation->depth;
+    }
     result->batch = inputs->batch;
     result->figures.macs = macs_of(inputs->sets);
     result->figures.sound_s = inputs->sets->sound_seconds;

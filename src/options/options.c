@@ -5,6 +5,7 @@
 #include "options/settings.h"
 #include "protocol/dtype.h"
 #include "protocol/fields.h"
+#include "protocol/worker_protocol.h"
 
 static char *check_pair(const char *text, struct im_error *err) {
     if (im_secrets_are_hidden(text)) {
@@ -141,6 +142,18 @@ const struct im_option im_options[] = {
     {.name = "layout", .aliases = "-layout", .value = "NAME[NCHW]", FIELD(layout), SHAPE,
      .type = IM_OPTION_LIST, .bracketed = true,
      .help = "Which dimension is which, where the guess is wrong."},
+    {.name = "workload", .value = "infer|generate", FIELD(workload), SHAPE,
+     CHOICES("infer", "generate"), NO_ROLE,
+     .help = "Time one call, or generate tokens. Default: a language model generates."},
+    {.name = "prompt-tokens", .value = "N", FIELD(prompt_tokens), SHAPE, .type = IM_OPTION_COUNT,
+     .min = 1, .max = IM_MAX_PROMPT_TOKENS,
+     .help = "Length of a language model's prompt. Default: 128, or all of --tokens."},
+    {.name = "new-tokens", .value = "N", FIELD(new_tokens), SHAPE, .type = IM_OPTION_COUNT,
+     .min = 1, .max = IM_MAX_NEW_TOKENS,
+     .help = "Tokens that it generates after the prompt. Default: 32."},
+    {.name = "depth", .value = "N", FIELD(depth), SHAPE, .type = IM_OPTION_COUNT,
+     .max = IM_MAX_PROMPT_TOKENS, .unset = "0",
+     .help = "Tokens that are in its cache before the prompt. Default: 0."},
 
     {.name = "input", .aliases = "-i --paths_to_input", .value = "[NAME=]PATH", FIELD(input), INPUT,
      .type = IM_OPTION_LIST, .names_files = true,
@@ -148,6 +161,9 @@ const struct im_option im_options[] = {
     {.name = "fill", .value = "NAME=VALUE", FIELD(fill), INPUT, .type = IM_OPTION_LIST,
      .check = check_pair, .keyed = true,
      .help = "Fill an input with one value, or with random ones from NAME=LOW..HIGH."},
+    {.name = "tokens", .value = "FILE", FIELD(tokens), INPUT, .type = IM_OPTION_PATH,
+     .names_files = true,
+     .help = "A language model's token ids, as .npy or .csv. Default: seeded ones."},
     {.name = "seed", .value = "N", FIELD(seed), INPUT, .type = IM_OPTION_COUNT, .unset = "0",
      .help = "Seed of the generated inputs. Default: 0."},
     {.name = "sample-rate", .value = "HZ", FIELD(sample_rate_hz), INPUT, .type = IM_OPTION_COUNT,

@@ -24,6 +24,9 @@ struct im_settings {
     struct im_strings shape, dim, layout;
     int64_t batch;
 
+    const char *workload, *tokens;
+    int64_t prompt_tokens, new_tokens, depth;
+
     struct im_strings input, fill;
     const char *mean_values, *scale_values, *channel_order, *resize;
     int64_t seed, sample_rate_hz;

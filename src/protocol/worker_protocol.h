@@ -65,7 +65,22 @@
  *
  * FINALIZED Needs finalize=1; best asked after an inference, which settles dynamic shapes.
  *        -> kind ("openvino-xml", "onnx", "litert-events" of the last inference, or "none" with
- *           `reason`), and DATA. */
+ *           `reason`), and DATA.
+ *
+ * A decoder's inference is a request: a prompt, and the tokens that follow it. That changes these:
+ *
+ * LOAD      prompt_tokens (asks for a decoder), new_tokens, depth (tokens in the cache before the
+ *           prompt); phase ("prefill" or "decode": an inference is then only the prompt, or only
+ *           one new token); vocabulary, if the host knows it; trait ("NAME=VALUE", repeated).
+ *        -> also vocabulary and cache_bytes, and no inputs.
+ * PROMPT    path (a file of depth + prompt_tokens little-endian i32). In place of INPUT.
+ * RUN    -> also fill_ns (spent filling the cache, which no other figure includes). Without a
+ *           phase: tokens_each, token (repeated: those of the last request), and ahead of the
+ *           samples in DATA an i64 duration_ns for each token of each request.
+ * OUTPUTS-> the logits that follow the prompt.
+ * LOGITS    reset=1 (forget all tokens first), token (repeated: those to feed next, up to the
+ *           prompt's end). The worker then has no prompt.
+ *        -> as OUTPUTS: the logits that follow them, as float32. */
 #ifndef IM_PROTOCOL_WORKER_PROTOCOL_H
 #define IM_PROTOCOL_WORKER_PROTOCOL_H
 
@@ -73,6 +88,12 @@ enum {
     IM_WORKER_DESCRIPTOR = 3,
     IM_SAMPLE_BYTES = 16,
     IM_MAX_ROUND_SAMPLES = 1 << 20,
+    IM_TOKEN_TIME_BYTES = 8,
+    IM_MAX_NEW_TOKENS = 1 << 15, /* so that they fit in RUN's answer */
+    IM_MAX_PROMPT_TOKENS = 1 << 24,
+    IM_FILL_TOKENS = 128, /* in a feed that only fills the cache, unless the prompt is longer */
 };
+
+enum im_phase { IM_PHASE_BOTH, IM_PHASE_PREFILL, IM_PHASE_DECODE };
 
 #endif

@@ -22,6 +22,15 @@ void im_result_write_heading(const struct im_result *result, const struct im_sty
                              GString *out);
 void im_result_write_warnings(const struct im_result *result, const struct im_style *style,
                               GString *out);
+void im_results_write_label(const char *label, GString *out);
+/* A label, and words that are wrapped under the first. */
+void im_results_write_line(const char *label, const char *text, const struct im_style *style,
+                           GString *out);
+/* In brackets after a figure: how far it can be trusted. */
+void im_result_write_margin(const struct im_result *result, const struct im_metric *metric,
+                            const struct im_style *style, GString *out);
+/* `sample` is what an inference is called. */
+void im_result_write_load(const struct im_result *result, const char *sample, GString *out);
 /* Words after a label that ends at `column`, wrapped to the width, and a newline. */
 void im_results_write_wrapped(const char *text, size_t column, const struct im_style *style,
                               GString *out);

@@ -4,6 +4,7 @@
 
 #include "report/results.h"
 #include "result/flat.h"
+#include "result/generation.h"
 
 static const struct im_column names[] = {
     {"model", "Model", IM_COLUMN_TEXT},
@@ -16,6 +17,15 @@ static const struct im_column names[] = {
 static const char *const also_shown[] = {
     "min_ms",        "p90_ms",           "load_ms", "peak_rss_bytes", "macs", "gmacs_per_s",
     "percentile_ms", "missed_deadlines", NULL};
+/* In place of all others, if every model generates tokens. */
+static const char *const shown_of_generation[] = {"ttft_ms",
+                                                  "prefill_tokens_per_s",
+                                                  "decode_tokens_per_s",
+                                                  "token_p90_ms",
+                                                  "energy_per_token_mj",
+                                                  "load_ms",
+                                                  "peak_rss_bytes",
+                                                  NULL};
 /* Each always has a requested_ and an effective_ column. */
 static const char *const usual_settings[] = {"device",  "api",  "requests", "streams",
                                              "threads", "hint", "precision"};
@@ -79,11 +89,26 @@ static json_t *details_of(const struct im_result *result, struct im_arena *arena
     return record;
 }
 
+static bool all_generate(const GPtrArray *results) {
+    bool any = false;
+
+    for (size_t i = 0; i < results->len; i++) {
+        const struct im_result *result = results->pdata[i];
+
+        if (!result->error && !im_result_generates(result))
+            return false;
+        any |= im_result_generates(result);
+    }
+    return any;
+}
+
 static bool is_shown(const GPtrArray *results, const struct im_metric *metric) {
     bool known = !metric->optional;
 
     for (size_t i = 0; !known && i < results->len; i++)
         known = !isnan(im_figure_get(&((struct im_result *)results->pdata[i])->figures, metric));
+    if (all_generate(results))
+        return known && g_strv_contains(shown_of_generation, metric->key);
     return known && (metric->shown == IM_FOR_TERMINAL || g_strv_contains(also_shown, metric->key) ||
                      g_strcmp0(metric->section, "trimmed") == 0);
 }

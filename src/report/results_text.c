@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "report/generation.h"
 #include "report/results.h"
 #include "report/shapes.h"
 #include "result/repeats.h"
@@ -21,7 +22,7 @@ static void write_safe(const struct im_style *style, GString *out, enum im_ink i
     im_style_print(style, out, ink, "%s", printable);
 }
 
-static void write_label(const char *label, GString *out) {
+void im_results_write_label(const char *label, GString *out) {
     g_string_append_printf(out, "  %-*s", LABEL_WIDTH, label);
 }
 
@@ -71,6 +72,12 @@ void im_results_write_wrapped(const char *text, size_t column, const struct im_s
     write_words(text, column, 1, style, out);
 }
 
+void im_results_write_line(const char *label, const char *text, const struct im_style *style,
+                           GString *out) {
+    g_string_append_printf(out, "  %-*s", LABEL_WIDTH - 1, label);
+    write_words(text, LABEL_WIDTH + 1, LABEL_WIDTH + 1, style, out);
+}
+
 static void write_remarks(const struct im_result *result, const char *label,
                           const struct im_style *style, GString *out) {
     size_t note_count = result->notes.count;
@@ -110,20 +117,22 @@ static void write_percentile(const struct im_result *result, int64_t percent, do
 }
 
 /* A wide interval is lopsided, so it is given by its ends. */
-static void write_margin(const struct im_result *result, const struct im_style *style,
-                         GString *out) {
+void im_result_write_margin(const struct im_result *result, const struct im_metric *metric,
+                            const struct im_style *style, GString *out) {
     static const double widest_margin = 0.25;
-    double margin = result->figures.median_uncertainty;
-    struct im_estimate estimate = im_result_estimate(result, IM_METRIC(median_ms));
+    struct im_estimate estimate = im_result_estimate(result, metric);
     struct im_interval interval = im_estimate_interval(&estimate, 0.05);
+    double margin = metric == IM_METRIC(median_ms) ? result->figures.median_uncertainty
+                                                   : im_estimate_margin(&estimate);
+    g_autofree char *low = im_metric_text(metric, interval.low);
+    g_autofree char *high = im_metric_text(metric, interval.high);
 
     if (estimate.disturbed)
         g_string_append(out, " (disturbed)");
     if (isnan(margin))
         return;
     if (margin > widest_margin && !isnan(interval.low))
-        g_string_append_printf(out, " (%s to %s", im_format_ms(interval.low).text,
-                               im_format_ms(interval.high).text);
+        g_string_append_printf(out, " (%s to %s", low, high);
     else if (margin > widest_margin)
         g_string_append(out, " (very uncertain");
     else
@@ -155,14 +164,14 @@ static void write_latency(const struct im_result *result, const struct im_style 
     const struct im_figures *latency = &result->figures;
     int64_t asked = im_json_get_count(result->requested, "percentile");
 
-    write_label("Latency", out);
+    im_results_write_label("Latency", out);
     im_style_print(style, out, IM_INK_GREEN, "%s", im_format_ms(latency->median_ms).text);
     g_string_append(out,
                     isnan(latency->undisturbed_samples) ? " median" : " median of the undisturbed");
-    write_margin(result, style, out);
+    im_result_write_margin(result, IM_METRIC(median_ms), style, out);
     g_string_append_printf(out, ", mean %s\n", im_format_ms(latency->mean_ms).text);
     write_headline_warnings(result, style, out);
-    write_label("Range", out);
+    im_results_write_label("Range", out);
     g_string_append_printf(out, "min %s, ", im_format_ms(latency->min_ms).text);
     write_percentile(result, 90, latency->p90_ms, out);
     write_percentile(result, 99, latency->p99_ms, out);
@@ -176,7 +185,7 @@ static void write_throughput(const struct im_result *result, const struct im_sty
                              GString *out) {
     double missed = result->figures.missed_deadlines;
 
-    write_label("Throughput", out);
+    im_results_write_label("Throughput", out);
     im_style_print(style, out, IM_INK_GREEN, "%s",
                    im_format_rate(result->figures.throughput_fps).text);
     if (result->batch > 1)
@@ -201,7 +210,7 @@ static void write_real_time(const struct im_result *result, GString *out) {
 
     if (isnan(factor))
         return;
-    write_label("Real time", out);
+    im_results_write_label("Real time", out);
     g_string_append_printf(out, "factor %.3g (%s times as %s), for %s of sound at %s Hz\n", factor,
                            im_format_number(fmax(factor, 1 / factor)).text,
                            factor <= 1 ? "fast" : "slow",
@@ -209,26 +218,30 @@ static void write_real_time(const struct im_result *result, GString *out) {
                            im_format_count((double)result->sample_rate_hz).text);
 }
 
-static void write_costs(const struct im_result *result, GString *out) {
+void im_result_write_load(const struct im_result *result, const char *sample, GString *out) {
     bool from_cache = json_is_true(json_object_get(result->effective, "loaded_from_cache"));
 
-    write_label("Load", out);
+    im_results_write_label("Load", out);
     g_string_append_printf(out, "%s%s", im_format_ms(result->figures.load_ms).text,
                            from_cache ? " from the cache" : "");
     if (!from_cache && !isnan(result->figures.cached_load_ms))
         g_string_append_printf(out, " cold, %s from the cache",
                                im_format_ms(result->figures.cached_load_ms).text);
-    g_string_append_printf(out, ", first inference %s\n",
+    g_string_append_printf(out, ", first %s %s\n", sample,
                            im_format_ms(result->figures.first_inference_ms).text);
+}
+
+static void write_costs(const struct im_result *result, GString *out) {
+    im_result_write_load(result, "inference", out);
     if (result->figures.peak_rss_bytes >= 0) {
-        write_label("Memory", out);
+        im_results_write_label("Memory", out);
         g_string_append_printf(out, "%s peak resident, %s after load, %s runtime alone\n",
                                im_format_bytes(result->figures.peak_rss_bytes).text,
                                im_format_bytes(result->figures.loaded_rss_bytes).text,
                                im_format_bytes(result->figures.baseline_rss_bytes).text);
     }
     if (!isnan(result->figures.energy_per_inference_mj)) {
-        write_label("Energy", out);
+        im_results_write_label("Energy", out);
         g_string_append_printf(out, "%s mJ per inference\n",
                                im_format_number(result->figures.energy_per_inference_mj).text);
     }
@@ -238,7 +251,7 @@ static void write_model(const struct im_result *result, const struct im_style *s
                         GString *out) {
     double gmacs_per_s = result->figures.gmacs_per_s;
 
-    write_label("Model", out);
+    im_results_write_label("Model", out);
     if (result->model.signatures.count > 1 && result->model.signature) {
         g_string_append(out, "signature ");
         write_safe(style, out, IM_INK_PLAIN, result->model.signature);
@@ -263,7 +276,7 @@ static void write_tensors(const struct im_tensor_infos *tensors, const char *one
         IM_AUTO_BUF shape = {0};
 
         im_shape_print(&tensor->shape, &shape);
-        write_label(i > 0 ? "" : tensors->count > 1 ? several : one, out);
+        im_results_write_label(i > 0 ? "" : tensors->count > 1 ? several : one, out);
         write_safe(style, out, IM_INK_PLAIN, tensor->name);
         g_string_append_c(out, ' ');
         write_safe(style, out, IM_INK_PLAIN, tensor->type);
@@ -273,7 +286,7 @@ static void write_tensors(const struct im_tensor_infos *tensors, const char *one
         g_string_append_c(out, '\n');
     }
     if (tensors->count > MOST_TENSORS_SHOWN) {
-        write_label("", out);
+        im_results_write_label("", out);
         g_string_append_printf(out, "and %zu more\n", tensors->count - MOST_TENSORS_SHOWN);
     }
 }
@@ -284,7 +297,7 @@ static void write_settings(const struct im_result *result, const struct im_style
                                        "hint", "precision", "cpus"};
     const char *floats = im_json_get_text(result->effective, "float_precision"), *separator = "";
 
-    write_label("Settings", out);
+    im_results_write_label("Settings", out);
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         g_autofree char *effective = im_json_plain(json_object_get(result->effective, keys[i]));
         g_autofree char *requested = im_json_plain(json_object_get(result->requested, keys[i]));
@@ -339,6 +352,18 @@ static void write_disturbance(const struct im_result *result, const struct im_st
     g_string_append_c(out, '\n');
 }
 
+static void write_inference(const struct im_result *result, const struct im_style *style,
+                            GString *out) {
+    write_latency(result, style, out);
+    write_throughput(result, style, out);
+    write_real_time(result, out);
+    write_costs(result, out);
+    write_model(result, style, out);
+    write_tensors(&result->inputs, "Input", "Inputs", style, out);
+    write_tensors(&result->outputs, "Output", "Outputs", style, out);
+    write_settings(result, style, out);
+}
+
 static void write_one(const struct im_result *result, const struct im_style *style, GString *out) {
     /* The error itself goes to stderr. */
     if (!(result->figures.iterations > 0))
@@ -348,14 +373,12 @@ static void write_one(const struct im_result *result, const struct im_style *sty
     if (result->error)
         im_style_print(style, out, IM_INK_RED,
                        "  Cut short: these figures are of what was measured until then.\n");
-    write_latency(result, style, out);
-    write_throughput(result, style, out);
-    write_real_time(result, out);
-    write_costs(result, out);
-    write_model(result, style, out);
-    write_tensors(&result->inputs, "Input", "Inputs", style, out);
-    write_tensors(&result->outputs, "Output", "Outputs", style, out);
-    write_settings(result, style, out);
+    if (im_result_generates(result)) {
+        im_generation_write_figures(result, style, out);
+        im_generation_write_terms(result, style, out);
+    } else {
+        write_inference(result, style, out);
+    }
     if (result->shapes.count)
         write_shapes(result, style, out);
     if (!isnan(result->figures.trimmed_low_ms))

@@ -8,10 +8,13 @@
 #define LATENCY(key) .section = "latency_ms", .name = #key
 #define MODEL(key) .section = "model", .name = #key
 #define TRIMMED(key) .section = "trimmed", .name = #key, .optional = true
+#define GENERATION .section = "generation", .optional = true
+#define TOKEN(key) .section = "generation.token_ms", .name = #key, .optional = true
 #define JOIN(how) .join = IM_JOIN_##how
 #define HIGHER .better = IM_HIGHER_IS_BETTER
 #define NEITHER .better = IM_NEITHER_IS_BETTER
 #define PER_PROCESS .per_process = true, .timed = true
+#define TYPICAL PER_PROCESS, .typical = true
 #define TIMED .timed = true
 #define OPTIONAL .optional = true
 #define AGAINST_BASELINE .against_baseline = true, .optional = true
@@ -41,6 +44,8 @@ const struct im_metric *im_metric_find(const char *name) {
         {"throughput", IM_METRIC(throughput_fps)},
         {"memory", IM_METRIC(peak_rss_bytes)},
         {"energy", IM_METRIC(energy_per_inference_mj)},
+        {"prefill", IM_METRIC(prefill_tokens_per_s)},
+        {"decode", IM_METRIC(decode_tokens_per_s)},
     };
     g_autofree char *key = g_strdelimit(g_ascii_strdown(name, -1), "-", '_');
     size_t length = strlen(key);

@@ -14,7 +14,7 @@ enum im_breadth { IM_FOR_SHEET, IM_FOR_PAGE, IM_FOR_TERMINAL };
 /* The key, which is the field and the CSV column; the title; the unit; the rest of its row. */
 /* clang-format off */
 #define IM_METRIC_ROWS(X)                                                                          \
-    X(median_ms, "Median", MS, LATENCY(median), PER_PROCESS, .shown = IM_FOR_TERMINAL)             \
+    X(median_ms, "Median", MS, LATENCY(median), TYPICAL, .shown = IM_FOR_TERMINAL)                 \
     X(mean_ms, "Mean", MS, LATENCY(mean), PER_PROCESS, JOIN(MEAN))                                 \
     X(min_ms, "Min", MS, LATENCY(min), JOIN(LEAST))                                                \
     X(p90_ms, "p90", MS, LATENCY(p90), PER_PROCESS, .shown = IM_FOR_PAGE)                          \
@@ -50,6 +50,19 @@ enum im_breadth { IM_FOR_SHEET, IM_FOR_PAGE, IM_FOR_TERMINAL };
     X(peak_rss_bytes, "Memory", BYTES, JOIN(MOST), .shown = IM_FOR_PAGE)                           \
     X(cpu_utilization, "Cores busy", NUMBER, PER_PROCESS, JOIN(MEAN))                              \
     X(energy_per_inference_mj, "Energy (mJ)", NUMBER, JOIN(MEAN), .shown = IM_FOR_PAGE, TIMED)     \
+    X(ttft_ms, "First token", MS, GENERATION, TYPICAL, .shown = IM_FOR_TERMINAL)                   \
+    X(prefill_tokens_per_s, "Prefill tok/s", NUMBER, HIGHER, GENERATION, TYPICAL,                  \
+      .shown = IM_FOR_TERMINAL)                                                                    \
+    X(decode_tokens_per_s, "Decode tok/s", NUMBER, HIGHER, GENERATION, TYPICAL,                    \
+      .shown = IM_FOR_TERMINAL)                                                                    \
+    X(token_median_ms, "Token median", MS, TOKEN(median), PER_PROCESS)                             \
+    X(token_p90_ms, "Token p90", MS, TOKEN(p90), PER_PROCESS)                                      \
+    X(token_p99_ms, "Token p99", MS, TOKEN(p99), PER_PROCESS, .shown = IM_FOR_PAGE)                \
+    X(kv_cache_bytes, "KV cache", BYTES, GENERATION, JOIN(MOST))                                   \
+    X(token_bytes, "Read per token", BYTES, GENERATION, JOIN(MOST))                                \
+    X(energy_per_token_mj, "Token energy (mJ)", NUMBER, GENERATION, JOIN(MEAN),                    \
+      .shown = IM_FOR_PAGE, TIMED)                                                                 \
+    X(kl_divergence, "KL divergence", NUMBER, AGAINST_BASELINE, JOIN(MOST))                        \
     X(parameters, "Parameters", SI, MODEL(parameters), JOIN(MOST))                                 \
     X(macs, "MACs", SI, MODEL(macs), JOIN(MOST))                                                   \
     X(nan_outputs, "NaN outputs", COUNT, JOIN(MOST))                                               \
@@ -75,6 +88,7 @@ struct im_metric {
     enum im_breadth shown;
     bool per_process;      /* each process gives a value, and so the figure has an interval */
     bool timed;            /* other work on the target moves it */
+    bool typical;          /* it is taken from the samples that other work left alone */
     bool optional;         /* left out of JSON when it is unknown */
     bool against_baseline; /* says how the outputs agree with a baseline's */
 };

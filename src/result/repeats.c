@@ -37,8 +37,7 @@ void im_repeats_add(struct im_repeats *repeats, const struct im_result *result,
 }
 
 static bool is_disturbed(const struct im_repeat_figures *repeat, const struct im_metric *metric) {
-    return metric->timed &&
-           (repeat->disturbed || (repeat->contended && metric != IM_METRIC(median_ms)));
+    return metric->timed && (repeat->disturbed || (repeat->contended && !metric->typical));
 }
 
 bool im_repeats_are_disturbed(const struct im_repeats *repeats, const struct im_metric *metric) {

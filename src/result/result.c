@@ -7,6 +7,7 @@ void im_round_clear(struct im_round *round) {
     g_free(round->samples);
     g_free(round->wait_shares);
     g_free(round->shapes);
+    g_free(round->token_ns);
     json_decref(round->before);
     json_decref(round->after);
     *round = (struct im_round){.cpu_ns = IM_UNKNOWN};
@@ -43,6 +44,13 @@ void im_round_extend(struct im_round *round, const struct im_round *more) {
         round->shapes = g_renew(uint16_t, round->shapes, round->count + more->count);
         memcpy(round->shapes + round->count, more->shapes, more->count * sizeof *more->shapes);
     }
+    if (more->token_ns) {
+        size_t each = round->tokens_each = more->tokens_each;
+
+        round->token_ns = g_renew(int64_t, round->token_ns, (round->count + more->count) * each);
+        memcpy(round->token_ns + round->count * each, more->token_ns,
+               more->count * each * sizeof *more->token_ns);
+    }
     add_waiting(&round->waiting, &more->waiting);
     round->count += more->count;
     round->wall_ns += more->wall_ns;
@@ -78,6 +86,8 @@ struct im_result *im_result_new(void) {
     result->started_unix_s = result->duration_s = result->run.attempt_started_unix_s = NAN;
     result->batch = result->trim = result->repeats = result->failed_repeats = IM_UNKNOWN;
     result->run.repeat = result->source.line = result->sample_rate_hz = IM_UNKNOWN;
+    result->generation.prompt_tokens = result->generation.new_tokens = IM_UNKNOWN;
+    result->generation.depth = result->generation.vocabulary = IM_UNKNOWN;
     result->figures = im_figures_unknown();
     result->rounds = im_rounds_new();
     return result;

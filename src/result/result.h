@@ -30,6 +30,9 @@ struct im_round {
     float *wait_shares;
     /* NULL, or for each sample its index in the result's `shapes`. From g_malloc(); not saved. */
     uint16_t *shapes;
+    /* NULL, or for each sample the times of its `tokens_each` tokens. From g_malloc(). */
+    int64_t *token_ns;
+    size_t tokens_each;
     /* NULL, or {temperature_c, clocks_mhz: [one per cluster], ...}; see im_target_sense(). */
     json_t *before, *after;
 };
@@ -122,6 +125,12 @@ struct im_result {
     json_t *properties; /* [{name, value, device}] */
     struct im_tensor_infos inputs, outputs;
     const char *output_fingerprint; /* see judge/fingerprint.h */
+
+    /* Of a language model, each of whose samples is a request: see result/generation.h. */
+    struct {
+        int64_t prompt_tokens, new_tokens, depth, vocabulary;
+        IM_LIST_OF(int64_t) tokens; /* that a request generated */
+    } generation;
 
     int64_t sample_rate_hz; /* of the sound that it takes or gives */
     int64_t batch;          /* items per inference; unknown if that varies by shape */

@@ -56,6 +56,11 @@ static const struct im_mapping head = {IM_MAPPING(
     {SETTINGS(PAIRS, content), .optional = true},
     {IM_FIELD(LIST, inputs), .inner = &tensor_mapping},
     {IM_FIELD(LIST, outputs), .inner = &tensor_mapping},
+    {IN(generation, COUNT, prompt_tokens), .optional = true},
+    {IN(generation, COUNT, new_tokens), .optional = true},
+    {IN(generation, COUNT, depth), .optional = true},
+    {IN(generation, COUNT, vocabulary), .optional = true},
+    {IN(generation, LIST, tokens), .inner = &im_counts_mapping, .optional = true},
     {IM_FIELD(COUNT, sample_rate_hz), .optional = true},
     {IM_FIELD(COUNT, batch)})};
 
@@ -97,20 +102,34 @@ static const char *name_of(const struct im_metric *metric) {
     return metric->name ? metric->name : metric->key;
 }
 
+/* The object that holds a figure. A dot parts a section from one within it. */
+static json_t *holder_of(json_t *document, const char *section,
+                         json_t *(*enter)(json_t *object, const char *key)) {
+    const char *dot = section ? strchr(section, '.') : NULL;
+    g_autofree char *outer = dot ? g_strndup(section, (size_t)(dot - section)) : NULL;
+
+    return dot       ? enter(enter(document, outer), dot + 1)
+           : section ? enter(document, section)
+                     : document;
+}
+
+static json_t *find_section(json_t *object, const char *key) {
+    return json_object_get(object, key);
+}
+
 static void write_figures(const struct im_figures *figures, json_t *document) {
     for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
         double value = im_figure_get(figures, metric);
 
         if (!metric->optional || !isnan(value))
-            im_json_set(im_json_section(document, metric->section), name_of(metric),
+            im_json_set(holder_of(document, metric->section, im_json_section), name_of(metric),
                         im_metric_json(metric, value));
     }
 }
 
 static void read_figures(const json_t *document, struct im_figures *figures) {
     for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
-        const json_t *holder =
-            metric->section ? json_object_get(document, metric->section) : document;
+        const json_t *holder = holder_of((json_t *)document, metric->section, find_section);
 
         im_figure_set(figures, metric, im_json_get_number(holder, name_of(metric)));
     }
@@ -181,6 +200,20 @@ static double ms_of(int64_t ns) {
     return ns >= 0 ? (double)ns / 1e6 : NAN;
 }
 
+static json_t *tokens_json(const struct im_round *round) {
+    json_t *requests = json_array();
+
+    for (size_t i = 0; i < round->count; i++) {
+        json_t *times = json_array();
+
+        for (size_t j = 0; j < round->tokens_each; j++)
+            json_array_append_new(times,
+                                  json_real(ms_of(round->token_ns[i * round->tokens_each + j])));
+        json_array_append_new(requests, times);
+    }
+    return requests;
+}
+
 static json_t *round_json(const struct im_round *round, int64_t epoch_ns, enum im_samples samples) {
     json_t *object = json_object();
 
@@ -205,6 +238,8 @@ static json_t *round_json(const struct im_round *round, int64_t epoch_ns, enum i
             json_array_append_new(durations, json_real(ms_of(round->samples[i].duration_ns)));
         im_json_set(object, "samples_ms", durations);
     }
+    if (samples == IM_WITH_SAMPLES && round->token_ns)
+        im_json_set(object, "tokens_ms", tokens_json(round));
     return object;
 }
 
@@ -279,6 +314,27 @@ static bool read_samples(const json_t *object, struct im_round *round, struct im
     return true;
 }
 
+static bool read_tokens(const json_t *requests, struct im_round *round, struct im_error *err) {
+    size_t each = json_array_size(json_array_get(requests, 0));
+
+    if (each == 0 || !round->samples)
+        return true;
+    for (size_t i = 0; i < round->count; i++) {
+        if (json_array_size(json_array_get(requests, i)) != each)
+            return im_fail(err, IM_ERR_FILE, "tokens_ms[%zu] is not a list of %zu times", i, each);
+    }
+    round->tokens_each = each;
+    round->token_ns = g_new(int64_t, round->count * each);
+    for (size_t i = 0; i < round->count * each; i++) {
+        round->token_ns[i] =
+            ns_of(im_json_as_number(json_array_get(json_array_get(requests, i / each), i % each)));
+        if (round->token_ns[i] < 0)
+            return im_fail(err, IM_ERR_FILE, "tokens_ms[%zu][%zu] is not a time", i / each,
+                           i % each);
+    }
+    return true;
+}
+
 static bool read_rounds(const json_t *rounds, struct im_result *result, struct im_error *err) {
     for (size_t i = 0; i < json_array_size(rounds); i++) {
         const json_t *object = json_array_get(rounds, i);
@@ -294,7 +350,8 @@ static bool read_rounds(const json_t *rounds, struct im_result *result, struct i
             .before = reading(object, "before"),
             .after = reading(object, "after"),
         };
-        bool valid = read_samples(object, &round, err);
+        bool valid = read_samples(object, &round, err) &&
+                     read_tokens(json_object_get(object, "tokens_ms"), &round, err);
 
         im_result_add_round(result, &round);
         if (!valid)

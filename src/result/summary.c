@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "result/disturbance.h"
-#include "result/result.h"
+#include "result/generation.h"
 #include "stats/summary.h"
 
 enum { FEWEST_SHAPE_SAMPLES = 3 };
@@ -168,6 +168,27 @@ static size_t take_traffic_median(const struct im_result *result, struct rounds 
     return total;
 }
 
+static bool has_tokens(struct rounds rounds) {
+    return rounds.count > 0 && rounds.items->token_ns;
+}
+
+static double phase_ms(struct rounds rounds, enum im_phase phase, enum selection selection) {
+    g_autoptr(GArray) parts = im_rounds_of_phase(rounds.items, rounds.count, phase);
+    size_t count;
+
+    return median_ms(rounds_in(parts), selection, &count);
+}
+
+static void take_phases(const struct im_result *result, struct rounds rounds,
+                        enum selection selection, struct im_figures *figures) {
+    int64_t prompt_tokens = result->generation.prompt_tokens;
+
+    figures->ttft_ms = phase_ms(rounds, IM_PHASE_PREFILL, selection);
+    figures->prefill_tokens_per_s =
+        prompt_tokens > 0 ? (double)prompt_tokens * 1e3 / figures->ttft_ms : NAN;
+    figures->decode_tokens_per_s = 1e3 / phase_ms(rounds, IM_PHASE_DECODE, selection);
+}
+
 /* Only the median: leaving samples out would flatter a mean or a tail. Returns their count. */
 static size_t take_median(const struct im_result *result, struct rounds rounds,
                           enum selection selection, struct im_figures *figures) {
@@ -175,6 +196,8 @@ static size_t take_median(const struct im_result *result, struct rounds rounds,
 
     if (has_shapes(result, rounds))
         return take_traffic_median(result, rounds, selection, figures);
+    if (has_tokens(rounds))
+        take_phases(result, rounds, selection, figures);
     figures->median_ms = median_ms(rounds, selection, &count);
     derive_rates(result, &result->figures, figures->median_ms, figures);
     return count;
@@ -189,6 +212,10 @@ static bool summarize(const struct im_result *result, struct rounds rounds,
     derive_rates(result, &result->figures, figures->median_ms, figures);
     if (has_shapes(result, rounds))
         take_traffic_median(result, rounds, ALL_SAMPLES, figures);
+    if (has_tokens(rounds)) {
+        take_phases(result, rounds, ALL_SAMPLES, figures);
+        im_rounds_summarize_tokens(rounds.items, rounds.count, figures);
+    }
     return true;
 }
 

@@ -54,6 +54,22 @@ void im_store_reader_free(struct im_store_reader *reader) {
     g_free(reader);
 }
 
+static bool unpack_tokens(sqlite3_stmt *row, struct im_round *round) {
+    const void *blob = sqlite3_column_blob(row, 2);
+    size_t size = (size_t)sqlite3_column_bytes(row, 2);
+
+    if (size == 0)
+        return true;
+    if (round->count == 0 || size % (round->count * sizeof *round->token_ns) != 0)
+        return false;
+    g_free(round->token_ns);
+    round->token_ns = g_memdup2(blob, size);
+    round->tokens_each = size / sizeof *round->token_ns / round->count;
+    for (size_t i = 0; i < round->count * round->tokens_each; i++)
+        round->token_ns[i] = GINT64_FROM_LE(round->token_ns[i]);
+    return true;
+}
+
 static bool unpack_round(sqlite3_stmt *row, struct im_result *result) {
     int64_t index = sqlite3_column_int64(row, 0);
     const void *blob = sqlite3_column_blob(row, 1);
@@ -74,12 +90,12 @@ static bool unpack_round(sqlite3_stmt *row, struct im_result *result) {
         round->samples[i].duration_ns = GINT64_FROM_LE(round->samples[i].duration_ns);
     }
 #endif
-    return true;
+    return unpack_tokens(row, round);
 }
 
 bool im_store_load_samples(struct im_store *store, struct im_result *result, struct im_error *err) {
     sqlite3_stmt *rows = im_sql_kept(store,
-                                     "SELECT round, samples FROM rounds WHERE result = "
+                                     "SELECT round, samples, tokens FROM rounds WHERE result = "
                                      "(SELECT number FROM results WHERE id = ?)",
                                      err);
     int step;

@@ -32,4 +32,6 @@ static const char version_1[] = "CREATE TABLE attempts (\n"
 /* It changed only the views, which every migration makes anew. */
 static const char version_2[] = "";
 
-const char *const im_store_migrations[IM_STORE_VERSION] = {version_1, version_2};
+static const char version_3[] = "ALTER TABLE rounds ADD COLUMN tokens BLOB;\n";
+
+const char *const im_store_migrations[IM_STORE_VERSION] = {version_1, version_2, version_3};

@@ -4,7 +4,7 @@
 
 #include "result/result.h"
 
-enum { IM_STORE_VERSION = 2 };
+enum { IM_STORE_VERSION = 3 };
 
 struct im_store;
 

@@ -99,7 +99,7 @@ static char *cases(void) {
 
     for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
         const char *key = metric->key;
-        const char *gives = metric == IM_METRIC(median_ms) ? "gives_median" : "gives_times";
+        const char *gives = metric->typical ? "gives_median" : "gives_times";
         g_autofree char *value =
             metric->timed ? g_strdup_printf("iif(%s, %s, NULL)", gives, key) : g_strdup(key);
 

@@ -10,7 +10,17 @@ static GBytes *pack_samples(const struct im_round *round) {
     return g_bytes_new_take(words, round->count * IM_STORE_SAMPLE_BYTES);
 }
 
-static const char insert_round[] = "INSERT INTO rounds (result, round, samples) VALUES (?, ?, ?)";
+static GBytes *pack_tokens(const struct im_round *round) {
+    size_t count = round->token_ns ? round->count * round->tokens_each : 0;
+    int64_t *words = g_new(int64_t, count);
+
+    for (size_t i = 0; i < count; i++)
+        words[i] = GINT64_TO_LE(round->token_ns[i]);
+    return g_bytes_new_take(words, count * sizeof *words);
+}
+
+static const char insert_round[] =
+    "INSERT INTO rounds (result, round, samples, tokens) VALUES (?, ?, ?, nullif(?, x''))";
 static const char insert_result[] =
     "INSERT INTO results (id, attempt, slot, status, document, log) VALUES (?, ?, ?, ?, ?, ?) "
     "ON CONFLICT (id) DO NOTHING";
@@ -34,8 +44,10 @@ static bool insert(struct im_store *store, const struct im_result *result, const
     for (guint i = 0; i < result->rounds->len; i++) {
         const struct im_round *round = &g_array_index(result->rounds, struct im_round, i);
         g_autoptr(GBytes) samples = round->samples ? pack_samples(round) : NULL;
+        g_autoptr(GBytes) tokens = pack_tokens(round);
 
-        if (samples && !im_sql_change(store, err, insert_round, "iib", number, (int64_t)i, samples))
+        if (samples &&
+            !im_sql_change(store, err, insert_round, "iibb", number, (int64_t)i, samples, tokens))
             return false;
     }
     return true;
@@ -94,6 +106,12 @@ static bool merge_attempt(struct im_store *store, struct im_store *source, sqlit
     return step == SQLITE_DONE || im_sql_fail(source, err);
 }
 
+static GBytes *blob_at(sqlite3_stmt *row, int column) {
+    const void *blob = sqlite3_column_blob(row, column);
+
+    return g_bytes_new_static(blob, (size_t)sqlite3_column_bytes(row, column));
+}
+
 /* Row by row and unparsed, so that keys which this release does not know survive. */
 static bool merge_result(struct im_store *store, struct im_store *source, sqlite3_stmt *result,
                          struct im_error *err) {
@@ -106,19 +124,18 @@ static bool merge_result(struct im_store *store, struct im_store *source, sqlite
         return true;
     int64_t number = sqlite3_last_insert_rowid(store->db);
     g_autoptr(sqlite3_stmt) rounds =
-        im_sql_query(source, err, "SELECT round, samples FROM rounds WHERE result = ?", "i",
+        im_sql_query(source, err, "SELECT round, samples, tokens FROM rounds WHERE result = ?", "i",
                      (int64_t)sqlite3_column_int64(result, 0));
     int step;
 
     if (!rounds)
         return false;
     while ((step = sqlite3_step(rounds)) == SQLITE_ROW) {
-        const void *blob = sqlite3_column_blob(rounds, 1);
-        g_autoptr(GBytes) samples =
-            g_bytes_new_static(blob, (size_t)sqlite3_column_bytes(rounds, 1));
+        g_autoptr(GBytes) samples = blob_at(rounds, 1);
+        g_autoptr(GBytes) tokens = blob_at(rounds, 2);
 
-        if (!im_sql_change(store, err, insert_round, "iib", number,
-                           (int64_t)sqlite3_column_int64(rounds, 0), samples))
+        if (!im_sql_change(store, err, insert_round, "iibb", number,
+                           (int64_t)sqlite3_column_int64(rounds, 0), samples, tokens))
             return false;
     }
     return step == SQLITE_DONE || im_sql_fail(source, err);

@@ -18,8 +18,12 @@ static void assess_energy(struct im_result *result) {
             inferences += (double)round->count;
         }
     }
-    if (inferences > 0 && inferences >= all_inferences / 2)
-        result->figures.energy_per_inference_mj = energy_mj / inferences;
+    if (inferences == 0 || inferences < all_inferences / 2)
+        return;
+    result->figures.energy_per_inference_mj = energy_mj / inferences;
+    if (result->generation.new_tokens > 0)
+        result->figures.energy_per_token_mj =
+            energy_mj / inferences / (double)result->generation.new_tokens;
 }
 
 /* A sentence if some cluster's `key` is lower in `later`, else NULL. */

@@ -48,10 +48,20 @@ def test_a_version_1_store_gives_its_report_and_is_left_as_it_is(im, tmp_path, s
 def test_a_version_1_store_takes_new_results_and_keeps_its_own(im, tmp_path, store):
     write_scripted(tmp_path)
     assert "from an earlier release" in im("run", *CONFIG, "--resume").stderr
-    assert query(store, "PRAGMA user_version") == [(2,)]
+    assert query(store, "PRAGMA user_version") == [(3,)]
     sql = "SELECT id, document FROM results ORDER BY number"
     assert query(store, sql)[:-1] == query(VERSION_1, sql)
     assert query(store, "SELECT runtime_version FROM latest") == [("1.21.0",)]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_store_gains_a_place_for_tokens_and_keeps_its_samples(im, store, version):
+    change(store, f"PRAGMA user_version = {version}")  # the two have the same tables
+    before = im("report", store, "--all-runs", "--format", "csv").stdout
+    im("merge", VERSION_1, "--store", store, status=1)
+    rounds = query(VERSION_1, "SELECT result, round, samples, NULL FROM rounds")
+    assert query(store, "SELECT result, round, samples, tokens FROM rounds") == rounds != []
+    assert im("report", store, "--all-runs", "--format", "csv").stdout == before
 
 
 def test_a_new_store_has_the_documented_tables_and_views(im, tmp_path):

@@ -72,10 +72,12 @@ const struct im_command im_command_bench = {
     .details =
         "MODEL is an ONNX, OpenVINO IR or TFLite file, builtin:mobileone-s0 to -s4, or\n"
         "builtin:alexnet. With no length given, it measures several fresh processes for a few\n"
-        "seconds. benchmark_app's spellings work too.\n"
+        "seconds. benchmark_app's spellings work too. A language model, which may be a GGUF file\n"
+        "or a folder, is measured by generating tokens.\n"
         "\n"
         "  infermeter bench model.onnx\n"
         "  infermeter bench model.xml --hint throughput --time 10 -o result.json\n"
+        "  infermeter bench model.gguf --prompt-tokens 512 --new-tokens 128\n"
         "  infermeter bench model.tflite --on adb --cpus big\n",
     .section = IM_SECTION_MEASURE,
     .min_operands = 1,

@@ -95,7 +95,7 @@ static const struct im_result *find_files(const struct im_run *run, const char *
     if (!found) {
         g_autoptr(im_settings) settings = im_settings_new();
         g_autoptr(im_case) opened = im_plan_apply(run->plan, choices, settings, &ignored)
-                                        ? im_case_new(model, settings, &ignored)
+                                        ? im_case_new_unplaced(model, settings, &ignored)
                                         : NULL;
 
         if (!opened)
@@ -148,9 +148,12 @@ static void name_case(const struct im_queue_case *view, const struct im_settings
         im_identity_key(im_identity_of(result, result->arena), IM_IDENTITY_EXACT);
     /* An axis such as `cooldown` is no part of the identity, and still gives a case of its own. */
     g_autofree char *label = im_plan_label(plan, view->subject);
-    g_autofree char *parts = g_strdup_printf("%s\n%s\n%s\n%jd", identity, label,
-                                             view->queue->machine ? view->queue->machine : "",
-                                             (intmax_t)plan->experiment->run.numa_node);
+    /* Whether it generates follows from its file, and may be in no setting. */
+    bool generates = view->planned->files && im_result_generates(view->planned->files);
+    g_autofree char *parts =
+        g_strdup_printf("%s%s\n%s\n%s\n%jd", identity, generates ? " generates" : "", label,
+                        view->queue->machine ? view->queue->machine : "",
+                        (intmax_t)plan->experiment->run.numa_node);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, parts, -1);
 
     g_strlcpy(view->planned->key, hash, sizeof view->planned->key);

@@ -75,6 +75,13 @@ static void add_hidden(struct remarks *remarks, const struct im_candidate *candi
         g_strdup_printf("%s is %s: %s.", subject, im_verdict_names[part->verdict], change));
 }
 
+static void append_divergence(GString *text, const struct im_agreement *outputs) {
+    if (outputs->status != IM_AGREEMENT_IDENTICAL)
+        g_string_append_printf(text, "; KL divergence %.3g, top-1 agreement %.3g%%,",
+                               outputs->kl_divergence, outputs->figures.top1_agreement * 100);
+    g_string_append_printf(text, " over %jd tokens", (intmax_t)outputs->samples);
+}
+
 static void append_output_figures(GString *text, const struct im_agreement *outputs) {
     const struct im_agreement_figures *figures = &outputs->figures;
     bool differs = outputs->status >= IM_AGREEMENT_CLOSE || figures->max_abs_diff > 0;
@@ -91,6 +98,9 @@ static void append_output_figures(GString *text, const struct im_agreement *outp
         g_string_append_printf(text, " at worst (%s)", outputs->worst_input);
     if (figures->max_abs_diff > 0 && !isnan(figures->top1_agreement))
         g_string_append_printf(text, ", top-1 agreement %.3g%%", figures->top1_agreement * 100);
+}
+
+static void append_nan(GString *text, const struct im_agreement_figures *figures) {
     if (figures->baseline_nan >= 0 && MAX(figures->baseline_nan, figures->candidate_nan) > 0)
         g_string_append_printf(text, "; %jd NaN or infinite, against %jd in the baseline",
                                (intmax_t)figures->candidate_nan, (intmax_t)figures->baseline_nan);
@@ -112,7 +122,11 @@ static void add_outputs(struct remarks *remarks, const struct im_candidate *cand
 
     if (outputs->reason)
         g_string_append_printf(text, ": %s", outputs->reason);
-    append_output_figures(text, outputs);
+    if (isnan(outputs->kl_divergence))
+        append_output_figures(text, outputs);
+    else
+        append_divergence(text, outputs);
+    append_nan(text, &outputs->figures);
     add(remarks, "Outputs", doubtful ? IM_INK_YELLOW : IM_INK_GREY, candidate->label,
         g_string_free(g_string_append_c(text, '.'), FALSE));
 }

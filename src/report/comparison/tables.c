@@ -1,5 +1,6 @@
 #include "report/comparison/tables.h"
 
+#include "judge/generation.h"
 #include "judge/words.h"
 
 static void add_verdict(struct im_table *table, const struct im_candidate *candidate) {
@@ -50,10 +51,15 @@ static GPtrArray *side_metrics(const struct im_comparison *comparison) {
         hides |= im_candidate_hides(candidate, candidate->mean);
     }
     const struct im_figures *figures = &comparison->baseline->figures;
+    bool generates = im_result_generates(comparison->baseline);
     const struct im_metric *const wanted[] = {
-        IM_METRIC(median_ms),
+        generates ? IM_METRIC(ttft_ms) : NULL,
+        generates ? IM_METRIC(decode_tokens_per_s) : NULL,
+        generates ? NULL : IM_METRIC(median_ms),
         hides && !throughput ? IM_METRIC(mean_ms) : NULL,
-        throughput ? IM_METRIC(throughput_fps) : IM_METRIC(p99_ms),
+        generates    ? NULL
+        : throughput ? IM_METRIC(throughput_fps)
+                     : IM_METRIC(p99_ms),
         isnan(figures->percentile_ms) ? NULL : IM_METRIC(percentile_ms),
         isnan(figures->missed_deadlines) ? NULL : IM_METRIC(missed_deadlines),
         IM_METRIC(load_ms),
@@ -150,6 +156,32 @@ struct im_table *im_comparison_table(const struct im_comparison *comparison, siz
     return comparison->of_saved ? case_table(comparison, most_rows) : side_table(comparison);
 }
 
+struct im_table *im_comparison_phase_table(const struct im_comparison *comparison) {
+    const struct im_column columns[] = {
+        {NULL, comparison->of_saved ? "Case" : "Side", IM_COLUMN_TEXT},
+        {NULL, "Phase", IM_COLUMN_TEXT},
+        {NULL, "Verdict", IM_COLUMN_TEXT},
+        {NULL, "Time", IM_COLUMN_NUMBER},
+        {NULL, "Interval", IM_COLUMN_NUMBER},
+    };
+    g_autoptr(im_table) table = im_table_new(columns, G_N_ELEMENTS(columns));
+
+    for (size_t i = 0; i < comparison->candidates.count; i++) {
+        const struct im_candidate *candidate = &comparison->candidates.items[i];
+
+        for (enum im_phase phase = IM_PHASE_PREFILL; phase <= IM_PHASE_DECODE; phase++) {
+            const struct im_change *change = im_candidate_phase(candidate, phase);
+
+            if (!change)
+                continue;
+            im_table_text(table, candidate->label);
+            im_table_text(table, im_phase_names[phase]);
+            add_verdict(table, &(struct im_candidate){.change = *change});
+        }
+    }
+    return im_table_rows(table) ? g_steal_pointer(&table) : NULL;
+}
+
 /* Only a case that was compared has more than its label. */
 static void add_record(struct im_table *table, const struct im_candidate *candidate,
                        const char *unmatched) {
@@ -178,6 +210,13 @@ static void add_record(struct im_table *table, const struct im_candidate *candid
     im_table_number(table, outputs.top1_agreement);
     im_table_number(table, judged->mean ? judged->mean->ratio : NAN);
     im_table_number(table, judged->tail ? judged->tail->ratio : NAN);
+    for (enum im_phase phase = IM_PHASE_PREFILL; phase <= IM_PHASE_DECODE; phase++) {
+        const struct im_change *change = im_candidate_phase(judged, phase);
+
+        im_table_text(table, change ? im_verdict_names[change->verdict] : NULL);
+        im_table_number(table, change ? change->ratio : NAN);
+    }
+    im_table_number(table, judged->outputs ? judged->outputs->kl_divergence : NAN);
 }
 
 void im_comparison_add_records(struct im_table *table, const struct im_comparison *comparison) {
@@ -207,6 +246,11 @@ struct im_table *im_comparison_records_new(void) {
         {"top1_agreement", NULL, IM_COLUMN_SHARE},
         {"mean_ratio", NULL, IM_COLUMN_NUMBER},
         {"tail_ratio", NULL, IM_COLUMN_NUMBER},
+        {"prefill_verdict", NULL, IM_COLUMN_TEXT},
+        {"prefill_ratio", NULL, IM_COLUMN_NUMBER},
+        {"decode_verdict", NULL, IM_COLUMN_TEXT},
+        {"decode_ratio", NULL, IM_COLUMN_NUMBER},
+        {"kl_divergence", NULL, IM_COLUMN_NUMBER},
     };
 
     return im_table_new(columns, G_N_ELEMENTS(columns));

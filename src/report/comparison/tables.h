@@ -7,6 +7,8 @@
 
 /* For people: the sides of `compare` by rank, or up to `most_rows` cases of `diff`, worst first. */
 struct im_table *im_comparison_table(const struct im_comparison *comparison, size_t most_rows);
+/* A row for each phase of each language model that was compared; NULL if there is none. */
+struct im_table *im_comparison_phase_table(const struct im_comparison *comparison);
 /* For CSV: a row for each candidate or case, also for those that are new or missing. */
 struct im_table *im_comparison_records_new(void);
 void im_comparison_add_records(struct im_table *table, const struct im_comparison *comparison);

@@ -72,12 +72,15 @@ static bool write_text(const void *subject, const struct im_style *style, GStrin
     const struct im_comparison *comparison = comparison_of(subject);
     g_autofree char *answer = headline(comparison);
     g_autoptr(im_table) table = im_comparison_table(comparison, SIZE_MAX);
+    g_autoptr(im_table) phases = im_comparison_phase_table(comparison);
     g_autoptr(GPtrArray) remarks = im_comparison_remarks(comparison);
 
     (void)err;
     write_line(answer, IM_INK_BOLD, NULL, style, out);
     if (has_table(comparison))
         im_table_write_text(table, style, g_string_append_c(out, '\n'));
+    if (phases)
+        im_table_write_text(phases, style, g_string_append_c(out, '\n'));
     for (size_t i = 0; i < comparison->candidates.count; i++) {
         const struct im_candidate *candidate = &comparison->candidates.items[i];
 
@@ -156,6 +159,7 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
     const struct im_comparison *comparison = comparison_of(subject);
     g_autofree char *answer = headline(comparison);
     g_autoptr(im_table) table = im_comparison_table(comparison, COMMENT_ROWS);
+    g_autoptr(im_table) phases = im_comparison_phase_table(comparison);
     size_t start = out->len;
 
     (void)style, (void)err;
@@ -163,6 +167,8 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
     g_string_append(out, "**\n");
     if (has_table(comparison))
         im_table_write_markdown(table, g_string_append_c(out, '\n'));
+    if (phases)
+        im_table_write_markdown(phases, g_string_append_c(out, '\n'));
     bool cut = cut_part(out, start) || comparison->candidates.count > COMMENT_ROWS;
 
     cut |= write_markdown_remarks(comparison, out);

@@ -4,7 +4,8 @@
 #include "report/digest/digest.h"
 
 /* Cases that differ in these do different work, so that none is "better". */
-static const char *const work_settings[] = {"shape", "data_shape", "dim", NULL};
+static const char *const work_settings[] = {"shape",      "data_shape", "dim", "prompt_tokens",
+                                            "new_tokens", "depth",      NULL};
 
 /* "2024.6.0" for "2024.6.0-17404-4c0f47d2335", unless two builds would then look the same. */
 static void shorten_versions(struct im_report *report) {

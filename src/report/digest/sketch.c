@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "result/generation.h"
+
 /* The samples of all rounds as one sequence, read from front to back. */
 struct cursor {
     const struct im_round *round;
@@ -108,6 +110,26 @@ static void fill_readings(const struct im_result *result, int64_t epoch_ns,
     }
 }
 
+/* The first token's time is the prompt's, so it is left out. */
+static void fill_tokens(const struct im_result *result, struct im_sketch *sketch,
+                        struct im_arena *arena) {
+    size_t later = MAX(rounds_of(result)->tokens_each, 1) - 1;
+    double before = (double)result->generation.depth + (double)result->generation.prompt_tokens;
+
+    if (later == 0)
+        return;
+    sketch->token_count = MIN(later, IM_SKETCH_TOKENS);
+    sketch->tokens = im_arena_array(arena, sketch->token_count, sizeof *sketch->tokens);
+    for (size_t i = 0, first = 1; i < sketch->token_count; i++) {
+        size_t end = first + share(later, sketch->token_count, i);
+
+        sketch->tokens[i] = (struct im_token_time){
+            before + (double)(first + end - 1) / 2,
+            im_rounds_token_ms(rounds_of(result), result->rounds->len, first, end)};
+        first = end;
+    }
+}
+
 struct im_sketch *im_sketch_of(const struct im_result *result, struct im_arena *arena) {
     struct cursor cursor = {rounds_of(result), 0}, start = cursor;
     size_t samples = 0, one = 1;
@@ -126,5 +148,6 @@ struct im_sketch *im_sketch_of(const struct im_result *result, struct im_arena *
         fill_slice(sketch, &cursor, share(samples, sketch->slice_count, i), epoch_ns,
                    &sketch->slices[i]);
     fill_readings(result, epoch_ns, sketch);
+    fill_tokens(result, sketch, arena);
     return sketch;
 }

@@ -9,6 +9,7 @@ enum {
     IM_SKETCH_SLICES = 60,
     IM_SKETCH_READINGS = 24,
     IM_SKETCH_CLUSTERS = 4,
+    IM_SKETCH_TOKENS = 32,
 };
 
 /* Consecutive samples. */
@@ -18,6 +19,11 @@ struct im_slice {
 
 struct im_sketch_reading {
     double at_s, temperature_c, clocks_mhz[IM_SKETCH_CLUSTERS]; /* NaN if not read */
+};
+
+/* Of one new token, or of a few in a row. */
+struct im_token_time {
+    double depth, ms;
 };
 
 struct im_sketch {
@@ -31,6 +37,9 @@ struct im_sketch {
     size_t slice_count;
     struct im_sketch_reading readings[IM_SKETCH_READINGS];
     size_t reading_count;
+
+    struct im_token_time *tokens; /* of a language model: at most IM_SKETCH_TOKENS */
+    size_t token_count;
 };
 
 /* NULL if the result has no samples. */

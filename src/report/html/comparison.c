@@ -1,4 +1,5 @@
 /* What `compare` and `diff` found: ratios with their intervals, and the layers behind them. */
+#include "judge/generation.h"
 #include "judge/words.h"
 #include "report/comparison/remarks.h"
 #include "report/digest/digest.h"
@@ -55,6 +56,32 @@ static void write_change_row(const struct im_candidate *candidate, double reach,
     im_html(out, "<td class=\"n\">%s<td class=\"n\">%s", im_html_ms(candidate->baseline_ms).text,
             im_html_ms(candidate->candidate_ms).text);
     write_mark(verdict, log(change->ratio), log(change->low), log(change->high), reach, out);
+}
+
+static double phase_ms(const struct im_result *result, enum im_phase phase) {
+    return result ? im_result_phase_ms(result, phase) : NAN;
+}
+
+/* Each candidate, followed by its phases as if they were candidates too. */
+static struct im_candidates list_changes(const struct im_comparison *comparison,
+                                         struct im_arena *arena) {
+    struct im_candidates changes = {0};
+
+    for (size_t i = 0; i < comparison->candidates.count; i++) {
+        const struct im_candidate *candidate = &comparison->candidates.items[i];
+
+        *IM_LIST_ADD(&changes, arena) = *candidate;
+        for (enum im_phase phase = IM_PHASE_PREFILL; phase <= IM_PHASE_DECODE; phase++) {
+            if (im_candidate_phase(candidate, phase))
+                *IM_LIST_ADD(&changes, arena) = (struct im_candidate){
+                    .change = *im_candidate_phase(candidate, phase),
+                    .label =
+                        im_arena_printf(arena, "%s: %s", candidate->label, im_phase_names[phase]),
+                    .baseline_ms = phase_ms(comparison->baseline, phase),
+                    .candidate_ms = phase_ms(candidate->result, phase)};
+        }
+    }
+    return changes;
 }
 
 static void end_heading(const char *left, const char *right, GString *out) {
@@ -138,6 +165,9 @@ static void write_remarks(const struct im_comparison *comparison, GString *out) 
 }
 
 static void write_comparison(const struct im_comparison *comparison, GString *out) {
+    g_autoptr(im_arena) arena = im_arena_new();
+    struct im_candidates changes = list_changes(comparison, arena);
+
     im_html(out, "<article class=\"card verdict\"><h3>%s</h3>", comparison->summary);
     if (comparison->gate != IM_GATE_NONE)
         im_html(out, "<p class=\"notice %s\"><strong>%s</strong></p>",
@@ -145,7 +175,7 @@ static void write_comparison(const struct im_comparison *comparison, GString *ou
                 im_words_gate(comparison->gate));
     if (!comparison->of_saved)
         im_html(out, "<p class=\"note\">The baseline is %s.</p>", comparison->baseline_label);
-    write_changes(&comparison->candidates, !comparison->of_saved, out);
+    write_changes(&changes, !comparison->of_saved, out);
     write_remarks(comparison, out);
     for (size_t i = 0; i < comparison->candidates.count; i++)
         write_layers(&comparison->candidates.items[i], out);

@@ -41,6 +41,8 @@ static const struct section {
     {"notices", "Problems", "Failures and warnings", NULL, im_section_notices},
     {"comparison", "Comparison", "Comparison", NULL, write_other_comparisons},
     {"table", "Table", "All cases", NULL, im_section_table},
+    {"tokens", "Tokens", "Token time against depth",
+     "The median time of each new token, by how many tokens were before it.", im_section_tokens},
     {"sweeps", "Sweeps", "Across the swept settings", "Whiskers span the processes of a case.",
      im_section_sweeps},
     {"tradeoff", "Trade-off", "Latency against throughput",

@@ -23,6 +23,9 @@ void im_section_tradeoff(const struct im_report *report, GString *out);
 void im_section_side_by_side(const struct im_report *report, GString *out);
 void im_section_history(const struct im_report *report, GString *out);
 
+/* tokens.c */
+void im_section_tokens(const struct im_report *report, GString *out);
+
 /* cases.c */
 void im_section_cases(const struct im_report *report, GString *out);
 

@@ -8,6 +8,7 @@
 #include "protocol/dtype.h"
 #include "protocol/fields.h"
 #include "protocol/shape.h"
+#include "runner/backend/decoder.h"
 
 /* A slot holds the tensors of one inference in flight. Users give their number with --requests. */
 enum { IM_MAX_SLOTS = 1024 };
@@ -33,6 +34,7 @@ struct im_load_request {
     struct im_buf shapes;        /* fields: input name, shape */
     struct im_buf common_shapes; /* the same, for an input whose shape will vary */
     struct im_buf map_keys;      /* fields: input name, one of its keys */
+    struct im_decoder_request decoder;
 };
 
 struct im_port {
@@ -54,6 +56,7 @@ struct im_model {
     size_t group; /* slots [k x group, (k + 1) x group) must be started together */
     bool async;
     enum im_state state;
+    struct im_decoder_facts decoder;
     int64_t load_ns;
     struct im_buf report; /* fields: effective.<name>, and the warnings */
 
@@ -98,6 +101,8 @@ struct im_backend {
      * thread. finish() follows on_done and tells whether the inference worked. */
     bool (*start)(struct im_model *model, size_t slot, struct im_error *err);
     bool (*finish)(struct im_model *model, size_t slot, struct im_error *err);
+    /* Optional: for a model that was loaded as a decoder. */
+    const struct im_decoder_hooks *decoder;
 
     /* These fill the fields and the DATA of the request of the same name. */
     bool (*outputs)(struct im_model *model, struct im_buf *answer, struct im_buf *data,

@@ -25,6 +25,7 @@ struct burst {
     int64_t origin_ns, count, missed;
     int64_t behind_ns;  /* how late its first paced start is already */
     int64_t untimed_ns; /* spent on our own work between synchronous inferences */
+    int64_t untimed_cpu_ns, fill_ns;
     bool timed, failed;
     struct im_error *err;
 };
@@ -36,10 +37,19 @@ struct slot {
     bool running, unchecked;
 };
 
+/* What an inference is, when they run one at a time. */
+struct workload {
+    /* Not timed. */
+    bool (*prepare)(struct im_loop *loop, struct burst *burst);
+    bool (*time)(struct im_loop *loop, struct im_loop_sample *sample, struct im_error *err);
+};
+
 struct im_loop {
+    const struct workload *workload;
     const struct im_backend *backend;
     struct im_model *model;
     struct im_feed *feed;
+    struct im_generator *generator; /* or NULL */
     struct im_waits *waits;
     int64_t inferences, last_start_ns;
     int64_t behind_ns; /* its schedule, when the latest paced round ended */
@@ -59,7 +69,8 @@ struct im_loop {
 int64_t im_loop_peak_rss_bytes(struct im_loop *loop) {
     /* What is ours only grows, and this is called before each round lets it. */
     int64_t peak = im_process_peak_rss_bytes() - loop->touched * IM_SAMPLE_BYTES -
-                   im_feed_resident_bytes(loop->feed);
+                   im_feed_resident_bytes(loop->feed) -
+                   (loop->generator ? im_generator_resident_bytes(loop->generator) : 0);
 
     if (peak > 0 && peak > loop->peak_rss_bytes)
         loop->peak_rss_bytes = peak;
@@ -123,8 +134,60 @@ static bool settle(const struct im_loop *loop, size_t slot, struct im_error *err
     return !loop->backend->settle || loop->backend->settle(loop->model, slot, err);
 }
 
+/* Of our own work since `before_ns`, on this thread alone. */
+static void leave_out(struct burst *burst, int64_t before_ns) {
+    int64_t spent_ns = burst->count ? im_clock_ns() - before_ns : 0;
+
+    burst->untimed_ns += spent_ns;
+    burst->untimed_cpu_ns += burst->period_ns ? 0 : spent_ns;
+}
+
+static bool select_inputs(struct im_loop *loop, struct burst *burst) {
+    if (!im_feed_has_work(loop->feed))
+        return true;
+    int64_t before_ns = im_clock_ns();
+    bool ok = im_feed_select(loop->feed, 0, burst->first_number + burst->count, burst->err);
+
+    leave_out(burst, before_ns);
+    return ok;
+}
+
+static bool time_call(struct im_loop *loop, struct im_loop_sample *sample, struct im_error *err) {
+    return time_one(loop, 0, sample, err) && settle(loop, 0, err);
+}
+
+/* This can take far longer than the request, and on all of the runtime's threads. */
+static bool fill_cache(struct im_loop *loop, struct burst *burst) {
+    int64_t before_ns = im_clock_ns(), cpu_before_ns = im_process_cpu_ns();
+
+    if (burst->timed)
+        im_waits_mark(loop->waits, burst->count);
+    bool ok = im_generator_prepare(loop->generator, burst->err);
+
+    if (burst->timed)
+        im_waits_skip(loop->waits);
+    burst->untimed_cpu_ns += im_process_cpu_ns() - cpu_before_ns;
+    int64_t spent_ns = im_clock_ns() - before_ns;
+
+    burst->fill_ns += spent_ns;
+    burst->untimed_ns += burst->count ? spent_ns : 0;
+    return ok;
+}
+
+static bool time_request(struct im_loop *loop, struct im_loop_sample *sample,
+                         struct im_error *err) {
+    return im_generator_time(loop->generator, &sample->start_ns, &sample->duration_ns, err) &&
+           settle(loop, 0, err);
+}
+
+enum { INFER, GENERATE };
+
+static const struct workload workloads[] = {
+    [INFER] = {select_inputs, time_call},
+    [GENERATE] = {fill_cache, time_request},
+};
+
 static void run_in_turn(struct im_loop *loop, struct burst *burst) {
-    bool feeds = im_feed_has_work(loop->feed);
     int64_t slice_end_ns = burst->timed ? im_waits_due_ns(loop->waits) : INT64_MAX;
 
     for (int64_t now_ns = burst->origin_ns; wants_more(burst, now_ns); burst->count++) {
@@ -136,18 +199,11 @@ static void run_in_turn(struct im_loop *loop, struct burst *burst) {
 
             im_waits_mark(loop->waits, burst->count);
             slice_end_ns = im_waits_due_ns(loop->waits);
-            burst->untimed_ns += im_clock_ns() - before_ns;
+            leave_out(burst, before_ns);
         }
-        if (feeds) {
-            int64_t before_ns = im_clock_ns();
-
-            burst->failed =
-                !im_feed_select(loop->feed, 0, burst->first_number + burst->count, burst->err);
-            burst->untimed_ns += burst->count ? im_clock_ns() - before_ns : 0;
-        }
+        burst->failed = !loop->workload->prepare(loop, burst);
         burst->missed += await_turn(burst, burst->count);
-        burst->failed =
-            burst->failed || !time_one(loop, 0, sample, burst->err) || !settle(loop, 0, burst->err);
+        burst->failed = burst->failed || !loop->workload->time(loop, sample, burst->err);
         now_ns = sample->start_ns + sample->duration_ns;
     }
 }
@@ -313,6 +369,8 @@ static void run_in_flight(struct im_loop *loop, struct burst *burst) {
 }
 
 static bool run_burst(struct im_loop *loop, struct burst *burst) {
+    if (loop->generator)
+        im_generator_start_round(loop->generator);
     burst->origin_ns = im_clock_ns();
     if (loop->thread_count)
         run_on_threads(loop, burst);
@@ -327,7 +385,8 @@ static bool run_burst(struct im_loop *loop, struct burst *burst) {
 }
 
 struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *model,
-                            struct im_feed *feed, struct im_error *err) {
+                            struct im_feed *feed, struct im_generator *generator,
+                            struct im_error *err) {
     size_t bytes = (size_t)IM_MAX_ROUND_SAMPLES * IM_SAMPLE_BYTES;
     void *samples = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
 
@@ -340,7 +399,12 @@ struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *m
 #endif
     struct im_loop *loop = im_allocate(1, sizeof *loop);
 
-    *loop = (struct im_loop){.backend = backend, .model = model, .feed = feed, .samples = samples};
+    *loop = (struct im_loop){.workload = &workloads[generator ? GENERATE : INFER],
+                             .backend = backend,
+                             .model = model,
+                             .feed = feed,
+                             .generator = generator,
+                             .samples = samples};
     loop->peak_rss_bytes = IM_UNKNOWN;
     loop->waits = im_waits_new();
     pthread_mutex_init(&loop->lock, NULL);
@@ -393,12 +457,12 @@ static void sum_up(struct im_loop *loop, const struct burst *burst, struct im_lo
     round->count = burst->count;
     round->missed = burst->missed;
     round->wall_ns = burst->count ? end_ns - start_ns : 0;
-    if (!burst->period_ns) {
+    round->fill_ns = burst->fill_ns;
+    round->cpu_ns -= burst->untimed_cpu_ns < round->cpu_ns ? burst->untimed_cpu_ns : 0;
+    if (!burst->period_ns)
         round->wall_ns -= burst->untimed_ns;
-        round->cpu_ns -= burst->untimed_ns < round->cpu_ns ? burst->untimed_ns : 0;
-    } else if (round->wall_ns < burst->count * burst->period_ns) {
+    else if (round->wall_ns < burst->count * burst->period_ns)
         round->wall_ns = burst->count * burst->period_ns;
-    }
 }
 
 bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct im_loop_round *round,
@@ -444,6 +508,8 @@ bool im_loop_outputs(struct im_loop *loop, int64_t set, struct im_buf *answer, s
                      struct im_error *err) {
     struct im_loop_sample unused;
 
+    if (loop->generator)
+        return im_generator_outputs(loop->generator, answer, data, err);
     /* Outputs must not depend on how many inferences came before. */
     if (!im_feed_prime(loop->feed, err) ||
         (loop->model->state == IM_STATE_FIXED && !loop->backend->reset(loop->model, 0, err)))

@@ -3,6 +3,7 @@
 #define IM_RUNNER_WORKER_LOOP_H
 
 #include "runner/worker/feed.h"
+#include "runner/worker/generator.h"
 
 struct im_loop_sample {
     int64_t start_ns, duration_ns;
@@ -17,12 +18,15 @@ struct im_loop_plan {
 struct im_loop_round {
     const struct im_loop_sample *samples; /* valid until the loop runs again */
     int64_t first_number, count, wall_ns, cpu_ns, missed;
+    int64_t fill_ns; /* of a decoder */
 };
 
 struct im_loop;
 
+/* With a generator, each inference is one of its samples. */
 struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *model,
-                            struct im_feed *feed, struct im_error *err);
+                            struct im_feed *feed, struct im_generator *generator,
+                            struct im_error *err);
 /* Adds the fields on waiting to `answer`. */
 bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct im_loop_round *round,
                  struct im_buf *answer, struct im_error *err);

@@ -96,6 +96,8 @@ static bool parse_lists(const struct im_buf *fields, struct im_load_request *req
             return false;
         if (strcmp(field.key, "dim") == 0 && !add_pair(&request->dims, &field, err))
             return false;
+        if (strcmp(field.key, "trait") == 0 && !add_pair(&request->decoder.traits, &field, err))
+            return false;
         if (strcmp(field.key, "input") == 0)
             input = field.value;
         if (strcmp(field.key, "common_shape") == 0)
@@ -146,6 +148,30 @@ static bool parse_load(const struct im_buf *fields, struct im_load_request *requ
            parse_lists(fields, request, err);
 }
 
+static bool parse_generation(const struct im_buf *fields, struct im_generator_plan *plan,
+                             struct im_decoder_request *request, struct im_error *err) {
+    const char *phase = im_fields_get(fields, "phase");
+
+    plan->phase = im_same_word(phase, "prefill")  ? IM_PHASE_PREFILL
+                  : im_same_word(phase, "decode") ? IM_PHASE_DECODE
+                                                  : IM_PHASE_BOTH;
+    if (!get_count(fields, "prompt_tokens", IM_MAX_PROMPT_TOKENS, &plan->prompt_tokens, err) ||
+        !get_count(fields, "new_tokens", IM_MAX_NEW_TOKENS, &plan->new_tokens, err) ||
+        !get_count(fields, "depth", IM_MAX_PROMPT_TOKENS, &plan->depth, err) ||
+        !get_count(fields, "vocabulary", INT32_MAX, &request->vocabulary, err))
+        return false;
+    if (plan->prompt_tokens == 0)
+        return true;
+    if (plan->new_tokens < (plan->phase == IM_PHASE_DECODE ? 2 : 1))
+        return im_fail(err, IM_ERR_USAGE,
+                       "decoding begins with the second token: raise --new-tokens");
+    int64_t fill = plan->depth < IM_FILL_TOKENS ? plan->depth : IM_FILL_TOKENS;
+
+    request->context = plan->depth + plan->prompt_tokens + plan->new_tokens;
+    request->longest_feed = plan->prompt_tokens > fill ? plan->prompt_tokens : fill;
+    return true;
+}
+
 static bool check_inputs(const struct im_model *model, struct im_error *err) {
     for (size_t i = 0; i < model->input_count; i++) {
         const struct im_port *port = &model->inputs[i];
@@ -177,8 +203,11 @@ static bool load_model(struct im_worker_state *state, const struct im_load_reque
                         "--api sync runs one request at a time; use --api async");
     state->profile = request->profile;
     state->finalize = request->finalize;
+    if (request->decoder.context &&
+        !(state->generator = im_generator_new(backend, state->model, &state->generation, err)))
+        return false;
     state->feed = im_feed_new(backend, state->model);
-    state->loop = im_loop_new(backend, state->model, state->feed, err);
+    state->loop = im_loop_new(backend, state->model, state->feed, state->generator, err);
     return state->loop != NULL;
 }
 
@@ -199,6 +228,10 @@ static void describe_model(struct im_worker_state *state, struct im_buf *answer)
     im_fields_add_int(answer, "requests", (int64_t)model->slot_count);
     im_fields_add_int(answer, "group", (int64_t)model->group);
     im_fields_add(answer, "api", model->async ? "async" : "sync");
+    if (state->generator) {
+        im_fields_add_int(answer, "vocabulary", model->decoder.vocabulary);
+        im_fields_add_int(answer, "cache_bytes", model->decoder.cache_bytes);
+    }
     add_new_reports(state, answer);
 }
 
@@ -218,7 +251,9 @@ static bool load(struct im_worker_state *state, const struct im_buf *fields,
     if (!state->opened || state->load_tried)
         return im_fail(err, IM_ERR_TARGET, "LOAD comes once, after DESCRIBE");
     state->load_tried = true;
-    bool ok = parse_load(fields, &request, err) && load_model(state, &request, err);
+    bool ok = parse_load(fields, &request, err) &&
+              parse_generation(fields, &state->generation, &request.decoder, err) &&
+              load_model(state, &request, err);
 
     if (ok && !request.inputs_only)
         describe_model(state, &answer->fields);
@@ -229,6 +264,7 @@ static bool load(struct im_worker_state *state, const struct im_buf *fields,
     im_buf_free(&request.shapes);
     im_buf_free(&request.common_shapes);
     im_buf_free(&request.map_keys);
+    im_buf_free(&request.decoder.traits);
     return ok;
 }
 
@@ -262,6 +298,10 @@ static bool run(struct im_worker_state *state, const struct im_buf *request,
     im_fields_add_int(&answer->fields, "wall_ns", answer->round.wall_ns);
     im_fields_add_int(&answer->fields, "cpu_ns", answer->round.cpu_ns);
     im_fields_add_int(&answer->fields, "missed", answer->round.missed);
+    if (state->generator) {
+        im_fields_add_int(&answer->fields, "fill_ns", answer->round.fill_ns);
+        im_generator_report(state->generator, &answer->fields, &answer->data);
+    }
     add_known(&answer->fields, "peak_rss_bytes", im_loop_peak_rss_bytes(state->loop));
     add_new_reports(state, &answer->fields);
     return true;
@@ -273,6 +313,25 @@ static bool outputs(struct im_worker_state *state, const struct im_buf *request,
 
     return get_count(request, "set", INT32_MAX, &set, err) &&
            im_loop_outputs(state->loop, set, &answer->fields, &answer->data, err);
+}
+
+static bool has_generator(const struct im_worker_state *state, struct im_error *err) {
+    return state->generator || im_fail(err, IM_ERR_TARGET, "the worker holds no decoder");
+}
+
+static bool prompt(struct im_worker_state *state, const struct im_buf *request,
+                   struct im_answer *answer, struct im_error *err) {
+    const char *path;
+
+    (void)answer;
+    return has_generator(state, err) && require(request, "path", &path, err) &&
+           im_generator_read_prompt(state->generator, path, err);
+}
+
+static bool logits(struct im_worker_state *state, const struct im_buf *request,
+                   struct im_answer *answer, struct im_error *err) {
+    return has_generator(state, err) &&
+           im_generator_logits(state->generator, request, &answer->fields, &answer->data, err);
 }
 
 static bool properties(struct im_worker_state *state, const struct im_buf *request,
@@ -309,10 +368,13 @@ static const struct handler {
     {IM_MSG_LOAD, false, load,
      " model device threads streams hint precision pin cache_dir input_type output_type property"
      " profile finalize api requests input shape common_shape key dim batch open_dim content"
+     " prompt_tokens new_tokens depth phase vocabulary trait"
      " signature stateful inputs_only "},
     {IM_MSG_INPUT, true, input, " index set shape path "},
     {IM_MSG_RUN, true, run, " iterations time_ns limit warmup period_ns continues "},
     {IM_MSG_OUTPUTS, true, outputs, " set "},
+    {IM_MSG_PROMPT, true, prompt, " path "},
+    {IM_MSG_LOGITS, true, logits, " reset token "},
     {IM_MSG_PROPERTIES, true, properties, ""},
     {IM_MSG_PROFILE, true, profile, ""},
     {IM_MSG_FINALIZED, true, finalized, ""},

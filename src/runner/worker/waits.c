@@ -217,6 +217,10 @@ void im_waits_mark(struct im_waits *waits, int64_t count) {
     waits->slice_first = count;
 }
 
+void im_waits_skip(struct im_waits *waits) {
+    take_reading(waits, im_clock_ns());
+}
+
 void im_waits_finish(struct im_waits *waits, int64_t count, struct im_buf *answer) {
     im_waits_mark(waits, count);
     struct machine before = waits->before, now = read_machine();

@@ -16,6 +16,8 @@ void im_waits_start(struct im_waits *waits);
  * im_waits_due_ns() gives, so that reading costs little beside it. */
 void im_waits_mark(struct im_waits *waits, int64_t count);
 int64_t im_waits_due_ns(const struct im_waits *waits);
+/* After im_waits_mark() and untimed work: leaves the waiting since then out of the round. */
+void im_waits_skip(struct im_waits *waits);
 /* Ends the round, and adds RUN's fields on waiting. */
 void im_waits_finish(struct im_waits *waits, int64_t count, struct im_buf *answer);
 
