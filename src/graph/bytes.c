@@ -10,6 +10,13 @@ int64_t im_elements_bytes(enum im_dtype type, int64_t elements) {
     return bits / 8 + (bits % 8 > 0);
 }
 
+int64_t im_tensor_bytes(const struct im_tensor *tensor, int64_t elements) {
+    const struct im_block_type *block = tensor->block_type;
+
+    return block ? im_dim_multiply(im_dim_divide(elements, block->elements), block->bytes)
+                 : im_elements_bytes(tensor->type, elements);
+}
+
 /* One format keeps axes or pads in a constant input, and another in an attribute. Leaving such
  * inputs out gives a layer the same count in both. */
 static bool is_like_an_attribute(const struct im_layer *layer, size_t index) {

@@ -7,6 +7,8 @@
 /* The size of that many elements, in whole bytes. IM_UNKNOWN for an unknown count, and for a type
  * that is unknown or has no fixed size. */
 int64_t im_elements_bytes(enum im_dtype type, int64_t elements);
+/* The same for elements of a tensor, whose type may be one of blocks. */
+int64_t im_tensor_bytes(const struct im_tensor *tensor, int64_t elements);
 /* Once shapes and classes are known: sets `bytes` of each layer, in subgraphs too. */
 void im_graph_count_bytes(struct im_graph *graph);
 

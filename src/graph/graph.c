@@ -24,8 +24,6 @@ static const char *describe_mistake(const uint8_t *bytes, size_t size) {
         {.prefix = "<html", .advice = page},
         {.prefix = "\x1f\x8b", .advice = "is compressed with gzip; unpack it first"},
         {.prefix = "\x89HDF", .advice = "is an HDF5 (Keras) file; export it to ONNX or TFLite"},
-        {.prefix = "GGUF",
-         .advice = "is a GGUF file, which holds weights but no graph; export the model to ONNX"},
     };
 
     for (; size > 0 && g_ascii_isspace(*bytes); size--)

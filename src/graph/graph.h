@@ -30,10 +30,17 @@ struct im_container {
     const struct im_tensor *element;
 };
 
+/* A quantized type of ggml's, which packs so many elements and their scales into a block. */
+struct im_block_type {
+    const char *name;
+    int64_t elements, bytes;
+};
+
 struct im_tensor {
     const char *name;
     const char **aliases; /* further names, as IR ports have; NULL, or ends with NULL */
     enum im_dtype type;
+    const struct im_block_type *block_type; /* NULL, or what stands in for an unknown `type` */
     struct im_shape shape;
     const char **dim_names; /* NULL, or one per dimension, each may be NULL */
     /* NULL for a plain tensor. A container has an unknown type and shape of its own. */
@@ -159,6 +166,8 @@ struct im_graph {
     /* True for a format whose layers we cannot read. The graph then has no layers, inputs or
      * outputs, and its counts are IM_UNKNOWN. */
     bool opaque;
+    /* True for GGUF, which has no edges: each layer is one weight, with its counts for a token. */
+    bool weights_only;
     const char **signatures; /* the names of a TFLite model's entry points */
     size_t signature_count;
     const char *signature; /* the one that this graph is; NULL if it has none */
@@ -191,6 +200,8 @@ bool im_graph_infer(struct im_graph *graph, struct im_error *err);
 void im_graph_free(struct im_graph *graph);
 IM_DEFINE_AUTOPTR(im_graph, im_graph_free)
 
+/* "float32" or "q4_0"; NULL if it is unknown. */
+const char *im_tensor_type_name(const struct im_tensor *tensor);
 /* An operator's name without its domain. */
 const char *im_op_bare(const char *op);
 const struct im_attribute *im_layer_attribute(const struct im_layer *layer, const char *name);

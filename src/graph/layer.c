@@ -3,6 +3,10 @@
 
 #include "graph/graph.h"
 
+const char *im_tensor_type_name(const struct im_tensor *tensor) {
+    return tensor->block_type ? tensor->block_type->name : im_dtype_name(tensor->type);
+}
+
 const char *im_op_bare(const char *op) {
     const char *domain_end = g_strrstr(op, "::");
 

@@ -1,6 +1,6 @@
 #include "graph/totals.h"
 
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
 #include "graph/bytes.h"
@@ -191,26 +191,33 @@ struct im_operator_total *im_graph_operator_totals(const struct im_graph *graph,
     return (struct im_operator_total *)(void *)g_array_free(totals, FALSE);
 }
 
-static void add_weight(struct im_weight_total *total, const struct im_tensor *tensor) {
+static void add_weight(GArray *totals, const struct im_tensor *tensor) {
+    const char *type = im_tensor_type_name(tensor);
     int64_t elements = im_shape_elements(&tensor->shape);
+    guint place = 0;
+
+    while (place < totals->len && g_array_index(totals, struct im_weight_total, place).type != type)
+        place++;
+    if (place == totals->len)
+        g_array_append_vals(totals, &(struct im_weight_total){.type = type, .complete = true}, 1);
+    struct im_weight_total *total = &g_array_index(totals, struct im_weight_total, place);
 
     total->tensor_count++;
     add_known(&total->elements, &total->complete, elements);
-    add_known(&total->bytes, &total->complete, im_elements_bytes(tensor->type, elements));
+    add_known(&total->bytes, &total->complete, im_tensor_bytes(tensor, elements));
 }
 
-static void add_weights(const struct im_graph *graph, struct im_weight_total *by_type,
-                        GHashTable *storage_keys) {
+static void add_weights(const struct im_graph *graph, GArray *totals, GHashTable *storage_keys) {
     for (size_t i = 0; i < graph->tensor_count; i++) {
         const struct im_tensor *tensor = graph->tensors[i];
 
         if (tensor->stored && is_first_use(storage_keys, tensor))
-            add_weight(&by_type[tensor->type], tensor);
+            add_weight(totals, tensor);
     }
     for (size_t i = 0; i < graph->layer_count; i++) {
         for (size_t a = 0; a < graph->layers[i]->attribute_count; a++) {
             if (subgraph(graph->layers[i], a))
-                add_weights(subgraph(graph->layers[i], a), by_type, storage_keys);
+                add_weights(subgraph(graph->layers[i], a), totals, storage_keys);
         }
     }
 }
@@ -218,21 +225,27 @@ static void add_weights(const struct im_graph *graph, struct im_weight_total *by
 static int by_bytes(const void *first, const void *second) {
     const struct im_weight_total *a = first, *b = second;
 
-    return a->bytes != b->bytes ? descending(a->bytes, b->bytes) : (int)a->type - (int)b->type;
+    return a->bytes != b->bytes ? descending(a->bytes, b->bytes) : g_strcmp0(a->type, b->type);
 }
 
 struct im_weight_total *im_graph_weight_totals(const struct im_graph *graph, size_t *count) {
     g_autoptr(GHashTable) storage_keys = g_hash_table_new(g_int64_hash, g_int64_equal);
-    struct im_weight_total *totals = g_new(struct im_weight_total, IM_DTYPE_COUNT);
+    GArray *totals = g_array_new(TRUE, TRUE, sizeof(struct im_weight_total));
 
-    for (int type = 0; type < IM_DTYPE_COUNT; type++)
-        totals[type] = (struct im_weight_total){.type = (enum im_dtype)type, .complete = true};
     add_weights(graph, totals, storage_keys);
-    *count = 0;
-    for (int type = 0; type < IM_DTYPE_COUNT; type++) {
-        if (totals[type].tensor_count > 0)
-            totals[(*count)++] = totals[type];
+    g_array_sort(totals, by_bytes);
+    *count = totals->len;
+    return (struct im_weight_total *)(void *)g_array_free(totals, FALSE);
+}
+
+double im_graph_bits_per_weight(const struct im_graph *graph) {
+    size_t count;
+    g_autofree struct im_weight_total *totals = im_graph_weight_totals(graph, &count);
+    double bits = 0, elements = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        bits += totals[i].complete ? 8 * (double)totals[i].bytes : NAN;
+        elements += (double)totals[i].elements;
     }
-    qsort(totals, *count, sizeof *totals, by_bytes);
-    return totals;
+    return elements > 0 ? bits / elements : NAN;
 }

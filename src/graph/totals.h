@@ -17,7 +17,7 @@ struct im_operator_total *im_graph_operator_totals(const struct im_graph *graph,
 
 /* Every stored tensor once, be it a parameter or not. */
 struct im_weight_total {
-    enum im_dtype type;
+    const char *type; /* as from im_tensor_type_name() */
     size_t tensor_count;
     int64_t elements, bytes;
     bool complete; /* false if a size is unknown, as that of strings is */
@@ -25,6 +25,9 @@ struct im_weight_total {
 
 /* Most bytes first. Free the array with g_free(). */
 struct im_weight_total *im_graph_weight_totals(const struct im_graph *graph, size_t *count);
+
+/* Over all stored tensors, with the scales of quantized ones. NaN if a size is unknown. */
+double im_graph_bits_per_weight(const struct im_graph *graph);
 
 /* The last step of im_graph_infer(): sets each layer's parameters, and the graphs' sums. A stored
  * tensor counts once, for the first layer that combines it with data, unless it is a scalar or

@@ -86,7 +86,8 @@ const struct im_command im_command_graph = {
     .operands = "MODEL",
     .summary = "layers, shapes, parameters and MACs; as written or as compiled",
     .details =
-        "MODEL is an ONNX, OpenVINO IR, TFLite or Core ML model, a built-in one, or a log of\n"
+        "MODEL is an ONNX, OpenVINO IR, TFLite, GGUF or Core ML model, a built-in one, or a log "
+        "of\n"
         "Arm Compute Library's graph API. Without --finalized no runtime is needed, and only the\n"
         "options for shapes apply.\n"
         "\n"

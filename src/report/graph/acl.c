@@ -407,10 +407,14 @@ static void put_stages(struct listing *listing, const struct im_stages *stages,
 }
 
 static bool write_acl(const void *subject, const struct im_style *style G_GNUC_UNUSED, GString *out,
-                      struct im_error *err G_GNUC_UNUSED) {
+                      struct im_error *err) {
     const struct im_graph_view *view = subject;
-    g_autofree enum im_role *roles = im_graph_roles(view->graph);
-    g_autofree bool *implicit = find_implicit_layers(view->graph, roles);
+
+    if (!im_graph_view_check_edges(view, err))
+        return false;
+    const struct im_graph *layers = view->stages ? view->stages->source : view->graph;
+    g_autofree enum im_role *roles = im_graph_roles(layers);
+    g_autofree bool *implicit = find_implicit_layers(layers, roles);
     struct listing listing = {.out = out};
 
     g_string_append_c(out, '{');

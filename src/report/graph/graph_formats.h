@@ -24,6 +24,9 @@ extern const struct im_format im_graph_format_dot, im_graph_format_svg;
  * or NULL if none is open. Free it with g_free(). */
 char *im_graph_sizing_options(const struct im_graph *graph);
 
+/* Fails for a view that has no edges to draw or list. */
+bool im_graph_view_check_edges(const struct im_graph_view *view, struct im_error *err);
+
 /* The finalized graph, with each stage coloured and labelled by its time. */
 bool im_stages_draw_times(const struct im_stages *stages, const char *title, GString *svg,
                           struct im_error *err);

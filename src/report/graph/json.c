@@ -1,4 +1,6 @@
 /* Writes one layer at a time, one to a line, so that no tree of the whole graph is ever built. */
+#include <math.h>
+
 #include "graph/totals.h"
 #include "report/graph/graph_formats.h"
 #include "report/graph/values.h"
@@ -135,7 +137,7 @@ static void put_weight_totals(struct block *object, const struct im_graph *graph
     g_autofree struct im_weight_total *totals = im_graph_weight_totals(graph, &count);
 
     for (const struct im_weight_total *total = totals; total < totals + count; total++) {
-        json_t *row = json_pack("{so}", "type", im_json_text(im_dtype_name(total->type)));
+        json_t *row = json_pack("{so}", "type", im_json_text(total->type));
 
         im_json_set_count(row, "tensors", (int64_t)total->tensor_count);
         im_json_set_count(row, "elements", im_known_part(total->elements, total->complete));
@@ -259,6 +261,28 @@ static void put_signatures(struct block *document, const struct im_graph *graph)
     put(document, "signatures", names);
 }
 
+static json_t *decoder_json(const struct im_graph *graph) {
+    const struct im_decoder *decoder = graph->decoder;
+    const struct {
+        const char *key;
+        int64_t value;
+    } counts[] = {
+        {"blocks", decoder->blocks},
+        {"vocabulary", decoder->vocabulary},
+        {"context", decoder->context},
+        {"macs_per_token", decoder->macs_per_token},
+        {"cache_bytes_per_token", decoder->cache_bytes_per_token},
+    };
+    json_t *object = json_object();
+
+    im_json_set_text(object, "architecture", decoder->architecture);
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        im_json_set_count(object, counts[i].key, counts[i].value ? counts[i].value : IM_UNKNOWN);
+    im_json_set_number(object, "bits_per_weight",
+                       graph->weights_only ? im_graph_bits_per_weight(graph) : NAN);
+    return object;
+}
+
 static bool write_json(const void *subject, const struct im_style *style G_GNUC_UNUSED,
                        GString *out, struct im_error *err G_GNUC_UNUSED) {
     const struct im_graph_view *view = subject;
@@ -270,6 +294,8 @@ static bool write_json(const void *subject, const struct im_style *style G_GNUC_
         json_pack("{soso}", "path", im_json_text(view->model), "format",
                   im_json_text(view->graph->format)));
     put_signatures(&document, view->graph);
+    if (view->graph->decoder)
+        put(&document, "decoder", decoder_json(view->graph));
     put_graph(&document, view->graph, true);
     if (view->stages)
         put_finalized(&document, view);

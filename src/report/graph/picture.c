@@ -304,15 +304,25 @@ bool im_stages_draw_times(const struct im_stages *stages, const char *title, GSt
         svg, err);
 }
 
+bool im_graph_view_check_edges(const struct im_graph_view *view, struct im_error *err) {
+    return view->stages || !view->graph->weights_only ||
+           im_fail(err, IM_ERR_USAGE,
+                   "%s holds weights but no edges, which this format needs\nAdd --finalized for "
+                   "the graph that the runtime builds.",
+                   view->model);
+}
+
 static bool write_dot(const void *subject, const struct im_style *style G_GNUC_UNUSED, GString *out,
-                      struct im_error *err G_GNUC_UNUSED) {
+                      struct im_error *err) {
+    if (!im_graph_view_check_edges(subject, err))
+        return false;
     draw(subject, false, out);
     return true;
 }
 
 static bool write_svg(const void *subject, const struct im_style *style G_GNUC_UNUSED, GString *out,
                       struct im_error *err) {
-    return draw_svg(subject, false, out, err);
+    return im_graph_view_check_edges(subject, err) && draw_svg(subject, false, out, err);
 }
 
 const struct im_format im_graph_format_dot = {

@@ -1,5 +1,6 @@
 /* The graph as tables: for the terminal, as Markdown and as CSV. */
 #include <math.h>
+#include <string.h>
 
 #include "graph/totals.h"
 #include "report/graph/graph_formats.h"
@@ -102,8 +103,37 @@ static void add_layer(struct im_table *table, const struct im_layer *layer, cons
     im_table_count(table, layer->bytes);
 }
 
+static struct im_table *weight_table(const struct im_graph *graph) {
+    static const struct im_column columns[] = {
+        {"index", "#", IM_COLUMN_TEXT},     {"name", "Tensor", IM_COLUMN_TEXT},
+        {"op", "Operator", IM_COLUMN_TEXT}, {"shape", "Shape", IM_COLUMN_TEXT},
+        {"type", "Type", IM_COLUMN_TEXT},   {"parameters", "Parameters", IM_COLUMN_COUNT},
+        {"macs", "MACs", IM_COLUMN_COUNT},  {"bytes", NULL, IM_COLUMN_COUNT},
+    };
+    struct im_table *table = im_table_new(columns, G_N_ELEMENTS(columns));
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (size_t i = 0; i < graph->layer_count; i++) {
+        const struct im_layer *layer = graph->layers[i];
+
+        g_string_printf(text, "%zu", i + 1);
+        im_table_text(table, text->str);
+        im_table_text(table, layer->name);
+        im_table_text(table, layer->op);
+        im_named_shape_append(layer->inputs[0], g_string_truncate(text, 0));
+        im_table_text(table, text->str);
+        im_table_text(table, im_tensor_type_name(layer->inputs[0]));
+        im_table_count(table, layer->parameters);
+        im_table_count(table, layer->macs);
+        im_table_count(table, layer->bytes);
+    }
+    return table;
+}
+
 /* Subgraphs are in their layer's row, so that the columns add up. */
 static struct im_table *layer_table(const struct im_graph *graph, bool all_layers) {
+    if (graph->weights_only)
+        return weight_table(graph);
     struct im_table *table = im_table_new(layer_columns, G_N_ELEMENTS(layer_columns));
 
     for (size_t i = 0; i < graph->layer_count; i++) {
@@ -179,14 +209,37 @@ static void put_weights(const struct page *page, const struct im_graph *graph) {
     g_autofree struct im_weight_total *totals = im_graph_weight_totals(graph, &count);
 
     for (size_t i = 0; i < count; i++) {
-        const char *type = im_dtype_name(totals[i].type);
+        const char *type = totals[i].type;
 
         g_string_append_printf(
             text, "%s%s%s %s", i > 0 ? ", " : "", totals[i].complete ? "" : "at least ",
             im_format_bytes((double)totals[i].bytes).text, type ? type : "of unknown type");
     }
+    if (graph->weights_only && !isnan(im_graph_bits_per_weight(graph)))
+        g_string_append_printf(text, "; %.2f bits per weight", im_graph_bits_per_weight(graph));
     if (count > 0)
         put_fact(page, "Weights", text->str);
+}
+
+static void append_known(GString *text, const char *before, int64_t count, const char *after) {
+    if (count > 0)
+        g_string_append_printf(text, ", %s%s%s", before, im_format_count((double)count).text,
+                               after);
+}
+
+static void put_decoder(const struct page *page, const struct im_decoder *decoder) {
+    g_autoptr(GString) text =
+        g_string_new(decoder->architecture ? decoder->architecture : "of unknown architecture");
+
+    append_known(text, "", decoder->blocks, " blocks");
+    append_known(text, "a vocabulary of ", decoder->vocabulary, "");
+    append_known(text, "a context of ", decoder->context, " tokens");
+    put_fact(page, "Model", text->str);
+    g_string_truncate(text, 0);
+    append_known(text, "", decoder->macs_per_token, " MACs with an empty cache");
+    append_known(text, "", decoder->cache_bytes_per_token, " bytes of cache");
+    if (text->len)
+        put_fact(page, "Per token", text->str + strlen(", "));
 }
 
 static void put_layer_count(const struct page *page, const struct im_graph_view *view) {
@@ -310,10 +363,13 @@ static void put_report(const struct page *page, const struct im_graph_view *view
     g_string_append_c(page->out, '\n');
     if (view->stages)
         put_stage_facts(page, view);
-    else
+    else if (!graph->weights_only)
         put_layer_count(page, view);
+    if (graph->decoder)
+        put_decoder(page, graph->decoder);
     put_total(page, graph, false);
-    put_total(page, graph, true);
+    if (!graph->weights_only)
+        put_total(page, graph, true);
     if (!view->stages)
         put_weights(page, graph);
 }

@@ -80,7 +80,7 @@ json_t *im_tensor_json(const struct im_tensor *tensor) {
     json_t *object = json_object();
 
     im_json_set_text(object, "name", tensor->name);
-    im_json_set_text(object, "type", im_dtype_name(tensor->type));
+    im_json_set_text(object, "type", im_tensor_type_name(tensor));
     im_json_set(object, "shape", im_json_shape(&tensor->shape));
     if (!tensor->producer && has_dim_names(tensor))
         im_json_set(object, "dim_names", dim_names_json(tensor));
