@@ -208,7 +208,8 @@ def test_the_output_gate(im_plain, tmp_path, limit, status):
     outputs = document["candidates"][0]["outputs"]
     assert (outputs["max_abs_diff"], outputs["top1_agreement"]) == (2, 0)
     assert outputs["cosine"] == pytest.approx(10 / 14)
-    assert ("but its outputs differ" in document["summary"]) == (status == 3)
+    accepted = "--min-cosine=0.7 " in limit and "--min-top1=0%" in limit
+    assert ("its outputs differ" in document["summary"]) == (not accepted)
 
 
 def test_outputs_without_a_match_do_not_pass_the_gate(im, tmp_path):

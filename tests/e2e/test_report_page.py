@@ -315,6 +315,8 @@ def test_compare_writes_its_interval_and_layers(im, im_plain, page, tmp_path):
         "compare", *pair, "--layers", "--budget", 1, "-o", "c.html", "-o", "c.xlsx"
     )
     (candidate,) = document["candidates"]
+    ends = candidate["interval"] or []
+    interval = " to ".join(f"{end - 1:+.1%}" for end in ends)
     im("report", saved.write(tmp_path / "c.json", document), "-o", "again.html")
     for name in ("c.html", "again.html"):
         page.open(tmp_path / name)
@@ -322,7 +324,7 @@ def test_compare_writes_its_interval_and_layers(im, im_plain, page, tmp_path):
         assert page.texts(".changes td")[1:4] == [
             candidate["verdict"],
             f"{candidate['ratio'] - 1:+.1%}",
-            " to ".join(f"{end - 1:+.1%}" for end in candidate["interval"] or []),
+            "very wide" if ends and ends[1] > 1000 * ends[0] else interval,
         ]
         assert "added" in page.texts(".layer-changes td:nth-child(3)")
         assert "ratio_to_best" not in page.table()[0] and not page.texts("#best")
