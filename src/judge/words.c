@@ -5,7 +5,7 @@
 
 #include "judge/generation.h"
 
-static const double widest_shown = 10;
+static const double widest_shown = 1000;
 
 struct im_figure im_words_change(double ratio) {
     struct im_figure figure = {"-"};

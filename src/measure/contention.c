@@ -7,18 +7,19 @@
 #include "result/disturbance.h"
 #include "util/text.h"
 
-/* "FIRST COUNT WAIT_NS": every sample of the slice counts as hit. */
+/* "FIRST COUNT WAIT_NS BESIDE": every sample of the slice counts as hit. */
 static void read_slice(const char *text, struct im_round *round) {
     char *rest;
     guint64 first = g_ascii_strtoull(text, &rest, 10), count = g_ascii_strtoull(rest, &rest, 10);
-    double wait_ns = g_ascii_strtod(rest, NULL), slice_ns = 1;
+    double wait_ns = g_ascii_strtod(rest, &rest), slice_ns = 1;
+    bool beside = g_ascii_strtoull(rest, NULL, 10) > 0;
 
     if (first > round->count || count > round->count - first)
         return;
     for (size_t i = first; i < first + count; i++)
         slice_ns += (double)round->samples[i].duration_ns;
     for (size_t i = first; i < first + count; i++)
-        round->wait_shares[i] = (float)fmin(wait_ns / slice_ns, 1);
+        round->other_work[i] = (struct im_other_work){(float)fmin(wait_ns / slice_ns, 1), beside};
 }
 
 void im_contention_read(const struct im_buf *answer, struct im_round *round) {
@@ -31,9 +32,9 @@ void im_contention_read(const struct im_buf *answer, struct im_round *round) {
         .stolen_ns = im_fields_get_int(answer, "stolen_ns", 0),
         .asleep_ns = im_fields_get_int(answer, "asleep_ns", 0),
     };
-    round->wait_shares = g_new0(float, round->count);
+    round->other_work = g_new0(struct im_other_work, round->count);
     for (struct im_field field = {0}; im_fields_next(answer, &field);) {
-        if (strcmp(field.key, "waited") == 0)
+        if (strcmp(field.key, "slice") == 0)
             read_slice(field.value, round);
     }
 }
@@ -74,7 +75,7 @@ static void warn_of_other_work(struct im_result *result) {
                                   "measures under load on purpose.");
     else if (figures->undisturbed_samples > 0)
         im_result_warn(result, "contended",
-                       "%s. The median is that of the %s samples, of %s, that did not wait; the "
+                       "%s. The median is that of the %s samples, of %s, that it left alone; the "
                        "mean, the tail and the throughput include the waiting.",
                        cause, im_format_count(figures->undisturbed_samples).text,
                        im_format_count(figures->iterations).text);

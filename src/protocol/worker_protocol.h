@@ -44,8 +44,9 @@
  *           wall_ns (first submit to last completion), cpu_ns (all threads, same span),
  *           missed (paced starts that were late by more than a period), peak_rss_bytes (the
  *           sample buffer left out); records {warning, message} that arose since LOAD;
- *           wait_ns (all threads, ready and not running), waited ("FIRST COUNT WAIT_NS", for each
- *           slice of samples with any); busy_ns and stolen_ns (of the cores that it may use) and
+ *           wait_ns (all threads, ready and not running), slice ("FIRST COUNT WAIT_NS BESIDE",
+ *           for each slice of samples that waited, or ran beside other programs' threads);
+ *           busy_ns and stolen_ns (of the cores that it may use) and
  *           own_ns (its part of the first), all with the warm-up; asleep_ns (suspended).
  *
  * OUTPUTS   set (0 if left out). Runs once on that.

@@ -13,7 +13,7 @@ static const double contended_share = 0.05, unseen_share = 0.1, heavy_share = 0.
 /* By how much the undisturbed samples may be quicker than all are without their waiting. */
 static const double largest_bias = 1.15;
 
-enum { ENOUGH_SAMPLES = 20, SAMPLES_PER_UNDISTURBED = 50 };
+enum { ENOUGH_SAMPLES = 20, SAMPLES_PER_UNDISTURBED = 50, CALM_PER_ALONE = 8 };
 
 static const struct im_round *rounds_of(const struct im_result *result) {
     return (const void *)result->rounds->data;
@@ -47,19 +47,35 @@ bool im_disturbance_matters(const struct im_disturbance *disturbance) {
            disturbance->asleep_ms > 0;
 }
 
-double *im_undisturbed_ms(const struct im_round *rounds, size_t round_count, size_t *count) {
+static double *calm_ms(const struct im_round *rounds, size_t round_count, bool alone,
+                       size_t *count) {
     GArray *values = g_array_sized_new(FALSE, FALSE, sizeof(double), 1);
 
     for (const struct im_round *round = rounds; round < rounds + round_count; round++) {
-        for (size_t i = 0; round->samples && round->wait_shares && i < round->count; i++) {
+        for (size_t i = 0; round->samples && round->other_work && i < round->count; i++) {
             double duration_ms = (double)round->samples[i].duration_ns / 1e6;
 
-            if (round->wait_shares[i] <= calm_share)
+            if (round->other_work[i].wait_share <= calm_share &&
+                !(alone && round->other_work[i].beside))
                 g_array_append_val(values, duration_ms);
         }
     }
     *count = values->len;
     return (void *)g_array_free(values, FALSE);
+}
+
+double *im_undisturbed_ms(const struct im_round *rounds, size_t round_count, size_t *count) {
+    size_t alone_count;
+    g_autofree double *calm = calm_ms(rounds, round_count, false, count);
+    g_autofree double *alone = calm_ms(rounds, round_count, true, &alone_count);
+
+    /* Cores share caches, memory and often their arithmetic units, so work on another one slows a
+     * sample that never waits. On a machine that is never idle, the calm ones are all there is. */
+    if (alone_count < MIN(ENOUGH_SAMPLES, (*count + 1) / 2) ||
+        alone_count * CALM_PER_ALONE < *count)
+        return g_steal_pointer(&calm);
+    *count = alone_count;
+    return g_steal_pointer(&alone);
 }
 
 bool im_undisturbed_suffice(size_t undisturbed, size_t all) {
@@ -74,8 +90,9 @@ static double median_less_waiting_ms(const struct im_result *result) {
     for (guint i = 0; i < result->rounds->len; i++) {
         const struct im_round *round = &rounds_of(result)[i];
 
-        for (size_t j = 0; round->wait_shares && j < round->count; j++) {
-            double ms = (double)round->samples[j].duration_ns / 1e6 * (1 - round->wait_shares[j]);
+        for (size_t j = 0; round->other_work && j < round->count; j++) {
+            double ms =
+                (double)round->samples[j].duration_ns / 1e6 * (1 - round->other_work[j].wait_share);
 
             g_array_append_val(values, ms);
         }
@@ -86,7 +103,7 @@ static double median_less_waiting_ms(const struct im_result *result) {
 /* Long inferences are hit more often, so the undisturbed ones may be only a model's quick ones. */
 static bool undisturbed_tell(const struct im_result *result) {
     size_t count;
-    g_autofree double *calm = im_undisturbed_ms(rounds_of(result), result->rounds->len, &count);
+    g_autofree double *calm = calm_ms(rounds_of(result), result->rounds->len, false, &count);
 
     return im_undisturbed_suffice(count, (size_t)result->figures.iterations) &&
            median_less_waiting_ms(result) <= largest_bias * im_stats_median(calm, count);

@@ -16,8 +16,8 @@ struct im_disturbance im_disturbance_of(const struct im_result *result);
 /* Whether it is enough to move a mean, a tail or a throughput. */
 bool im_disturbance_matters(const struct im_disturbance *disturbance);
 
-/* The durations of the samples during which no thread waited, in time order, of `count` rounds.
- * Free the array with g_free(). */
+/* The durations of the samples during which no thread waited, in time order; if there are enough,
+ * only those with no other work on any core. Free the array with g_free(). */
 double *im_undisturbed_ms(const struct im_round *rounds, size_t round_count, size_t *count);
 /* Whether there are enough of those for a median. */
 bool im_undisturbed_suffice(size_t undisturbed, size_t all);

@@ -42,8 +42,9 @@ GArray *im_rounds_of_phase(const struct im_round *rounds, size_t count, enum im_
                                 .cpu_ns = IM_UNKNOWN,
                                 .process = round->process};
 
-        if (round->wait_shares)
-            part.wait_shares = g_memdup2(round->wait_shares, round->count * sizeof(float));
+        if (round->other_work)
+            part.other_work =
+                g_memdup2(round->other_work, round->count * sizeof *round->other_work);
         for (size_t i = 0; i < round->count; i++)
             part.samples[i] = phase_of(round, i, phase);
         g_array_append_val(parts, part);

@@ -5,7 +5,7 @@
 
 void im_round_clear(struct im_round *round) {
     g_free(round->samples);
-    g_free(round->wait_shares);
+    g_free(round->other_work);
     g_free(round->shapes);
     g_free(round->token_ns);
     json_decref(round->before);
@@ -37,9 +37,11 @@ static void add_waiting(struct im_waiting *sum, const struct im_waiting *more) {
 void im_round_extend(struct im_round *round, const struct im_round *more) {
     round->samples = g_renew(struct im_sample, round->samples, round->count + more->count);
     memcpy(round->samples + round->count, more->samples, more->count * sizeof *more->samples);
-    round->wait_shares = g_renew(float, round->wait_shares, round->count + more->count);
+    round->other_work =
+        g_renew(struct im_other_work, round->other_work, round->count + more->count);
     for (size_t i = 0; i < more->count; i++)
-        round->wait_shares[round->count + i] = more->wait_shares ? more->wait_shares[i] : 0;
+        round->other_work[round->count + i] =
+            more->other_work ? more->other_work[i] : (struct im_other_work){0};
     if (more->shapes) {
         round->shapes = g_renew(uint16_t, round->shapes, round->count + more->count);
         memcpy(round->shapes + round->count, more->shapes, more->count * sizeof *more->shapes);

@@ -16,6 +16,12 @@ struct im_waiting {
     int64_t wait_ns, busy_ns, own_ns, stolen_ns, asleep_ns;
 };
 
+/* What other work did during a sample. */
+struct im_other_work {
+    float wait_share; /* of the sample's time */
+    bool beside;      /* it ran on another core */
+};
+
 /* Inferences that were timed in a row. */
 struct im_round {
     struct im_sample *samples; /* in time order; from g_malloc(); NULL if they were not loaded */
@@ -26,8 +32,7 @@ struct im_round {
     int64_t process; /* rounds with the same number shared a worker */
     int64_t load_ns; /* of that worker; not above 0 if it is unknown */
     struct im_waiting waiting;
-    /* For each sample, the waiting during it as a share of its time. From g_malloc(); not saved. */
-    float *wait_shares;
+    struct im_other_work *other_work; /* NULL, or for each sample. From g_malloc(); not saved */
     /* NULL, or for each sample its index in the result's `shapes`. From g_malloc(); not saved. */
     uint16_t *shapes;
     /* NULL, or for each sample the times of its `tokens_each` tokens. From g_malloc(). */

@@ -13,11 +13,12 @@ GArray *im_rounds_of_shape(const struct im_round *rounds, size_t count, size_t s
         for (size_t i = 0; round->shapes && i < round->count; i++)
             room += round->shapes[i] == shape;
         part.samples = g_new(struct im_sample, room);
-        part.wait_shares = g_new0(float, room);
+        part.other_work = g_new0(struct im_other_work, room);
         for (size_t i = 0; part.count < room; i++) {
             if (round->shapes[i] != shape)
                 continue;
-            part.wait_shares[part.count] = round->wait_shares ? round->wait_shares[i] : 0;
+            if (round->other_work)
+                part.other_work[part.count] = round->other_work[i];
             part.samples[part.count++] = round->samples[i];
         }
         g_array_append_val(chosen, part);

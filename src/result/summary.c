@@ -246,7 +246,7 @@ static bool judge_disturbance(struct im_result *result) {
     GArray *measured = result->rounds;
 
     for (guint i = 0; !all_seen && i < level->len; i++)
-        g_clear_pointer(&g_array_index(level, struct im_round, i).wait_shares, g_free);
+        g_clear_pointer(&g_array_index(level, struct im_round, i).other_work, g_free);
     result->rounds = level;
     bool selecting = im_disturbance_judge(result);
 
@@ -267,7 +267,7 @@ struct im_processes im_result_processes(const struct im_result *result, struct i
         if (end - first == all.count ||
             !summarize(result, (struct rounds){all.items + first, end - first}, &process.figures))
             continue;
-        if (result->figures.undisturbed_samples > 0 && all.items[first].wait_shares)
+        if (result->figures.undisturbed_samples > 0 && all.items[first].other_work)
             take_median(result, (struct rounds){all.items + first, end - first},
                         UNDISTURBED_SAMPLES, &process.figures);
         if (all.items[first].load_ns > 0)

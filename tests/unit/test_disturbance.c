@@ -15,6 +15,7 @@ struct machine {
     int hit;
     double wait_ms, stolen_share, asleep_ms;
     double hit_work_ms; /* the work of those that wait, if it is longer */
+    int beside;         /* of every ten, the first so many run beside other work, 1 ms slower */
     bool own_threads;   /* they wait for each other, while nobody else runs */
     bool keep;
 };
@@ -22,17 +23,19 @@ struct machine {
 static struct im_result *measured_on(struct machine machine) {
     struct im_result *result = im_result_new();
     struct im_round round = {.samples = g_new(struct im_sample, SAMPLES),
-                             .wait_shares = g_new(float, SAMPLES),
+                             .other_work = g_new(struct im_other_work, SAMPLES),
                              .count = SAMPLES,
                              .waiting = {.known = true, .cores_known = true}};
 
     for (size_t i = 0; i < SAMPLES; i++) {
-        bool hit = (int)(i % 10) < machine.hit;
-        int64_t work_ns = llround(fmax(hit ? machine.hit_work_ms : 0, MS_OF_WORK) * NS_PER_MS);
+        bool hit = (int)(i % 10) < machine.hit, beside = (int)(i % 10) < machine.beside;
+        int64_t work_ns =
+            llround(fmax(hit ? machine.hit_work_ms : 0, MS_OF_WORK + beside) * NS_PER_MS);
         int64_t wait_ns = hit ? llround(machine.wait_ms * NS_PER_MS) : 0;
 
         round.samples[i] = (struct im_sample){round.wall_ns, work_ns + wait_ns};
-        round.wait_shares[i] = (float)wait_ns / (float)(work_ns + wait_ns);
+        round.other_work[i] =
+            (struct im_other_work){(float)wait_ns / (float)(work_ns + wait_ns), beside};
         round.wall_ns += work_ns + wait_ns;
         round.cpu_ns += work_ns;
         round.waiting.wait_ns += wait_ns;
@@ -75,6 +78,9 @@ static void test_what_counts_as_disturbed(void **state) {
         {{.hit = 9, .wait_ms = 20}, true, 4},
         /* Only the model's quick inferences escape, and they must not stand for it. */
         {{.hit = 7, .wait_ms = 4, .hit_work_ms = 12}, true, 16},
+        /* Most of those that do not wait are slowed from another core; then all are. */
+        {{.hit = 2, .wait_ms = 4, .beside = 7}, false, 4},
+        {{.hit = 2, .wait_ms = 4, .beside = 10}, false, 5},
         {{.stolen_share = 0.3}, true, 4},
         {{.asleep_ms = 500}, true, 4},
         {{.hit = 6, .wait_ms = 4, .keep = true}, true, 8},

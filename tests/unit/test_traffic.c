@@ -19,14 +19,14 @@ static struct im_round make_round(int64_t start_ns, int64_t long_ns, size_t calm
 
     round.samples = g_new(struct im_sample, round.count);
     round.shapes = g_new(uint16_t, round.count);
-    round.wait_shares = g_new(float, round.count);
+    round.other_work = g_new0(struct im_other_work, round.count);
     for (size_t i = 0; i < round.count; i++) {
         int64_t own_ns = i % 2 ? long_ns : SHORT_NS;
         int64_t wait_ns = i % 2 && (i / 2 + 1) % calm_every ? own_ns / 2 : 0;
 
         round.samples[i] = (struct im_sample){start_ns + round.wall_ns, own_ns + wait_ns};
         round.shapes[i] = (uint16_t)(i % 2);
-        round.wait_shares[i] = (float)wait_ns / (float)(own_ns + wait_ns);
+        round.other_work[i].wait_share = (float)wait_ns / (float)(own_ns + wait_ns);
         round.wall_ns += own_ns + wait_ns;
         round.cpu_ns += own_ns;
         round.waiting.wait_ns += wait_ns;

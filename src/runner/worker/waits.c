@@ -25,7 +25,8 @@ enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, STEAL, COLUMNS };
 struct thread {
     long id;
     int descriptor; /* of its schedstat */
-    int64_t wait_ns;
+    int64_t run_ns, wait_ns;
+    bool active; /* it has run in this round */
 };
 
 /* Running totals. The first two are of the cores that this process may use. */
@@ -38,12 +39,17 @@ struct im_waits {
     size_t thread_count;
     struct rusage usage; /* where there is no schedstat */
     struct machine before;
+    int load;    /* the descriptor of /proc/loadavg, or -1 */
+    bool beside; /* other programs ran at the latest reading */
     int64_t slice_start_ns, slice_first, reading_ns, total_ns, slices;
-    struct im_buf waited; /* fields */
+    struct im_buf hit; /* fields, of the slices that other work touched */
 };
 
 struct im_waits *im_waits_new(void) {
-    return im_allocate(1, sizeof(struct im_waits));
+    struct im_waits *waits = im_allocate(1, sizeof *waits);
+
+    waits->load = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    return waits;
 }
 
 static void watch_thread(struct im_waits *waits, long id) {
@@ -57,7 +63,7 @@ static void watch_thread(struct im_waits *waits, long id) {
     int descriptor = waits->thread_count < MOST_THREADS ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 
     if (descriptor >= 0)
-        waits->threads[waits->thread_count++] = (struct thread){id, descriptor, 0};
+        waits->threads[waits->thread_count++] = (struct thread){.id = id, .descriptor = descriptor};
 }
 
 /* A runtime may start threads at any time. */
@@ -74,14 +80,35 @@ static void find_threads(struct im_waits *waits) {
 
 /* The second figure of schedstat, or IM_UNKNOWN for a thread that has ended. A kernel that does not
  * count gives "0 0 0". */
-static int64_t read_wait_ns(const struct thread *thread) {
+static int64_t read_wait_ns(struct thread *thread) {
     char text[LINE_BYTES], *rest;
     ssize_t size = pread(thread->descriptor, text, sizeof text - 1, 0);
 
     if (size <= 0)
         return IM_UNKNOWN;
     text[size] = '\0';
-    return strtoll(text, &rest, 10) > 0 ? strtoll(rest, NULL, 10) : 0;
+    int64_t run_ns = strtoll(text, &rest, 10);
+
+    thread->active |= run_ns != thread->run_ns;
+    thread->run_ns = run_ns;
+    return run_ns > 0 ? strtoll(rest, NULL, 10) : 0;
+}
+
+/* Whether more threads are running on the machine than this process has at work. /proc/loadavg
+ * gives their number before a slash. */
+static bool others_run(const struct im_waits *waits) {
+    char text[LINE_BYTES] = "";
+    char *slash = pread(waits->load, text, sizeof text - 1, 0) > 0 ? strchr(text, '/') : NULL;
+    long own = 0;
+
+    if (!slash)
+        return false;
+    *slash = '\0';
+    const char *running = strrchr(text, ' ');
+
+    for (size_t i = 0; i < waits->thread_count; i++)
+        own += waits->threads[i].active;
+    return running && strtol(running, NULL, 10) > (own > 1 ? own : 1);
 }
 
 static int64_t threads_waited_ns(struct im_waits *waits) {
@@ -183,6 +210,7 @@ static int64_t take_reading(struct im_waits *waits, int64_t now_ns) {
                             ? threads_waited_ns(waits)
                             : switches_waited_ns(waits, now_ns - waits->slice_start_ns);
 
+    waits->beside = others_run(waits);
     waits->slice_start_ns = im_clock_ns();
     if (!waits->reading_ns || waits->slice_start_ns - now_ns < waits->reading_ns)
         waits->reading_ns = waits->slice_start_ns - now_ns;
@@ -191,8 +219,10 @@ static int64_t take_reading(struct im_waits *waits, int64_t now_ns) {
 
 void im_waits_start(struct im_waits *waits) {
     waits->reading_ns = waits->slice_first = waits->total_ns = waits->slices = 0;
-    im_buf_truncate(&waits->waited, 0);
+    im_buf_truncate(&waits->hit, 0);
     take_reading(waits, im_clock_ns());
+    for (size_t i = 0; i < waits->thread_count; i++)
+        waits->threads[i].active = false;
 }
 
 int64_t im_waits_due_ns(const struct im_waits *waits) {
@@ -204,14 +234,16 @@ int64_t im_waits_due_ns(const struct im_waits *waits) {
 }
 
 void im_waits_mark(struct im_waits *waits, int64_t count) {
+    bool beside = waits->beside;
     int64_t waited_ns = take_reading(waits, im_clock_ns());
     char text[LINE_BYTES];
 
+    beside |= waits->beside;
     waits->total_ns += waited_ns;
-    if (waited_ns > 0 && count > waits->slice_first) {
-        snprintf(text, sizeof text, "%lld %lld %lld", (long long)waits->slice_first,
-                 (long long)(count - waits->slice_first), (long long)waited_ns);
-        im_fields_add(&waits->waited, "waited", text);
+    if ((waited_ns > 0 || beside) && count > waits->slice_first) {
+        snprintf(text, sizeof text, "%lld %lld %lld %d", (long long)waits->slice_first,
+                 (long long)(count - waits->slice_first), (long long)waited_ns, beside);
+        im_fields_add(&waits->hit, "slice", text);
         waits->slices++;
     }
     waits->slice_first = count;
@@ -226,8 +258,8 @@ void im_waits_finish(struct im_waits *waits, int64_t count, struct im_buf *answe
     struct machine before = waits->before, now = read_machine();
 
     im_fields_add_int(answer, "wait_ns", waits->total_ns);
-    if (waits->waited.size)
-        im_buf_append(answer, waits->waited.data, waits->waited.size);
+    if (waits->hit.size)
+        im_buf_append(answer, waits->hit.data, waits->hit.size);
     if (before.busy_ns >= 0 && now.busy_ns >= before.busy_ns && now.stolen_ns >= before.stolen_ns) {
         im_fields_add_int(answer, "busy_ns", now.busy_ns - before.busy_ns);
         im_fields_add_int(answer, "stolen_ns", now.stolen_ns - before.stolen_ns);

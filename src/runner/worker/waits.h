@@ -1,5 +1,6 @@
-/* What the kernel says of the time that this process's threads were ready to run and did not. All
- * of it is read between inferences, never within a timed call. */
+/* What the kernel says of the time that this process's threads were ready to run and did not, and
+ * of other programs that ran meanwhile. All of it is read between inferences, never within a timed
+ * call. */
 #ifndef IM_RUNNER_WORKER_WAITS_H
 #define IM_RUNNER_WORKER_WAITS_H
 
