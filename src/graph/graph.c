@@ -2,10 +2,14 @@
 
 #include <string.h>
 
+#include "graph/decoders/decoders.h"
 #include "graph/reader.h"
+#include "graph/tflite/bundle.h"
 #include "graph/totals.h"
 #include "graph/zip.h"
+#include "protocol/decoder_ports.h"
 #include "util/file.h"
+#include "util/log.h"
 
 static bool starts_with(const uint8_t *bytes, size_t size, const char *prefix) {
     return size >= strlen(prefix) &&
@@ -67,8 +71,9 @@ static const struct im_reader *choose_reader(const uint8_t *bytes, size_t size, 
     return NULL;
 }
 
-static struct im_graph *parse(const uint8_t *bytes, size_t size, const char *name, const char *path,
-                              const struct im_graph_request *request, struct im_error *err) {
+static struct im_graph *read_graph(const uint8_t *bytes, size_t size, const char *name,
+                                   const char *path, const struct im_graph_request *request,
+                                   struct im_error *err) {
     const struct im_reader *reader = choose_reader(bytes, size, name, err);
 
     if (!reader)
@@ -107,6 +112,51 @@ static struct im_graph *parse(const uint8_t *bytes, size_t size, const char *nam
     return graph;
 }
 
+/* A model with LiteRT's prefill and decode signatures stands for its decoding step. */
+static struct im_graph *read_main_graph(const uint8_t *bytes, size_t size, const char *name,
+                                        const char *path, const struct im_graph_request *request,
+                                        struct im_error *err) {
+    g_autoptr(im_graph) graph = read_graph(bytes, size, name, path, request, err);
+
+    if (!graph || request->signature)
+        return g_steal_pointer(&graph);
+    if (im_decoder_has_signatures(graph)) {
+        struct im_graph_request decode = {.signature = IM_DECODE_SIGNATURE};
+        g_autoptr(im_graph) step = read_graph(bytes, size, name, path, &decode, err);
+
+        if (step)
+            im_decoder_recognise(step);
+        if (!step || step->decoder)
+            return g_steal_pointer(&step);
+    } else {
+        im_decoder_recognise(graph);
+    }
+    if (graph->signature_count > 1) {
+        g_autofree char *names = g_strjoinv(", ", (char **)graph->signatures);
+
+        im_log(IM_LOG_NOTICE, "the model has the signatures %s; using %s", names,
+               graph->signature ? graph->signature : "its first subgraph");
+    }
+    return g_steal_pointer(&graph);
+}
+
+static struct im_graph *parse(const uint8_t *bytes, size_t size, const char *name, const char *path,
+                              const struct im_graph_request *request, struct im_error *err) {
+    struct im_file_part bundled = {0};
+
+    if (!im_tflite_find_in_bundle(bytes, size, &bundled, err)) {
+        im_error_prepend(err, "%s", name);
+        return NULL;
+    }
+    struct im_graph *graph = bundled.size ? read_main_graph(bytes + bundled.offset, bundled.size,
+                                                            name, path, request, err)
+                                          : read_main_graph(bytes, size, name, path, request, err);
+
+    if (graph)
+        graph->bundled = bundled;
+    return graph;
+}
+
 struct im_graph *im_graph_parse(const uint8_t *bytes, size_t size, const char *name,
                                 struct im_error *err) {
     return parse(bytes, size, name, NULL, &(struct im_graph_request){0}, err);
@@ -121,9 +171,7 @@ static char *find_model_file(const char *path, struct im_error *err) {
         if (im_readers[i]->find_in_folder)
             file = im_readers[i]->find_in_folder(path);
     }
-    if (!file)
-        im_error_set(err, IM_ERR_FILE, "%s is a folder; name the model file in it", path);
-    return file;
+    return file ? file : im_decoder_find_in_folder(path, err);
 }
 
 struct im_graph *im_graph_open_with(const char *path, const struct im_graph_request *request,

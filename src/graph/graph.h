@@ -147,6 +147,10 @@ struct im_layer {
     int64_t bytes;                        /* read and written in one inference; or IM_UNKNOWN */
 };
 
+struct im_file_part {
+    size_t offset, size;
+};
+
 struct im_graph {
     struct im_arena *arena; /* the top graph's; subgraphs share it */
     const char *format;     /* its reader's, such as "onnx", "ir" or "tflite" */
@@ -163,6 +167,7 @@ struct im_graph {
     /* The rest is the top graph's only. */
     const char *source; /* the file's name, for messages */
     const char *file;   /* the file that was opened, in the folder if a folder was named; or NULL */
+    struct im_file_part bundled; /* where the file holds the model, if it is a bundle; else 0 */
     /* True for a format whose layers we cannot read. The graph then has no layers, inputs or
      * outputs, and its counts are IM_UNKNOWN. */
     bool opaque;

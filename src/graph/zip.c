@@ -54,3 +54,44 @@ char *im_describe_zip(const uint8_t *bytes, size_t size) {
                            "model",
                            models->str, count > MOST_MODELS_SHOWN ? " and more" : "");
 }
+
+/* Of a member that is stored, libarchive hands out the archive's own memory. */
+static bool locate(struct archive *zip, struct archive_entry *entry, const uint8_t *bytes,
+                   size_t size, struct im_file_part *part) {
+    const void *data = NULL;
+    size_t block_bytes;
+    la_int64_t at;
+
+    if (archive_read_data_block(zip, &data, &block_bytes, &at) != ARCHIVE_OK)
+        return false;
+    uint64_t offset = (uintptr_t)data - (uintptr_t)bytes;
+    uint64_t length = (uint64_t)archive_entry_size(entry);
+
+    if (offset >= size || length > size - offset)
+        return false;
+    *part = (struct im_file_part){.offset = (size_t)offset, .size = (size_t)length};
+    return true;
+}
+
+bool im_zip_find_stored(const uint8_t *bytes, size_t size, const char *member,
+                        struct im_file_part *part, struct im_error *err) {
+    if (!is_zip(bytes, size))
+        return true;
+    struct archive *zip = archive_read_new();
+    struct archive_entry *entry;
+    bool found = false;
+
+    archive_read_support_format_zip_seekable(zip);
+    /* The checksum would have every weight read. */
+    archive_read_set_format_option(zip, "zip", "ignorecrc32", "1");
+    bool opened = archive_read_open_memory(zip, bytes, size) == ARCHIVE_OK;
+
+    for (int i = 0; opened && !found && i < MOST_ENTRIES_READ && read_header(zip, &entry); i++)
+        found = g_strcmp0(archive_entry_pathname(entry), member) == 0;
+    bool ok = !found || locate(zip, entry, bytes, size, part);
+
+    archive_read_free(zip);
+    return ok || im_fail(err, IM_ERR_FILE,
+                         "its member %s is compressed or cut; unpack it with 'unzip' and name that",
+                         member);
+}

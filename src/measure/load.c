@@ -109,7 +109,8 @@ static void add_settings(struct im_buf *fields, const struct im_case *subject,
     im_fields_add(fields, "input_type", settings->input_type);
     im_fields_add(fields, "output_type", settings->output_type);
     im_fields_add(fields, "pin", settings->pin);
-    im_fields_add(fields, "signature", settings->signature);
+    im_fields_add(fields, "signature",
+                  subject->graph->decoder ? subject->graph->signature : settings->signature);
     for (size_t i = 0; i < subject->properties.count; i++)
         im_fields_add(fields, "property", subject->properties.items[i]);
     im_fields_add(fields, "api", api);
@@ -248,7 +249,13 @@ static bool record_load(struct im_worker *worker, const struct im_buf *answer,
 
 static bool ask_to_load(struct im_worker *worker, const char *model, struct im_buf *fields,
                         struct im_reply *reply, struct im_error *err) {
+    const struct im_file_part *bundled = &worker->subject->graph->bundled;
+
     im_fields_add(fields, "model", model);
+    if (bundled->size) {
+        im_fields_add_int(fields, "model_offset", (int64_t)bundled->offset);
+        im_fields_add_int(fields, "model_bytes", (int64_t)bundled->size);
+    }
     add_settings(fields, worker->subject, worker->result->runtime.name);
     return im_worker_request(worker, IM_MSG_LOAD, fields, LOAD_PATIENCE_NS, reply, err) ||
            im_context(err, "loading %s on %s", worker->subject->model,

@@ -158,6 +158,7 @@ static struct im_stages *collect(struct pass *pass, struct im_error *err) {
         .warmup = pass->warmup,
         .inferences = pass->inferences,
         .device = im_json_get_text(pass->result->effective, "device"),
+        .calls = im_fields_get(&times.fields, "calls"),
     };
     struct im_stages *stages = im_stages_from_capture(pass->subject.graph, &capture, err);
 

@@ -21,6 +21,7 @@ struct im_capture {
     size_t earlier_count;
     int64_t warmup, inferences; /* how many ran: first the one, then the other */
     const char *device;         /* may be NULL */
+    const char *calls;          /* NULL if each call of the runtime was one inference */
 };
 
 /* `source` is inferred, and must outlive the stages. Fails on data that is cut or corrupt. */

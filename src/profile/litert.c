@@ -18,6 +18,7 @@ struct record {
 struct event {
     const char *name;
     bool in_delegate;
+    bool is_call; /* of another signature, as a whole */
     int64_t run, index, subgraph, elapsed_us;
 };
 
@@ -43,7 +44,8 @@ static bool parse_event(const struct record *record, struct event *event) {
     int64_t *numbers[] = {&event->run, &event->index, &event->subgraph, &event->elapsed_us};
 
     event->name = record->name;
-    event->in_delegate = g_strcmp0(record->type, "operator") != 0;
+    event->is_call = g_strcmp0(record->type, "call") == 0;
+    event->in_delegate = !event->is_call && g_strcmp0(record->type, "operator") != 0;
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         if (!texts[i] || !im_parse_int(texts[i], numbers[i]))
             return false;
@@ -187,8 +189,31 @@ static struct im_traced_stage *add_stage(struct reader *reader, const struct fra
     return traced;
 }
 
+static bool add_call(struct reader *reader, const struct event *event) {
+    g_autofree char *name = g_strconcat("signature ", event->name, NULL);
+    struct im_traced_stage *traced = g_hash_table_lookup(reader->traced_stages, name);
+
+    if (!traced) {
+        if (g_hash_table_size(reader->traced_stages) >= MOST_SAMPLES / reader->capacity)
+            return false;
+        traced = im_tracer_add_stage(reader->tracer, name, "Signature");
+        traced->stage.device =
+            im_arena_strdup(reader->tracer->arena, reader->device ? reader->device : "CPU");
+        traced->stage.samples_ms =
+            im_arena_array(reader->tracer->arena, reader->capacity, sizeof(double));
+        traced->stage.self_timed = true;
+        traced->stage.calls = 0;
+        g_hash_table_insert(reader->traced_stages, g_steal_pointer(&name), traced);
+    }
+    traced->stage.samples_ms[event->run] += (double)event->elapsed_us / 1e3;
+    traced->stage.calls++;
+    return true;
+}
+
 /* `next` is NULL for the last. */
 static bool add_event(struct reader *reader, const struct event *event, const struct event *next) {
+    if (event->is_call)
+        return add_call(reader, event);
     struct frame *frame = enter(reader, event->subgraph);
 
     /* To time its kernels, a GPU runs each of them again within the partition's event. That time is

@@ -323,8 +323,7 @@ bool im_tracer_read_onnxruntime(struct im_tracer *tracer, const struct im_captur
     struct im_trace trace;
     size_t found = 0;
 
-    if (!im_trace_parse(capture->times, (size_t)capture->warmup, (size_t)capture->inferences,
-                        tracer->arena, &trace, err))
+    if (!im_trace_parse(capture, tracer->arena, &trace, err))
         return false;
     g_autoptr(GPtrArray) nodes = graph ? match(trace.root.body, graph, &found) : NULL;
 

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "protocol/decoder_ports.h"
 #include "util/json.h"
 
 #define EVENT_START "\n{\"cat\" : \""
@@ -36,6 +37,8 @@ struct parser {
     struct im_arena *arena;
     struct im_trace *trace;
     size_t warmup, capacity, runs_seen;
+    const char *calls;      /* marks of those yet to end; NULL if each is an inference */
+    bool mixed;             /* a call was not timed, or was only a part of an inference */
     GArray *events;         /* of the inference that is being read */
     GHashTable *nodes;      /* by parent, index and name */
     GHashTable *dispatches; /* arrays of struct dispatch, by "node&operator" */
@@ -246,6 +249,15 @@ static bool end_inference(struct parser *parser) {
     return true;
 }
 
+static bool end_call(struct parser *parser) {
+    int mark = parser->calls && *parser->calls ? *parser->calls++ : IM_CALL_LAST;
+
+    parser->mixed |= mark != IM_CALL_LAST;
+    if (mark == IM_CALL_UNTIMED)
+        g_array_set_size(parser->events, 0);
+    return mark != IM_CALL_LAST || end_inference(parser);
+}
+
 /* CUDA's and ROCm's kernels follow the node that launched them. */
 static void read_kernel(struct parser *parser, const struct event *kernel) {
     GArray *events = parser->events;
@@ -353,7 +365,7 @@ static bool read_event(struct parser *parser, struct span text) {
         text.end[-2] != '}')
         return false;
     if (!is_node)
-        return !equals(event.name, "model_run") || end_inference(parser);
+        return !equals(event.name, "model_run") || end_call(parser);
     event.args = (struct span){event.name.end, text.end};
     event.name.end -= MIN(length_of(event.name), strlen(KERNEL_SUFFIX));
     if (!equals((struct span){event.name.end, event.args.start}, KERNEL_SUFFIX))
@@ -387,24 +399,29 @@ static bool read_events(struct parser *parser, struct span file, struct im_error
                        "its %zu events hold %zu of the %zu inferences that ran", number,
                        parser->runs_seen, parser->warmup + parser->capacity);
     for (const struct im_trace_node *node = parser->trace->root.body; node; node = node->next) {
-        if (node->calls != parser->trace->inferences)
+        if (parser->mixed ? node->calls % parser->trace->inferences != 0
+                          : node->calls != parser->trace->inferences)
             return im_fail(err, IM_ERR_RUNTIME, "'%.200s' has %zu events in %zu inferences",
                            node->name, node->calls, parser->trace->inferences);
     }
-    if (g_hash_table_size(parser->dispatches) > 0)
+    /* Nothing tells which of them belong to the calls that were not timed. */
+    if (g_hash_table_size(parser->dispatches) > 0 && !parser->mixed)
         add_dispatches(parser);
     return true;
 }
 
-bool im_trace_parse(const struct im_buf *file, size_t warmup, size_t inferences,
-                    struct im_arena *arena, struct im_trace *trace, struct im_error *err) {
+bool im_trace_parse(const struct im_capture *capture, struct im_arena *arena,
+                    struct im_trace *trace, struct im_error *err) {
+    const struct im_buf *file = capture->times;
+    size_t inferences = (size_t)capture->inferences;
     g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(struct event));
     g_autoptr(GHashTable) nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) dispatches =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     struct parser parser = {.arena = arena,
                             .trace = trace,
-                            .warmup = warmup,
+                            .warmup = (size_t)capture->warmup,
+                            .calls = capture->calls,
                             .capacity = inferences,
                             .events = events,
                             .nodes = nodes,

@@ -2,7 +2,7 @@
 #ifndef IM_PROFILE_ONNXRUNTIME_TRACE_H
 #define IM_PROFILE_ONNXRUNTIME_TRACE_H
 
-#include "profile/stages.h"
+#include "profile/capture.h"
 
 struct im_trace_node {
     const char *name;     /* as in the file; a node without one is "<op>_<index>" */
@@ -29,9 +29,9 @@ struct im_trace {
     bool has_device_times;
 };
 
-/* Reads the `inferences` that follow the first `warmup`. There are fewer if the profiler reached
+/* Reads the inferences that follow the warm-up. There are fewer if the profiler reached
  * its limit on events. Any other flaw is an error. Everything is put in `arena`. */
-bool im_trace_parse(const struct im_buf *file, size_t warmup, size_t inferences,
-                    struct im_arena *arena, struct im_trace *trace, struct im_error *err);
+bool im_trace_parse(const struct im_capture *capture, struct im_arena *arena,
+                    struct im_trace *trace, struct im_error *err);
 
 #endif

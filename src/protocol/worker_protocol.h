@@ -12,6 +12,7 @@
  *           "auto"), hint ("latency", "throughput", "cumulative_throughput", "none"), precision
  *           ("f32", "f16", "bf16", ...), pin ("yes", "no"), cache_dir, input_type, output_type,
  *           property ("KEY=VALUE", repeated), profile=1, finalize=1;
+ *           model_offset and model_bytes, if the file is a bundle that holds the model;
  *           content (for caches: a checksum that covers external weights too);
  *           api ("sync", "async"), requests (0: the runtime's optimum);
  *           records {input (name), shape} for each input whose shape is open or changed, with
@@ -58,11 +59,13 @@
  *        -> inferences (since LOAD), kind, and DATA:
  *           "openvino-counters": fields, records {name, op, kernel, status ("executed", "not_run",
  *               "optimized_out"), mean_us}, running means since LOAD; may be asked repeatedly.
- *           "onnxruntime-trace": the profiler's file as it is; once only.
+ *           "onnxruntime-trace": the profiler's file as it is; once only. A decoder adds `calls`,
+ *               an im_call_mark for each run in the file.
  *           "litert-events": fields, records {run, name, type, index, subgraph, elapsed_us} of the
  *               first `runs` inferences since the last PROFILE; those past 20 MB are dropped. Of
  *               type "operator", index is the model's own, or past its last for what was added; of
- *               type "delegate_operator", it counts the kernels of one partition.
+ *               type "delegate_operator", it counts the kernels of one partition. A decoder adds
+ *               the `signature` that these are of; a call of another is one event of type "call".
  *
  * FINALIZED Needs finalize=1; best asked after an inference, which settles dynamic shapes.
  *        -> kind ("openvino-xml", "onnx", "litert-events" of the last inference, or "none" with

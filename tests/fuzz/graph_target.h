@@ -2,6 +2,7 @@
 #ifndef IM_TESTS_FUZZ_GRAPH_TARGET_H
 #define IM_TESTS_FUZZ_GRAPH_TARGET_H
 
+#include "graph/decoders/decoders.h"
 #include "graph/reader.h"
 #include "report/graph/graph_formats.h"
 
@@ -29,6 +30,7 @@ static inline int fuzz_reader(const struct im_reader *reader, const uint8_t *byt
     reader->recognise(bytes, size);
     if (!reader->parse(&graph, bytes, size, NULL, &err))
         return 0;
+    im_decoder_recognise(&graph);
     infer_and_write(&graph);
     for (size_t i = 0; i < graph.input_count; i++)
         graph.inputs[i]->shape.dims[0] = 2;

@@ -11,7 +11,6 @@
 #include "graph/tflite/flexbuffer.h"
 #include "graph/tflite/schema.h"
 #include "graph/tflite/tflite.h"
-#include "util/log.h"
 
 enum { MODEL_CODES = 1, MODEL_SUBGRAPHS = 2, MODEL_BUFFERS = 4, MODEL_SIGNATURES = 7 };
 enum { CODE_OLD_BUILTIN = 0, CODE_CUSTOM = 1, CODE_BUILTIN = 3 };
@@ -442,9 +441,6 @@ static bool choose_signature(struct reader *reader, struct im_flat_table model,
     if (wanted && !graph->signature && all.count > 0)
         return im_fail(reader->err, IM_ERR_USAGE, "there is no signature '%s'; it has %s", wanted,
                        names);
-    if (!wanted && all.count > 1)
-        im_log(IM_LOG_NOTICE, "the model has the signatures %s; using %s", names,
-               graph->signature ? graph->signature : "its first subgraph");
     return true;
 }
 

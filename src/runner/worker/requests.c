@@ -144,6 +144,8 @@ static bool parse_load(const struct im_buf *fields, struct im_load_request *requ
            get_count(fields, "threads", MAX_THREADS, &request->threads, err) &&
            get_count(fields, "requests", IM_MAX_SLOTS, &request->requests, err) &&
            get_count(fields, "batch", INT32_MAX, &request->batch, err) &&
+           get_count(fields, "model_offset", INT64_MAX / 2, &request->model_offset, err) &&
+           get_count(fields, "model_bytes", INT64_MAX / 2, &request->model_bytes, err) &&
            get_count(fields, "open_dim", INT32_MAX, &request->open_dim, err) &&
            parse_lists(fields, request, err);
 }
@@ -366,7 +368,8 @@ static const struct handler {
 } handlers[] = {
     {IM_MSG_DESCRIBE, false, describe, " runtime library cpus list_devices "},
     {IM_MSG_LOAD, false, load,
-     " model device threads streams hint precision pin cache_dir input_type output_type property"
+     " model model_offset model_bytes device threads streams hint precision pin cache_dir "
+     "input_type output_type property"
      " profile finalize api requests input shape common_shape key dim batch open_dim content"
      " prompt_tokens new_tokens depth phase vocabulary trait"
      " signature stateful inputs_only "},

@@ -72,6 +72,8 @@ struct im_litert_event {
     X(false, int, GetSignatureSubgraph, (void *signature, void **subgraph)) \
     X(false, int, GetNumSignatureInputs, (void *signature, size_t *count)) \
     X(false, int, GetNumSignatureOutputs, (void *signature, size_t *count)) \
+    X(false, int, GetSignatureInputName, (void *signature, size_t index, const char **name)) \
+    X(false, int, GetSignatureOutputName, (void *signature, size_t index, const char **name)) \
     X(false, int, GetSignatureInputTensorByIndex, (void *signature, size_t index, void **tensor)) \
     X(false, int, GetSignatureOutputTensorByIndex, (void *signature, size_t index, void **tensor)) \
     X(false, int, GetTensorName, (void *tensor, const char **name)) \

@@ -6,6 +6,7 @@
 
 #include "protocol/clock.h"
 #include "runner/backend/adapter.h"
+#include "runner/backend/decoder_inputs.h"
 #include "runner/backend/litert/classic_slot.h"
 
 struct event {
@@ -103,6 +104,10 @@ static bool configure(struct classic_model *model, const struct im_load_request 
     struct im_model *base = &model->lite.base;
     enum im_dtype precision = im_dtype_from_name(request->precision);
 
+    if (im_decoder_is_wanted(request) || request->model_bytes)
+        return im_fail(err, IM_ERR_RUNTIME,
+                       "a language model needs LiteRT 2.1.4 or later\n"
+                       "Try 'infermeter runtimes install litert'.");
     for (struct im_field property = {0}; im_fields_next(&request->properties, &property);) {
         if (!im_lite_is_planned(property.key))
             return im_fail(

@@ -84,7 +84,7 @@ static int64_t count_threads(const struct im_lite_model *model) {
 
 void im_lite_report(struct im_lite_model *model, const char *device, const char *precision) {
     struct im_model *base = &model->base;
-    bool has_floats = false;
+    bool has_floats = base->decoder.vocabulary > 0;
     char threads[24];
 
     for (size_t i = 0; i < base->input_count; i++)
@@ -158,16 +158,27 @@ void im_lite_events_begin(struct im_lite_model *model) {
     im_buf_truncate(&model->run_events, 0);
 }
 
-void im_lite_events_add(struct im_lite_model *model, const char *name, bool in_delegate,
-                        int64_t index, int64_t subgraph, int64_t elapsed_us) {
+static void add_event(struct im_lite_model *model, const char *name, const char *type,
+                      int64_t index, int64_t subgraph, int64_t elapsed_us) {
     struct im_buf *events = &model->run_events;
 
     im_fields_add_int(events, "run", model->kept_runs);
     im_fields_add(events, "name", name);
-    im_fields_add(events, "type", in_delegate ? "delegate_operator" : "operator");
+    im_fields_add(events, "type", type);
     im_fields_add_int(events, "index", index);
     im_fields_add_int(events, "subgraph", subgraph);
     im_fields_add_int(events, "elapsed_us", elapsed_us);
+}
+
+void im_lite_events_add(struct im_lite_model *model, const char *name, bool in_delegate,
+                        int64_t index, int64_t subgraph, int64_t elapsed_us) {
+    add_event(model, name, in_delegate ? "delegate_operator" : "operator", index, subgraph,
+              elapsed_us);
+}
+
+void im_lite_events_add_call(struct im_lite_model *model, const char *signature,
+                             int64_t elapsed_us) {
+    add_event(model, signature, "call", 0, 0, elapsed_us);
 }
 
 void im_lite_events_end(struct im_lite_model *model) {
@@ -198,6 +209,7 @@ bool im_lite_profile(struct im_model *base, struct im_buf *answer, struct im_buf
         return im_fail(err, IM_ERR_RUNTIME, "%s\nChoose another with --runtime.", no_profiler);
     im_fields_add(answer, "kind", "litert-events");
     im_fields_add_int(answer, "runs", model->kept_runs);
+    im_fields_add(answer, "signature", model->profiled_signature);
     im_buf_free(data);
     *data = model->kept_events;
     model->kept_events = (struct im_buf){0};

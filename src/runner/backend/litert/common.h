@@ -16,6 +16,7 @@ struct im_lite_model {
     bool records;
     struct im_buf run_events, kept_events;
     int64_t kept_runs;
+    const char *profiled_signature; /* of a decoder, which has several; else NULL */
     bool full;
 };
 
@@ -48,6 +49,9 @@ void im_lite_add_output(const struct im_port *port, const uint8_t *bytes, size_t
 void im_lite_events_begin(struct im_lite_model *model);
 void im_lite_events_add(struct im_lite_model *model, const char *name, bool in_delegate,
                         int64_t index, int64_t subgraph, int64_t elapsed_us);
+/* The time of the calls of a signature whose own events are left out. */
+void im_lite_events_add_call(struct im_lite_model *model, const char *signature,
+                             int64_t elapsed_us);
 void im_lite_events_end(struct im_lite_model *model);
 
 bool im_lite_properties(struct im_model *base, struct im_buf *data, struct im_error *err);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "protocol/clock.h"
+#include "runner/backend/decoder_inputs.h"
 #include "runner/backend/litert/model.h"
 
 static const struct im_symbol symbols[] = {
@@ -18,6 +19,10 @@ static const struct im_symbol symbols[] = {
 bool im_litert_check(int status, const char *action, struct im_error *err) {
     return status == 0 ||
            im_fail(err, IM_ERR_RUNTIME, "LiteRT could not %s (status %d)", action, status);
+}
+
+bool im_litert_inspected(int status, struct im_error *err) {
+    return im_litert_check(status, "describe the model", err);
 }
 
 static bool exports(const struct im_library *library, const char *name) {
@@ -114,7 +119,9 @@ static struct im_model *load(const struct im_library *library,
         return NULL;
     int64_t start_ns = im_clock_ns();
 
-    if (!im_litert_create_slots(model, request, err))
+    if (!im_litert_map_bundle(model, request, err) ||
+        !(im_decoder_is_wanted(request) ? im_litert_load_decoder
+                                        : im_litert_create_slots)(model, request, err))
         return NULL;
     model->lite.base.load_ns = im_clock_ns() - start_ns;
     report(model);
@@ -253,6 +260,8 @@ static bool settle(struct im_model *base, size_t slot, struct im_error *err) {
 
     if (status == 0 && count > 0)
         status = model->api->GetProfilerEvents(model->profiler, count, events);
+    if (model->decoder)
+        count = im_litert_own_event_count(model, count);
     im_lite_events_begin(&model->lite);
     for (const struct im_litert_event *event = events; event < events + count; event++) {
         if (event->type & (OPERATOR | DELEGATE_OPERATORS))
@@ -260,6 +269,8 @@ static bool settle(struct im_model *base, size_t slot, struct im_error *err) {
                                (int64_t)event->index, (int64_t)event->subgraph,
                                (int64_t)event->elapsed_us);
     }
+    if (model->decoder)
+        im_litert_add_other_calls(model);
     im_lite_events_end(&model->lite);
     free(events);
     return im_litert_check(status, "give its profile", err) &&
@@ -310,4 +321,5 @@ const struct im_backend im_litert_backend = {
     .properties = im_lite_properties,
     .profile = im_lite_profile,
     .finalized = im_lite_finalized,
+    .decoder = &im_litert_decoder_hooks,
 };

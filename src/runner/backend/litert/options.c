@@ -5,6 +5,7 @@
 
 #include "runner/backend/adapter.h"
 #include "runner/backend/cache.h"
+#include "runner/backend/decoder_inputs.h"
 #include "runner/backend/files.h"
 #include "runner/backend/litert/model.h"
 
@@ -46,6 +47,7 @@ static const struct {
 };
 
 enum { XNNPACK_QUANTIZED = 3, XNNPACK_FORCE_F16 = 4 };
+enum { XNNPACK_DYNAMIC_FULLY_CONNECTED = 8, XNNPACK_LATEST_OPERATORS = 64 };
 enum { GPU_F16 = 1, GPU_F32 = 2, GPU_LOW_PRIORITY = 1 };
 
 static struct im_litert_option number_option(int tag, int64_t number) {
@@ -338,6 +340,11 @@ static bool gather(struct im_litert_model *model, const struct im_load_request *
      * show the graph that was timed. */
     im_fields_put(&texts[SECTION_RUNTIME], "enable_profiling",
                   model->lite.records ? "true" : "false");
+    /* As LiteRT-LM sets them, which is what runs such a model in an app. */
+    if (im_decoder_is_wanted(request) && !im_fields_get(&texts[SECTION_CPU], "flags"))
+        im_fields_put_int(&texts[SECTION_CPU], "flags",
+                          XNNPACK_QUANTIZED | XNNPACK_DYNAMIC_FULLY_CONNECTED |
+                              XNNPACK_LATEST_OPERATORS);
     set_precision(model, request->precision, texts);
     set_cache(model, request, texts);
     return true;

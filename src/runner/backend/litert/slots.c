@@ -22,10 +22,6 @@ bool im_litert_unlock(const struct im_litert_api *api, void *buffer, struct im_e
     return im_litert_check(api->UnlockTensorBuffer(buffer), "reach a tensor", err);
 }
 
-static bool inspected(int status, struct im_error *err) {
-    return im_litert_check(status, "describe the model", err);
-}
-
 static void take_layout(struct im_shape *shape, const struct im_litert_layout *layout) {
     shape->rank = layout->rank <= IM_LITERT_MAX_RANK ? (int)layout->rank : IM_UNKNOWN;
     for (int i = 0; i < shape->rank; i++)
@@ -40,16 +36,17 @@ static struct im_litert_layout make_layout(const struct im_shape *shape) {
     return layout;
 }
 
-static bool read_port(const struct im_litert_api *api, void *tensor, struct im_port *port,
-                      struct im_error *err) {
+bool im_litert_read_port(const struct im_litert_api *api, void *tensor, struct im_port *port,
+                         struct im_error *err) {
     struct im_litert_type type;
     const char *name;
 
-    if (!inspected(api->GetTensorName(tensor, &name), err) ||
-        !inspected(api->GetRankedTensorType(tensor, &type), err))
+    if (!im_litert_inspected(api->GetTensorName(tensor, &name), err) ||
+        !im_litert_inspected(api->GetRankedTensorType(tensor, &type), err))
         return false;
     port->name = (char *)name;
     port->type = im_lite_type(type.element);
+    take_layout(&port->shape, &type.layout);
     return true;
 }
 
@@ -61,7 +58,7 @@ static bool input_shape(const struct im_litert_model *model, const struct im_lit
                                                                index, &layout);
 
     take_layout(shape, &layout);
-    return inspected(status, err);
+    return im_litert_inspected(status, err);
 }
 
 static bool read_ports(struct im_litert_model *model, void *signature,
@@ -69,16 +66,17 @@ static bool read_ports(struct im_litert_model *model, void *signature,
     const struct im_litert_api *api = model->api;
     struct im_model *base = &model->lite.base;
     void *tensor;
-    bool ok = inspected(api->GetNumSignatureInputs(signature, &base->input_count), err) &&
-              inspected(api->GetNumSignatureOutputs(signature, &model->output_count), err);
+    bool ok =
+        im_litert_inspected(api->GetNumSignatureInputs(signature, &base->input_count), err) &&
+        im_litert_inspected(api->GetNumSignatureOutputs(signature, &model->output_count), err);
 
     base->inputs = im_allocate(base->input_count, sizeof *base->inputs);
     model->outputs = im_allocate(model->output_count, sizeof *model->outputs);
     for (size_t i = 0; ok && i < base->input_count; i++) {
         struct im_port *port = &base->inputs[i];
 
-        ok = inspected(api->GetSignatureInputTensorByIndex(signature, i, &tensor), err) &&
-             read_port(api, tensor, port, err) &&
+        ok = im_litert_inspected(api->GetSignatureInputTensorByIndex(signature, i, &tensor), err) &&
+             im_litert_read_port(api, tensor, port, err) &&
              input_shape(model, model->slots, i, &port->shape, err) &&
              im_lite_choose_shape(port, request, err) &&
              (port->shape.rank <= IM_LITERT_MAX_RANK ||
@@ -86,8 +84,9 @@ static bool read_ports(struct im_litert_model *model, void *signature,
                       IM_LITERT_MAX_RANK));
     }
     for (size_t i = 0; ok && i < model->output_count; i++)
-        ok = inspected(api->GetSignatureOutputTensorByIndex(signature, i, &tensor), err) &&
-             read_port(api, tensor, &model->outputs[i], err);
+        ok =
+            im_litert_inspected(api->GetSignatureOutputTensorByIndex(signature, i, &tensor), err) &&
+            im_litert_read_port(api, tensor, &model->outputs[i], err);
     return ok && im_model_check_shape_names(base, request, err);
 }
 
@@ -127,10 +126,9 @@ static void destroy_buffer(const struct im_litert_model *model, void **buffer) {
     *buffer = NULL;
 }
 
-/* Replaces `*buffer`. */
-static bool create_buffer(const struct im_litert_model *model, enum im_dtype element,
-                          const struct im_shape *shape, void *needs, void **buffer,
-                          struct im_error *err) {
+bool im_litert_create_buffer(const struct im_litert_model *model, enum im_dtype element,
+                             const struct im_shape *shape, void *needs, void **buffer,
+                             struct im_error *err) {
     struct im_litert_type type = {.element = im_lite_type_code(element),
                                   .layout = make_layout(shape)};
 
@@ -161,11 +159,11 @@ static bool create_inputs(const struct im_litert_model *model, struct im_litert_
 
     for (size_t i = 0; ok && i < base->input_count; i++)
         ok = base->inputs[i].type == IM_DTYPE_STRING ||
-             (inspected(model->api->GetCompiledModelInputBufferRequirements(
-                            slot->compiled, slot->signature, i, &needs),
-                        err) &&
-              create_buffer(model, base->inputs[i].type, &slot->shapes[i], needs, &slot->inputs[i],
-                            err));
+             (im_litert_inspected(model->api->GetCompiledModelInputBufferRequirements(
+                                      slot->compiled, slot->signature, i, &needs),
+                                  err) &&
+              im_litert_create_buffer(model, base->inputs[i].type, &slot->shapes[i], needs,
+                                      &slot->inputs[i], err));
     return ok;
 }
 
@@ -200,11 +198,11 @@ static bool create_outputs(const struct im_litert_model *model, struct im_litert
                                                 &slot->outputs[i], err);
             continue;
         }
-        ok =
-            inspected(api->GetCompiledModelOutputBufferRequirements(slot->compiled, slot->signature,
-                                                                    i, &needs),
-                      err) &&
-            create_buffer(model, model->outputs[i].type, &shapes[i], needs, &slot->outputs[i], err);
+        ok = im_litert_inspected(api->GetCompiledModelOutputBufferRequirements(
+                                     slot->compiled, slot->signature, i, &needs),
+                                 err) &&
+             im_litert_create_buffer(model, model->outputs[i].type, &shapes[i], needs,
+                                     &slot->outputs[i], err);
         if (ok)
             mark(api, slot->outputs[i], IM_LITERT_LOCK_WRITE);
     }

@@ -38,6 +38,7 @@ typedef void im_ort_logger(void *context, int severity, const char *category, co
     X(39, 1, void *, CreateRunOptions, (void **options)) \
     X(41, 1, void *, RunOptionsSetRunLogSeverityLevel, (void *options, int severity)) \
     X(48, 1, void *, CreateTensorAsOrtValue, (void *allocator, const int64_t *dims, size_t rank, int type, void **value)) \
+    X(49, 1, void *, CreateTensorWithDataAsOrtValue, (const void *memory, void *bytes, size_t size, const int64_t *dims, size_t rank, int type, void **value)) \
     X(50, 1, void *, IsTensor, (const void *value, int *is_tensor)) \
     X(51, 1, void *, GetTensorMutableData, (void *value, void **data)) \
     X(52, 1, void *, FillStringTensor, (void *value, const char *const *strings, size_t count)) \
@@ -47,6 +48,9 @@ typedef void im_ort_logger(void *context, int severity, const char *category, co
     X(62, 1, void *, GetDimensions, (const void *tensor, int64_t *dims, size_t rank)) \
     X(63, 1, void *, GetSymbolicDimensions, (const void *tensor, const char **names, size_t rank)) \
     X(65, 1, void *, GetTensorTypeAndShape, (const void *value, void **tensor)) \
+    X(68, 1, void *, CreateMemoryInfo, (const char *name, int allocator_kind, int device, int kind, void **memory)) \
+    X(75, 1, void *, AllocatorAlloc, (void *allocator, size_t size, void **bytes)) \
+    X(77, 1, void *, AllocatorGetInfo, (const void *allocator, const void **memory)) \
     X(78, 1, void *, GetAllocatorWithDefaultOptions, (void **allocator)) \
     X(82, 1, void *, CreateValue, (void *const *parts, size_t count, int kind, void **value)) \
     X(93, 1, void, ReleaseStatus, (void *status)) \
@@ -65,6 +69,7 @@ typedef void im_ort_logger(void *context, int severity, const char *category, co
     X(127, 5, void *, GetStringTensorElementLength, (const void *value, size_t index, size_t *length)) \
     X(128, 5, void *, GetStringTensorElement, (const void *value, size_t length, size_t index, void *bytes)) \
     X(130, 5, void *, AddSessionConfigEntry, (void *options, const char *key, const char *value)) \
+    X(131, 5, void *, CreateAllocator, (const void *session, const void *memory, void **allocator)) \
     X(170, 9, void *, SessionOptionsAppendExecutionProvider_TensorRT_V2, (void *options, const void *provider)) \
     X(171, 9, void *, CreateTensorRTProviderOptions, (void **provider)) \
     X(172, 9, void *, UpdateTensorRTProviderOptions, (void *provider, const char *const *keys, const char *const *values, size_t count)) \
@@ -123,6 +128,7 @@ enum { IM_ORT_OLDEST_LEVEL = 12 };
 enum { IM_ORT_CPU, IM_ORT_GPU, IM_ORT_NPU };
 enum { IM_ORT_LOG_ALL = 0, IM_ORT_LOG_ERRORS = 3, IM_ORT_LOG_FATAL = 4 };
 enum { IM_ORT_OPTIMIZE_NOTHING = 0 };
+enum { IM_ORT_DEVICE_ALLOCATOR = 0, IM_ORT_DEFAULT_MEMORY = 0 };
 enum { IM_ORT_TENSOR = 1, IM_ORT_SEQUENCE, IM_ORT_MAP };
 
 #endif

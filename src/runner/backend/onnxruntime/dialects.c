@@ -5,7 +5,11 @@
 enum { MIGRAPHX_CACHE_SINCE = 23 };
 
 static const struct im_ort_dialect dialects[] = {
-    {.name = "CUDA", .driver = IM_DRIVER_CUDA, .variant_key = "device_id", .checks_keys = true},
+    {.name = "CUDA",
+     .driver = IM_DRIVER_CUDA,
+     .memory = "Cuda",
+     .variant_key = "device_id",
+     .checks_keys = true},
     {.name = "TensorRT",
      .driver = IM_DRIVER_CUDA,
      .variant_key = "device_id",
@@ -51,7 +55,7 @@ static const struct im_ort_dialect dialects[] = {
     {.name = "VSINPU", .keys = ""},
     {.name = "ACL", .checks_keys = true},
     {.name = "ArmNN", .checks_keys = true},
-    {.name = "WebGPU", .driver = IM_DRIVER_WEBGPU},
+    {.name = "WebGPU", .driver = IM_DRIVER_WEBGPU, .memory = "WebGPU_Buffer"},
     {.name = "Azure", .short_name = "AZURE"},
 };
 

@@ -12,7 +12,8 @@ struct im_ort_dialect {
     const char *variant_key, *threads_key, *cache_key, *cache_switch;
     int cache_since;                             /* the first minor version that has cache_key */
     const char *f16_key, *f16_value, *f32_value; /* no f32_value: it cannot be held to f32 */
-    const char *keys; /* between blanks, if it would skip any other in silence */
+    const char *keys;   /* between blanks, if it would skip any other in silence */
+    const char *memory; /* the name of its own, where a decoder's cache can stay */
     bool checks_keys;
     bool slowed_by_log; /* its inferences log at the session's severity */
     enum im_driver driver;

@@ -24,6 +24,14 @@ static enum im_dtype type_of(int code) {
     return (size_t)code < IM_COUNT(types) ? types[code] : IM_DTYPE_UNKNOWN;
 }
 
+int im_ort_type_code(enum im_dtype type) {
+    int code = 0;
+
+    while (code < (int)IM_COUNT(types) && types[code] != type)
+        code++;
+    return code;
+}
+
 bool im_ort_read_tensor_info(const struct im_ort_api *ort, const void *tensor, struct im_port *port,
                              struct im_error *err) {
     size_t rank = 0;
@@ -163,15 +171,13 @@ bool im_ort_read_inputs(struct im_ort_model *model, const struct im_load_request
 
 static bool create_tensor(const struct im_ort_api *ort, enum im_dtype type, const int64_t *dims,
                           int rank, void **value, struct im_error *err) {
-    int code = 0;
-
-    while (types[code] != type)
-        code++;
-    return im_ort_check(
-        ort, ort->CreateTensorAsOrtValue(ort->allocator, dims, (size_t)rank, code, value), err);
+    return im_ort_check(ort,
+                        ort->CreateTensorAsOrtValue(ort->allocator, dims, (size_t)rank,
+                                                    im_ort_type_code(type), value),
+                        err);
 }
 
-static void release(const struct im_ort_api *ort, void **value) {
+void im_ort_release(const struct im_ort_api *ort, void **value) {
     if (*value)
         ort->ReleaseValue(*value);
     *value = NULL;
@@ -184,7 +190,7 @@ bool im_ort_create_inputs(const struct im_ort_model *model, struct im_ort_slot *
         const struct im_port *port = &model->base.inputs[i];
 
         slot->shapes[i] = shapes[i];
-        release(model->ort, &slot->inputs[i]);
+        im_ort_release(model->ort, &slot->inputs[i]);
         if (model->forms[i].kind == IM_ORT_TENSOR &&
             !create_tensor(model->ort, port->type, shapes[i].dims, shapes[i].rank, &slot->inputs[i],
                            err))
@@ -236,7 +242,7 @@ static bool create_sequence(const struct im_ort_api *ort, const struct im_port *
     }
     ok = ok && im_ort_check(ort, ort->CreateValue(parts, count, IM_ORT_SEQUENCE, value), err);
     for (size_t i = 0; i < count; i++)
-        release(ort, &parts[i]);
+        im_ort_release(ort, &parts[i]);
     free((void *)parts);
     return ok;
 }
@@ -275,8 +281,8 @@ static bool create_map(const struct im_ort_api *ort, const struct im_port *whole
               fill(ort, parts[VALUES], whole->type, bytes, size, err) &&
               im_ort_check(ort, ort->CreateValue(parts, PARTS, IM_ORT_MAP, value), err);
 
-    release(ort, &parts[KEYS]);
-    release(ort, &parts[VALUES]);
+    im_ort_release(ort, &parts[KEYS]);
+    im_ort_release(ort, &parts[VALUES]);
     return ok;
 }
 
@@ -291,7 +297,7 @@ bool im_ort_set_input(struct im_model *base, size_t slot, size_t index, const vo
     struct im_port whole = {.type = base->inputs[index].type,
                             .shape = model->slots[slot].shapes[index]};
 
-    release(model->ort, value);
+    im_ort_release(model->ort, value);
     return form->kind == IM_ORT_MAP ? create_map(model->ort, &whole, form, bytes, size, value, err)
                                     : create_sequence(model->ort, &whole, bytes, value, err);
 }

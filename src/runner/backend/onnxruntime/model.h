@@ -40,6 +40,7 @@ struct im_ort_model {
     struct im_ort_form *forms; /* one for each input */
     size_t output_count;
     struct im_ort_slot *slots;
+    struct im_ort_decoder *decoder; /* in place of the slots, if it generates */
 
     char provider[IM_ORT_NAME_BYTES]; /* "CPU", "CUDA" */
     char variant[IM_ORT_NAME_BYTES];  /* what followed ':' in the device's name */
@@ -66,6 +67,10 @@ bool im_ort_log_quote(struct im_ort_log *log, struct im_error *err);
 bool im_ort_check(const struct im_ort_api *ort, void *status, struct im_error *err);
 
 /* inputs.c */
+/* ONNX's number for a type that it has. */
+int im_ort_type_code(enum im_dtype type);
+/* Releases `*value`, if there is one, and leaves NULL. */
+void im_ort_release(const struct im_ort_api *ort, void **value);
 /* Fills the type and the shape. */
 bool im_ort_read_tensor_info(const struct im_ort_api *ort, const void *tensor, struct im_port *port,
                              struct im_error *err);
@@ -76,6 +81,13 @@ bool im_ort_create_inputs(const struct im_ort_model *model, struct im_ort_slot *
                           const struct im_shape *shapes, struct im_error *err);
 bool im_ort_set_input(struct im_model *base, size_t slot, size_t index, const void *bytes,
                       size_t size, struct im_error *err);
+
+/* decoder.c */
+extern const struct im_decoder_hooks im_ort_decoder_hooks;
+/* With profile=1, an im_call_mark for each run so far. NULL unless the model generates. */
+const char *im_ort_decoder_calls(const struct im_ort_model *model);
+bool im_ort_load_decoder(struct im_ort_model *model, const struct im_load_request *request,
+                         struct im_error *err);
 
 /* options.c: makes model->options from the request, and takes the provider's options aside. */
 bool im_ort_configure(struct im_ort_model *model, const struct im_load_request *request,

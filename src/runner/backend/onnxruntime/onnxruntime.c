@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runner/backend/decoder_inputs.h"
 #include "runner/backend/onnxruntime/model.h"
 #include "runner/backend/process.h"
 
@@ -139,14 +140,15 @@ static struct im_model *load(const struct im_library *library,
         !im_ort_record_placement(model, err))
         return NULL;
     int64_t threads_before = im_process_thread_count();
+    bool generates = im_decoder_is_wanted(request);
 
     if (!im_ort_create_session(model, request, err) || !im_ort_check_placement(model, err) ||
-        !im_ort_read_inputs(model, request, err))
+        !(generates ? im_ort_load_decoder : im_ort_read_inputs)(model, request, err))
         return NULL;
     if (request->inputs_only)
         return &model->base;
-    if (!read_output_names(model, request->profile, &fresh_outputs, err) ||
-        !create_slots(model, fresh_outputs, err))
+    if (!generates && (!read_output_names(model, request->profile, &fresh_outputs, err) ||
+                       !create_slots(model, fresh_outputs, err)))
         return NULL;
     report(model, threads_before < 0 ? IM_UNKNOWN : im_process_thread_count() - threads_before);
     return &model->base;
@@ -201,9 +203,12 @@ static enum im_outcome infer(struct im_model *base, size_t index, struct im_erro
 
 static bool settle(struct im_model *base, size_t index, struct im_error *err) {
     struct im_ort_model *model = (struct im_ort_model *)base;
-    struct im_ort_slot *slot = &model->slots[index];
 
     (void)err;
+    if (model->decoder)
+        return true;
+    struct im_ort_slot *slot = &model->slots[index];
+
     if (slot->fresh_outputs)
         release_outputs(model, slot);
     else if (!slot->holds_outputs)
@@ -297,4 +302,5 @@ const struct im_backend im_onnxruntime_backend = {
     .properties = properties,
     .profile = im_ort_profile,
     .finalized = im_ort_finalized,
+    .decoder = &im_ort_decoder_hooks,
 };

@@ -164,6 +164,7 @@ bool im_ort_profile(struct im_model *base, struct im_buf *answer, struct im_buf 
     model->trace = -1;
     remove_trace_folder(model);
     im_fields_add(answer, "kind", "onnxruntime-trace");
+    im_fields_add(answer, "calls", im_ort_decoder_calls(model));
     return ok;
 }
 

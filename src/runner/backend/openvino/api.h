@@ -102,6 +102,9 @@ enum { IM_OV_BAD_ARGUMENT = -14, IM_OV_TYPE_CODES = 32 };
     X(false, int, compiled_model_create_infer_request, (const void *compiled, void **request)) \
     X(false, int, infer_request_get_input_tensor_by_index, (const void *request, size_t index, void **tensor)) \
     X(false, int, infer_request_get_output_tensor_by_index, (const void *request, size_t index, void **tensor)) \
+    X(false, int, infer_request_get_tensor, (const void *request, const char *name, void **tensor)) \
+    X(false, int, infer_request_set_tensor, (void *request, const char *name, const void *tensor)) \
+    X(false, void, infer_request_free, (void *request)) \
     X(false, int, infer_request_infer, (void *request)) \
     X(false, int, infer_request_set_callback, (void *request, const struct im_ov_callback *callback)) \
     X(false, int, infer_request_start_async, (void *request)) \
@@ -109,6 +112,7 @@ enum { IM_OV_BAD_ARGUMENT = -14, IM_OV_TYPE_CODES = 32 };
     X(false, int, infer_request_get_profiling_info, (const void *request, struct im_ov_counters *counters)) \
     X(false, void, profiling_info_list_free, (struct im_ov_counters *counters)) \
     X(false, int, tensor_create, (int type, struct im_ov_shape shape, void **tensor)) \
+    X(false, int, tensor_create_from_host_ptr, (int type, struct im_ov_shape shape, void *bytes, void **tensor)) \
     X(false, int, tensor_set_shape, (void *tensor, struct im_ov_shape shape)) \
     X(false, int, tensor_get_shape, (const void *tensor, struct im_ov_shape *shape)) \
     X(false, int, tensor_get_element_type, (const void *tensor, int *type)) \

@@ -213,12 +213,10 @@ static bool convert_side(const struct im_ov_api *ov, const void *source, const v
                          const struct side *side, struct im_error *err) {
     enum im_dtype type = im_dtype_from_name(side->type);
     size_t count = 0;
-    int code = 0;
+    int code = im_ov_type_code(ov, type);
 
     if (!side->type)
         return true;
-    while (code < IM_OV_TYPE_CODES && ov->types[code] != type)
-        code++;
     /* Some types of less than a byte crash 2024.6. */
     if (code == IM_OV_TYPE_CODES || im_dtype_bits(type) < 8)
         return im_fail(err, IM_ERR_RUNTIME, "%s: OpenVINO cannot convert tensors of type %s",

@@ -7,6 +7,15 @@
 #include "runner/backend/files.h"
 #include "runner/backend/openvino/model.h"
 
+bool im_ov_read_counters(const struct im_ov_model *model, struct im_ov_counters *counters,
+                         struct im_error *err) {
+    const struct im_ov_api *ov = model->ov;
+
+    return im_ov_check(ov, ov->infer_request_get_profiling_info(model->slots[0].handle, counters),
+                       err) ||
+           im_context(err, "%s gives no time for each layer", model->device);
+}
+
 bool im_ov_profile(struct im_model *base, struct im_buf *answer, struct im_buf *data,
                    struct im_error *err) {
     static const char *const statuses[] = {[IM_OV_NOT_RUN] = "not_run",
@@ -16,9 +25,8 @@ bool im_ov_profile(struct im_model *base, struct im_buf *answer, struct im_buf *
     const struct im_ov_api *ov = model->ov;
     struct im_ov_counters counters = {0};
 
-    if (!im_ov_check(ov, ov->infer_request_get_profiling_info(model->slots[0].handle, &counters),
-                     err))
-        return im_context(err, "%s gives no time for each layer", model->device);
+    if (!im_ov_read_counters(model, &counters, err))
+        return false;
     for (size_t i = 0; i < counters.count; i++) {
         const struct im_ov_counter *counter = &counters.items[i];
 
@@ -28,7 +36,7 @@ bool im_ov_profile(struct im_model *base, struct im_buf *answer, struct im_buf *
         im_fields_add(data, "status",
                       (size_t)counter->status < IM_COUNT(statuses) ? statuses[counter->status]
                                                                    : NULL);
-        im_fields_add_int(data, "mean_us", counter->real_us);
+        im_fields_add_int(data, "mean_us", im_ov_timed_mean_us(model, i, counter->real_us));
     }
     ov->profiling_info_list_free(&counters);
     im_fields_add(answer, "kind", "openvino-counters");

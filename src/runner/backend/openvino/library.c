@@ -100,6 +100,14 @@ enum im_dtype im_ov_type(const struct im_ov_api *ov, int code) {
     return code >= 0 && code < IM_OV_TYPE_CODES ? ov->types[code] : IM_DTYPE_UNKNOWN;
 }
 
+int im_ov_type_code(const struct im_ov_api *ov, enum im_dtype type) {
+    int code = 0;
+
+    while (code < IM_OV_TYPE_CODES && ov->types[code] != type)
+        code++;
+    return code;
+}
+
 char *im_ov_port_name(const struct im_ov_api *ov, const void *port) {
     char *theirs = NULL;
 

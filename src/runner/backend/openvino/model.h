@@ -5,6 +5,10 @@
 #include "runner/backend/openvino/api.h"
 #include "runner/backend/support.h"
 
+/* The C interface cannot reset a state, but this C++ function can. It takes the object that a
+ * request's handle, a lone std::shared_ptr, points to. */
+#define IM_OV_RESET_STATE "_ZN2ov12InferRequest11reset_stateEv"
+
 struct im_ov_slot {
     void *handle;
     struct im_ov_callback callback; /* OpenVINO keeps its address */
@@ -24,6 +28,7 @@ struct im_ov_model {
     struct im_buf properties; /* the DATA of PROPERTIES */
     struct im_ov_slot *slots;
     void (*reset_state)(void *request);
+    struct im_ov_decoder *decoder; /* if it generates */
 };
 
 /* library.c */
@@ -32,6 +37,8 @@ void im_ov_list_devices(const struct im_library *library, struct im_buf *answer)
 /* True for 0. Otherwise sets the error. */
 bool im_ov_check(const struct im_ov_api *ov, int status, struct im_error *err);
 enum im_dtype im_ov_type(const struct im_ov_api *ov, int code);
+/* IM_OV_TYPE_CODES if this release lacks the type. */
+int im_ov_type_code(const struct im_ov_api *ov, enum im_dtype type);
 /* The caller frees it. Empty if the port has no name. */
 char *im_ov_port_name(const struct im_ov_api *ov, const void *port);
 /* Fills the name, type and shape of `port`, and frees `handle`. */
@@ -57,6 +64,8 @@ bool im_ov_compile(struct im_ov_model *model, const struct im_load_request *requ
 
 /* properties.c */
 void im_ov_read_properties(struct im_ov_model *model);
+/* Of those, the answer of the device that does the work; or NULL. */
+const char *im_ov_hardware_property(const struct im_ov_model *model, const char *key);
 /* Sets slot_count, group and async, and reports the settings in force. */
 bool im_ov_plan_slots(struct im_ov_model *model, const struct im_load_request *request,
                       struct im_error *err);
@@ -65,7 +74,17 @@ bool im_ov_plan_slots(struct im_ov_model *model, const struct im_load_request *r
 void im_ov_parse_device_properties(const char *text, const char *network_name,
                                    struct im_buf *records);
 
+/* decoder.c */
+extern const struct im_decoder_hooks im_ov_decoder_hooks;
+bool im_ov_load_decoder(struct im_ov_model *model, const struct im_load_request *request,
+                        struct im_error *err);
+/* A counter's mean over all calls, as its mean over a decoder's timed feeds. */
+int64_t im_ov_timed_mean_us(const struct im_ov_model *model, size_t counter, int64_t mean_us);
+
 /* inspect.c */
+/* The caller frees them with profiling_info_list_free(). */
+bool im_ov_read_counters(const struct im_ov_model *model, struct im_ov_counters *counters,
+                         struct im_error *err);
 bool im_ov_profile(struct im_model *base, struct im_buf *answer, struct im_buf *data,
                    struct im_error *err);
 bool im_ov_finalized(struct im_model *base, struct im_buf *answer, struct im_buf *data,

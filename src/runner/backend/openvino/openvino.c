@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runner/backend/decoder_inputs.h"
 #include "runner/backend/openvino/model.h"
 
 static void on_done(void *argument) {
@@ -122,11 +123,8 @@ static bool read_inputs(struct im_ov_model *model, const struct im_load_request 
     return true;
 }
 
-/* The C interface cannot reset a state, but this C++ function can. It takes the object that a
- * request's handle, a lone std::shared_ptr, points to. */
 static void prepare_reset(struct im_ov_model *model) {
-    if (im_library_find(model->library, "_ZN2ov12InferRequest11reset_stateEv",
-                        (void *)&model->reset_state))
+    if (im_library_find(model->library, IM_OV_RESET_STATE, (void *)&model->reset_state))
         model->base.state = IM_STATE_MAY_GROW;
     else
         im_model_warn(&model->base, "state_kept",
@@ -145,6 +143,7 @@ static bool reset(struct im_model *base, size_t slot, struct im_error *err) {
 static struct im_model *load(const struct im_library *library,
                              const struct im_load_request *request, struct im_error *err) {
     struct im_ov_model *model = im_allocate(1, sizeof *model);
+    bool generates = im_decoder_is_wanted(request);
 
     model->library = library;
     model->ov = library->api;
@@ -154,11 +153,11 @@ static struct im_model *load(const struct im_library *library,
         return im_ov_list_inputs(model, request, err) ? &model->base : NULL;
     if (!im_ov_compile(model, request, err))
         return NULL;
-    if (request->stateful)
+    if (request->stateful && !generates)
         prepare_reset(model);
     im_ov_read_properties(model);
     if (!im_ov_plan_slots(model, request, err) || !create_slots(model, err) ||
-        !read_inputs(model, request, err))
+        !(generates ? im_ov_load_decoder : read_inputs)(model, request, err))
         return NULL;
     for (size_t i = 0; model->base.async && i < model->base.slot_count; i++) {
         const struct im_ov_slot *slot = &model->slots[i];
@@ -308,4 +307,5 @@ const struct im_backend im_openvino_backend = {
     .properties = properties,
     .profile = im_ov_profile,
     .finalized = im_ov_finalized,
+    .decoder = &im_ov_decoder_hooks,
 };

@@ -113,6 +113,10 @@ static const char *find(const struct im_ov_model *model, const char *key, enum l
     return value;
 }
 
+const char *im_ov_hardware_property(const struct im_ov_model *model, const char *key) {
+    return find(model, key, HARDWARE);
+}
+
 static int64_t find_count(const struct im_ov_model *model, const char *key, enum level level) {
     const char *text = find(model, key, level);
     int64_t count;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runner/backend/cache.h"
+#include "runner/backend/decoder_inputs.h"
 #include "runner/backend/openvino/model.h"
 
 /* The devices that pass the work on to others. */
@@ -225,6 +226,14 @@ static bool choose_cache(struct im_ov_model *model, const struct im_load_request
 
 bool im_ov_configure(struct im_ov_model *model, const struct im_load_request *request,
                      struct im_error *err) {
+    if (im_decoder_is_wanted(request) && (request->input_type || request->output_type))
+        return im_fail(err, IM_ERR_USAGE,
+                       "a model that generates takes tokens and gives logits in its own types\n"
+                       "Leave --input-type and --output-type out.");
+    if (im_fields_get(&request->decoder.traits, "cache_length") || request->model_bytes)
+        return im_fail(err, IM_ERR_USAGE,
+                       "OpenVINO cannot run a language model that was made for LiteRT\n"
+                       "Use --runtime litert, or export the model as OpenVINO IR.");
     if (request->signature)
         return im_fail(err, IM_ERR_USAGE,
                        "OpenVINO runs only the first subgraph of a TFLite model\nLeave --signature "
