@@ -13,6 +13,20 @@ static void append_samples(const struct im_round *round, GString *out) {
     g_string_append_c(out, ']');
 }
 
+/* A line for each request. */
+static void append_tokens(const struct im_round *round, const char *indent, GString *out) {
+    g_string_append_printf(out, ",\n%s      \"tokens_ms\": [", indent);
+    for (size_t i = 0; i < round->count; i++) {
+        const int64_t *times_ns = round->token_ns + i * round->tokens_each;
+
+        g_string_append_printf(out, "%s\n%s        [", i ? "," : "", indent);
+        for (size_t j = 0; j < round->tokens_each; j++)
+            g_string_append_printf(out, "%s%.6f", j ? ", " : "", (double)times_ns[j] / 1e6);
+        g_string_append_c(out, ']');
+    }
+    g_string_append_printf(out, "\n%s      ]", indent);
+}
+
 /* With its samples, each line after `indent`, and no final newline. */
 static void write_result(const struct im_result *result, const char *indent, GString *out) {
     /* No string can hold this, as its quotes would be escaped there. */
@@ -36,7 +50,10 @@ static void write_result(const struct im_result *result, const char *indent, GSt
             next++;
         if (strcmp(*line, placeholder) == 0 && next < result->rounds->len) {
             g_string_append(out, "      ");
-            append_samples(&rounds[next++], out);
+            append_samples(&rounds[next], out);
+            if (rounds[next].token_ns)
+                append_tokens(&rounds[next], indent, out);
+            next++;
         } else {
             g_string_append(out, *line);
         }

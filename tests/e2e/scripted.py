@@ -6,7 +6,8 @@
 A script stands in the model, in the library, or in `--env IM_SCRIPT=...`; all three apply. It is
 statements with ";" between them, each `EVENT [CONDITION...] ACTION`.
 
-Events      open (within dlopen; not from a model), load, run
+Events      open (within dlopen; not from a model), load, run;
+            of a decoder, prefill (several tokens) and decode, numbered by the first one's position
 Conditions  in this order: @N (inference N of this process, from 0), >N (those after it),
             %N (each Nth), threads=N, once PATH (only if PATH is absent; makes it)
 Actions     sleep US, spin US, drift US (sleeps US times the inference's number),
@@ -19,8 +20,10 @@ It gives no profile and no finalized graph.
 
 import shutil
 
+import decoder_models
 import models
 import onnx
+import tiny_llama
 from harness import BUILD
 
 
@@ -37,6 +40,15 @@ def model(path, script=""):
     proto = onnx.load(models.relu(path))
     onnx.helper.set_model_props(proto, {"script": _marked(script)})
     onnx.save(proto, path)
+    return path
+
+
+def decoder(folder, script="", weights=None):
+    """Writes a language model with a vocabulary of 8. `weights` names a file to keep them in."""
+    path = decoder_models.optimum(folder, tiny_llama.weights(vocabulary=8))
+    proto = onnx.load(path)
+    onnx.helper.set_model_props(proto, {"script": _marked(script)})
+    onnx.save(proto, path, save_as_external_data=bool(weights), location=weights)
     return path
 
 

@@ -1,4 +1,5 @@
-/* Answers as ONNX Runtime would for a model that copies x, of 1 x 8 floats, to y. */
+/* Answers as ONNX Runtime would for a model that copies x, of 1 x 8 floats, to y; or for a decoder
+ * with a vocabulary of 8, in which each token is followed by the next. */
 #define _GNU_SOURCE /* dladdr */
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -163,11 +164,38 @@ static void *get_data(void *value, void **data) {
     return NULL;
 }
 
+/* A decoder's input. */
+struct wrapper {
+    const int64_t *values;
+    size_t count;
+};
+
+static void *wrap(const void *memory, void *bytes, size_t size, const int64_t *dims, size_t rank,
+                  int type, void **value) {
+    struct wrapper *wrapper = *value = malloc(sizeof *wrapper);
+
+    (void)memory, (void)dims, (void)rank, (void)type;
+    *wrapper = (struct wrapper){bytes, size / sizeof(int64_t)};
+    return NULL;
+}
+
+/* Its first input has the tokens, and its third their positions. */
+static void *run_decoder(void *const *inputs, void **outputs) {
+    static float logits[ELEMENTS];
+    const struct wrapper *tokens = inputs[0], *positions = inputs[2];
+
+    memset(logits, 0, sizeof logits);
+    logits[(tokens->values[tokens->count - 1] + 1) % ELEMENTS] = 1;
+    outputs[0] = logits;
+    return play(tokens->count > 1 ? "prefill" : "decode", (long)positions->values[0]);
+}
+
 static void *run(void *session, const void *options, const char *const *input_names,
                  void *const *inputs, size_t input_count, const char *const *output_names,
                  size_t output_count, void **outputs) {
-    (void)session, (void)options, (void)input_names, (void)input_count, (void)output_names;
-    (void)output_count;
+    (void)session, (void)options, (void)input_names, (void)input_count, (void)output_count;
+    if (strcmp(output_names[0], "logits") == 0)
+        return run_decoder(inputs, outputs);
     outputs[0] = inputs[0];
     return play("run", inferences++);
 }
@@ -197,6 +225,7 @@ static const void *get_api(uint32_t level) {
         .GetDimensionsCount = get_rank,
         .GetDimensions = get_dims,
         .CreateTensorAsOrtValue = create_tensor,
+        .CreateTensorWithDataAsOrtValue = wrap,
         .GetTensorMutableData = get_data,
         .Run = run,
         .SessionEndProfiling = end_profiling,

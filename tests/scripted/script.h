@@ -3,8 +3,8 @@
 #define IM_TESTS_SCRIPTED_SCRIPT_H
 
 struct script_moment {
-    const char *event; /* "open", "load" or "run" */
-    long number;       /* of the inference, from 0 */
+    const char *event; /* "open", "load", "run", "prefill" or "decode" */
+    long number;       /* of the inference, from 0; or the first token's position */
     int threads;
     const char *provider; /* with its options */
     void (*log)(const char *error);
