@@ -54,21 +54,22 @@ bool im_layers_explain(struct im_target *target, struct im_side *sides, size_t c
     g_autoptr(GPtrArray) passes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) scratch = im_results_new();
     const struct im_figures *before = &sides->result->figures;
+    enum im_phase phase = sides->subject ? sides->subject->profiled_phase : IM_PHASE_BOTH;
 
     for (size_t i = 0; i < count; i++)
         g_ptr_array_add(passes, g_ptr_array_new());
     if (!profile_all(target, sides, count, passes, scratch, err))
         return false;
     for (size_t i = 1; i < count; i++) {
-        const struct im_tally *tally = &sides[i].tally;
+        const struct im_tally *tally = phase ? im_side_phase(&sides[i], phase) : &sides[i].tally;
         const GPtrArray *first = passes->pdata[0], *own = passes->pdata[i];
 
-        if (first->len && own->len)
+        if (first->len && own->len && sides[i].subject->profiled_phase == phase)
             sides[i].layers = im_align_layers(
                 &(struct im_profiled){sides->subject->graph, first},
                 &(struct im_profiled){sides[i].subject->graph, own},
                 &(struct im_overall){tally->throughput ? 1e3 / before->throughput_fps
-                                                       : before->median_ms,
+                                                       : im_result_phase_ms(sides->result, phase),
                                      im_tally_final_changes(tally).typical, tally->alpha},
                 arena);
     }

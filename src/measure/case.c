@@ -145,6 +145,9 @@ static bool hash_file(struct im_case *subject, const char *path, struct im_error
 static bool plan_generation(struct im_case *subject, bool runs_here, struct im_error *err) {
     if (!im_generation_plan(subject->graph, subject->settings, &subject->generation, err))
         return false;
+    if (subject->generation)
+        subject->profiled_phase =
+            subject->generation->new_tokens > 1 ? IM_PHASE_DECODE : IM_PHASE_PREFILL;
     return !subject->generation || !runs_here ||
            im_generation_check_memory(subject->generation, subject->model,
                                       (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),

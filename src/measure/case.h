@@ -22,6 +22,7 @@ struct im_case {
     struct im_graph *graph;       /* with the chosen shapes inferred */
     struct im_inputs *inputs;
     const struct im_generation *generation; /* NULL unless it generates; it then has no inputs */
+    enum im_phase profiled_phase;           /* decode, if it generates more than one token */
     struct im_strings properties;           /* "KEY=VALUE" from --config, then --set; one per key */
     struct im_content *files;               /* all that it reads */
     struct im_pairs content;                /* as in a result */

@@ -5,7 +5,9 @@
 
 #include "measure/length.h"
 #include "measure/load.h"
+#include "measure/step.h"
 #include "measure/warmup.h"
+#include "profile/blocks.h"
 #include "profile/capture.h"
 #include "profile/summary.h"
 #include "profile/times.h"
@@ -26,6 +28,9 @@ enum {
     MOST_EVENTS = 40000,
     EVENTS_AROUND = 2, /* for the inference as a whole */
     MOST_INFERENCES = 10000,
+    /* Of a language model. Filling its cache is taken out of running means in whole microseconds,
+     * which gets coarser with each step. */
+    MOST_STEPS = 128,
     FEWEST_INFERENCES = 3,
     ENOUGH_INFERENCES = 10,
     WARMUP_PART = 5
@@ -51,6 +56,7 @@ struct work {
 struct pass {
     struct im_settings settings; /* shallow copies */
     struct im_case subject;
+    struct im_generation step; /* of a language model, with the phase that an inference is */
     struct im_result *result;
     struct im_worker *worker;
     GArray *readings; /* struct im_counter_reading */
@@ -81,6 +87,11 @@ static bool start_pass(struct pass *pass, struct im_target *target, const struct
     pass->settings.requests = IM_UNKNOWN;
     pass->subject = *subject;
     pass->subject.settings = &pass->settings;
+    if (subject->generation) {
+        pass->step = *subject->generation;
+        pass->step.phase = subject->profiled_phase;
+        pass->subject.generation = &pass->step;
+    }
     pass->result = result;
     pass->latencies_ms = g_array_new(FALSE, FALSE, sizeof(double));
     pass->readings = g_array_new(FALSE, FALSE, sizeof(struct im_counter_reading));
@@ -141,6 +152,19 @@ static void forget_macs(struct im_stages *stages) {
     }
 }
 
+static struct im_stages *trace_step(const struct pass *pass, const char *signature,
+                                    const struct im_capture *capture, struct im_error *err) {
+    g_autoptr(im_graph) graph = im_step_graph(pass->subject.graph, signature, &pass->step, err);
+    struct im_stages *stages = graph ? im_stages_from_capture(graph, capture, err) : NULL;
+
+    if (stages) {
+        stages->own_source = g_steal_pointer(&graph);
+        stages->phase = pass->step.phase;
+        im_stages_find_blocks(stages, pass->step.decoder->blocks);
+    }
+    return stages;
+}
+
 static struct im_stages *collect(struct pass *pass, struct im_error *err) {
     IM_AUTO_REPLY times = {0};
     IM_AUTO_REPLY graph = {0};
@@ -160,7 +184,10 @@ static struct im_stages *collect(struct pass *pass, struct im_error *err) {
         .device = im_json_get_text(pass->result->effective, "device"),
         .calls = im_fields_get(&times.fields, "calls"),
     };
-    struct im_stages *stages = im_stages_from_capture(pass->subject.graph, &capture, err);
+    struct im_stages *stages =
+        pass->subject.generation
+            ? trace_step(pass, im_fields_get(&times.fields, "signature"), &capture, err)
+            : im_stages_from_capture(pass->subject.graph, &capture, err);
 
     if (im_fields_get(&graph.fields, "reason"))
         im_log(IM_LOG_DETAIL, "No finalized graph: %s", im_fields_get(&graph.fields, "reason"));
@@ -353,7 +380,8 @@ static struct im_stages *capture_stages(struct pass *pass, struct im_target *tar
     if (!start_pass(pass, target, subject, profiled, err))
         return NULL;
     bool bounded = kind_of(pass)->profile_is_bounded;
-    int64_t limit = bounded ? MOST_INFERENCES : limit_for(count_layers(subject->graph));
+    int64_t most = subject->generation ? MOST_STEPS : MOST_INFERENCES;
+    int64_t limit = bounded ? most : limit_for(count_layers(subject->graph));
 
     if (!bounded && (pass->work.has_bodies || subject->graph->opaque)) {
         g_autoptr(im_stages) trial = run_trial(pass, err);
@@ -373,7 +401,9 @@ static struct im_steady_pass remove_pauses(const struct pass *pass, struct im_st
     size_t set_count = MAX(im_case_set_count(&pass->subject), 1);
 
     for (size_t i = 0; i < stages->inferences; i++)
-        groups[i] = group_of_set(pass, ((size_t)pass->warmup + i) % set_count);
+        groups[i] = pass->subject.generation
+                        ? im_step_group(&pass->step, pass->warmup + (int64_t)i)
+                        : group_of_set(pass, ((size_t)pass->warmup + i) % set_count);
     return im_stages_remove_pauses(
         stages, &(struct im_inferences){.latencies_ms = (void *)pass->latencies_ms->data,
                                         .input_groups = hides_chance(pass) ? NULL : groups});
@@ -383,16 +413,16 @@ static void summarize(struct pass *pass, struct im_stages *stages, struct im_res
     size_t captured = stages->inferences;
     struct im_steady_pass steady = remove_pauses(pass, stages);
     /* Rows are means over all the work, which a median of varying work leaves out. */
-    double latency_ms = steady.work_varies
-                            ? fmax(result->figures.mean_ms, result->figures.median_ms)
-                            : result->figures.median_ms;
+    bool work_varies = steady.work_varies && !pass->subject.generation;
+    double latency_ms = work_varies ? fmax(result->figures.mean_ms, result->figures.median_ms)
+                                    : im_result_phase_ms(result, stages->phase);
 
     if (pass->subject.inputs->group_count > 1)
         forget_macs(stages);
     im_stages_remove_profiler_cost(stages, steady.latency_ms, latency_ms);
     im_profile_summarize(stages, steady.latency_ms, result);
     result->profile->stalled_iterations = (int64_t)steady.stalled;
-    if (steady.work_varies)
+    if (work_varies)
         im_result_note(result, "The work varies between inferences. The rows are means over all of "
                                "it, while the latency is a median; the overhead includes that "
                                "difference.");
@@ -421,7 +451,8 @@ static void summarize(struct pass *pass, struct im_stages *stages, struct im_res
 struct im_stages *im_profile_measure(struct im_target *target, const struct im_case *subject,
                                      struct im_result *result, struct im_error *err) {
     g_autoptr(im_result) profiled = im_case_start_result(subject);
-    AUTO_PASS pass = {.latency_ns = (int64_t)(fmax(result->figures.median_ms, 0) * IM_NS_PER_MS)};
+    double latency_ms = im_result_phase_ms(result, subject->profiled_phase);
+    AUTO_PASS pass = {.latency_ns = (int64_t)(fmax(latency_ms, 0) * IM_NS_PER_MS)};
     int64_t due_ns = im_clock_ns() + ANSWER_NS - (int64_t)(fmax(result->duration_s, 0) * 1e9);
 
     find_work(subject->graph, &pass.work);

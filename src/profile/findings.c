@@ -1,8 +1,10 @@
 #include "profile/findings.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "profile/kinds.h"
+#include "result/generation.h"
 
 enum { MOST_NAMES = 20 };
 
@@ -174,8 +176,9 @@ static struct im_finding describe(const struct rule *rule, GPtrArray *found, dou
 void im_profile_findings(const struct im_stages *stages, double total_ms,
                          struct im_result *result) {
     struct norm norm = find_norm(stages);
+    double fastest_ms = fmin(result->figures.min_ms, im_profile_latency_ms(result));
 
-    if (stages->times_only_launch || total_ms < least_coverage * result->figures.min_ms)
+    if (stages->times_only_launch || total_ms < least_coverage * fastest_ms)
         return;
     for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
         g_autoptr(GPtrArray) found = g_ptr_array_new();

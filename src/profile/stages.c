@@ -126,5 +126,6 @@ void im_stages_free(struct im_stages *stages) {
     if (!stages)
         return;
     im_graph_free(stages->finalized);
+    im_graph_free(stages->own_source);
     im_arena_free(stages->arena);
 }

@@ -3,6 +3,7 @@
 #define IM_PROFILE_STAGES_H
 
 #include "graph/graph.h"
+#include "protocol/worker_protocol.h"
 
 struct im_stage;
 
@@ -38,6 +39,7 @@ struct im_stage {
     /* How many stages share the main layer's work, such as the halves of a grouped convolution. 0
      * if this one only prepares or finishes it, as their concatenation does. */
     size_t part_count;
+    const char *block;             /* of a language model: see profile/blocks.h */
     bool conversion;               /* inserted, and only changes layout, type or device */
     const struct im_stage *parent; /* the If or Loop whose body it is in, or NULL */
     bool has_body;                 /* other stages run within it */
@@ -60,6 +62,8 @@ struct im_stage {
 struct im_stages {
     struct im_arena *arena;
     const struct im_graph *source; /* borrowed */
+    struct im_graph *own_source;   /* the same, if it is freed with the stages; else NULL */
+    enum im_phase phase;           /* of a language model: what an inference is */
     struct im_graph *finalized;    /* the runtime's own graph, or NULL */
     struct im_stage **items;       /* in execution order */
     size_t count;

@@ -2,7 +2,9 @@
 
 #include <math.h>
 
+#include "profile/blocks.h"
 #include "profile/findings.h"
+#include "result/generation.h"
 #include "stats/summary.h"
 
 struct totals {
@@ -62,6 +64,7 @@ static void start_row(struct im_profile_row *row, size_t index, const char *name
     row->kernel = im_arena_strdup(arena, stage->kernel);
     row->precision = im_arena_strdup(arena, stage->precision);
     row->device = im_arena_strdup(arena, stage->device);
+    row->block = im_arena_strdup(arena, stage->block);
     row->inserted = stage->layer_count == 0;
     row->conversion = stage->conversion;
 }
@@ -118,21 +121,37 @@ static void fill_layer_row(struct im_profile_row *row, const GPtrArray *members,
     add_figures(row, members, totals);
 }
 
-static void fill_operator_row(struct im_profile_row *row, const GPtrArray *members,
-                              const struct totals *totals) {
+static int64_t count_layers(const GPtrArray *members) {
     g_autoptr(GHashTable) layers = g_hash_table_new(NULL, NULL);
-    const struct im_stage *first = members->pdata[0];
 
     for (size_t i = 0; i < members->len; i++) {
         const struct im_stage *stage = members->pdata[i];
 
         g_hash_table_add(layers, stage->main_layer ? (void *)stage->main_layer : (void *)stage);
     }
+    return g_hash_table_size(layers);
+}
+
+static void fill_operator_row(struct im_profile_row *row, const GPtrArray *members,
+                              const struct totals *totals) {
+    const struct im_stage *first = members->pdata[0];
+
     row->op = im_arena_strdup(totals->arena, op_of(first));
     row->inserted = first->layer_count == 0;
     row->conversion = first->conversion;
-    row->count = g_hash_table_size(layers);
+    row->count = count_layers(members);
     add_figures(row, members, totals);
+}
+
+static void fill_block_row(struct im_profile_row *row, const GPtrArray *members,
+                           const struct totals *totals) {
+    row->name = im_arena_strdup(totals->arena, ((const struct im_stage *)members->pdata[0])->block);
+    row->count = count_layers(members);
+    add_figures(row, members, totals);
+}
+
+static char *block_key(const struct im_stage *stage) {
+    return g_strdup(stage->block);
 }
 
 static char *stage_key(const struct im_stage *stage) {
@@ -195,9 +214,10 @@ void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
     }
     for (size_t i = 0; i < stages->folded_count; i++)
         im_strings_add(&profile->folded_layers, result->arena, stages->folded[i]->name);
+    profile->phase = im_phase_names[stages->phase];
     profile->total_ms = rounded(totals.total_ms);
     profile->unattributed_ms = rounded(profiled_ms - totals.total_ms);
-    profile->profiler_overhead_ms = rounded(profiled_ms - result->figures.median_ms);
+    profile->profiler_overhead_ms = rounded(profiled_ms - im_profile_latency_ms(result));
     profile->profiled_latency_ms = rounded(profiled_ms);
     profile->profiled_iterations = (int64_t)stages->inferences;
     profile->conversion_ms = rounded(conversion_ms);
@@ -206,6 +226,10 @@ void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
     profile->stages = rows(&totals, stage_key, fill_stage_row);
     profile->layers = rows(&totals, layer_key, fill_layer_row);
     profile->operators = rows(&totals, operator_key, fill_operator_row);
+    if (stages->phase != IM_PHASE_BOTH) {
+        profile->blocks = rows(&totals, block_key, fill_block_row);
+        im_blocks_sort(&profile->blocks);
+    }
     im_profile_findings(stages, totals.total_ms, result);
     if (stages->count && !stages->items[0]->samples_ms)
         im_result_note(result,

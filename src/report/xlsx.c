@@ -192,8 +192,9 @@ static void add_profile_sheets(const struct book *book) {
     static const char *const lists[][2] = {{"layers", "Layers"},
                                            {"stages", "Stages"},
                                            {"operators", "Operators"},
+                                           {"blocks", "Blocks"},
                                            {"findings", "Findings"}};
-    g_autoptr(json_t) sheets = json_pack("[[],[],[],[]]"), totals = json_array();
+    g_autoptr(json_t) sheets = json_pack("[[],[],[],[],[]]"), totals = json_array();
 
     for (size_t i = 0; i < book->report->rows->len; i++) {
         const struct im_row *row = book->report->rows->pdata[i];

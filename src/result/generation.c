@@ -19,6 +19,18 @@ double im_result_phase_ms(const struct im_result *result, enum im_phase phase) {
                                       : figures->median_ms;
 }
 
+double im_profile_latency_ms(const struct im_result *result) {
+    return im_result_phase_ms(result, im_phase_named(result->profile->phase));
+}
+
+enum im_phase im_phase_named(const char *name) {
+    enum im_phase phase = IM_PHASE_DECODE;
+
+    while (phase != IM_PHASE_BOTH && g_strcmp0(name, im_phase_names[phase]) != 0)
+        phase--;
+    return phase;
+}
+
 static struct im_sample phase_of(const struct im_round *round, size_t index, enum im_phase phase) {
     struct im_sample request = round->samples[index];
     int64_t first_ns = round->token_ns[index * round->tokens_each];

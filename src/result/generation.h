@@ -11,6 +11,10 @@ extern const char *const im_phase_names[IM_PHASE_DECODE + 1];
 bool im_result_generates(const struct im_result *result);
 /* The typical time of a request, of its prompt, or of each later token. */
 double im_result_phase_ms(const struct im_result *result, enum im_phase phase);
+/* The same of what its profile calls an inference. */
+double im_profile_latency_ms(const struct im_result *result);
+/* IM_PHASE_BOTH for NULL. */
+enum im_phase im_phase_named(const char *name);
 
 /* An array of the rounds with each request's time replaced by that of a phase: until its first
  * token, or the mean of its later ones. Rounds that lack the phase are left out. */

@@ -17,7 +17,8 @@ static const struct im_mapping figures = {IM_MAPPING(
 
 #define NAMES                                                                                      \
     {IM_FIELD(COUNT, index)}, {IM_FIELD(TEXT, name)}, {IM_FIELD(TEXT, op)},                        \
-    {IM_FIELD(TEXT, kernel)}, {IM_FIELD(TEXT, precision)}, {IM_FIELD(TEXT, device)}
+    {IM_FIELD(TEXT, kernel)}, {IM_FIELD(TEXT, precision)}, {IM_FIELD(TEXT, device)},               \
+    {IM_FIELD(TEXT, block), .optional = true}
 
 const struct im_mapping im_stage_row_mapping = {.then = &figures, IM_MAPPING(
     NAMES,
@@ -36,6 +37,10 @@ const struct im_mapping im_layer_row_mapping = {.then = &figures, IM_MAPPING(
 const struct im_mapping im_operator_row_mapping = {.then = &figures, IM_MAPPING(
     {IM_FIELD(TEXT, op)},
     {IM_FIELD(COUNT, count)})};
+
+static const struct im_mapping block_row = {.then = &figures, IM_MAPPING(
+    {IM_FIELD(TEXT, name)},
+    {IM_FIELD(COUNT, count)})};
 #undef IM_MAPPED
 
 #define IM_MAPPED struct im_finding
@@ -49,6 +54,7 @@ static const struct im_mapping finding = {IM_MAPPING(
 
 #define IM_MAPPED struct im_profile
 const struct im_mapping im_profile_mapping = {IM_MAPPING(
+    {IM_FIELD(TEXT, phase), .optional = true},
     {IM_FIELD(NUMBER, total_ms)},
     {IM_FIELD(NUMBER, unattributed_ms)},
     {IM_FIELD(NUMBER, profiler_overhead_ms)},
@@ -60,6 +66,7 @@ const struct im_mapping im_profile_mapping = {IM_MAPPING(
     {IM_FIELD(LIST, stages), .inner = &im_stage_row_mapping},
     {IM_FIELD(LIST, layers), .inner = &im_layer_row_mapping},
     {IM_FIELD(LIST, operators), .inner = &im_operator_row_mapping},
+    {IM_FIELD(LIST, blocks), .inner = &block_row, .optional = true},
     {IM_FIELD(LIST, folded_layers), .inner = &im_texts_mapping},
     {IM_FIELD(LIST, findings), .inner = &finding})};
 /* clang-format on */

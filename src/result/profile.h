@@ -6,10 +6,11 @@
 #include "options/option.h"
 #include "result/mapping.h"
 
-/* A stage, a layer or an operator. Times are per inference. */
+/* A stage, a layer, an operator or a block. Times are per inference. */
 struct im_profile_row {
     int64_t index; /* of its first stage, from 1 */
     const char *name, *op, *kernel, *precision, *device;
+    const char *block; /* that a language model's stage or layer is in */
     bool inserted, conversion;
     double time_ms, share, gmacs_per_s;
     int64_t macs;
@@ -26,7 +27,7 @@ struct im_profile_row {
     double cpu_ms;
     /* Of a layer. */
     IM_LIST_OF(int64_t) stages;
-    /* Of an operator: its layers. */
+    /* Of an operator or a block: its layers. */
     int64_t count;
 };
 
@@ -42,6 +43,10 @@ struct im_finding {
 };
 
 struct im_profile {
+    /* Of a language model: "prefill", whose inference is the prompt, or "decode", whose is a token.
+     */
+    const char *phase;
+    struct im_profile_rows blocks;
     double total_ms, unattributed_ms, profiler_overhead_ms, profiled_latency_ms;
     double conversion_ms, traced_share;
     int64_t profiled_iterations, stalled_iterations;

@@ -13,16 +13,24 @@
 struct own {
     struct im_profile_view view;
     struct im_criteria criteria;
+    const char *phase;
 };
 
 static const struct im_option options[] = {
     {
         .name = "by",
-        .value = "layer|stage|op",
-        .choices = (const char *const[]){"layer", "stage", "op", NULL},
+        .value = "layer|stage|op|block",
+        .choices = (const char *const[]){"layer", "stage", "op", "block", NULL},
         .offset = offsetof(struct own, view.by),
-        .help = "A row per layer of the model (default), per step that the runtime runs, or per "
-                "operator.",
+        .help = "A row per layer of the model (default), per step that the runtime runs, per "
+                "operator (default of a language model), or per block of a language model.",
+    },
+    {
+        .name = "phase",
+        .value = "prefill|decode",
+        .choices = (const char *const[]){"prefill", "decode", NULL},
+        .offset = offsetof(struct own, phase),
+        .help = "Profile a language model's prompt, or one new token (default).",
     },
     {
         .name = "sort",
@@ -42,6 +50,23 @@ static const struct im_option options[] = {
     IM_REQUIRE_OPTIONS(offsetof(struct own, criteria)),
     {0},
 };
+
+static bool choose_view(struct own *own, struct im_case *subject, struct im_error *err) {
+    bool by_block = g_strcmp0(own->view.by, "block") == 0;
+    enum im_phase phase = im_phase_named(own->phase);
+
+    if (!own->view.by)
+        own->view.by = subject->generation ? "op" : "layer";
+    if (!subject->generation && (own->phase || by_block))
+        return im_fail(err, IM_ERR_USAGE, "%s is for a language model that generates tokens",
+                       by_block ? "--by block" : "--phase");
+    if (subject->generation && phase == IM_PHASE_DECODE && subject->generation->new_tokens == 1)
+        return im_fail(err, IM_ERR_USAGE,
+                       "decoding begins with the second token: raise --new-tokens");
+    if (own->phase)
+        subject->profiled_phase = phase;
+    return true;
+}
 
 static struct im_result *measure_latency(struct im_session *session,
                                          const struct im_case *subject) {
@@ -89,8 +114,9 @@ static int run(struct im_call *call) {
     g_autoptr(im_case) subject = im_case_new_alone(call->operands.items[0], call->settings, &err);
     g_autoptr(im_stages) stages = NULL;
     g_autoptr(im_result) result =
-        subject ? measure(subject, &stages)
-                : im_case_failed_result(call->operands.items[0], call->settings, &err);
+        subject && choose_view(own, subject, &err)
+            ? measure(subject, &stages)
+            : im_case_failed_result(call->operands.items[0], call->settings, &err);
     g_autoptr(GPtrArray) results = g_ptr_array_new();
 
     g_ptr_array_add(results, result);
@@ -124,7 +150,8 @@ const struct im_command im_command_profile = {
                "profiler on. Rows carry the model's own layer names and add up to the latency.\n"
                "\n"
                "  infermeter profile model.onnx --top 10\n"
-               "  infermeter profile model.xml --by stage -o run.trace.json -o graph.svg\n",
+               "  infermeter profile model.xml --by stage -o run.trace.json -o graph.svg\n"
+               "  infermeter profile model.gguf --phase prefill --by block\n",
     .section = IM_SECTION_MEASURE,
     .position = 10,
     .min_operands = 1,
@@ -132,7 +159,7 @@ const struct im_command im_command_profile = {
     .takes_models = true,
     .groups = IM_OPTIONS_ALL,
     .own_options = options,
-    .own_defaults = &(const struct own){{.by = "layer"}, IM_CRITERIA_DEFAULT},
+    .own_defaults = &(const struct own){.criteria = IM_CRITERIA_DEFAULT},
     .own_bytes = sizeof(struct own),
     .formats = formats,
     .run = run,

@@ -74,6 +74,26 @@ static void write_layers(const GPtrArray *timed, const char *noun, double total_
     im_html(out, "</table></div>");
 }
 
+static void write_blocks(const struct im_profile_rows *blocks, GString *out) {
+    double total_ms;
+    g_autoptr(GPtrArray) timed = timed_rows(blocks, &total_ms);
+
+    if (timed->len < 2)
+        return;
+    im_html(out,
+            "<div class=\"scroll%s\" tabindex=\"0\"><table class=\"layers\"><tr><th>Block"
+            "<th class=\"n\">Time<th class=\"n\">Share<td>",
+            blocks->count > LAYERS_OPEN ? " long" : "");
+    for (const struct im_profile_row *row = blocks->items; row < blocks->items + blocks->count;
+         row++) {
+        im_html(out, "<tr><td>%s<td class=\"n\">%s<td class=\"n\">%s<td>", row->name,
+                im_html_ms(row->time_ms).text, im_html_percent(row->time_ms / total_ms).text);
+        im_html_bar(out, 0, row->time_ms / ((struct im_profile_row *)timed->pdata[0])->time_ms, NAN,
+                    NAN);
+    }
+    im_html(out, "</table></div>");
+}
+
 void im_html_profile(const struct im_profile *profile, size_t room, GString *out) {
     /* A log has only the runtime's steps, and not the model's layers. */
     bool stages = !profile->layers.count;
@@ -85,9 +105,12 @@ void im_html_profile(const struct im_profile *profile, size_t room, GString *out
 
     if (timed->len == 0)
         return;
-    im_html(out, "<h4>Where the time goes: %s in %zu %s%s</h4>", im_html_ms(total_ms).text,
-            (size_t)timed->len, stages ? "stage" : "layer", timed->len == 1 ? "" : "s");
+    im_html(out, "<h4>Where the time goes%s%s: %s in %zu %s%s</h4>", profile->phase ? " in " : "",
+            profile->phase ? profile->phase : "", im_html_ms(total_ms).text, (size_t)timed->len,
+            stages ? "stage" : "layer", timed->len == 1 ? "" : "s");
     write_operators(&profile->operators, out);
+    if (room > LAYERS_OPEN)
+        write_blocks(&profile->blocks, out);
     write_layers(timed, stages ? "Stage" : "Layer", total_ms, MIN(timed->len, room), out);
     if (profile->unattributed_ms > 0)
         im_html(out,

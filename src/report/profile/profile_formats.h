@@ -11,7 +11,7 @@ struct im_profile_view {
     struct im_collection collection; /* one profiled result; first, so that the formats of a
                                         collection take a view too */
     const struct im_stages *stages;
-    const char *by;   /* "layer", "stage" or "op" */
+    const char *by;   /* "layer", "stage", "op" or "block" */
     const char *sort; /* "order", "time", "macs" or "name"; NULL for the default */
     int64_t top;      /* only so many of the slowest rows; 0 for all */
 };

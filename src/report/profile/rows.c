@@ -8,8 +8,9 @@ enum {
     BY_LAYER = 1,
     BY_STAGE = 2,
     BY_OP = 4,
+    BY_BLOCK = 8,
     BY_LAYER_OR_STAGE = BY_LAYER | BY_STAGE,
-    BY_ANY = BY_LAYER_OR_STAGE | BY_OP
+    BY_ANY = BY_LAYER_OR_STAGE | BY_OP | BY_BLOCK
 };
 
 /* Which member of a row a column shows, and how. */
@@ -29,8 +30,9 @@ static const struct field fields[] = {
     {FIELD("index", "#", COUNT, COUNT, index), .views = BY_LAYER_OR_STAGE},
     {FIELD("name", "Layer", TEXT, TEXT, name), .views = BY_LAYER},
     {FIELD("name", "Stage", TEXT, TEXT, name), .views = BY_STAGE},
-    {FIELD("op", "Op", TEXT, TEXT, op), .views = BY_ANY},
-    {FIELD("count", "Count", COUNT, COUNT, count), .views = BY_OP},
+    {FIELD("name", "Block", TEXT, TEXT, name), .views = BY_BLOCK},
+    {FIELD("op", "Op", TEXT, TEXT, op), .views = BY_ANY & ~BY_BLOCK},
+    {FIELD("count", "Count", COUNT, COUNT, count), .views = BY_OP | BY_BLOCK},
     {FIELD("time_ms", "Time", MS, NUMBER, time_ms), .views = BY_ANY},
     {FIELD("stddev_ms", "SD", MS, NUMBER, stddev_ms), .views = BY_ANY, .least_width = 150},
     {FIELD("share", "Share", SHARE, NUMBER, share), .views = BY_ANY},
@@ -173,6 +175,7 @@ static void add_row(struct im_table *table, const GPtrArray *shown,
 static int view_bit(const struct im_profile_view *view) {
     return strcmp(view->by, "op") == 0      ? BY_OP
            : strcmp(view->by, "stage") == 0 ? BY_STAGE
+           : strcmp(view->by, "block") == 0 ? BY_BLOCK
                                             : BY_LAYER;
 }
 
@@ -182,6 +185,7 @@ struct im_table *im_profile_table(const struct im_profile_view *view, const stru
     const struct im_profile *profile = im_profile_view_result(view)->profile;
     const struct im_profile_rows *list = by == BY_OP      ? &profile->operators
                                          : by == BY_STAGE ? &profile->stages
+                                         : by == BY_BLOCK ? &profile->blocks
                                                           : &profile->layers;
     const char *sort = view->sort ? view->sort : view->top || by == BY_OP ? "time" : "order";
     g_autoptr(GPtrArray) rows = g_ptr_array_new();
@@ -198,7 +202,8 @@ struct im_table *im_profile_table(const struct im_profile_view *view, const stru
     for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
         if (!(field->views & by) || (style && !says_something(field, rows)))
             continue;
-        if (left_out && style && style->width && style->width < field->least_width && by != BY_OP) {
+        if (left_out && style && style->width && style->width < field->least_width &&
+            (by & BY_LAYER_OR_STAGE)) {
             g_string_append_printf(left_out, "%s%s", left_out->len ? ", " : "",
                                    field->column.title);
             continue;

@@ -3,6 +3,7 @@
 
 #include "report/profile/profile_formats.h"
 #include "report/results.h"
+#include "result/generation.h"
 #include "util/text.h"
 
 enum { ACCOUNT_LINES = 4 };
@@ -13,20 +14,37 @@ struct account_line {
     char remark[160];
 };
 
+/* What the rows' times are of. */
+static const char *const nouns[] = {
+    [IM_PHASE_BOTH] = "inference", [IM_PHASE_PREFILL] = "prompt", [IM_PHASE_DECODE] = "token"};
+
+/* NULL unless it is a language model's. */
+static char *describe_phase(const struct im_result *result) {
+    intmax_t depth = result->generation.depth, prompt = result->generation.prompt_tokens;
+
+    if (!result->profile->phase)
+        return NULL;
+    if (im_phase_named(result->profile->phase) == IM_PHASE_PREFILL)
+        return g_strdup_printf("Prefill: a prompt of %jd tokens, at depth %jd", prompt, depth);
+    return g_strdup_printf("Decode: one new token, with %jd to %jd in the cache", depth + prompt,
+                           depth + prompt + (intmax_t)result->generation.new_tokens - 2);
+}
+
 static void fill_account(const struct im_result *result, struct account_line *lines) {
     const struct im_profile *profile = result->profile;
     double rest_ms = profile->unattributed_ms;
     double overhead_ms = profile->profiler_overhead_ms;
     int64_t stalled = profile->stalled_iterations;
+    const char *noun = nouns[im_phase_named(profile->phase)];
 
     lines[0] = (struct account_line){"Layer sum", profile->total_ms, ""};
     g_autofree char *without = g_strdup_printf(", without %jd that stalled", (intmax_t)stalled);
 
     if (profile->profiled_iterations == 1)
-        g_strlcpy(lines[0].remark, "of one inference", sizeof lines[0].remark);
+        g_snprintf(lines[0].remark, sizeof lines[0].remark, "of one %s", noun);
     else
-        g_snprintf(lines[0].remark, sizeof lines[0].remark, "mean of %s warm inferences%s",
-                   im_format_count((double)profile->profiled_iterations).text,
+        g_snprintf(lines[0].remark, sizeof lines[0].remark, "mean of %s warm %ss%s",
+                   im_format_count((double)profile->profiled_iterations).text, noun,
                    stalled > 0 ? without : "");
     lines[1] = (struct account_line){"+ Unattributed", rest_ms,
                                      "outside any layer, or the profiler's own"};
@@ -34,12 +52,12 @@ static void fill_account(const struct im_result *result, struct account_line *li
         g_strlcpy(lines[1].remark, "negative, as layers overlap or are rounded",
                   sizeof lines[1].remark);
     lines[2] = (struct account_line){"- Profiler overhead", overhead_ms, ""};
-    g_snprintf(lines[2].remark, sizeof lines[2].remark, "a profiled inference took %s%s",
+    g_snprintf(lines[2].remark, sizeof lines[2].remark, "a profiled %s took %s%s", noun,
                im_format_ms(profile->profiled_latency_ms).text,
                overhead_ms < 0 ? "; negative only by noise" : "");
-    lines[3] = (struct account_line){"= Latency", result->figures.median_ms, ""};
-    g_snprintf(lines[3].remark, sizeof lines[3].remark, "median of %s without the profiler",
-               im_format_count(result->figures.iterations).text);
+    lines[3] = (struct account_line){"= Latency", im_profile_latency_ms(result), ""};
+    g_snprintf(lines[3].remark, sizeof lines[3].remark, "median of %s%s without the profiler",
+               im_format_count(result->figures.iterations).text, profile->phase ? " requests" : "");
 }
 
 static struct im_figure signed_ms(double time_ms) {
@@ -59,10 +77,13 @@ static bool write_table(const void *subject, const struct im_style *style, GStri
     const struct im_result *result = im_profile_view_result(subject);
     g_autoptr(GString) left_out = g_string_new(NULL);
     g_autoptr(im_table) table = im_profile_table(subject, style, left_out);
+    g_autofree char *phase = describe_phase(result);
     struct account_line lines[ACCOUNT_LINES];
 
     (void)err;
     im_result_write_heading(result, style, out);
+    if (phase)
+        g_string_append_printf(out, "%s\n", phase);
     g_string_append_c(out, '\n');
     im_table_write_text(table, style, out);
     if (left_out->len) {
@@ -101,6 +122,7 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
     const struct im_result *result = im_profile_view_result(subject);
     g_autoptr(im_table) table = im_profile_table(subject, style, NULL);
     g_autoptr(GString) heading = g_string_new(NULL);
+    g_autofree char *phase = describe_phase(result);
     struct account_line lines[ACCOUNT_LINES];
 
     (void)err;
@@ -108,6 +130,8 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
     g_string_append(out, "### ");
     im_markdown_append_text(out, g_strchomp(heading->str));
     g_string_append(out, "\n\n");
+    if (phase)
+        g_string_append_printf(out, "%s.\n\n", phase);
     im_table_write_markdown(table, out);
     g_string_append_c(out, '\n');
     fill_account(result, lines);
