@@ -60,11 +60,24 @@ int im_cli_tell_checks(const struct im_checks *checks, const struct im_criteria 
     return im_cli_gate_status(gate, status);
 }
 
+bool im_cli_refuse_labels(const struct im_criteria *criteria, struct im_error *err) {
+    for (size_t i = 0; i < criteria->require.count; i++) {
+        const struct im_metric *metric = im_criteria_requirement(criteria, i).metric;
+
+        if (metric->of_quality && !metric->against_baseline)
+            return im_fail(err, IM_ERR_USAGE,
+                           "--require %s needs labels; use 'infermeter evaluate'",
+                           criteria->require.items[i]);
+    }
+    return true;
+}
+
 bool im_cli_check_requirements(const struct im_criteria *criteria, struct im_error *err) {
     const char *needy = im_criteria_need_baseline(criteria);
 
-    return !needy || im_fail(err, IM_ERR_USAGE,
-                             "--require %s needs a baseline; use 'infermeter compare'", needy);
+    return (!needy || im_fail(err, IM_ERR_USAGE,
+                              "--require %s needs a baseline; use 'infermeter compare'", needy)) &&
+           im_cli_refuse_labels(criteria, err);
 }
 
 enum im_gate im_cli_require(struct im_result *result, const struct im_criteria *criteria) {
@@ -89,6 +102,14 @@ enum im_gate im_cli_require(struct im_result *result, const struct im_criteria *
     return im_checks_outcome(&checks, criteria);
 }
 
+/* On a terminal the table has just said it all; a log must have the reason beside the status. */
+int im_cli_finish_gate(const struct im_call *call, const struct im_checks *checks,
+                       const struct im_criteria *criteria, int status) {
+    return im_cli_style(STDOUT_FILENO).width && !call->format
+               ? im_cli_gate_status(im_checks_outcome(checks, criteria), status)
+               : im_cli_tell_checks(checks, criteria, status);
+}
+
 int im_cli_finish_comparison(const struct im_call *call, const struct im_collection *collection) {
     const struct im_comparison *comparison = collection->comparison;
     struct im_error err = {0};
@@ -98,9 +119,5 @@ int im_cli_finish_comparison(const struct im_call *call, const struct im_collect
         im_cli_fail(&err);
         status = IM_EXIT_FAILED;
     }
-    /* On a terminal the table has just said it all; a log must have the reason beside the status.
-     */
-    return im_cli_style(STDOUT_FILENO).width && !call->format
-               ? im_cli_gate_status(comparison->gate, status)
-               : im_cli_tell_checks(&comparison->checks, &comparison->criteria, status);
+    return im_cli_finish_gate(call, &comparison->checks, &comparison->criteria, status);
 }

@@ -3,6 +3,7 @@
 #define IM_CLI_GATES_H
 
 #include "cli/command.h"
+#include "evaluate/kinds.h"
 #include "judge/comparison.h"
 
 /* Option rows for the struct im_criteria at offset `at`. */
@@ -38,6 +39,29 @@ struct im_output_limits {
     double max_abs_diff, min_cosine, min_top1;
 };
 
+/* Option rows for those at offset `at`, and for the struct im_output_choice at `choice`. */
+/* clang-format off */
+#define IM_OUTPUT_LIMIT(at, field) .offset = (at) + offsetof(struct im_output_limits, field)
+#define IM_OUTPUT_OPTIONS(at, choice)                                                              \
+    {.name = "max-abs-diff", .value = "X", IM_OUTPUT_LIMIT(at, max_abs_diff),                      \
+     .type = IM_OPTION_NUMBER,                                                                     \
+     .help = "Exit with 3 if an output differs from the first model's by more than this."},        \
+    {.name = "min-cosine", .value = "X", IM_OUTPUT_LIMIT(at, min_cosine),                          \
+     .type = IM_OPTION_NUMBER, .max = 1,                                                           \
+     .help = "Exit with 3 if an output's cosine with the first model's is lower."},                \
+    {.name = "min-top1", .value = "PERCENT", IM_OUTPUT_LIMIT(at, min_top1),                        \
+     .type = IM_OPTION_PERCENT, .max = 100,                                                        \
+     .help = "Exit with 3 if fewer rows of scores have the first model's best class."},            \
+    {.name = "output-kind", .value = "[OUTPUT=]KIND", .type = IM_OPTION_LIST,                      \
+     .offset = (choice) + offsetof(struct im_output_choice, kinds),                                \
+     .check = im_output_kind_check, .examples = im_output_kind_names + 1,                          \
+     .help = "Compare outputs as scores, classes, embedding, first-token, signal, boxes or "       \
+             "values. Default: what each looks like."},                                            \
+    {.name = "box-score", .value = "X", .type = IM_OPTION_NUMBER, .min = 0.001, .max = 1,          \
+     .offset = (choice) + offsetof(struct im_output_choice, box_score),                            \
+     .help = "A detector's boxes count from this score. Default: 0.3."}
+/* clang-format on */
+
 void im_output_limits_add(const struct im_output_limits *limits, struct im_criteria *criteria,
                           struct im_arena *arena);
 
@@ -46,7 +70,12 @@ int im_cli_gate_status(enum im_gate gate, int status);
 /* Prints each check that has not passed, and returns the same. */
 int im_cli_tell_checks(const struct im_checks *checks, const struct im_criteria *criteria,
                        int status);
+/* After the command's outputs: the same, but prints nothing that a terminal has just shown. */
+int im_cli_finish_gate(const struct im_call *call, const struct im_checks *checks,
+                       const struct im_criteria *criteria, int status);
 
+/* Refuses a requirement on accuracy. */
+bool im_cli_refuse_labels(const struct im_criteria *criteria, struct im_error *err);
 /* For a command with no baseline: refuses a requirement that needs one. */
 bool im_cli_check_requirements(const struct im_criteria *criteria, struct im_error *err);
 /* Holds a result to the requirements, and gives it a warning or a note for each. */

@@ -6,9 +6,9 @@
 #include "compare/outputs.h"
 #include "compare/phases.h"
 #include "compare/process_set.h"
-#include "compare/terms.h"
 #include "judge/words.h"
 #include "measure/session.h"
+#include "measure/terms.h"
 #include "protocol/clock.h"
 #include "util/log.h"
 
@@ -196,6 +196,22 @@ static void plan_sets(struct schedule *schedule) {
     schedule->set.longest_ns = schedule->budget_ns / SETS_IN_BUDGET;
 }
 
+static void equalize_terms(const struct schedule *schedule, struct im_comparison *comparison) {
+    g_autofree struct im_case **subjects = g_new(struct im_case *, schedule->count);
+
+    for (size_t i = 0; i < schedule->count; i++)
+        subjects[i] = schedule->sides[i].subject;
+    if (!im_terms_equalize(subjects, schedule->count, schedule->session.target,
+                           &comparison->warnings, comparison->arena))
+        return;
+    for (size_t i = 0; i < schedule->count; i++) {
+        if (!subjects[i])
+            continue;
+        im_result_free(schedule->sides[i].result);
+        schedule->sides[i].result = im_case_start_result(subjects[i]);
+    }
+}
+
 /* What ended the whole comparison is the baseline's failure, as every verdict rests on it. */
 static void measure(struct schedule *schedule, struct im_comparison *comparison) {
     struct im_session *session = &schedule->session;
@@ -208,7 +224,7 @@ static void measure(struct schedule *schedule, struct im_comparison *comparison)
 
     if (measured) {
         schedule->set.target = session->target;
-        im_terms_equalize(sides, schedule->count, session->target, comparison);
+        equalize_terms(schedule, comparison);
         measured = run_sets(schedule, &err);
     }
     comparison->duration_s =
@@ -228,8 +244,8 @@ static void measure(struct schedule *schedule, struct im_comparison *comparison)
         im_divergence_check(measured ? session->target : NULL, sides, schedule->count, end_ns,
                             comparison);
     else
-        im_outputs_check(measured ? session->target : NULL, sides, schedule->count, end_ns,
-                         comparison);
+        im_outputs_check(measured ? session->target : NULL, sides, schedule->count,
+                         &schedule->options->outputs, schedule->set.length.reload, comparison);
     im_session_close(session);
 }
 

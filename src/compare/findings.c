@@ -1,6 +1,7 @@
 #include "compare/findings.h"
 
 #include "compare/phases.h"
+#include "evaluate/agreement.h"
 #include "judge/conditions.h"
 
 static const double disagreement = 0.05, unequal_waiting = 0.1;
@@ -67,15 +68,9 @@ static void check_outputs(struct im_comparison *comparison, struct im_candidate 
     struct im_figures *figures = &side->result->figures;
 
     candidate->outputs = side->agreement;
-    figures->cosine = candidate->outputs->figures.cosine;
-    figures->max_abs_diff = candidate->outputs->figures.max_abs_diff;
-    figures->top1_agreement = candidate->outputs->figures.top1_agreement;
-    figures->kl_divergence = candidate->outputs->kl_divergence;
-    if (!isnan(figures->max_abs_diff) && !baseline->subject->generation &&
-        baseline->subject->settings->input.count == 0)
-        im_warnings_add(&comparison->warnings, comparison->arena, "generated_inputs",
-                        "The inputs were generated, so the output check does not measure "
-                        "accuracy. Give real ones with --input.");
+    im_agreement_copy_figures(candidate->outputs, figures);
+    if (!isnan(figures->max_abs_diff) && !baseline->subject->generation)
+        im_agreement_warn_of_inputs(baseline->subject, &comparison->warnings, comparison->arena);
 }
 
 static void add_candidate(struct im_comparison *comparison, const struct im_side *side,

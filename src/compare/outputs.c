@@ -1,15 +1,14 @@
 #include "compare/outputs.h"
 
-#include "compare/agreement.h"
-#include "protocol/clock.h"
-#include "util/log.h"
+#include "evaluate/agreement.h"
+#include "util/interrupt.h"
 
 struct check {
-    struct im_target *target;
     struct im_side *sides;
     size_t count;
     struct im_agreement_sum **sums; /* by side; NULL for one that takes no part */
-    struct im_arena *arena;
+    bool reload;
+    size_t done, all;
 };
 
 /* After exactly one inference, so that every side has done the same before. */
@@ -30,94 +29,133 @@ bool im_side_fetch_outputs(struct im_side *side, struct im_error *err) {
     return true;
 }
 
-/* Returns whether any candidate can still be checked further. */
-static bool add_outputs(const struct check *check) {
-    const struct im_side *baseline = check->sides;
-    bool open = false;
+static bool has_all_outputs(const struct im_side *side) {
+    return side->outputs->len == im_case_set_count(side->subject);
+}
+
+/* Why it cannot be held against the baseline, or NULL. */
+static const char *obstacle_of(const struct check *check, const struct im_side *side) {
+    if (side->no_outputs)
+        return side->no_outputs;
+    /* Files are read for each side in the way that it needs. */
+    if (!side->subject->shared->index && side->subject->settings->input.count == 0)
+        return "the two sides have different inputs";
+    return has_all_outputs(check->sides) && has_all_outputs(side)
+               ? NULL
+               : "the runtime did not hand them over";
+}
+
+static bool is_checked(const struct check *check, size_t side) {
+    return check->sums[side] && !obstacle_of(check, &check->sides[side]);
+}
+
+static bool begin(const struct im_dataset *dataset, void *context, struct im_error *err) {
+    (void)err;
+    ((struct check *)context)->all = dataset->sample_count;
+    return true;
+}
+
+static bool take(const struct im_stream_sample *sample, void *context, struct im_error *err) {
+    struct check *check = context;
 
     for (size_t i = 1; i < check->count; i++) {
-        const struct im_side *side = &check->sides[i];
-
-        if (!check->sums[i])
-            continue;
-        if (side->no_outputs)
-            im_agreement_sum_stop(check->sums[i], side->no_outputs);
-        else if (!side->subject->shared->index)
-            im_agreement_sum_stop(check->sums[i], "the two sides have different inputs");
-        else
-            open |= im_agreement_sum_add(check->sums[i], baseline->outputs, side->outputs,
-                                         baseline->subject->inputs);
-    }
-    return open;
-}
-
-static bool run_from(const struct check *check, struct im_side *side, size_t first_set,
-                     struct im_error *err) {
-    if (!im_inputs_plan_from_set(side->subject->inputs, first_set, err))
-        return false;
-    g_autoptr(im_result) unused = im_case_start_result(side->subject);
-
-    side->worker = im_worker_start(check->target, side->subject, IM_WORKER_PLAIN, unused, err);
-    bool fetched = side->worker && im_side_fetch_outputs(side, err);
-
-    g_clear_pointer(&side->worker, im_worker_stop);
-    return fetched;
-}
-
-static void stop_all(const struct check *check, const char *reason) {
-    for (size_t i = 1; i < check->count; i++) {
-        if (check->sums[i])
-            im_agreement_sum_stop(check->sums[i], reason);
-    }
-}
-
-/* Returns false if it is not worth going on. A side that fails on some input has failed. */
-static bool run_sides_from(const struct check *check, size_t first_set) {
-    for (size_t i = 0; i < check->count; i++) {
-        struct im_side *side = &check->sides[i];
-        struct im_error err = {0};
-
-        if ((i > 0 && (!check->sums[i] || side->no_outputs)) ||
-            run_from(check, side, first_set, &err))
-            continue;
-        if (err.kind != IM_ERR_INTERRUPTED)
-            im_result_fail(side->result, &err);
-        if (i == 0 || err.kind == IM_ERR_INTERRUPTED)
+        if (sample->outputs[i] && !im_agreement_sum_add(check->sums[i], sample, i, err))
             return false;
-        side->no_outputs = "the candidate failed";
+    }
+    check->done++;
+    return true;
+}
+
+static bool check_kept(struct check *check, struct im_error *err) {
+    g_autofree const struct im_outputs **outputs = g_new0(const struct im_outputs *, check->count);
+    const struct im_side *baseline = check->sides;
+
+    for (guint set = 0; set < baseline->outputs->len; set++) {
+        struct im_stream_sample sample = {set, im_inputs_set_name(baseline->subject->inputs, set),
+                                          .outputs = outputs};
+
+        for (size_t i = 0; i < check->count; i++)
+            outputs[i] =
+                i == 0 || is_checked(check, i) ? check->sides[i].outputs->pdata[set] : NULL;
+        if (!take(&sample, check, err))
+            return false;
     }
     return true;
 }
 
-/* A worker holds only so many input sets, so the rest take further workers. */
-static void check_rest(const struct check *check, int64_t end_ns) {
-    const struct im_inputs *inputs = check->sides->subject->inputs;
+/* A side that fails on some input has failed. */
+static void close_stream_side(const struct check *check, size_t index,
+                              struct im_stream_side *side) {
+    struct im_error err = {0};
 
-    while (add_outputs(check) && inputs->sets_left) {
-        size_t done = inputs->first_set + inputs->set_count, all = done + inputs->sets_left;
-        bool late = im_clock_ns() > end_ns;
+    if (side->result && side->result->error && index > 0) {
+        im_error_set(&err, side->result->error_kind, "%s", side->result->error);
+        im_result_fail(check->sides[index].result, &err);
+        im_agreement_sum_stop(check->sums[index], "the candidate failed");
+    }
+    im_result_free(side->result);
+    im_case_free(side->subject);
+}
 
-        im_log_progress((double)done / (double)all, "Checking outputs: %zu of %zu inputs", done,
-                        all);
-        if (late || !run_sides_from(check, done)) {
-            stop_all(check, im_arena_printf(check->arena, "only %zu of %zu inputs were run%s", done,
-                                            all, late && end_ns ? " within the budget" : ""));
-            return;
-        }
+static bool check_files(struct check *check, struct im_target *target, struct im_error *err) {
+    g_autofree struct im_stream_side *sides = g_new0(struct im_stream_side, check->count);
+    const struct im_stream_options options = {"Checking outputs", check->reload, begin, take,
+                                              check};
+
+    for (size_t i = 0; i < check->count && (i == 0 || sides->subject); i++) {
+        const struct im_case *timed = check->sides[i].subject;
+
+        if (i > 0 && !is_checked(check, i))
+            continue;
+        sides[i].subject = im_stream_case_new(timed->model, timed->settings, sides->subject, err);
+        sides[i].result = sides[i].subject
+                              ? im_case_start_result(sides[i].subject)
+                              : im_case_failed_result(timed->model, timed->settings, err);
+    }
+    bool whole = sides->subject && im_stream_run(target, sides, check->count, &options, err);
+
+    for (size_t i = check->count; i-- > 0;)
+        close_stream_side(check, i, &sides[i]);
+    return whole;
+}
+
+static void run_check(struct check *check, struct im_target *target) {
+    struct im_result *baseline = check->sides->result;
+    struct im_error err = {0};
+
+    if (check->sides->subject->settings->input.count == 0
+            ? check_kept(check, &err)
+            : target && !baseline->error && check_files(check, target, &err))
+        return;
+    if (err.kind && err.kind != IM_ERR_INTERRUPTED)
+        im_result_fail(baseline, &err);
+    for (size_t i = 1; i < check->count; i++) {
+        if (check->sums[i] && im_interrupted())
+            im_agreement_sum_interrupt(check->sums[i], check->done, check->all);
+        else if (check->sums[i])
+            im_agreement_sum_stop(check->sums[i], "the baseline failed");
     }
 }
 
-void im_outputs_check(struct im_target *target, struct im_side *sides, size_t count, int64_t end_ns,
+void im_outputs_check(struct im_target *target, struct im_side *sides, size_t count,
+                      const struct im_output_choice *choice, bool reload,
                       struct im_comparison *comparison) {
     g_autofree struct im_agreement_sum **sums = g_new0(struct im_agreement_sum *, count);
-    const struct check check = {target, sides, count, sums, comparison->arena};
+    struct im_output_choice own = im_output_choice_for(choice, &comparison->criteria);
+    struct check check = {sides, count, sums, .reload = reload};
+    bool any = false;
 
     for (size_t i = 1; sides->subject && i < count; i++) {
-        if (sides[i].subject && !sides[i].result->error)
-            sums[i] = im_agreement_sum_new(&comparison->criteria, comparison->arena);
+        if (!sides[i].subject || sides[i].result->error)
+            continue;
+        sums[i] =
+            im_agreement_sum_new(sides->subject, &own, &comparison->criteria, comparison->arena);
+        if (!is_checked(&check, i))
+            im_agreement_sum_stop(sums[i], obstacle_of(&check, &sides[i]));
+        any |= is_checked(&check, i);
     }
-    if (sides->subject)
-        check_rest(&check, target && !sides->result->error ? end_ns : 0);
+    if (any)
+        run_check(&check, target);
     for (size_t i = 1; i < count; i++)
         sides[i].agreement = sums[i] ? im_agreement_sum_finish(sums[i]) : NULL;
 }

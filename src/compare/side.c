@@ -1,10 +1,9 @@
 #include "compare/side.h"
 
-#include <string.h>
-
 #include "measure/length.h"
 #include "measure/precision.h"
 #include "measure/quality.h"
+#include "measure/workload.h"
 #include "stats/summary.h"
 #include "util/interrupt.h"
 
@@ -34,30 +33,10 @@ void im_side_clear(struct im_side *side) {
     im_tally_clear(&side->decode);
 }
 
-static bool same_input_options(const struct im_settings *a, const struct im_settings *b) {
-    for (const struct im_option *option = im_options; option->name; option++) {
-        if (option->group != IM_OPTIONS_INPUT && strcmp(option->name, "input-type") != 0)
-            continue;
-        g_autoptr(json_t) first = im_option_json(option, a);
-        g_autoptr(json_t) second = im_option_json(option, b);
-
-        if (!json_equal(first, second))
-            return false;
-    }
-    return true;
-}
-
 void im_side_share_inputs(struct im_side *candidate, const struct im_side *baseline) {
-    struct im_case *subject = candidate->subject;
-
-    if (!subject || !baseline->subject)
-        return;
-    if (!same_input_options(subject->settings, baseline->subject->settings)) {
+    if (candidate->subject && baseline->subject &&
+        !im_workload_share(candidate->subject, baseline->subject))
         candidate->no_outputs = "the two sides were given different inputs";
-        return;
-    }
-    subject->shared = im_arena_alloc(subject->settings->arena, sizeof *subject->shared);
-    subject->shared->lender = baseline->subject;
 }
 
 struct im_turns im_side_turns(const struct im_side *side) {

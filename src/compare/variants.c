@@ -37,8 +37,8 @@ static bool read_space(const struct im_strings *vary, struct im_space *space,
     return true;
 }
 
-static bool check_count(double count, struct im_error *err) {
-    if (count < 2)
+static bool check_count(double count, size_t fewest, struct im_error *err) {
+    if (count < (double)fewest)
         return im_fail(err, IM_ERR_USAGE,
                        "nothing to compare with: name a second model, or add --vary OPTION=V1,V2");
     return count <= MOST_VARIANTS ||
@@ -47,7 +47,7 @@ static bool check_count(double count, struct im_error *err) {
 }
 
 /* The file's name, unless another path ends in it too. */
-static char *model_label(const struct im_strings *models, const char *model) {
+static char *model_label(const struct im_strings *models, const char *model, bool varied) {
     g_autofree char *name = g_path_get_basename(model);
 
     for (size_t i = 0; i < models->count; i++) {
@@ -56,7 +56,7 @@ static char *model_label(const struct im_strings *models, const char *model) {
         if (strcmp(other, name) == 0 && strcmp(models->items[i], model) != 0)
             return g_strdup(model);
     }
-    return g_strdup(models->count > 1 ? name : "");
+    return g_strdup(models->count > 1 || !varied ? name : "");
 }
 
 static void number_twins(GPtrArray *variants) {
@@ -73,19 +73,20 @@ static void number_twins(GPtrArray *variants) {
 }
 
 GPtrArray *im_variants_expand(const struct im_strings *models, const struct im_strings *vary,
-                              const struct im_settings *settings, struct im_error *err) {
+                              const struct im_settings *settings, size_t fewest,
+                              struct im_error *err) {
     g_autoptr(GPtrArray) variants = g_ptr_array_new_with_free_func(free_variant);
     g_autoptr(im_arena) arena = im_arena_new();
     struct im_space space = {0};
 
     if (!read_space(vary, &space, arena, err) ||
-        !check_count((double)models->count * im_space_size(&space), err))
+        !check_count((double)models->count * im_space_size(&space), fewest, err))
         return NULL;
     size_t combinations = (size_t)im_space_size(&space);
 
     for (size_t i = 0; i < models->count * combinations; i++) {
         const char *model = models->items[i / combinations];
-        g_autofree char *name = model_label(models, model);
+        g_autofree char *name = model_label(models, model, combinations > 1);
         GString *label = g_string_new(name);
         struct im_variant *variant = g_new(struct im_variant, 1);
 

@@ -10,9 +10,10 @@ struct im_variant {
     struct im_settings *settings;
 };
 
-/* `vary` holds "OPTION=V1,V2" texts. Gives from 2 to 64 struct im_variant, the baseline first, in
- * an array that frees them. */
+/* `vary` holds "OPTION=V1,V2" texts. Gives from `fewest` to 64 struct im_variant, the baseline
+ * first, in an array that frees them. */
 GPtrArray *im_variants_expand(const struct im_strings *models, const struct im_strings *vary,
-                              const struct im_settings *settings, struct im_error *err);
+                              const struct im_settings *settings, size_t fewest,
+                              struct im_error *err);
 
 #endif

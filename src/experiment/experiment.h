@@ -2,6 +2,7 @@
 #ifndef IM_EXPERIMENT_EXPERIMENT_H
 #define IM_EXPERIMENT_EXPERIMENT_H
 
+#include "evaluate/evaluate.h"
 #include "experiment/file/yaml.h"
 #include "judge/gate.h"
 #include "options/space.h"
@@ -23,7 +24,7 @@ struct im_exclusion {
 
 struct im_model_entry {
     const struct im_yaml *node;
-    const char *name, *path, *precision;
+    const char *name, *path, *precision, *reference;
     const struct im_yaml *tags_node, *input_shape, *layout, *mean_values, *scale_values;
     const struct im_yaml *options_node;
     json_t *tags;
@@ -87,6 +88,12 @@ struct im_experiment {
     struct im_items targets; /* struct im_device_entry */
     struct im_items models;  /* struct im_model_entry: the listed ones */
     struct im_strings model_directories, model_extensions;
+
+    struct {
+        const struct im_yaml *input, *preprocess; /* without an input, there is no data set */
+        const char *reference;                    /* a model's name, or NULL */
+        struct im_scoring scoring;
+    } dataset;
 
     struct {
         bool enabled, warmup, profile;

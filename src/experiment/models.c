@@ -136,6 +136,34 @@ static void scan_folder(struct scan *scan, const char *folder) {
     }
 }
 
+static const char *reference_name(const struct im_plan *plan, const struct im_model_entry *model) {
+    return model->reference ? model->reference : plan->experiment->dataset.reference;
+}
+
+uint32_t im_plan_reference(const struct im_plan *plan, const struct im_model_entry *model) {
+    const char *name = reference_name(plan, model);
+    uint32_t index = 0;
+
+    while (name && index < plan->models->len && strcmp(im_plan_model(plan, index)->name, name) != 0)
+        index++;
+    return index;
+}
+
+static void check_references(const struct im_plan *plan, struct im_problems *problems) {
+    for (guint i = 0; i < plan->models->len; i++) {
+        const struct im_model_entry *model = im_plan_model(plan, i);
+        const struct im_yaml *holder =
+            model->reference ? model->node : im_yaml_get(plan->experiment->root, "dataset");
+
+        if (im_plan_reference(plan, model) < plan->models->len)
+            continue;
+        im_problems_error(problems, im_yaml_place(holder, "reference"),
+                          "reference: no model has the name '%.80s'; the first one's is '%.80s'",
+                          reference_name(plan, model), im_plan_model(plan, 0)->name);
+        return;
+    }
+}
+
 void im_plan_find_models(struct im_plan *plan, struct im_problems *problems) {
     const struct im_experiment *experiment = plan->experiment;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -170,4 +198,5 @@ void im_plan_find_models(struct im_plan *plan, struct im_problems *problems) {
                           SCAN_ENTRY_LIMIT);
     if (plan->models->len == 0)
         im_problems_error(problems, scan.place, "models.directories: no model was found");
+    check_references(plan, problems);
 }

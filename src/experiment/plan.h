@@ -49,6 +49,9 @@ IM_DEFINE_AUTOPTR(im_plan, im_plan_free)
 const struct im_plan_target *im_plan_target(const struct im_plan *plan, size_t index);
 const struct im_model_entry *im_plan_model(const struct im_plan *plan, size_t index);
 const struct im_plan_case *im_plan_case(const struct im_plan *plan, size_t index);
+/* The index of the model that this one's outputs are held against; past the last if none has that
+ * name, which a plan never does. */
+uint32_t im_plan_reference(const struct im_plan *plan, const struct im_model_entry *model);
 
 /* Adds the machines that adb lists now to `targets`, as copies of `placeholder`. */
 bool im_plan_attached(struct im_arena *arena, const struct im_plan_target *placeholder,

@@ -24,18 +24,26 @@ static void add_named_path(const char *text, struct im_strings *paths, struct im
     }
 }
 
+void im_plan_add_files(const char *text, struct im_strings *paths, struct im_arena *arena) {
+    g_auto(GStrv) parts = g_strsplit(text, ",", -1);
+
+    /* A path may hold a comma. */
+    if (g_strv_length(parts) > 1)
+        add_named_path(text, paths, arena);
+    for (char **part = parts; *part; part++) {
+        char *member = strstr(*part, ".npz:");
+
+        if (member && !g_file_test(*part, G_FILE_TEST_EXISTS))
+            member[strlen(".npz")] = '\0';
+        add_named_path(*part, paths, arena);
+    }
+}
+
 static void add_choices(const struct im_choices *choices, struct im_strings *paths,
                         struct im_arena *arena) {
     for (size_t i = 0; i < choices->count; i++) {
-        if (!choices->items[i].option->names_files)
-            continue;
-        g_auto(GStrv) parts = g_strsplit(choices->items[i].standard, ",", -1);
-
-        /* A path may hold a comma. */
-        if (g_strv_length(parts) > 1)
-            add_named_path(choices->items[i].standard, paths, arena);
-        for (char **part = parts; *part; part++)
-            add_named_path(*part, paths, arena);
+        if (choices->items[i].option->names_files)
+            im_plan_add_files(choices->items[i].standard, paths, arena);
     }
 }
 
@@ -60,6 +68,10 @@ struct im_strings im_plan_files(const struct im_plan *plan, struct im_arena *are
     struct im_strings paths = {0};
 
     add_choices(&experiment->run.options, &paths, arena);
+    if (experiment->dataset.scoring.labels)
+        im_plan_add_files(experiment->dataset.scoring.labels, &paths, arena);
+    if (experiment->dataset.scoring.class_names)
+        im_plan_add_files(experiment->dataset.scoring.class_names, &paths, arena);
     for (size_t i = 0; i < experiment->targets.count; i++)
         add_choices(&targets[i].options, &paths, arena);
     for (guint i = 0; i < plan->models->len; i++) {

@@ -12,6 +12,7 @@ struct im_array {
     enum im_dtype type;
     struct im_shape shape;
     bool big_endian, fortran_order;
+    bool mapped;            /* its storage is a file's, from im_file_map() */
     const uint8_t *data;    /* every element, unless they are strings */
     GBytes *storage;        /* holds `data`; NULL if that points into the bytes that were parsed */
     GPtrArray *texts;       /* the elements of IM_DTYPE_STRING, in row-major order */

@@ -1,6 +1,7 @@
 #include "inputs/elements.h"
 
 #include <float.h>
+#include <glib.h>
 #include <math.h>
 #include <string.h>
 
@@ -57,6 +58,20 @@ double im_element_read(const uint8_t *bytes, enum im_dtype type, size_t index) {
     if (im_dtype_is_signed(type) && raw >> (bits - 1))
         return (double)(int64_t)(raw | UINT64_MAX << (bits - 1));
     return (double)raw;
+}
+
+void im_elements_read(const uint8_t *bytes, enum im_dtype type, size_t count, double *values) {
+    if (type != IM_DTYPE_FLOAT32 || G_BYTE_ORDER != G_LITTLE_ENDIAN) {
+        for (size_t i = 0; i < count; i++)
+            values[i] = im_element_read(bytes, type, i);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        float single;
+
+        memcpy(&single, bytes + i * sizeof single, sizeof single);
+        values[i] = single;
+    }
 }
 
 static uint64_t encode(enum im_dtype type, double value) {

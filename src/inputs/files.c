@@ -7,7 +7,7 @@
 
 #define SET_FOLDER "test_data_set_"
 
-enum { LISTED_ARRAYS = 12, MOST_FILES_IN_ADVANCE = 4096 };
+enum { LISTED_ARRAYS = 12, MOST_FILES_IN_ADVANCE = 4096, DEEPEST_FOLDER = 2 };
 
 struct found_file {
     struct im_source source;
@@ -21,6 +21,11 @@ struct dealer {
 };
 
 static bool skip(struct dealer *dealer, const char *name) {
+    static const char media[] = ".gif$|.tif$|.tiff$|.heic$|.heif$|.avif$|.jfif$|.jpe$|.jxl$|.ppm$|"
+                                ".pgm$|.mp3$|.ogg$|.opus$|.m4a$|.aac$";
+
+    if (!dealer->inputs->unread_sample && im_name_has(name, media))
+        dealer->inputs->unread_sample = im_arena_strdup(dealer->inputs->arena, name);
     if (!dealer->skipped_count++)
         dealer->first_skipped = im_arena_strdup(dealer->inputs->arena, name);
     return true;
@@ -50,8 +55,27 @@ static int by_set_number(const void *a, const void *b) {
                            : strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* A folder that holds test_data_set_N folders stands for those. */
-static bool add_folder(struct dealer *dealer, const char *path, GArray *files,
+/* A table, a text or labels.npy beside folders is about them. */
+static bool holds_only_folders(const char *path, char **names) {
+    bool any = false;
+
+    for (char **name = names; *name; name++) {
+        enum im_file_kind kind = **name == '.' ? IM_FILE_UNKNOWN : im_file_kind_by_ending(*name);
+
+        if (kind && kind != IM_FILE_CSV && kind != IM_FILE_TEXT && !im_name_has(*name, "^label"))
+            return false;
+    }
+    for (char **name = names; *name && !any; name++) {
+        g_autofree char *joined = g_build_filename(path, *name, NULL);
+
+        any = **name != '.' && g_file_test(joined, G_FILE_TEST_IS_DIR);
+    }
+    return any;
+}
+
+/* A folder that holds test_data_set_N folders stands for those, and so does one with only folders,
+ * such as one for each class. */
+static bool add_folder(struct dealer *dealer, const char *path, int depth, GArray *files,
                        struct im_error *err) {
     g_auto(GStrv) names = im_folder_list(path, err);
     g_autofree char *own_name = g_path_get_basename(path);
@@ -64,6 +88,19 @@ static bool add_folder(struct dealer *dealer, const char *path, GArray *files,
         has_sets |= number_after(*name, SET_FOLDER) >= 0 && !strchr(*name, '.');
     if (has_sets)
         qsort(names, g_strv_length(names), sizeof *names, by_set_number);
+    bool descends = !has_sets && depth < DEEPEST_FOLDER && holds_only_folders(path, names);
+    size_t before = files->len;
+
+    for (char **name = names; descends && *name; name++) {
+        g_autofree char *joined = g_build_filename(path, *name, NULL);
+
+        if (**name != '.' && strcmp(*name, "__MACOSX") != 0 &&
+            g_file_test(joined, G_FILE_TEST_IS_DIR) &&
+            !add_folder(dealer, joined, depth + 1, files, err))
+            return false;
+    }
+    if (files->len > before)
+        return true;
     for (char **name = names; *name; name++) {
         g_autofree char *joined = g_build_filename(path, *name, NULL);
         enum im_file_kind kind = im_file_kind_by_ending(*name);
@@ -72,7 +109,7 @@ static bool add_folder(struct dealer *dealer, const char *path, GArray *files,
         if (**name == '.')
             continue;
         if (has_sets && is_folder && number_after(*name, SET_FOLDER) >= 0) {
-            if (!add_folder(dealer, joined, files, err))
+            if (!add_folder(dealer, joined, depth + 1, files, err))
                 return false;
         } else if (has_sets || is_folder || !kind ||
                    (kind == IM_FILE_TENSOR && number_after(*name, "output_") >= 0)) {
@@ -99,7 +136,7 @@ static bool add_path(struct dealer *dealer, const char *text, GArray *files, str
     g_autofree char *path = g_strndup(text, length ? length : strlen(text));
 
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
-        return add_folder(dealer, path, files, err) &&
+        return add_folder(dealer, path, 0, files, err) &&
                (files->len > before ||
                 im_fail(err, IM_ERR_FILE,
                         "the folder %s has no file that infermeter reads\nIt reads %s.", path,
@@ -227,6 +264,8 @@ static bool give_file(struct dealer *dealer, struct im_input *input, const struc
 static bool is_label_file(const struct im_input *input, const struct found_file *file) {
     const GArray *sources = input->plan->sources;
 
+    if (file->in_folder && g_str_has_suffix(file->source.path, "/labels.npy"))
+        return !im_name_has(input->tensor->name, "label");
     return file->in_folder && file->source.kind == IM_FILE_CSV && sources->len &&
            g_array_index(sources, struct im_source, 0).kind != IM_FILE_CSV &&
            g_array_index(sources, struct im_source, 0).kind != IM_FILE_TEXT;

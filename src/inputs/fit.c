@@ -4,6 +4,7 @@
 #include "inputs/elements.h"
 #include "inputs/image.h"
 #include "inputs/plan.h"
+#include "util/interrupt.h"
 
 enum { STEREO = 2 };
 
@@ -176,7 +177,7 @@ const struct im_array *im_input_read(const struct im_input *input, const struct 
 }
 
 size_t im_input_sample(const struct im_input *input, size_t sample) {
-    return (input->plan->skipped_samples + sample) % input->plan->sample_count;
+    return sample % input->plan->sample_count;
 }
 
 const struct im_source *im_input_source(const struct im_input *input, size_t sample) {
@@ -267,6 +268,36 @@ static bool take_rank(struct im_inputs *inputs, struct im_input *input, struct i
     return true;
 }
 
+bool im_input_has_batch(const struct im_input *input) {
+    const struct im_graph *graph = input->tensor->graph;
+    const struct im_input_plan *plan = input->plan;
+
+    if (input->container || im_input_axis(input, IM_AXIS_BATCH) != 0 || plan->given.rank < 2 ||
+        plan->given.dims[0] <= 1)
+        return false;
+    for (size_t i = 0; i < graph->output_count; i++) {
+        const struct im_shape *stated = graph->outputs[i]->stated_shape;
+
+        if (!stated ||
+            (stated->rank > 0 && (stated->dims[0] < 0 || stated->dims[0] == plan->stated.dims[0])))
+            return true;
+    }
+    return graph->output_count == 0;
+}
+
+/* After fit(): a sample is a whole batch, or one item that is repeated to fill it. */
+static size_t items_in_sample(const struct im_input *input, const struct im_source *source) {
+    const struct im_shape *shape = &input->tensor->shape;
+
+    if (input->plan->pictures || source->kind == IM_FILE_SOUND || !im_input_has_batch(input))
+        return 1;
+    bool whole = source->kind == IM_FILE_RAW ||
+                 im_shape_elements(&input->plan->latest.shape) / (int64_t)source->sample_count ==
+                     im_shape_elements(shape);
+
+    return whole ? (size_t)shape->dims[0] : 1;
+}
+
 bool im_input_count_samples(struct im_inputs *inputs, struct im_input *input, size_t needed,
                             struct im_error *err) {
     struct im_input_plan *plan = input->plan;
@@ -286,8 +317,9 @@ bool im_input_count_samples(struct im_inputs *inputs, struct im_input *input, si
             source->sample_count = im_image_size(source->path, &width, &height, err);
         else
             source->sample_count = fit(inputs, input, source, err);
-        if (!source->sample_count)
+        if (!source->sample_count || !im_interrupt_check(err))
             return false;
+        source->items = plan->sample_count < needed ? items_in_sample(input, source) : 1;
         plan->sample_count += source->sample_count;
     }
     return true;

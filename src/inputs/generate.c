@@ -68,10 +68,11 @@ static GBytes *generate_opaque(const struct im_input *input, enum im_dtype type,
     return g_bytes_new_take(memset(g_malloc(size + 1), 0x3c, size), size);
 }
 
-GBytes *im_input_generate(const struct im_inputs *inputs, const struct im_input *input, size_t set,
-                          enum im_dtype type, struct im_error *err) {
-    const struct im_shape *shape = im_inputs_shape(inputs, input, set);
-    struct im_recipe recipe = inputs->sets[set].recipes[input - inputs->items];
+GBytes *im_input_generate(const struct im_inputs *inputs, const struct im_input *input,
+                          const struct im_input_set *set, enum im_dtype type,
+                          struct im_error *err) {
+    const struct im_shape *shape = &set->shapes[input - inputs->items];
+    struct im_recipe recipe = set->recipes[input - inputs->items];
     uint64_t state = first_state(inputs->settings->seed, input->tensor->name);
     size_t count = (size_t)im_shape_elements(shape);
     size_t row_length = shape->rank ? (size_t)shape->dims[shape->rank - 1] : 1;

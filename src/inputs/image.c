@@ -1,7 +1,6 @@
 #include "inputs/image.h"
 
 #include <stb/stb_image.h>
-#include <stb/stb_image_resize.h>
 #include <stdlib.h>
 #include <string.h>
 #include <webp/decode.h>
@@ -167,34 +166,4 @@ void im_image_free(struct im_image *image) {
     if (image)
         g_free(image->pixels);
     g_free(image);
-}
-
-/* stb has no filter that picks single pixels. */
-static void pick_nearest(const struct im_image *from, const struct im_image *to) {
-    for (int64_t i = 0; i < to->width * to->height; i++) {
-        int64_t x = (2 * (i % to->width) + 1) * from->width / (2 * to->width);
-        int64_t y = (2 * (i / to->width) + 1) * from->height / (2 * to->height);
-
-        memcpy(to->pixels + i * to->channels, from->pixels + (y * from->width + x) * to->channels,
-               (size_t)to->channels);
-    }
-}
-
-void im_image_resize(struct im_image *image, enum im_resize resize, int64_t width, int64_t height) {
-    if (width == image->width && height == image->height)
-        return;
-    struct im_image resized = {.width = width,
-                               .height = height,
-                               .channels = image->channels,
-                               .pixels = g_malloc((size_t)(width * height * image->channels))};
-
-    if (resize == IM_RESIZE_NEAREST)
-        pick_nearest(image, &resized);
-    else if (!stbir_resize_uint8_generic(
-                 image->pixels, (int)image->width, (int)image->height, 0, resized.pixels,
-                 (int)width, (int)height, 0, (int)image->channels, STBIR_ALPHA_CHANNEL_NONE, 0,
-                 STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, NULL))
-        g_error("out of memory");
-    g_free(image->pixels);
-    *image = resized;
 }

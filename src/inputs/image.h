@@ -11,8 +11,6 @@ struct im_image {
     uint8_t *pixels; /* rows from the top; grey, RGB or RGBA */
 };
 
-enum im_resize { IM_RESIZE_LINEAR, IM_RESIZE_NEAREST };
-
 bool im_image_recognise(GBytes *file);
 bool im_image_size(const char *path, int64_t *width, int64_t *height, struct im_error *err);
 /* `channels` is 1, 3 or 4. */
@@ -22,8 +20,5 @@ struct im_image *im_image_decode(GBytes *file, const char *path, int64_t channel
                                  struct im_error *err);
 void im_image_free(struct im_image *image);
 IM_DEFINE_AUTOPTR(im_image, im_image_free)
-
-/* A linear resize is antialiased, like Pillow's BILINEAR. */
-void im_image_resize(struct im_image *image, enum im_resize resize, int64_t width, int64_t height);
 
 #endif

@@ -56,7 +56,43 @@ bool im_inputs_infer(struct im_inputs *inputs, struct im_error *err) {
     return inputs->graph->opaque || im_graph_infer(inputs->graph, err);
 }
 
+/* An open first axis that reaches no output counts something else, such as points or nodes. */
+static bool batch_reaches_outputs(const struct im_graph *graph) {
+    for (size_t i = 0; i < graph->output_count; i++) {
+        if (graph->outputs[i]->shape.rank < 0 ||
+            (graph->outputs[i]->shape.rank && graph->outputs[i]->shape.dims[0] < 0))
+            return true;
+    }
+    return graph->output_count == 0;
+}
+
+static bool all_begin_open(const struct im_inputs *inputs) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct im_shape *given = &inputs->items[i].plan->given;
+
+        if (given->rank > 1 && given->dims[0] >= 0)
+            return false;
+    }
+    return true;
+}
+
+/* An unnamed axis is the batch only if all inputs have it: a graph's nodes are no batch. */
+static void close_batches(struct im_inputs *inputs) {
+    bool shared = all_begin_open(inputs);
+
+    for (struct im_input *input = inputs->items; input < inputs->items + inputs->count; input++) {
+        struct im_input_plan *plan = input->plan;
+
+        if (plan->sources->len && !input->container && !plan->listed_count &&
+            im_input_axis(input, IM_AXIS_BATCH) == 0 && plan->given.dims[0] < 0 &&
+            ((shared && plan->given.rank > 1) || im_name_has(plan->axes[0].name, "batch")))
+            plan->given.dims[0] = 1;
+    }
+}
+
 static bool make_plan(struct im_inputs *inputs, struct im_error *err) {
+    bool by_sample = inputs->settings->by_sample && batch_reaches_outputs(inputs->graph);
+
     inputs->count = inputs->graph->input_count;
     inputs->items = im_arena_array(inputs->arena, inputs->count, sizeof *inputs->items);
     for (size_t i = 0; i < inputs->count; i++)
@@ -65,8 +101,11 @@ static bool make_plan(struct im_inputs *inputs, struct im_error *err) {
         return false;
     for (size_t i = 0; i < inputs->count; i++)
         inputs->items[i].plan->given = inputs->items[i].tensor->shape;
-    if (!im_inputs_assign_files(inputs, err) || !im_pictures_apply_options(inputs, err) ||
-        !im_inputs_count_samples(inputs, err))
+    if (!im_inputs_assign_files(inputs, err) || !im_pictures_apply_options(inputs, err))
+        return false;
+    if (by_sample)
+        close_batches(inputs);
+    if (!im_inputs_count_samples(inputs, err))
         return false;
     inputs->search->notes_before = inputs->notes.count;
     return im_inputs_plan_sets(inputs, err);
@@ -194,8 +233,9 @@ GBytes *im_inputs_bytes(const struct im_inputs *inputs, const struct im_input *i
     g_assert(set < inputs->set_count && im_shape_elements(shape) >= 0);
     if (type == IM_DTYPE_UNKNOWN)
         type = input->tensor->type;
-    return input->plan->sources->len ? im_input_load(inputs, input, set, shape, type, err)
-                                     : im_input_generate(inputs, input, set, type, err);
+    return input->plan->sources->len
+               ? im_input_load(inputs, input, set, shape, type, err)
+               : im_input_generate(inputs, input, &inputs->sets[set], type, err);
 }
 
 const char *im_input_describe(const struct im_input *input) {

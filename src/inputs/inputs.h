@@ -48,10 +48,12 @@ struct im_inputs {
     struct im_strings dims;  /* "NAME=N" for each named dimension that has one value in all sets */
     struct im_strings notes; /* for the user: each guess that can matter, and the flag for it */
     struct im_input_set *sets;
-    size_t set_count;            /* more than 1 when files or --shape give several */
-    size_t first_set, sets_left; /* of all that the files make, those before and after these */
-    size_t group_count;          /* more than 1 when the sets' shapes vary */
-    struct im_strings files;     /* every file that is read, once each: by input, then by set */
+    size_t set_count;   /* more than 1 when files or --shape give several */
+    size_t sets_left;   /* that the files make beyond these: see inputs/dataset.h */
+    size_t group_count; /* more than 1 when the sets' shapes vary */
+    const char
+        *unread_sample;      /* in a folder: an image or a sound of a format that we do not read */
+    struct im_strings files; /* every file that is read, once each: by input, then by set */
     /* The graph is opaque, and no runtime has told its inputs yet. There is one set of no inputs,
      * and `files` has all that --input names. */
     bool pending;
@@ -85,8 +87,6 @@ bool im_inputs_try_other_sizes(struct im_inputs *inputs);
 void im_inputs_give_up_sizes(struct im_inputs *inputs);
 /* Takes the guessed sizes that `leader` has come to. */
 void im_inputs_follow(struct im_inputs *inputs, const struct im_inputs *leader);
-/* Plans again, for the sets that the files make from this one on. */
-bool im_inputs_plan_from_set(struct im_inputs *inputs, size_t first_set, struct im_error *err);
 void im_inputs_free(struct im_inputs *inputs);
 IM_DEFINE_AUTOPTR(im_inputs, im_inputs_free)
 
@@ -108,6 +108,12 @@ const char *im_inputs_set_name(const struct im_inputs *inputs, size_t set);
 /* Where the values come from, such as "random 0..30521 (indexes 'embeddings')" or a file's name.
  * Lives as long as `inputs`. */
 const char *im_input_describe(const struct im_input *input);
+/* What is done to images and sounds, in words; NULL without any. Free it with g_free(). */
+char *im_inputs_preprocessing(const struct im_inputs *inputs);
+/* Whether colour images go to a float input as 0 to 255, which few models were trained on. */
+bool im_inputs_take_raw_pixels(const struct im_inputs *inputs);
+/* Whether `name` holds one of the '|'-separated words, in any case. "^w$" anchors at the ends. */
+bool im_name_has(const char *name, const char *words);
 /* After a runtime failed on these inputs: adds to the error the inputs that we had to guess, each
  * with the flag that sets it. */
 void im_inputs_advise(const struct im_inputs *inputs, struct im_error *err);

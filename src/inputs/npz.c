@@ -1,11 +1,15 @@
 /* NumPy's .npz: a ZIP archive of .npy files. */
 #include <archive.h>
 #include <archive_entry.h>
+#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "inputs/readers.h"
 
 #define ENDING ".npy"
+
+enum { PIECE_BYTES = 1 << 16 };
 
 typedef struct archive zip_reader;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(zip_reader, archive_read_free)
@@ -91,18 +95,70 @@ static bool unpack(struct archive *zip, size_t size, struct im_array *array, str
                                    : fail_archive(zip, err);
 }
 
-bool im_npz_read(GBytes *file, const char *name, struct im_array *array, struct im_error *err) {
-    g_autoptr(zip_reader) zip = archive_read_new();
+static bool copy_member(struct archive *zip, size_t size, FILE *to, struct im_error *err) {
+    g_autofree uint8_t *piece = g_malloc(PIECE_BYTES);
+    size_t copied = 0;
+    la_ssize_t got;
+
+    while ((got = archive_read_data(zip, piece, PIECE_BYTES)) > 0 && copied <= size &&
+           fwrite(piece, 1, (size_t)got, to) == (size_t)got)
+        copied += (size_t)got;
+    if (fflush(to) != 0 || ferror(to))
+        return im_fail(err, IM_ERR_FILE, "cannot unpack it in %s: %s", g_get_tmp_dir(),
+                       g_strerror(errno));
+    return (got == 0 && copied == size) || fail_archive(zip, err);
+}
+
+static bool unpack_to_file(struct archive *zip, size_t size, struct im_array *array,
+                           struct im_error *err) {
+    g_autofree char *path = NULL;
+    int descriptor = g_file_open_tmp("infermeter-XXXXXX", &path, NULL);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
+
+    if (!file)
+        return im_fail(err, IM_ERR_FILE, "cannot unpack it in %s: %s", g_get_tmp_dir(),
+                       g_strerror(errno));
+    /* Without a name, it goes with this process however that ends. */
+    remove(path);
+    bool copied = copy_member(zip, size, file, err);
+    g_autoptr(GMappedFile) mapped =
+        copied ? g_mapped_file_new_from_fd(descriptor, FALSE, NULL) : NULL;
+
+    fclose(file);
+    if (!mapped)
+        return copied && im_fail(err, IM_ERR_FILE, "there is no memory left to map it");
+    array->storage = g_mapped_file_get_bytes(mapped);
+    array->mapped = true;
+    return im_npy_read(array->storage, array, err);
+}
+
+static bool read_member(struct archive *zip, const char *name, struct im_array *array,
+                        struct im_error *err) {
     struct archive_entry *entry;
 
-    if (!open_archive(zip, file, err))
-        return false;
     while (has_entry(archive_read_next_header(zip, &entry))) {
         g_autofree char *own = array_name(entry);
+        size_t size = (size_t)archive_entry_size(entry);
 
         if (g_strcmp0(own, name) == 0)
             return check_size(entry, 0, err) &&
-                   unpack(zip, (size_t)archive_entry_size(entry), array, err);
+                   (size < IM_LARGE_ARRAY_BYTES ? unpack : unpack_to_file)(zip, size, array, err);
     }
     return im_fail(err, IM_ERR_FILE, "the archive holds no such array");
+}
+
+bool im_npz_read(GBytes *file, const char *name, struct im_array *array, struct im_error *err) {
+    g_autoptr(zip_reader) zip = archive_read_new();
+
+    return open_archive(zip, file, err) && read_member(zip, name, array, err);
+}
+
+bool im_npz_read_path(const char *path, const char *name, struct im_array *array,
+                      struct im_error *err) {
+    g_autoptr(zip_reader) zip = archive_read_new();
+
+    archive_read_support_format_zip_seekable(zip);
+    return archive_read_open_filename(zip, path, PIECE_BYTES) == ARCHIVE_OK
+               ? read_member(zip, name, array, err)
+               : fail_archive(zip, err);
 }

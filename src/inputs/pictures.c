@@ -1,12 +1,78 @@
-/* Pictures as a tensor: --mean-values, --scale-values, --channel-order and --resize. */
+/* Pictures as a tensor: --preprocess, and the options that it stands for. */
+#include <math.h>
 #include <string.h>
 
 #include "inputs/elements.h"
-#include "inputs/image.h"
 #include "inputs/plan.h"
+#include "inputs/resize.h"
 #include "util/text.h"
 
 #define NO_EFFECT "%s has no effect: it applies to images given with --input"
+
+enum { USUAL_SIZE = 224, PIXEL_VALUES = 256 };
+
+static const double usual_crop = 0.875;
+
+/* For red, green and blue from 0 to 255. */
+static const struct preset {
+    const char *name;
+    double mean[3], scale[3];
+} presets[] = {
+    {.name = "imagenet", .mean = {123.675, 116.28, 103.53}, .scale = {58.395, 57.12, 57.375}},
+    {.name = "inception", .mean = {127.5, 127.5, 127.5}, .scale = {127.5, 127.5, 127.5}},
+};
+
+static const char *const resize_names[] = {
+    [IM_RESIZE_LINEAR] = "linear", [IM_RESIZE_CUBIC] = "cubic", [IM_RESIZE_NEAREST] = "nearest"};
+
+static enum im_resize resize_of(const struct im_settings *settings) {
+    for (size_t i = 0; i < G_N_ELEMENTS(resize_names); i++) {
+        if (g_strcmp0(settings->resize, resize_names[i]) == 0)
+            return (enum im_resize)i;
+    }
+    return IM_RESIZE_LINEAR;
+}
+
+/* NaN if images are stretched. */
+static double crop_of(const struct im_settings *settings) {
+    return isnan(settings->crop) && settings->preprocess ? usual_crop : settings->crop;
+}
+
+static bool is_bgr(const struct im_inputs *inputs) {
+    const struct im_settings *settings = inputs->settings;
+
+    return settings->channel_order
+               ? strcmp(settings->channel_order, "bgr") == 0
+               : !settings->preprocess && strcmp(inputs->graph->format, "ir") == 0;
+}
+
+static bool apply_preset(struct im_inputs *inputs, struct im_input *input, struct im_error *err) {
+    static const enum im_axis_role sides[] = {IM_AXIS_HEIGHT, IM_AXIS_WIDTH};
+    const struct preset *preset = presets;
+    struct im_input_plan *plan = input->plan;
+
+    while (strcmp(preset->name, inputs->settings->preprocess) != 0)
+        preset++;
+    if (im_inputs_image_channels(input) != 3)
+        return im_fail(err, IM_ERR_USAGE,
+                       "--preprocess %s is for three channels, but '%s' has %jd\nUse --crop, "
+                       "--mean-values and --scale-values.",
+                       preset->name, input->tensor->name,
+                       (intmax_t)im_inputs_image_channels(input));
+    for (size_t i = 0; i < G_N_ELEMENTS(sides) && !plan->listed_count; i++) {
+        int axis = im_input_axis(input, sides[i]);
+
+        if (axis >= 0 && plan->given.dims[axis] < 0)
+            plan->given.dims[axis] = USUAL_SIZE;
+    }
+    /* A model that takes plain bytes normalizes them itself. */
+    plan->normalized = !im_dtype_is_integer(input->tensor->type) || input->tensor->scale > 0;
+    for (size_t c = 0; plan->normalized && c < 3; c++) {
+        plan->mean[c] = preset->mean[is_bgr(inputs) ? 2 - c : c];
+        plan->scale[c] = preset->scale[is_bgr(inputs) ? 2 - c : c];
+    }
+    return true;
+}
 
 static bool apply_channel_values(struct im_inputs *inputs, struct im_input *only, const char *body,
                                  bool is_scale, struct im_error *err) {
@@ -61,13 +127,19 @@ static bool apply_normalization(struct im_inputs *inputs, const char *text, bool
 }
 
 bool im_pictures_apply_options(struct im_inputs *inputs, struct im_error *err) {
+    static const char *const options[] = {"--preprocess", "--crop", "--resize", "--channel-order"};
     const struct im_settings *settings = inputs->settings;
     bool pictures = false;
 
-    for (size_t i = 0; i < inputs->count; i++)
-        pictures |= inputs->items[i].plan->pictures;
-    if (!pictures && (settings->channel_order || settings->resize))
-        im_inputs_note(inputs, NO_EFFECT, settings->resize ? "--resize" : "--channel-order");
+    for (struct im_input *input = inputs->items; input < inputs->items + inputs->count; input++) {
+        pictures |= input->plan->pictures;
+        if (input->plan->pictures && settings->preprocess && !apply_preset(inputs, input, err))
+            return false;
+    }
+    for (size_t i = 0; !pictures && i < G_N_ELEMENTS(options); i++) {
+        if (im_settings_has(settings, options[i]))
+            im_inputs_note(inputs, NO_EFFECT, options[i]);
+    }
     return apply_normalization(inputs, settings->mean_values, false, err) &&
            apply_normalization(inputs, settings->scale_values, true, err);
 }
@@ -91,30 +163,57 @@ static double pixel_value(const struct im_destination *to, double pixel, int64_t
     return im_destination_quantize(to, real);
 }
 
-static void paint(const struct im_destination *to, struct im_image *image, int64_t offset) {
-    const struct im_settings *settings = to->inputs->settings;
-    bool bgr = settings->channel_order ? strcmp(settings->channel_order, "bgr") == 0
-                                       : strcmp(to->inputs->graph->format, "ir") == 0;
-    enum im_resize resize =
-        g_strcmp0(settings->resize, "nearest") == 0 ? IM_RESIZE_NEAREST : IM_RESIZE_LINEAR;
+/* The side that `crop` of is `kept`. */
+static int64_t uncropped(int64_t kept, double crop) {
+    return (int64_t)((double)kept / crop + 1e-6);
+}
+
+/* The sizes and the rounding are those of torchvision's Resize and CenterCrop. */
+static void fit_image(const struct im_destination *to, struct im_image *image) {
     int64_t width = size_of(to, IM_AXIS_WIDTH), height = size_of(to, IM_AXIS_HEIGHT);
-    int64_t across = stride_of(to, IM_AXIS_WIDTH), down = stride_of(to, IM_AXIS_HEIGHT);
-    int64_t plane = stride_of(to, IM_AXIS_CHANNELS);
+    struct im_resize_span across = {width, 0, width}, down = {height, 0, height};
+    double crop = crop_of(to->inputs->settings);
 
-    im_image_resize(image, resize, width, height);
-    for (int64_t y = 0; y < height; y++) {
-        for (int64_t x = 0; x < width; x++) {
-            const uint8_t *values = image->pixels + (y * width + x) * image->channels;
+    if (!isnan(crop)) {
+        across.size = uncropped(width, crop);
+        down.size = uncropped(height, crop);
+        if (across.size * image->height >= down.size * image->width)
+            down.size = across.size * image->height / image->width;
+        else
+            across.size = down.size * image->width / image->height;
+        across.first = llrint((double)(across.size - width) / 2);
+        down.first = llrint((double)(down.size - height) / 2);
+    }
+    im_image_resize(image, resize_of(to->inputs->settings), across, down);
+}
 
-            for (int64_t c = 0; c < image->channels; c++) {
-                double pixel = values[bgr && image->channels >= 3 && c < 3 ? 2 - c : c];
+/* Each of a channel's 256 values is converted once. */
+static void paint_channel(const struct im_destination *to, const struct im_image *image,
+                          int64_t channel, int64_t offset) {
+    bool swapped = is_bgr(to->inputs) && image->channels >= 3 && channel < 3;
+    const uint8_t *pixel = image->pixels + (swapped ? 2 - channel : channel);
+    size_t bytes = im_element_bytes(to->type, 1);
+    size_t across = (size_t)stride_of(to, IM_AXIS_WIDTH) * bytes;
+    size_t down = (size_t)stride_of(to, IM_AXIS_HEIGHT) * bytes;
+    uint8_t values[PIXEL_VALUES * sizeof(double)];
 
-                im_element_write(to->bytes, to->type,
-                                 (size_t)(offset + y * down + x * across + c * plane),
-                                 pixel_value(to, pixel, c));
-            }
+    for (size_t i = 0; i < PIXEL_VALUES; i++)
+        im_element_write(values, to->type, i, pixel_value(to, (double)i, channel));
+    for (size_t y = 0; y < (size_t)image->height; y++) {
+        uint8_t *at = to->bytes + (size_t)offset * bytes + y * down;
+
+        for (int64_t x = 0; x < image->width; x++, at += across, pixel += image->channels) {
+            if (bytes == sizeof(float)) /* a copy of a known size is no call */
+                memcpy(at, values + *pixel * sizeof(float), sizeof(float));
+            else
+                memcpy(at, values + *pixel * bytes, bytes);
         }
     }
+}
+
+static void paint(const struct im_destination *to, const struct im_image *image, int64_t offset) {
+    for (int64_t c = 0; c < image->channels; c++)
+        paint_channel(to, image, c, offset + c * stride_of(to, IM_AXIS_CHANNELS));
 }
 
 bool im_pictures_load(const struct im_destination *to, size_t set, struct im_error *err) {
@@ -123,7 +222,7 @@ bool im_pictures_load(const struct im_destination *to, size_t set, struct im_err
     int64_t frames = size_of(to, IM_AXIS_DEPTH);
     g_autoptr(im_image) image = NULL;
 
-    if (!im_element_supported(to->type) ||
+    if (!im_element_supported(to->type) || im_dtype_bits(to->type) < 8 || !to->count ||
         batch * frames * channels * size_of(to, IM_AXIS_HEIGHT) * size_of(to, IM_AXIS_WIDTH) !=
             (int64_t)to->count)
         return im_fail(err, IM_ERR_FILE, "images cannot fill '%s' %s; give a .npy file",
@@ -134,12 +233,84 @@ bool im_pictures_load(const struct im_destination *to, size_t set, struct im_err
             image = im_image_open(
                 im_input_source(input, set * input->plan->samples_per_set + (size_t)item)->path,
                 channels, err);
+            if (!image)
+                return false;
+            fit_image(to, image);
         }
-        if (!image)
-            return false;
         for (int64_t frame = 0; frame < frames; frame++)
             paint(to, image,
                   item * stride_of(to, IM_AXIS_BATCH) + frame * stride_of(to, IM_AXIS_DEPTH));
     }
     return true;
+}
+
+static void append_values(GString *text, const double *values, int64_t count) {
+    for (int64_t c = 0; c < count; c++)
+        g_string_append_printf(text, "%c%g", c ? ',' : '[', values[c]);
+    g_string_append_c(text, ']');
+}
+
+static void describe_pictures(const struct im_inputs *inputs, const struct im_input *input,
+                              GString *text) {
+    struct im_destination to = {.input = input, .shape = im_inputs_shape(inputs, input, 0)};
+    intmax_t width = size_of(&to, IM_AXIS_WIDTH), height = size_of(&to, IM_AXIS_HEIGHT);
+    int64_t channels = im_inputs_image_channels(input);
+    const char *resize = resize_names[resize_of(inputs->settings)];
+    double crop = crop_of(inputs->settings);
+
+    g_string_append_printf(text, "%s images, ",
+                           channels == 1    ? "grey"
+                           : is_bgr(inputs) ? "BGR"
+                                            : "RGB");
+    if (input->plan->sized_by_picture && isnan(crop))
+        g_string_append(text, "each at its own size");
+    else if (isnan(crop))
+        g_string_append_printf(text, "stretched to %jdx%jd (%s)", width, height, resize);
+    else if (input->plan->sized_by_picture || width != height)
+        g_string_append_printf(text, "resized (%s), centre crop of %g%%", resize, crop * 100);
+    else
+        g_string_append_printf(text, "shorter side resized to %jd (%s), centre crop to %jdx%jd",
+                               (intmax_t)uncropped(width, crop), resize, width, height);
+    if (!input->plan->normalized) {
+        g_string_append(text, input->tensor->type == IM_DTYPE_INT8 ? ", pixels from -128 to 127"
+                                                                   : ", pixels from 0 to 255");
+        return;
+    }
+    append_values(g_string_append(text, ", pixels minus "), input->plan->mean, channels);
+    append_values(g_string_append(text, " over "), input->plan->scale, channels);
+    if (input->tensor->scale > 0)
+        g_string_append(text, ", quantized");
+}
+
+char *im_inputs_preprocessing(const struct im_inputs *inputs) {
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (const struct im_input *input = inputs->items; input < inputs->items + inputs->count;
+         input++) {
+        if (!input->plan->pictures && !input->sample_rate_hz)
+            continue;
+        g_string_append(text, text->len ? "; " : "");
+        if (inputs->count > 1)
+            g_string_append_printf(text, "'%s': ", input->tensor->name);
+        if (input->plan->pictures)
+            describe_pictures(inputs, input, text);
+        else
+            g_string_append_printf(text, "sound at %jd Hz, not resampled",
+                                   (intmax_t)input->sample_rate_hz);
+    }
+    if (!text->len)
+        return NULL;
+    if (inputs->settings->preprocess)
+        return g_strdup_printf("%s: %s", inputs->settings->preprocess, text->str);
+    return g_strdup(text->str);
+}
+
+bool im_inputs_take_raw_pixels(const struct im_inputs *inputs) {
+    for (const struct im_input *input = inputs->items; input < inputs->items + inputs->count;
+         input++) {
+        if (input->plan->pictures && !input->plan->normalized &&
+            im_dtype_is_float(input->tensor->type) && im_inputs_image_channels(input) == 3)
+            return true;
+    }
+    return false;
 }

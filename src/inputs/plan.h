@@ -73,10 +73,9 @@ struct im_input_plan {
     const struct im_shape *listed; /* from a --shape that gives several, one for each set */
     size_t listed_count;
     struct im_input_axis axes[IM_MAX_RANK];
-    const char *layout;     /* the user's, or NULL */
-    bool filled;            /* by --fill */
-    GArray *sources;        /* struct im_source */
-    size_t skipped_samples; /* those of the sets before inputs->first_set */
+    const char *layout; /* the user's, or NULL */
+    bool filled;        /* by --fill */
+    GArray *sources;    /* struct im_source */
     size_t sample_count,
         samples_per_set; /* in all sources; only pictures fill a batch one by one */
     const struct im_source *latest_source; /* kept, since an array may serve many sets */
@@ -116,6 +115,12 @@ bool im_inputs_infer(struct im_inputs *inputs, struct im_error *err);
 /* sets.c */
 bool im_inputs_count_samples(struct im_inputs *inputs, struct im_error *err);
 bool im_inputs_plan_sets(struct im_inputs *inputs, struct im_error *err);
+/* The shapes and recipes of a set past the plan's own. `planned` is a table that frees its keys, in
+ * which sets alike find one plan. The graph is left at that set's shapes until im_inputs_rewind().
+ */
+const struct im_input_set *im_inputs_plan_further_set(struct im_inputs *inputs, size_t set,
+                                                      GHashTable *planned, struct im_error *err);
+bool im_inputs_rewind(struct im_inputs *inputs, struct im_error *err);
 
 /* containers.c */
 void im_input_open_container(struct im_inputs *inputs, struct im_input *input);
@@ -136,8 +141,6 @@ bool im_inputs_each_bracket(struct im_inputs *inputs, const char *flag, const ch
                             bool (*apply)(struct im_inputs *inputs, struct im_input *input,
                                           const char *body, struct im_error *err),
                             struct im_error *err);
-/* Whether `name` holds one of the '|'-separated words, in any case. "^w$" anchors at the ends. */
-bool im_name_has(const char *name, const char *words);
 const char *im_inputs_shape_text(const struct im_inputs *inputs, const struct im_shape *shape);
 /* A note that was made before is not repeated. */
 void im_inputs_note(struct im_inputs *inputs, const char *format, ...) IM_PRINTF(2, 3);
@@ -167,8 +170,8 @@ bool im_inputs_choose_recipes(struct im_inputs *inputs, struct im_error *err);
 bool im_input_check_index(const struct im_input *input, double value, struct im_error *err);
 
 /* generate.c */
-GBytes *im_input_generate(const struct im_inputs *inputs, const struct im_input *input, size_t set,
-                          enum im_dtype type, struct im_error *err);
+GBytes *im_input_generate(const struct im_inputs *inputs, const struct im_input *input,
+                          const struct im_input_set *set, enum im_dtype type, struct im_error *err);
 
 /* files.c */
 bool im_inputs_assign_files(struct im_inputs *inputs, struct im_error *err);
@@ -179,11 +182,13 @@ void im_inputs_list_named_files(struct im_inputs *inputs);
 /* Reads files until it has `needed` samples; each later file counts as one. */
 bool im_input_count_samples(struct im_inputs *inputs, struct im_input *input, size_t needed,
                             struct im_error *err);
+/* Whether its first axis has a given size above 1, and runs over items that the outputs keep apart.
+ */
+bool im_input_has_batch(const struct im_input *input);
 /* Settles the tensor's open dimensions by the set's file. */
 bool im_input_fit_set(struct im_inputs *inputs, struct im_input *input, size_t set,
                       struct im_error *err);
-/* Both count `sample` from the first set that is planned. Samples are used over and over, so it may
- * lie past the last. The first gives its place among all. */
+/* Samples are used over and over, so `sample` may lie past the last. The first gives its place. */
 size_t im_input_sample(const struct im_input *input, size_t sample);
 const struct im_source *im_input_source(const struct im_input *input, size_t sample);
 /* The array lives until the input's next file is read. */

@@ -11,6 +11,7 @@ enum {
     IM_MAX_UNPACKED_BYTES = 1 << 30, /* of an archive or a sound */
     IM_MAX_TEXT_BYTES = 64 << 20,
     IM_MAX_ARCHIVED_ARRAYS = 4096,
+    IM_LARGE_ARRAY_BYTES = 4 << 20, /* from here on, an array is unpacked to a temporary file */
 };
 
 /* NumPy's format, versions 1 to 3. */
@@ -20,6 +21,9 @@ bool im_npy_read(GBytes *file, struct im_array *array, struct im_error *err);
 /* The names of an archive's arrays. Free them with g_strfreev(). */
 char **im_npz_names(GBytes *file, struct im_error *err);
 bool im_npz_read(GBytes *file, const char *name, struct im_array *array, struct im_error *err);
+/* The same without holding the archive in memory. */
+bool im_npz_read_path(const char *path, const char *name, struct im_array *array,
+                      struct im_error *err);
 
 /* ONNX's TensorProto. Its name may be empty; free it with g_free(). */
 char *im_tensor_proto_name(GBytes *file);

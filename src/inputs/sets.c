@@ -4,6 +4,7 @@
 
 #include "graph/values.h"
 #include "inputs/elements.h"
+#include "inputs/image.h"
 #include "inputs/plan.h"
 
 /* Every set stays in the worker's memory, where it would swell the memory figures. */
@@ -130,7 +131,8 @@ static void record_set(struct im_inputs *inputs, size_t index, struct im_input_s
     };
 }
 
-static bool finish_set(struct im_inputs *inputs, size_t set, struct im_error *err) {
+static bool finish_set(struct im_inputs *inputs, size_t set, struct im_input_set *plan,
+                       struct im_error *err) {
     if (!im_inputs_settle_shapes(inputs, set, err) || !im_inputs_apply_fills(inputs, err))
         return false;
     if (inputs->search->open_dims != IM_DIMS_KEEP_OPEN) {
@@ -139,7 +141,7 @@ static bool finish_set(struct im_inputs *inputs, size_t set, struct im_error *er
         if (!im_inputs_choose_recipes(inputs, err) || !infer_with_values(inputs, set, err))
             return false;
     }
-    record_set(inputs, set, &inputs->sets[set]);
+    record_set(inputs, set, plan);
     return true;
 }
 
@@ -173,8 +175,9 @@ static bool plan_set(struct im_inputs *inputs, size_t set, GHashTable *planned,
         return true;
     }
     g_hash_table_insert(planned, g_strdup(im_buf_text(&start)), &inputs->sets[set]);
-    return finish_set(inputs, set, err) || (set > 0 && inputs->settings->input.count &&
-                                            im_context(err, "%s", set_name(inputs, set)));
+    return finish_set(inputs, set, &inputs->sets[set], err) ||
+           (set > 0 && inputs->settings->input.count &&
+            im_context(err, "%s", set_name(inputs, set)));
 }
 
 static void count_sets(struct im_inputs *inputs) {
@@ -190,11 +193,9 @@ static void count_sets(struct im_inputs *inputs) {
             MAX(wanted, (plan->sample_count + plan->samples_per_set - 1) / plan->samples_per_set);
         listed = MAX(listed, plan->listed_count);
     }
-    wanted -= MIN(inputs->first_set, wanted - 1);
-    inputs->set_count = MAX(MIN(wanted, CLAMP(MAX_SET_BYTES / set_bytes, 2, MAX_SETS)),
-                            inputs->first_set ? 1 : listed);
+    inputs->set_count = MAX(MIN(wanted, CLAMP(MAX_SET_BYTES / set_bytes, 2, MAX_SETS)), listed);
     inputs->sets_left = wanted - MIN(inputs->set_count, wanted);
-    if (inputs->sets_left)
+    if (inputs->sets_left && !inputs->settings->by_sample)
         im_inputs_note(inputs,
                        "the files of --input make %zu sets of inputs; the first %zu are timed",
                        wanted, inputs->set_count);
@@ -276,7 +277,7 @@ bool im_inputs_plan_sets(struct im_inputs *inputs, struct im_error *err) {
         if (!plan_set(inputs, set, planned, err))
             return false;
     }
-    if (inputs->set_count > 1 && (!start_set(inputs, 0, err) || !finish_set(inputs, 0, err)))
+    if (inputs->set_count > 1 && !im_inputs_rewind(inputs, err))
         return false;
     inputs->search->silent = false;
     group_sets(inputs);
@@ -288,13 +289,52 @@ bool im_inputs_plan_sets(struct im_inputs *inputs, struct im_error *err) {
     return true;
 }
 
-bool im_inputs_plan_from_set(struct im_inputs *inputs, size_t first_set, struct im_error *err) {
-    for (struct im_input *input = inputs->items; input < inputs->items + inputs->count; input++) {
-        /* Until now, the files past the first sets were not opened. */
-        if (inputs->first_set == 0 && !im_input_count_samples(inputs, input, SIZE_MAX, err))
-            return false;
-        input->plan->skipped_samples = first_set * input->plan->samples_per_set;
+bool im_inputs_rewind(struct im_inputs *inputs, struct im_error *err) {
+    inputs->search->silent = true;
+    bool planned =
+        start_set(inputs, 0, err) && finish_set(inputs, 0, &(struct im_input_set){0}, err);
+
+    inputs->search->silent = false;
+    return planned;
+}
+
+/* After start_set(): all that the set's shapes depend on. Returns whether they are settled. */
+static bool describe_start(const struct im_inputs *inputs, size_t set, struct im_buf *start) {
+    struct im_error ignored;
+    bool settled = true;
+
+    for (const struct im_input *input = inputs->items; input < inputs->items + inputs->count;
+         input++) {
+        int64_t width, height;
+
+        im_shape_print(&input->tensor->shape, start);
+        if (input->plan->sized_by_picture &&
+            im_image_size(im_input_source(input, set * input->plan->samples_per_set)->path, &width,
+                          &height, &ignored))
+            im_buf_printf(start, "%jdx%jd", (intmax_t)width, (intmax_t)height);
+        settled &= input->plan->sources->len && im_shape_elements(&input->tensor->shape) >= 0;
     }
-    inputs->first_set = first_set;
-    return im_inputs_plan_sets(inputs, err);
+    return settled;
+}
+
+const struct im_input_set *im_inputs_plan_further_set(struct im_inputs *inputs, size_t set,
+                                                      GHashTable *planned, struct im_error *err) {
+    IM_AUTO_BUF start = {0};
+
+    if (!start_set(inputs, set, err))
+        return NULL;
+    bool settled = describe_start(inputs, set, &start), ok = true;
+    struct im_input_set *plan = g_hash_table_lookup(planned, im_buf_text(&start));
+
+    if (plan)
+        return plan;
+    plan = im_arena_alloc(inputs->arena, sizeof *plan);
+    g_hash_table_insert(planned, g_strdup(im_buf_text(&start)), plan);
+    inputs->search->silent = true;
+    if (settled)
+        record_set(inputs, set, plan);
+    else
+        ok = finish_set(inputs, set, plan, err) || im_context(err, "%s", set_name(inputs, set));
+    inputs->search->silent = false;
+    return ok ? plan : NULL;
 }

@@ -120,8 +120,7 @@ bool im_input_apply_listed_shape(const struct im_inputs *inputs, struct im_input
                                  struct im_error *err) {
     if (!input->plan->listed_count)
         return true;
-    const struct im_shape *listed =
-        &input->plan->listed[(inputs->first_set + set) % input->plan->listed_count];
+    const struct im_shape *listed = &input->plan->listed[set % input->plan->listed_count];
     struct im_shape *shape = &input->tensor->shape;
 
     for (int a = 0; a < shape->rank; a++) {

@@ -111,10 +111,15 @@ bool im_source_read(const struct im_source *source, struct im_array *array, stru
 
     if (!file)
         return false;
-    if (!(source->member ? im_npz_read(file, source->member, array, err)
-                         : kinds[source->kind].read(file, array, err)))
+    if (source->member)
+        return (g_bytes_get_size(file) < IM_LARGE_ARRAY_BYTES
+                    ? im_npz_read(file, source->member, array, err)
+                    : im_npz_read_path(source->path, source->member, array, err)) ||
+               im_context(err, "%s", source->name);
+    if (!kinds[source->kind].read(file, array, err))
         return im_context(err, "%s", source->name);
-    if (!array->storage)
+    array->mapped = !array->storage;
+    if (array->mapped)
         array->storage = g_steal_pointer(&file);
     return true;
 }

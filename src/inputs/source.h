@@ -28,6 +28,7 @@ struct im_source {
     const char *set;    /* the folder or archive that holds all inputs of its set; or NULL */
     enum im_file_kind kind;
     size_t first_sample, sample_count; /* an array may stack several samples */
+    size_t items;                      /* of a batch, in each of those */
 };
 
 enum im_file_kind im_file_kind_by_ending(const char *path);

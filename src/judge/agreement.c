@@ -1,38 +1,55 @@
 #include "judge/agreement.h"
 
 /* Rounding in float16 or bfloat16 stays within these; a wrong result seldom does. */
-static const double least_cosine = 0.99, most_error = 0.1, least_top1 = 0.9;
+static const double least_cosine = 0.99, most_error = 0.1, least_share = 0.9;
 
-static const char *const status_names[] = {"not_possible", "partial", "identical", "close",
-                                           "different"};
+const char *const im_output_kind_names[] = {
+    NULL, "values", "scores", "classes", "embedding", "first-token", "signal", "boxes", NULL};
+const char *const im_agreement_status_names[] = {"not_possible", "partial", "identical", "close",
+                                                 "different"};
 
 /* clang-format off */
 #define IM_MAPPED struct im_agreement_figures
-static const struct im_mapping figures_mapping = {IM_MAPPING(
+static const struct im_mapping sample_mapping = {IM_MAPPING(
     {IM_FIELD(NUMBER, max_abs_diff)},
     {IM_FIELD(NUMBER, cosine)},
+    {IM_FIELD(NUMBER, sqnr_db)},
     {IM_FIELD(NUMBER, top1_agreement)},
+    {IM_FIELD(NUMBER, top5_agreement)},
+    {IM_FIELD(NUMBER, box_agreement)},
     {IM_FIELD(COUNT, baseline_nan)},
     {IM_FIELD(COUNT, candidate_nan)})};
+static const struct im_mapping figures_mapping = {.then = &sample_mapping, IM_MAPPING(
+    {IM_FIELD(NUMBER, mean_max_abs_diff)},
+    {IM_FIELD(NUMBER, mean_cosine)},
+    {IM_FIELD(NUMBER, mean_sqnr_db)},
+    {IM_FIELD(NUMBER, worst_box_agreement)})};
+#undef IM_MAPPED
+
+#define IM_MAPPED struct im_input_agreement
+static const struct im_mapping input_mapping = {.then = &sample_mapping, IM_MAPPING(
+    {IM_FIELD(TEXT, input)})};
 #undef IM_MAPPED
 
 #define IM_MAPPED struct im_tensor_agreement
 static const struct im_mapping tensor_mapping = {.then = &figures_mapping, IM_MAPPING(
     {IM_FIELD(TEXT, name)},
     {IM_FIELD(TEXT, candidate_name)},
+    {IM_FIELD(WORD, kind), .words = im_output_kind_names, .word_count = IM_OUTPUT_BOXES + 1},
     {IM_FIELD(TEXT, reason)})};
 #undef IM_MAPPED
 
 #define IM_MAPPED struct im_agreement
 const struct im_mapping im_agreement_mapping = {.then = &figures_mapping, IM_MAPPING(
-    {IM_FIELD(WORD, status), IM_WORDS(status_names)},
+    {IM_FIELD(WORD, status), IM_WORDS(im_agreement_status_names)},
     {IM_FIELD(TEXT, reason)},
     {IM_FIELD(WORD, gate), IM_WORDS(im_gate_names)},
     {IM_FIELD(COUNT, samples)},
     {IM_FIELD(COUNT, agreeing_samples)},
-    {IM_FIELD(NUMBER, mean_cosine)},
     {IM_FIELD(NUMBER, kl_divergence), .optional = true},
     {IM_FIELD(TEXT, worst_input)},
+    {IM_FIELD(LIST, worst_inputs), .inner = &input_mapping},
+    {IM_FIELD(FLAG, masked)},
     {IM_FIELD(LIST, tensors), .inner = &tensor_mapping})};
 /* clang-format on */
 
@@ -44,54 +61,122 @@ struct im_agreement *im_agreement_new(struct im_arena *arena) {
 }
 
 struct im_agreement_figures im_agreement_figures_unknown(void) {
-    return (struct im_agreement_figures){NAN, NAN, NAN, IM_UNKNOWN, IM_UNKNOWN};
+    return (struct im_agreement_figures){NAN, NAN, NAN, NAN, NAN,        NAN,
+                                         NAN, NAN, NAN, NAN, IM_UNKNOWN, IM_UNKNOWN};
 }
 
-static double lowest_limit(const struct im_criteria *criteria, const struct im_metric *metric,
-                           double ours) {
+bool im_agreement_has_kind(const struct im_agreement *agreement, enum im_output_kind kind) {
+    for (size_t i = 0; i < agreement->tensors.count; i++) {
+        if (agreement->tensors.items[i].kind == kind)
+            return true;
+    }
+    return false;
+}
+
+double im_sqnr_db(double signal, double noise) {
+    double ratio_db = noise == 0 ? INFINITY : 10 * log10(signal / noise);
+
+    return CLAMP(ratio_db, -IM_HIGHEST_SQNR_DB, IM_HIGHEST_SQNR_DB);
+}
+
+void im_agreement_copy_figures(const struct im_agreement *agreement, struct im_figures *to) {
+    const struct im_agreement_figures *from = &agreement->figures;
+
+    to->max_abs_diff = from->max_abs_diff;
+    to->kl_divergence = agreement->kl_divergence;
+    to->cosine = from->cosine;
+    to->mean_cosine = from->mean_cosine;
+    to->sqnr_db = from->sqnr_db;
+    to->mean_sqnr_db = from->mean_sqnr_db;
+    to->top1_agreement = from->top1_agreement;
+    to->top5_agreement = from->top5_agreement;
+    to->box_agreement = from->box_agreement;
+}
+
+/* The lowest that the user asks of a figure, or NaN. */
+static double limit_on(const struct im_criteria *criteria, const struct im_metric *metric) {
+    double limit = NAN;
+
     for (size_t i = 0; i < criteria->require.count; i++) {
         struct im_requirement requirement = im_criteria_requirement(criteria, i);
 
         if (requirement.metric == metric && requirement.at_least)
-            ours = fmin(ours, requirement.limit);
+            limit = fmin(limit, requirement.limit);
     }
-    return ours;
+    return limit;
+}
+
+static bool values_differ(const struct im_agreement *agreement,
+                          const struct im_criteria *criteria) {
+    const struct im_agreement_figures *figures = &agreement->figures;
+    double cosine = limit_on(criteria, IM_METRIC(cosine));
+    double mean_cosine = limit_on(criteria, IM_METRIC(mean_cosine));
+    double sqnr_db = limit_on(criteria, IM_METRIC(sqnr_db));
+    double mean_sqnr_db = limit_on(criteria, IM_METRIC(mean_sqnr_db));
+    bool far = agreement->error > most_error || figures->cosine < least_cosine;
+
+    if (far && !isnan(fmin(sqnr_db, mean_sqnr_db)) && !isnan(figures->sqnr_db))
+        return figures->sqnr_db < sqnr_db || figures->mean_sqnr_db < mean_sqnr_db;
+    /* A lower cosine implies a larger error, but is no excuse for another scale. */
+    if (far && (!isnan(cosine) || !isnan(mean_cosine + figures->mean_cosine)))
+        return figures->cosine < fmin(cosine, isnan(cosine) ? NAN : least_cosine) ||
+               figures->mean_cosine < mean_cosine ||
+               agreement->scale_error > most_error + 1 - fmin(cosine, mean_cosine);
+    return far;
+}
+
+static bool classes_differ(const struct im_agreement *agreement,
+                           const struct im_criteria *criteria) {
+    return agreement->figures.top1_agreement <
+           fmin(limit_on(criteria, IM_METRIC(top1_agreement)), least_share);
+}
+
+static bool boxes_differ(const struct im_agreement *agreement, const struct im_criteria *criteria) {
+    return agreement->figures.box_agreement <
+           fmin(limit_on(criteria, IM_METRIC(box_agreement)), least_share);
 }
 
 bool im_agreement_differs(const struct im_agreement *agreement,
                           const struct im_criteria *criteria) {
-    double cosine = lowest_limit(criteria, IM_METRIC(cosine), least_cosine);
-    /* A lower cosine implies a larger error, but is no excuse for another scale. */
-    bool too_far = cosine < least_cosine ? agreement->scale_error > most_error + (1 - cosine)
-                                         : agreement->error > most_error;
-
-    return agreement->nan_differs || too_far || agreement->figures.cosine < cosine ||
-           agreement->figures.top1_agreement <
-               lowest_limit(criteria, IM_METRIC(top1_agreement), least_top1);
+    return agreement->nan_differs || values_differ(agreement, criteria) ||
+           classes_differ(agreement, criteria) || boxes_differ(agreement, criteria);
 }
 
 static enum im_agreement_status status_of(const struct im_agreement *agreement,
                                           const struct im_criteria *criteria) {
+    const struct im_agreement_figures *figures = &agreement->figures;
+
     if (im_agreement_differs(agreement, criteria))
         return IM_AGREEMENT_DIFFERENT;
-    if (isnan(agreement->figures.cosine))
+    if (isnan(figures->cosine) && isnan(figures->top1_agreement))
         return IM_AGREEMENT_NOT_POSSIBLE;
     if (agreement->reason)
         return IM_AGREEMENT_PARTIAL;
-    return agreement->error == 0 ? IM_AGREEMENT_IDENTICAL : IM_AGREEMENT_CLOSE;
+    return agreement->error > 0 || figures->max_abs_diff > 0 || figures->box_agreement < 1
+               ? IM_AGREEMENT_CLOSE
+               : IM_AGREEMENT_IDENTICAL;
 }
 
 static struct im_interval figure_of(const struct im_agreement *agreement,
                                     const struct im_metric *metric) {
-    const struct im_agreement_figures *figures = &agreement->figures;
-    double value = metric == IM_METRIC(cosine)          ? figures->cosine
-                   : metric == IM_METRIC(kl_divergence) ? agreement->kl_divergence
-                   : metric == IM_METRIC(max_abs_diff)  ? figures->max_abs_diff
-                                                        : figures->top1_agreement;
+    struct im_figures figures = im_figures_unknown();
+
+    im_agreement_copy_figures(agreement, &figures);
+    double value = im_figure_get(&figures, metric);
 
     return metric == IM_METRIC(cosine) && agreement->estimated
                ? (struct im_interval){value, agreement->cosine_low, agreement->cosine_high}
                : (struct im_interval){value, value, value};
+}
+
+/* What an output must be to give the figure. */
+static const char *output_for(const struct im_metric *metric) {
+    if (metric == IM_METRIC(top1_agreement) || metric == IM_METRIC(top5_agreement))
+        return "is rows of scores; --output-kind says what one is";
+    if (metric == IM_METRIC(box_agreement))
+        return "has any box; see --output-kind and --box-score";
+    return metric == IM_METRIC(kl_divergence) ? "is a language model's logits"
+                                              : "has finite values";
 }
 
 /* Outputs that were at hand and still could not be compared are not the baseline's. Fingerprints
@@ -99,8 +184,8 @@ static struct im_interval figure_of(const struct im_agreement *agreement,
 static void check_limits(const struct im_agreement *agreement, const char *label,
                          const struct im_criteria *criteria, struct im_checks *checks,
                          struct im_arena *arena) {
-    struct im_check check = {label, "outputs",
-                             .gate = agreement->estimated ? IM_GATE_UNDECIDED : IM_GATE_TRIPPED};
+    bool open = agreement->estimated || agreement->open;
+    struct im_check check = {label, "outputs", .gate = open ? IM_GATE_UNDECIDED : IM_GATE_TRIPPED};
 
     if (agreement->reason)
         im_checks_add(checks, arena, check, "The outputs could not all be checked: %s.",
@@ -113,10 +198,7 @@ static void check_limits(const struct im_agreement *agreement, const char *label
             continue;
         if (isnan(figure.estimate) && !agreement->estimated)
             im_checks_add(checks, arena, check, "%s finds no output that %s.",
-                          criteria->require.items[i],
-                          metric == IM_METRIC(top1_agreement)  ? "is rows of scores"
-                          : metric == IM_METRIC(kl_divergence) ? "is a language model's logits"
-                                                               : "is finite");
+                          criteria->require.items[i], output_for(metric));
         else
             im_checks_require(checks, arena, label, criteria, i, figure,
                               "'infermeter compare' checks the outputs in full.");
@@ -144,9 +226,10 @@ void im_agreement_judge(struct im_agreement *agreement, const char *label,
     if (agreement->gate == IM_GATE_PASSED && agreement->status == IM_AGREEMENT_DIFFERENT)
         agreement->gate = im_checks_add(
             checks, arena, tripped, "The outputs are different, although within the limit: %s.",
-            agreement->figures.top1_agreement <
-                    lowest_limit(criteria, IM_METRIC(top1_agreement), least_top1)
+            classes_differ(agreement, criteria)
                 ? "too few have the baseline's best class. --min-top1 says how many must"
+            : boxes_differ(agreement, criteria)
+                ? "too few boxes match. --require 'box_agreement>=80%' says how many must"
                 : "their values are too far from the baseline's. A --min-cosine under 0.99 allows "
                   "more, but no other scale");
 }

@@ -87,12 +87,32 @@ static void check_time(struct im_comparison *comparison, const struct im_candida
                       found);
 }
 
+/* A case with a data set answers for its own figures. Of saved outputs, only the cosine can be held
+ * against the baseline's too. */
+static struct im_criteria criteria_for_outputs(const struct im_criteria *criteria,
+                                               const struct im_repeats *repeats,
+                                               struct im_arena *arena) {
+    struct im_criteria left = *criteria;
+
+    if (!im_repeats_are_evaluated(repeats))
+        return left;
+    left.require = (struct im_strings){0};
+    for (size_t i = 0; i < criteria->require.count; i++) {
+        const struct im_metric *metric = im_criteria_requirement(criteria, i).metric;
+
+        if (!metric->against_baseline || metric == IM_METRIC(cosine))
+            im_strings_add(&left.require, arena, criteria->require.items[i]);
+    }
+    return left;
+}
+
 void im_comparison_judge(struct im_comparison *comparison, struct im_candidate *candidate,
                          const struct im_time_changes *changes, const struct im_repeats *repeats,
                          const char *advice) {
     const struct im_criteria *criteria = &comparison->criteria;
     struct im_checks *checks = &comparison->checks;
     struct im_arena *arena = comparison->arena;
+    struct im_criteria of_outputs = criteria_for_outputs(criteria, repeats, arena);
     size_t first = checks->count;
 
     candidate->change =
@@ -102,10 +122,10 @@ void im_comparison_judge(struct im_comparison *comparison, struct im_candidate *
     if (!candidate->error)
         check_time(comparison, candidate, changes, advice);
     if (candidate->outputs && !isnan(candidate->outputs->kl_divergence))
-        im_divergence_judge(candidate->outputs, candidate->label, criteria, checks, arena);
+        im_divergence_judge(candidate->outputs, candidate->label, &of_outputs, checks, arena);
     else if (candidate->outputs)
-        im_agreement_judge(candidate->outputs, candidate->label, criteria, checks, arena);
-    else if (!candidate->error && im_criteria_need_baseline(criteria))
+        im_agreement_judge(candidate->outputs, candidate->label, &of_outputs, checks, arena);
+    else if (!candidate->error && im_criteria_need_baseline(&of_outputs))
         im_checks_add(checks, arena,
                       (struct im_check){candidate->label, "outputs", .gate = IM_GATE_UNDECIDED},
                       "The outputs were not compared. %s", advice);

@@ -302,16 +302,13 @@ void im_diff_require(const struct im_saved *saved, const struct im_criteria *cri
                      struct im_checks *checks, struct im_arena *arena) {
     g_autoptr(GPtrArray) cases = im_saved_cases(saved->results, arena);
     unsigned parts = label_parts(cases);
-    const char *unjudged = im_criteria_need_baseline(criteria);
 
     for (size_t i = 0; i < cases->len; i++) {
         g_autofree char *label = im_identity_label(case_at(cases, i)->identity, parts);
 
         im_checks_judge(checks, arena, label, criteria, &case_at(cases, i)->repeats);
+        im_checks_need_baseline(checks, arena, label, criteria, &case_at(cases, i)->repeats);
     }
-    if (unjudged)
-        im_checks_add(checks, arena, (struct im_check){.rule = unjudged, .gate = IM_GATE_UNDECIDED},
-                      "%s needs a baseline to hold the outputs against.", unjudged);
     if (cases->len == 0)
         im_checks_add(checks, arena, (struct im_check){.rule = "failed", .gate = IM_GATE_FAILED},
                       "There is no result to hold to the requirements.");

@@ -79,6 +79,10 @@ const char *im_criteria_need_baseline(const struct im_criteria *criteria) {
     return NULL;
 }
 
+bool im_repeats_are_evaluated(const struct im_repeats *repeats) {
+    return im_repeats_figure(repeats, IM_METRIC(evaluated_samples)) > 0;
+}
+
 enum im_gate im_checks_add(struct im_checks *checks, struct im_arena *arena, struct im_check check,
                            const char *format, ...) {
     va_list arguments;
@@ -144,7 +148,9 @@ static struct im_interval interval_of(const struct im_repeats *repeats,
     *advice = "Other work on the target disturbed it. Measure again when that has stopped.";
     if (estimate.disturbed)
         return (struct im_interval){value, NAN, NAN};
-    *advice = "Measure where it can be read, and with the options that give it.";
+    *advice = metric->of_quality
+                  ? "It takes a data set that gives it, in 'infermeter evaluate' or an experiment."
+                  : "Measure where it can be read, and with the options that give it.";
     if (!(value > 0) || (metric->join != IM_JOIN_MEDIAN && metric->join != IM_JOIN_MEAN))
         return (struct im_interval){value, value, value};
     *advice = metric->per_process
@@ -154,6 +160,15 @@ static struct im_interval interval_of(const struct im_repeats *repeats,
     return estimate.processes > 1 ? im_estimate_interval(&estimate, alpha)
                                   : (struct im_interval){value, value / single_process_allowance,
                                                          value * single_process_allowance};
+}
+
+void im_checks_need_baseline(struct im_checks *checks, struct im_arena *arena, const char *label,
+                             const struct im_criteria *criteria, const struct im_repeats *repeats) {
+    const char *needy = im_criteria_need_baseline(criteria);
+
+    if (needy && repeats->succeeded.count && !im_repeats_are_evaluated(repeats))
+        im_checks_add(checks, arena, (struct im_check){label, needy, .gate = IM_GATE_UNDECIDED},
+                      "%s needs a baseline or a data set to hold the outputs against.", needy);
 }
 
 enum im_gate im_checks_judge(struct im_checks *checks, struct im_arena *arena, const char *label,
@@ -170,7 +185,7 @@ enum im_gate im_checks_judge(struct im_checks *checks, struct im_arena *arena, c
         const struct im_metric *metric = im_criteria_requirement(criteria, i).metric;
         const char *advice;
 
-        if (metric->against_baseline)
+        if (metric->against_baseline && !im_repeats_are_evaluated(repeats))
             continue;
         struct im_interval figure = interval_of(repeats, metric, 1 - criteria->confidence, &advice);
         enum im_gate gate = im_checks_require(checks, arena, label, criteria, i, figure, advice);

@@ -47,6 +47,9 @@ bool im_criteria_have_gate(const struct im_criteria *criteria);
 /* The first requirement that only a comparison can judge, or NULL. */
 const char *im_criteria_need_baseline(const struct im_criteria *criteria);
 
+/* Whether they were run on an experiment's data set, and so have figures against its reference. */
+bool im_repeats_are_evaluated(const struct im_repeats *repeats);
+
 /* One gate on one case. */
 struct im_check {
     const char *label; /* of the case */
@@ -76,8 +79,11 @@ enum im_gate im_checks_outcome(const struct im_checks *checks, const struct im_c
 enum im_gate im_checks_require(struct im_checks *checks, struct im_arena *arena, const char *label,
                                const struct im_criteria *criteria, size_t index,
                                struct im_interval figure, const char *advice);
-/* Adds a check for each requirement that needs no baseline, and one if any repeat failed. Returns
- * the gravest. */
+/* Where there is no baseline: adds an undecided check if a requirement needs one. */
+void im_checks_need_baseline(struct im_checks *checks, struct im_arena *arena, const char *label,
+                             const struct im_criteria *criteria, const struct im_repeats *repeats);
+/* Adds a check for each requirement that the repeats can answer alone, and one if any failed.
+ * Returns the gravest. */
 enum im_gate im_checks_judge(struct im_checks *checks, struct im_arena *arena, const char *label,
                              const struct im_criteria *criteria, const struct im_repeats *repeats);
 

@@ -4,6 +4,7 @@
 
 #include "measure/decoder.h"
 #include "measure/effective.h"
+#include "measure/infer.h"
 #include "measure/values.h"
 #include "measure/workload.h"
 #include "protocol/clock.h"
@@ -171,13 +172,9 @@ static GArray *read_ports(const struct im_buf *answer, struct im_arena *arena) {
 
 bool im_worker_send_input(struct im_worker *worker, size_t port, size_t set, GBytes *bytes,
                           struct im_error *err) {
-    const struct im_case *subject = worker->subject;
-    const struct im_inputs *fed = im_case_fed(subject);
-    struct im_worker_port own = g_array_index(worker->ports, struct im_worker_port, port);
-    const struct im_input *input =
-        fed == subject->inputs
-            ? own.input
-            : &fed->items[subject->shared->index[own.input - subject->inputs->items]];
+    const struct im_inputs *fed = im_case_fed(worker->subject);
+    struct im_infer_port own = im_infer_port(worker, port);
+    const struct im_input *input = own.input;
     g_autoptr(GBytes) sent =
         bytes ? g_bytes_ref(bytes) : im_inputs_bytes(fed, input, set, own.type, err);
     g_autofree char *path = sent ? im_target_place_bytes(worker->target, sent, err) : NULL;
@@ -205,6 +202,7 @@ static bool send_inputs(struct im_worker *worker, const struct im_buf *answer,
     const struct im_inputs *inputs = worker->subject->inputs;
     g_autoptr(im_arena) arena = im_arena_new();
     g_autoptr(GArray) ports = read_ports(answer, arena);
+    size_t sets = worker->flags & IM_WORKER_STREAM ? 0 : im_case_set_count(worker->subject);
 
     for (size_t i = 0; i < ports->len; i++) {
         const struct im_port *port = &g_array_index(ports, struct im_port, i);
@@ -219,7 +217,7 @@ static bool send_inputs(struct im_worker *worker, const struct im_buf *answer,
                            "the runtime wants an input '%s', which the model file does not list",
                            port->name);
         g_array_append_val(worker->ports, own);
-        for (size_t set = 0; set < im_case_set_count(worker->subject); set++) {
+        for (size_t set = 0; set < sets; set++) {
             if (!im_worker_send_input(worker, i, set, NULL, err))
                 return false;
         }
@@ -326,14 +324,20 @@ static bool complete_plan(struct im_target *target, const struct im_case *subjec
            im_inputs_adopt_ports(subject->inputs, (const void *)ports->data, ports->len, err);
 }
 
-static bool settle_plan(struct im_worker *worker, struct im_error *err) {
-    const struct im_case *subject = worker->subject;
-
-    if (!complete_plan(worker->target, subject, err) ||
-        (subject->shared && !complete_plan(worker->target, subject->shared->lender, err)))
+bool im_worker_plan(struct im_target *target, const struct im_case *subject, struct im_error *err) {
+    if (!complete_plan(target, subject, err) ||
+        (subject->shared && !complete_plan(target, subject->shared->lender, err)))
         return false;
     if (subject->shared)
         im_workload_pair(subject);
+    return true;
+}
+
+static bool settle_plan(struct im_worker *worker, struct im_error *err) {
+    const struct im_case *subject = worker->subject;
+
+    if (!im_worker_plan(worker->target, subject, err))
+        return false;
     im_workload_record(subject, worker->result);
     im_values_warn(subject, worker->result);
     return true;

@@ -6,31 +6,34 @@
 #include "inputs/elements.h"
 #include "judge/fingerprint.h"
 #include "measure/load.h"
+#include "measure/quantization.h"
 #include "measure/sound.h"
 #include "protocol/fields.h"
 
-static bool read_tensors(struct im_outputs *outputs) {
-    const struct im_buf *data = &outputs->reply.data;
+bool im_outputs_read(struct im_outputs_cursor *cursor, const struct im_graph *graph,
+                     struct im_outputs *outputs, struct im_error *err) {
+    const struct im_buf *data = &cursor->reply->data;
+    struct im_field *field = &cursor->field;
     struct im_output *tensor = NULL;
-    size_t offset = 0;
     int64_t size;
 
-    for (struct im_field field = {0}; im_fields_next(&outputs->reply.fields, &field);) {
-        if (strcmp(field.key, "output") == 0) {
+    while (im_fields_next(&cursor->reply->fields, field) && strcmp(field->key, "set_end") != 0) {
+        if (strcmp(field->key, "output") == 0) {
             tensor = IM_LIST_ADD(&outputs->tensors, outputs->arena);
-            *tensor = (struct im_output){.name = field.value, .shape.rank = IM_UNKNOWN};
-        } else if (tensor && strcmp(field.key, "type") == 0) {
-            tensor->type = im_dtype_from_name(field.value);
-        } else if (tensor && strcmp(field.key, "shape") == 0) {
-            im_shape_parse(field.value, &tensor->shape);
-        } else if (tensor && strcmp(field.key, "bytes") == 0) {
-            if (!im_parse_int(field.value, &size) || (uint64_t)size > data->size - offset)
-                return false;
-            tensor->bytes = size ? data->data + offset : NULL;
+            *tensor = (struct im_output){.name = field->value, .shape.rank = IM_UNKNOWN};
+        } else if (tensor && strcmp(field->key, "type") == 0) {
+            tensor->type = im_dtype_from_name(field->value);
+        } else if (tensor && strcmp(field->key, "shape") == 0) {
+            im_shape_parse(field->value, &tensor->shape);
+        } else if (tensor && strcmp(field->key, "bytes") == 0) {
+            if (!im_parse_int(field->value, &size) || (uint64_t)size > data->size - cursor->offset)
+                return im_fail(err, IM_ERR_RUNTIME, "the runner sent outputs that are not whole");
+            tensor->bytes = size ? data->data + cursor->offset : NULL;
             tensor->size = (size_t)size;
-            offset += tensor->size;
+            cursor->offset += tensor->size;
         }
     }
+    im_outputs_find_scales(outputs, graph);
     return true;
 }
 
@@ -43,10 +46,9 @@ struct im_outputs *im_outputs_fetch(struct im_worker *worker, size_t set, struct
     if (!im_worker_request(worker, IM_MSG_OUTPUTS, &fields, im_worker_patience_ns(worker),
                            &outputs->reply, err))
         return NULL;
-    if (!read_tensors(outputs)) {
-        im_error_set(err, IM_ERR_RUNTIME, "the runner sent outputs that are not whole");
+    if (!im_outputs_read(&(struct im_outputs_cursor){.reply = &outputs->reply},
+                         worker->subject->graph, outputs, err))
         return NULL;
-    }
     outputs->shape = im_case_set(worker->subject, set)->group;
     outputs->sound_s = im_sound_seconds(worker->subject, set, outputs);
     return g_steal_pointer(&outputs);
@@ -71,6 +73,16 @@ int64_t im_output_count(const struct im_output *output) {
 
 double im_output_value(const struct im_output *output, size_t index) {
     return im_element_read(output->bytes, output->type, index);
+}
+
+double *im_output_reals(const struct im_output *output) {
+    size_t count = (size_t)MAX(im_output_count(output), 0);
+    double *reals = g_new0(double, count + 1);
+
+    im_elements_read(output->bytes, output->type, count, reals);
+    for (size_t i = 0; output->scale > 0 && i < count; i++)
+        reals[i] = (reals[i] - (double)output->zero_point) * output->scale;
+    return reals;
 }
 
 static void open_differences(struct im_shape *shape, const struct im_shape *other) {

@@ -3,6 +3,7 @@
 #define IM_MEASURE_OUTPUTS_H
 
 #include "measure/worker.h"
+#include "protocol/fields.h"
 
 struct im_output {
     const char *name;
@@ -10,6 +11,8 @@ struct im_output {
     struct im_shape shape;
     const uint8_t *bytes;
     size_t size;
+    double scale; /* of quantized values; else 0 */
+    int64_t zero_point;
 };
 
 struct im_outputs {
@@ -26,9 +29,23 @@ struct im_outputs *im_outputs_fetch(struct im_worker *worker, size_t set, struct
 void im_outputs_free(struct im_outputs *outputs);
 IM_DEFINE_AUTOPTR(im_outputs, im_outputs_free)
 
+/* A place in a worker's answer. Start from {.reply = ...}. */
+struct im_outputs_cursor {
+    const struct im_reply *reply;
+    struct im_field field;
+    size_t offset;
+};
+
+/* Adds the tensors of the answer's next set to `outputs`. They point into the answer. */
+bool im_outputs_read(struct im_outputs_cursor *cursor, const struct im_graph *graph,
+                     struct im_outputs *outputs, struct im_error *err);
+
 /* Its values, or IM_UNKNOWN if they are not numbers that can be read. */
 int64_t im_output_count(const struct im_output *output);
+/* As it is stored. */
 double im_output_value(const struct im_output *output, size_t index);
+/* All of them, and for quantized ones what they stand for. Free the array with g_free(). */
+double *im_output_reals(const struct im_output *output);
 
 /* Gives the result its outputs' names and shapes, their fingerprint, the count of NaN and the
  * seconds of sound. A size that differs between the sets is left open. */

@@ -11,11 +11,14 @@ enum im_worker_flags {
     IM_WORKER_PLAIN = 0,
     IM_WORKER_PROFILE = 1 << 0,  /* answers IM_MSG_PROFILE */
     IM_WORKER_FINALIZE = 1 << 1, /* answers IM_MSG_FINALIZED */
+    IM_WORKER_STREAM = 1 << 4,   /* gets no input sets, as im_worker_infer() brings them */
 };
 
 /* The copy of the runtime that a worker of this case gets. */
 struct im_runtime_copy *im_worker_runtime(const struct im_target *target,
                                           const struct im_case *subject, struct im_error *err);
+/* Completes a pending plan, and pairs the case with its lender. im_worker_start() does so too. */
+bool im_worker_plan(struct im_target *target, const struct im_case *subject, struct im_error *err);
 /* Selects and deploys the runtime, loads the model and sends the inputs; runs nothing. It records
  * in `result` the runtime, target, effective settings, properties, inputs, load time, memory and
  * log. Where several workers share a result, the first one's figures stay. All three arguments

@@ -5,9 +5,13 @@
 
 /* A converted model often has float16 for float32, or int32 for int64. Narrower integers are
  * quantized values, which mean something else. */
-static bool takes_same_values(enum im_dtype a, enum im_dtype b) {
+static bool takes_same_values(const struct im_tensor *first, const struct im_tensor *second) {
+    enum im_dtype a = first->type, b = second->type;
     bool wide = im_dtype_bits(a) >= 32 && im_dtype_bits(b) >= 32;
 
+    if (first->scale > 0 && second->scale > 0 &&
+        (first->scale != second->scale || first->zero_point != second->zero_point))
+        return false;
     return a == b || (im_dtype_is_float(a) && im_dtype_is_float(b)) ||
            (wide && im_dtype_is_integer(a) && im_dtype_is_integer(b));
 }
@@ -25,13 +29,34 @@ static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *len
         index[i] =
             named ? (size_t)(im_inputs_find(lender, own->items[i].tensor->name) - lender->items)
                   : i;
-        if (!takes_same_values(own->items[i].tensor->type, lender->items[index[i]].tensor->type))
+        if (!takes_same_values(own->items[i].tensor, lender->items[index[i]].tensor))
             return false;
         for (size_t set = 0; set < (vary ? own->set_count : 1); set++) {
             if (!im_shape_equal(&own->sets[set].shapes[i], &lender->sets[set].shapes[index[i]]))
                 return false;
         }
     }
+    return true;
+}
+
+static bool same_input_options(const struct im_settings *a, const struct im_settings *b) {
+    for (const struct im_option *option = im_options; option->name; option++) {
+        if (option->group != IM_OPTIONS_INPUT && strcmp(option->name, "input-type") != 0)
+            continue;
+        g_autoptr(json_t) first = im_option_json(option, a);
+        g_autoptr(json_t) second = im_option_json(option, b);
+
+        if (!json_equal(first, second))
+            return false;
+    }
+    return true;
+}
+
+bool im_workload_share(struct im_case *subject, const struct im_case *lender) {
+    if (!same_input_options(subject->settings, lender->settings))
+        return false;
+    subject->shared = im_arena_alloc(subject->settings->arena, sizeof *subject->shared);
+    subject->shared->lender = lender;
     return true;
 }
 
@@ -79,12 +104,14 @@ static void record_shapes(const struct im_inputs *inputs, struct im_result *resu
 
 void im_workload_record(const struct im_case *subject, struct im_result *result) {
     const struct im_inputs *inputs = subject->inputs;
+    g_autofree char *preprocessing = im_inputs_preprocessing(im_case_fed(subject));
 
     if (subject->generation) {
         result->generation.prompt_tokens = subject->generation->prompt_tokens;
         result->generation.new_tokens = subject->generation->new_tokens;
         result->generation.depth = subject->generation->depth;
     }
+    result->preprocessing = im_arena_strdup(result->arena, preprocessing);
     result->batch = inputs->batch;
     result->figures.macs = macs_of(inputs->sets);
     result->figures.sound_s = inputs->sets->sound_seconds;

@@ -4,6 +4,8 @@
 
 #include "measure/case.h"
 
+/* Gives the case a lender, unless their options ask for different inputs. */
+bool im_workload_share(struct im_case *subject, const struct im_case *lender);
 /* For a case with a lender, once neither plan is pending: takes the lender's guessed sizes, and
  * finds out whether their inputs correspond. */
 void im_workload_pair(const struct im_case *subject);

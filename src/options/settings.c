@@ -88,6 +88,7 @@ struct im_settings *im_settings_copy(const struct im_settings *settings) {
         set_option(copy, given->option, given->text, given->origin, &impossible);
     }
     copy->ssh_password = settings->ssh_password;
+    copy->by_sample = settings->by_sample;
     return copy;
 }
 

@@ -28,7 +28,8 @@ struct im_settings {
     int64_t prompt_tokens, new_tokens, depth;
 
     struct im_strings input, fill;
-    const char *mean_values, *scale_values, *channel_order, *resize;
+    const char *mean_values, *scale_values, *channel_order, *resize, *preprocess;
+    double crop;
     int64_t seed, sample_rate_hz;
 
     const char *method;
@@ -41,6 +42,8 @@ struct im_settings {
     bool stabilize, trace_link;
     /* Set directly: it is no option, so it reaches no result, log or command line. Borrowed. */
     const char *ssh_password;
+    /* Likewise: an open batch is 1, so that the rows of an array are samples. */
+    bool by_sample;
 
     struct im_arena *arena;
     GArray *given; /* struct im_given, in order; a later value of a single option replaces it */

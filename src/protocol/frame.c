@@ -94,6 +94,8 @@ const char *im_frame_name(uint16_t type) {
         [IM_MSG_PROPERTIES] = "PROPERTIES",
         [IM_MSG_PROFILE] = "PROFILE",
         [IM_MSG_FINALIZED] = "FINALIZED",
+        [IM_MSG_FEED] = "FEED",
+        [IM_MSG_INFER] = "INFER",
         [IM_MSG_PROMPT] = "PROMPT",
         [IM_MSG_LOGITS] = "LOGITS",
     };

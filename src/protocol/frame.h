@@ -48,6 +48,8 @@ enum im_message {
     IM_MSG_PROPERTIES,
     IM_MSG_PROFILE,
     IM_MSG_FINALIZED,
+    IM_MSG_FEED, /* bytes, not fields */
+    IM_MSG_INFER,
     IM_MSG_PROMPT = 88,
     IM_MSG_LOGITS,
 };

@@ -53,6 +53,13 @@
  * OUTPUTS   set (0 if left out). Runs once on that.
  *        -> records {output (name), type, shape, bytes}; DATA: their bytes, in that order.
  *
+ * FEED      Its payload is bytes, which the worker adds to those that it holds for the next INFER.
+ *
+ * INFER     sets; records {shape, bytes}, one for each input of each set, which divide what was
+ * fed. Runs once on each set, untimed. The sets of INPUT are forgotten.
+ *        -> for each set, OUTPUTS's records and then set_end; DATA: their bytes; sets (how many
+ *           ran). If the runtime failed on the next one, also ERROR's kind and message.
+ *
  * PROPERTIES -> DATA: fields, records {name, value, device (who answered)}.
  *
  * PROFILE   Needs profile=1.

@@ -360,6 +360,8 @@ static void write_inference(const struct im_result *result, const struct im_styl
     write_costs(result, out);
     write_model(result, style, out);
     write_tensors(&result->inputs, "Input", "Inputs", style, out);
+    if (result->preprocessing)
+        im_results_write_line("Prepared", result->preprocessing, style, out);
     write_tensors(&result->outputs, "Output", "Outputs", style, out);
     write_settings(result, style, out);
 }

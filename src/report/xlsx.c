@@ -1,4 +1,6 @@
 /* A report as a workbook. Text goes in as strings, so no cell is ever a formula. */
+#include "report/xlsx.h"
+
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <string.h>
@@ -12,7 +14,8 @@
 enum { LONGEST_CELL = 32767, WIDEST_COLUMN = 48, MOST_BARS = 40 };
 
 struct book {
-    const struct im_report *report;
+    const struct im_report *report; /* or NULL, for `sheets` alone */
+    const struct im_sheet *sheets;
     lxw_workbook *workbook;
     lxw_format *header, *by_type[IM_COLUMN_BAR + 1];
 };
@@ -59,7 +62,8 @@ static void write_column(const struct book *book, lxw_worksheet *sheet,
                          const struct im_table *table, size_t index, size_t rows) {
     const struct im_column *column = &g_array_index(table->columns, struct im_column, index);
     size_t width = write_string(sheet, 0, index, column->key, book->header) + 2; /* filter arrow */
-    const struct im_report_field *field = im_report_field(book->report, column->key);
+    const struct im_report_field *field =
+        book->report ? im_report_field(book->report, column->key) : NULL;
     bool setting = field && field->kind == IM_FIELD_SETTING;
 
     for (size_t i = 0; i < rows; i++) {
@@ -262,14 +266,15 @@ static void add_sheets(const struct book *book) {
     add_profile_sheets(book);
 }
 
-static bool save_workbook(const struct im_report *report, char *folder, GString *out,
-                          struct im_error *err) {
+static bool save_workbook(struct book book, char *folder, GString *out, struct im_error *err) {
     g_autofree char *path = g_build_filename(folder, "report.xlsx", NULL);
-    struct book book = {
-        report, .workbook = workbook_new_opt(path, &(lxw_workbook_options){.tmpdir = folder})};
 
+    book.workbook = workbook_new_opt(path, &(lxw_workbook_options){.tmpdir = folder});
     add_formats(&book);
-    add_sheets(&book);
+    if (book.report)
+        add_sheets(&book);
+    for (const struct im_sheet *sheet = book.sheets; sheet && sheet->name; sheet++)
+        add_sheet_if_filled(&book, sheet->name, sheet->table);
     lxw_error status = workbook_close(book.workbook);
 
     if (status != LXW_NO_ERROR)
@@ -282,24 +287,37 @@ static bool save_workbook(const struct im_report *report, char *folder, GString 
 }
 
 /* libxlsxwriter 1.1.4 can only write to a file. */
-static bool write_workbook(const void *subject, const struct im_style *style, GString *out,
-                           struct im_error *err) {
-    const struct im_report *report = subject;
+static bool write_book(struct book book, GString *out, struct im_error *err) {
     struct im_error ignored = {0};
-
-    (void)style;
-    if (report->rows->len >= LXW_ROW_MAX)
-        return im_fail(err, IM_ERR_FILE, "a sheet holds %d cases at most; use --filter or CSV",
-                       LXW_ROW_MAX - 1);
     g_autofree char *folder = g_build_filename(g_get_tmp_dir(), "infermeter-XXXXXX", NULL);
 
     if (!g_mkdtemp(folder))
         return im_fail(err, IM_ERR_FILE, "cannot make a folder in %s: %s", g_get_tmp_dir(),
                        g_strerror(errno));
-    bool saved = save_workbook(report, folder, out, err);
+    bool saved = save_workbook(book, folder, out, err);
 
     im_folder_remove(folder, &ignored);
     return saved;
+}
+
+bool im_xlsx_write_sheets(const struct im_sheet *sheets, GString *out, struct im_error *err) {
+    for (const struct im_sheet *sheet = sheets; sheet->name; sheet++) {
+        if (im_table_rows(sheet->table) >= LXW_ROW_MAX)
+            return im_fail(err, IM_ERR_FILE, "a sheet holds %d rows at most; use JSON",
+                           LXW_ROW_MAX - 1);
+    }
+    return write_book((struct book){.sheets = sheets}, out, err);
+}
+
+static bool write_workbook(const void *subject, const struct im_style *style, GString *out,
+                           struct im_error *err) {
+    const struct im_report *report = subject;
+
+    (void)style;
+    if (report->rows->len >= LXW_ROW_MAX)
+        return im_fail(err, IM_ERR_FILE, "a sheet holds %d cases at most; use --filter or CSV",
+                       LXW_ROW_MAX - 1);
+    return write_book((struct book){.report = report}, out, err);
 }
 
 static bool write_collection(const void *collection, const struct im_style *style, GString *out,

@@ -17,7 +17,8 @@
 #define TYPICAL PER_PROCESS, .typical = true
 #define TIMED .timed = true
 #define OPTIONAL .optional = true
-#define AGAINST_BASELINE .against_baseline = true, .optional = true
+#define QUALITY .of_quality = true, .optional = true
+#define AGAINST_BASELINE QUALITY, .against_baseline = true
 #define ROW(field, words, type, ...)                                                               \
     {.key = #field,                                                                                \
      .title = (words),                                                                             \
@@ -104,6 +105,8 @@ bool im_metric_parse(const struct im_metric *metric, const char *text, double *v
 char *im_metric_text(const struct im_metric *metric, double value) {
     if (metric->against_baseline && metric->unit == IM_COLUMN_NUMBER && !isnan(value))
         return g_strdup_printf("%.6g", value);
+    if (metric->of_quality && metric->unit == IM_COLUMN_SHARE && !isnan(value))
+        return g_strdup_printf("%.2f%%", value * 100);
     return im_table_number_text(metric->unit, value);
 }
 

@@ -66,8 +66,20 @@ enum im_breadth { IM_FOR_SHEET, IM_FOR_PAGE, IM_FOR_TERMINAL };
     X(parameters, "Parameters", SI, MODEL(parameters), JOIN(MOST))                                 \
     X(macs, "MACs", SI, MODEL(macs), JOIN(MOST))                                                   \
     X(nan_outputs, "NaN outputs", COUNT, JOIN(MOST))                                               \
+    X(evaluated_samples, "Evaluated", COUNT, NEITHER, QUALITY, JOIN(LEAST))                        \
+    X(top1, "Top-1", SHARE, HIGHER, QUALITY, JOIN(LEAST), .shown = IM_FOR_TERMINAL)                \
+    X(top5, "Top-5", SHARE, HIGHER, QUALITY, JOIN(LEAST), .shown = IM_FOR_PAGE)                    \
+    X(top1_loss, "Top-1 loss", SHARE, QUALITY, JOIN(MOST))                                         \
     X(cosine, "Cosine", NUMBER, HIGHER, AGAINST_BASELINE, JOIN(LEAST))                             \
-    X(top1_agreement, "Top-1 agreement", SHARE, HIGHER, AGAINST_BASELINE, JOIN(LEAST))             \
+    X(mean_cosine, "Mean cosine", NUMBER, HIGHER, AGAINST_BASELINE, JOIN(LEAST),                   \
+      .shown = IM_FOR_TERMINAL)                                                                    \
+    X(top1_agreement, "Top-1 agreement", SHARE, HIGHER, AGAINST_BASELINE, JOIN(LEAST),             \
+      .shown = IM_FOR_PAGE)                                                                        \
+    X(top5_agreement, "Top-5 agreement", SHARE, HIGHER, AGAINST_BASELINE, JOIN(LEAST))             \
+    X(box_agreement, "Boxes matched", SHARE, HIGHER, AGAINST_BASELINE, JOIN(LEAST),                \
+      .shown = IM_FOR_TERMINAL)                                                                    \
+    X(sqnr_db, "SNR (dB)", NUMBER, HIGHER, AGAINST_BASELINE, JOIN(LEAST))                          \
+    X(mean_sqnr_db, "Mean SNR (dB)", NUMBER, HIGHER, AGAINST_BASELINE, JOIN(LEAST))                \
     X(max_abs_diff, "Largest difference", NUMBER, AGAINST_BASELINE, JOIN(MOST))
 /* clang-format on */
 
@@ -90,6 +102,7 @@ struct im_metric {
     bool timed;            /* other work on the target moves it */
     bool typical;          /* it is taken from the samples that other work left alone */
     bool optional;         /* left out of JSON when it is unknown */
+    bool of_quality;       /* comes from running a data set, not from timing */
     bool against_baseline; /* says how the outputs agree with a baseline's */
 };
 

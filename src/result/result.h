@@ -129,6 +129,7 @@ struct im_result {
     const char *const *statable;
     json_t *properties; /* [{name, value, device}] */
     struct im_tensor_infos inputs, outputs;
+    const char *preprocessing;      /* of images and sounds, in words */
     const char *output_fingerprint; /* see judge/fingerprint.h */
 
     /* Of a language model, each of whose samples is a request: see result/generation.h. */

@@ -61,6 +61,7 @@ static const struct im_mapping head = {IM_MAPPING(
     {IN(generation, COUNT, depth), .optional = true},
     {IN(generation, COUNT, vocabulary), .optional = true},
     {IN(generation, LIST, tokens), .inner = &im_counts_mapping, .optional = true},
+    {IM_FIELD(TEXT, preprocessing), .optional = true},
     {IM_FIELD(COUNT, sample_rate_hz), .optional = true},
     {IM_FIELD(COUNT, batch)})};
 

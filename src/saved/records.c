@@ -124,7 +124,7 @@ static void read_settings(json_t *record, struct im_result *result) {
 static bool read_figures(const json_t *record, struct im_result *result, struct im_error *err) {
     for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
         const json_t *value = json_object_get(record, metric->key);
-        double figure = im_json_as_number(value), least = metric->against_baseline ? -1 : 0;
+        double figure = im_json_as_number(value), least = metric->of_quality ? -1e18 : 0;
 
         if (value && !json_is_null(value) && !(figure >= least && figure <= 1e18))
             return im_fail(err, IM_ERR_FILE, "%s must be a number from %g to 1e18", metric->key,

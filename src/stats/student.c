@@ -36,6 +36,10 @@ static double incomplete_beta(double x, double y, double a, double b) {
            (a * fraction);
 }
 
+double im_stats_beta_cdf(double x, double a, double b) {
+    return incomplete_beta(x, 1 - x, a, b);
+}
+
 /* The chance of a value above |t|. */
 static double tail(double t, double degrees) {
     double square = t * t;

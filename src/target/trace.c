@@ -24,7 +24,7 @@ static size_t shown_length(const struct im_field *field) {
 void im_trace_frame(const char *target, const char *direction, const struct im_frame *frame) {
     g_autoptr(GString) text = g_string_new(NULL);
 
-    if (frame->type == IM_MSG_DATA || frame->type == IM_MSG_LOG) {
+    if (frame->type == IM_MSG_DATA || frame->type == IM_MSG_LOG || frame->type == IM_MSG_FEED) {
         g_string_printf(text, " %zu bytes", frame->payload.size);
     } else {
         for (struct im_field field = {0}; im_fields_next(&frame->payload, &field);) {

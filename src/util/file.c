@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -32,6 +33,11 @@ GBytes *im_file_map(const char *path, struct im_error *err) {
         im_fail(err, IM_ERR_FILE, "cannot read %s: %s", path, failure->message);
     close(descriptor);
     return mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+}
+
+void im_file_release(GBytes *mapped) {
+    if (g_bytes_get_size(mapped))
+        madvise((void *)g_bytes_get_data(mapped, NULL), g_bytes_get_size(mapped), MADV_DONTNEED);
 }
 
 static GBytes *read_stream(FILE *stream, const char *path, size_t limit_bytes,

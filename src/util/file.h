@@ -8,6 +8,8 @@
 
 /* Maps a regular file for reading. An empty file gives empty bytes. */
 GBytes *im_file_map(const char *path, struct im_error *err);
+/* Lets the system take back the pages of a mapped file that were read. They stay readable. */
+void im_file_release(GBytes *mapped);
 /* Reads a file, a pipe or "-" (stdin) to its end, and refuses more than `limit_bytes`. */
 GBytes *im_file_read(const char *path, size_t limit_bytes, struct im_error *err);
 /* The same, as valid UTF-8 with LF line ends: see im_text_decode(). Free it with g_free(). */

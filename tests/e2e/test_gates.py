@@ -208,7 +208,7 @@ def test_every_input_is_checked(im, tmp_path, count, right, stacked):
     if count > 64:
         assert "149" in outputs["worst_input"]
         outputs = im.json(*words)["candidates"][0]["outputs"]
-        assert outputs["status"] == "partial" and "64 of 150" in outputs["reason"]
+        assert (outputs["status"], outputs["samples"]) == ("different", 150)
 
 
 def test_runtimes_are_compared_on_equal_terms_unless_the_terms_are_given(im_plain, tmp_path):

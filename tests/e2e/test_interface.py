@@ -21,6 +21,7 @@ DOCUMENTS = {
     "graph": "graph m.onnx",
     "graph --finalized": "graph m.onnx --finalized",
     "compare": "compare m.onnx m.onnx --threads 1 --budget 0.5 --layers",
+    "evaluate": "evaluate m.onnx m.onnx --threads 1",
     "diff": "diff r.json r.json",
     "report": "report r.json",
     "import": "import run.log",

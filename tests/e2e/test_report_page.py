@@ -5,6 +5,8 @@ import json
 import re
 import shutil
 
+import evaluation
+import experiments
 import models
 import openpyxl
 import pytest
@@ -355,3 +357,25 @@ def test_the_sink_shows_the_store_and_its_history(im_plain, page, tmp_path):
     assert page.one("h1").text == "Nightly"
     assert_shows(page, [json.loads(document) for (document,) in stored])
     assert len(page.texts("#history .mark title")) == 4
+
+
+def test_quality_is_plotted_against_latency(im_plain, page, tmp_path):
+    evaluation.classifier(tmp_path / "exact.onnx")
+    evaluation.classifier(tmp_path / "<rough>.onnx", 0.6)
+    evaluation.samples(tmp_path)
+    names, dataset = ["exact.onnx", "<rough>.onnx"], {"input": "x.npy", "labels": "y.npy"}
+    run, report = {"options": {"keep_disturbed": True}}, {"sinks": ["out/r.json", "r.html"]}
+    experiments.write(tmp_path, models=names, dataset=dataset, run=run, report=report)
+    im_plain("all", *experiments.CONFIG)
+    accuracies = [f"{record['top1']:.2%}" for record in experiments.records(tmp_path)]
+    page.open(tmp_path / "r.html")
+    marks = "#quality figure:first-child > svg .mark"
+    assert [tip.split()[-1] for tip in page.texts(marks)] == accuracies
+    exact, rough = page.each(marks, "e.getBoundingClientRect().top")
+    assert exact < rough
+
+    im_plain("evaluate", *names, "--input", "x.npy", "--labels", "y.npy", "-o", "e.html")
+    page.open(tmp_path / "e.html", width=400)
+    assert "<rough>.onnx differs from exact.onnx" in page.one("#evaluation h3").text
+    assert set(accuracies) <= set(page.texts("td"))
+    assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]

@@ -18,20 +18,12 @@ static const struct im_option options[] = {
      .help = "Compare these values of an option; the first is the baseline. May be repeated."},
     {.name = "budget", .value = "SECONDS", .offset = AT(compare.budget_s),
      .type = IM_OPTION_SECONDS, .min = 0.001, .max = 7 * 24 * 3600,
-     .help = "Stop after this long, clear or not. Default: 30 for each candidate, or as long "
+     .help = "Stop timing after this long, clear or not. Default: 30 for each candidate, or as long "
              "as 12 pairs of processes take."},
     IM_CRITERIA_OPTIONS(AT(compare.criteria)),
     {.name = "layers", .offset = AT(compare.layers), .type = IM_OPTION_FLAG,
      .help = "Also show which layers account for the change."},
-    {.name = "max-abs-diff", .value = "X", .offset = AT(limits.max_abs_diff),
-     .type = IM_OPTION_NUMBER,
-     .help = "Exit with 3 if an output differs from the baseline's by more than this."},
-    {.name = "min-cosine", .value = "X", .offset = AT(limits.min_cosine),
-     .type = IM_OPTION_NUMBER, .max = 1,
-     .help = "Exit with 3 if an output's cosine with the baseline's is lower."},
-    {.name = "min-top1", .value = "PERCENT", .offset = AT(limits.min_top1),
-     .type = IM_OPTION_PERCENT, .max = 100,
-     .help = "Exit with 3 if fewer rows of scores have the baseline's best class."},
+    IM_OUTPUT_OPTIONS(AT(limits), AT(compare.outputs)),
     {0},
 };
 /* clang-format on */
@@ -52,9 +44,9 @@ static int run(struct im_call *call) {
     struct own *own = call->own;
     struct im_error err = {0};
     g_autoptr(GPtrArray) variants =
-        im_variants_expand(&call->operands, &own->vary, call->settings, &err);
+        im_variants_expand(&call->operands, &own->vary, call->settings, 2, &err);
 
-    if (!variants)
+    if (!variants || !im_cli_refuse_labels(&own->compare.criteria, &err))
         return im_cli_fail(&err);
     im_interrupt_catch();
     im_output_limits_add(&own->limits, &own->compare.criteria, call->arena);

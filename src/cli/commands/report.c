@@ -73,8 +73,7 @@ static int write_report(const struct im_call *call, const char *store, struct im
     g_autoptr(im_report) report = im_report_new(&own->report);
     struct im_error err = {0};
     bool read =
-        im_cli_check_requirements(&own->criteria, &err) &&
-        (!store || (im_call_spares(call, store, &err) && im_report_read(report, store, &err)));
+        !store || (im_call_spares(call, store, &err) && im_report_read(report, store, &err));
 
     for (size_t i = 0; read && i < call->operands.count; i++)
         read = im_report_read(report, call->operands.items[i], &err);

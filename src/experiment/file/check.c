@@ -222,14 +222,22 @@ static void check_gate(const struct im_reading *reading, const struct im_yaml *s
     if (experiment->report.baseline_path)
         criteria->fail_if_slower =
             1 / (1 - fabs(experiment->report.regression_threshold) / 100) - 1;
-    else if (needy)
-        im_problems_error(reading->problems, im_yaml_place(section, "require"),
-                          "report.require: %.80s needs report.comparison.baseline_path", needy);
+    else if (needy && !experiment->dataset.input)
+        im_problems_error(
+            reading->problems, im_yaml_place(section, "require"),
+            "report.require: %.80s needs report.comparison.baseline_path, or a dataset", needy);
     else if (criteria->require.count)
         warn_ignored(reading, comparison, "report.comparison", "regression_threshold",
                      "there is no baseline_path");
     else
         warn_ignored(reading, section, "report", "comparison", "it has no baseline_path");
+    for (size_t i = 0; !experiment->dataset.input && i < criteria->require.count; i++) {
+        const struct im_metric *metric = im_criteria_requirement(criteria, i).metric;
+
+        if (metric->of_quality && !metric->against_baseline)
+            im_problems_error(reading->problems, im_yaml_place(section, "require"),
+                              "report.require: %.80s needs a dataset", criteria->require.items[i]);
+    }
     if (!experiment->report.enabled)
         warn_ignored(reading, section, "report", "comparison require", "report.enabled is false");
 }

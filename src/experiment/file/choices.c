@@ -250,6 +250,8 @@ void im_choices_read(const struct im_reading *reading) {
         add_text(reading, im_option_find(im_options, "cpus"), cpus, (struct im_place){0},
                  "TASKSET_MASK", choices);
     }
+    add_node(reading, "input", experiment->dataset.input, "dataset.input", choices);
+    add_node(reading, "preprocess", experiment->dataset.preprocess, "dataset.preprocess", choices);
     add_node(reading, "pin", experiment->run.pin_threads, "run.advanced.pin_threads", choices);
     add_node(reading, "cache-dir", experiment->run.cache_dir, "run.advanced.cache_dir", choices);
     add_arguments(reading, experiment->run.custom_args, choices);

@@ -42,6 +42,7 @@ static const struct im_key model_keys[] = {
      .required = true},
     {TEXT("name", name, "Its name in reports. Default: the file's stem.")},
     {TEXT("precision", precision, "A label; it changes nothing.")},
+    {TEXT("reference", reference, "As dataset.reference, for this model.")},
     {NODE("tags", tags_node, IM_KEY_MAP, "Copied into its records as model_tags.")},
     {NODE("input_shape", input_shape, IM_KEY_ANY, "As --shape, or a list, or a list per input.")},
     {NODE("layout", layout, IM_KEY_ANY, "As --layout, or a layout per input.")},
@@ -168,6 +169,25 @@ static const struct im_key model_scan_keys[] = {
     {END},
 };
 
+static const struct im_key dataset_keys[] = {
+    {NODE("input", dataset.input, IM_KEY_ANY,
+          "As --input, for each case that has none of its own."),
+     .required = true},
+    {NODE("preprocess", dataset.preprocess, IM_KEY_ANY, "As --preprocess."), .vital = true},
+    {PATH("labels", dataset.scoring.labels, "As --labels."), .vital = true},
+    {PATH("class_names", dataset.scoring.class_names, "As --class-names.")},
+    {COUNT("label_offset", dataset.scoring.label_offset, -1000, 1000, "As --label-offset."),
+     .vital = true},
+    {LIST("output_kind", dataset.scoring.outputs.kinds, "As --output-kind."),
+     .option.check = im_output_kind_check},
+    {NUMBER("box_score", dataset.scoring.outputs.box_score, "As --box-score."), .option.min = 0.001,
+     .option.max = 1},
+    {TEXT("reference", dataset.reference,
+          "The name of the model that outputs are held against. Default: the first."),
+     .vital = true},
+    {END},
+};
+
 static const struct im_key advanced_keys[] = {
     {NODE("pin_threads", run.pin_threads, IM_KEY_ANY, "As --pin.")},
     {COUNT("numa_node", run.numa_node, 0, 4095, "Run on the cores of this NUMA node.")},
@@ -253,6 +273,8 @@ const struct im_key im_experiment_keys[] = {
      .required = true},
     {ITEMS("models", models, model_type, "A list of models, or where to find them."),
      .keys = model_scan_keys, .required = true},
+    {SECTION("dataset", dataset_keys, "The data on which each case's quality is measured."),
+     .vital = true},
     {SECTION("run", run_keys, "What is measured, and how often."), .vital = true},
     {SECTION("report", report_keys, "What is written."), .required = true},
     {ITEMS("hosts", hosts, host_type, "The computers over which distribute spreads the shards.")},

@@ -2,7 +2,7 @@
  * name in the store follows from these, so a result of anything else never stands in for it. */
 #include <string.h>
 
-#include "experiment/run/run.h"
+#include "experiment/run/dataset.h"
 #include "experiment/steps/steps.h"
 #include "measure/case.h"
 #include "result/identity.h"
@@ -138,7 +138,8 @@ find_runtime(const struct im_queue *queue, const struct im_settings *settings, c
     return found;
 }
 
-static void name_case(const struct im_queue_case *view, const struct im_settings *settings) {
+static void name_case(const struct im_queue_case *view, const struct im_settings *settings,
+                      const char *data) {
     const struct im_plan *plan = view->queue->run->plan;
     g_autoptr(im_result) result =
         im_case_failed_result(view->model->path, settings, &(struct im_error){0});
@@ -151,28 +152,49 @@ static void name_case(const struct im_queue_case *view, const struct im_settings
     /* Whether it generates follows from its file, and may be in no setting. */
     bool generates = view->planned->files && im_result_generates(view->planned->files);
     g_autofree char *parts =
-        g_strdup_printf("%s%s\n%s\n%s\n%jd", identity, generates ? " generates" : "", label,
+        g_strdup_printf("%s%s\n%s\n%s\n%jd%s", identity, generates ? " generates" : "", label,
                         view->queue->machine ? view->queue->machine : "",
-                        (intmax_t)plan->experiment->run.numa_node);
+                        (intmax_t)plan->experiment->run.numa_node, data);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, parts, -1);
 
     g_strlcpy(view->planned->key, hash, sizeof view->planned->key);
 }
 
-static bool identify_case(struct im_queue *queue, size_t case_index, struct im_error *err) {
+static bool needs_own_runtime(const struct im_queue_case *view) {
+    return !view->queue->own_runtime &&
+           im_plan_uses_own_runtime(view->queue->run->plan, view->choices);
+}
+
+/* Figures of quality depend on all of the data set, and on the reference too. */
+static bool describe_data(struct im_queue *queue, const struct im_queue_case *view,
+                          GHashTable *hashes, GString *data, struct im_error *err) {
+    IM_AUTO_QUEUE_CASE reference = im_queue_case_reference(view);
+    const struct im_result *files =
+        find_files(queue->run, reference.model->path, reference.choices, true);
+    g_autofree char *own = im_queue_case_dataset_hash(view, hashes);
+    g_autofree char *other = im_queue_case_dataset_hash(&reference, hashes);
+
+    g_string_printf(data, "\n%s %s %s", own, other, files ? files->model.sha256 : "");
+    return !needs_own_runtime(&reference) || find_own_runtime(queue, err);
+}
+
+static bool identify_case(struct im_queue *queue, size_t case_index, GHashTable *hashes,
+                          struct im_error *err) {
+    g_autoptr(GString) data = g_string_new(NULL);
     IM_AUTO_QUEUE_CASE view = im_queue_case_get(queue, case_index);
     struct im_planned_case *planned = view.planned;
     struct im_error ignored;
 
-    if (!queue->own_runtime && im_plan_uses_own_runtime(queue->run->plan, view.choices) &&
-        !find_own_runtime(queue, err))
+    if ((needs_own_runtime(&view) && !find_own_runtime(queue, err)) ||
+        (queue->run->plan->experiment->dataset.input &&
+         !describe_data(queue, &view, hashes, data, err)))
         return false;
     g_autoptr(im_settings) settings = im_queue_case_settings(&view, &ignored);
 
     planned->files = find_files(queue->run, view.model->path, view.choices, true);
     if (planned->files && queue->platform)
         planned->runtime = find_runtime(queue, settings, planned->files->model.format);
-    name_case(&view, settings);
+    name_case(&view, settings, data->str);
     return im_interrupt_check(err);
 }
 
@@ -189,11 +211,13 @@ static void see_other_shards(const struct im_run *run) {
 }
 
 bool im_run_identify(struct im_run *run, const json_t *earlier, struct im_error *err) {
+    g_autoptr(GHashTable) hashes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
     ask_targets(run, json_object_get(earlier, "targets"));
     for (struct im_queue *queue = run->queues; queue < run->queues + run->queue_count; queue++) {
         queue->cases = im_arena_array(run->plan->arena, queue->case_count, sizeof *queue->cases);
         for (size_t i = 0; i < queue->case_count; i++) {
-            if (!identify_case(queue, queue->first_case + i, err))
+            if (!identify_case(queue, queue->first_case + i, hashes, err))
                 return false;
         }
     }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "experiment/run/connection.h"
+#include "experiment/run/dataset.h"
 #include "protocol/clock.h"
 #include "result/identity.h"
 #include "util/interrupt.h"
@@ -111,6 +112,9 @@ static struct im_result *measure(struct work *work, const struct im_queue_case *
         if (work->queue->run->plan->experiment->run.profile && planned.repeat == 0 &&
             !result->error)
             add_profile(work, subject, result);
+        if (work->queue->run->plan->experiment->dataset.input && planned.repeat == 0 &&
+            !result->error)
+            im_queue_case_evaluate(view, session->target, settings, result);
         if (im_queue_case_check(view, result, &err))
             return g_steal_pointer(&result);
     }

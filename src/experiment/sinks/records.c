@@ -48,6 +48,8 @@ static void add_place(json_t *record, const struct im_result *result,
     im_json_set_text(record, "runtime_version", result->runtime.version);
     im_json_set_text(record, "target", im_json_get_text(result->target, "name"));
     im_json_set_text(record, "case_id", result->case_id);
+    if (result->preprocessing)
+        im_json_set_text(record, "preprocessing", result->preprocessing);
 }
 
 static void add_figures(json_t *record, const struct im_figures *figures) {

@@ -342,8 +342,10 @@ const struct im_checks *im_report_require(struct im_report *report,
         const struct im_row *row = report->covered->pdata[i];
         g_autofree char *name = im_row_name(report, row);
 
-        if (!row->superseded)
-            im_checks_judge(&checks, report->arena, name, criteria, &row->repeats);
+        if (row->superseded)
+            continue;
+        im_checks_judge(&checks, report->arena, name, criteria, &row->repeats);
+        im_checks_need_baseline(&checks, report->arena, name, criteria, &row->repeats);
     }
     if (checks.count == 0)
         im_checks_add(&checks, report->arena,

@@ -107,6 +107,8 @@ static json_t *evidence_of(const struct im_row *row) {
                 g_string_append(g_string_append(warnings, warnings->len ? " " : ""), text);
         }
     }
+    if (row->typical->result->preprocessing)
+        im_json_set_text(record, "preprocessing", row->typical->result->preprocessing);
     im_json_set_text(record, "repeat_error", repeat_error);
     im_json_set_text(record, "warnings", warnings->len ? warnings->str : NULL);
     im_flat_write(record, &row->identity, &row->repeats);

@@ -69,6 +69,7 @@ static void write_facts(const struct im_row *row, GString *out) {
     write_fact("model", identity->model_path ? identity->model_path : row->model, out);
     write_fact("SHA-256", hash, out);
     write_inputs(&row->typical->result->inputs, out);
+    write_fact("preprocessing", row->typical->result->preprocessing, out);
     write_fact("runtime", runtime, out);
     write_fact("target", identity->target, out);
     write_fact(row->source ? "imported from" : "run", row->source ? row->source : row->run, out);

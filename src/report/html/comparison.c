@@ -149,9 +149,7 @@ static void write_layers(const struct im_candidate *candidate, GString *out) {
     im_html(out, "Layer times come from profiled passes.</p>");
 }
 
-static void write_remarks(const struct im_comparison *comparison, GString *out) {
-    g_autoptr(GPtrArray) remarks = im_comparison_remarks(comparison);
-
+void im_html_remarks(const GPtrArray *remarks, GString *out) {
     for (guint i = 0; i < remarks->len; i++) {
         const struct im_remark *remark = remarks->pdata[i];
         g_autofree char *heading = im_remark_heading(remark);
@@ -167,6 +165,7 @@ static void write_remarks(const struct im_comparison *comparison, GString *out) 
 static void write_comparison(const struct im_comparison *comparison, GString *out) {
     g_autoptr(im_arena) arena = im_arena_new();
     struct im_candidates changes = list_changes(comparison, arena);
+    g_autoptr(GPtrArray) remarks = im_comparison_remarks(comparison);
 
     im_html(out, "<article class=\"card verdict\"><h3>%s</h3>", comparison->summary);
     if (comparison->gate != IM_GATE_NONE)
@@ -176,7 +175,7 @@ static void write_comparison(const struct im_comparison *comparison, GString *ou
     if (!comparison->of_saved)
         im_html(out, "<p class=\"note\">The baseline is %s.</p>", comparison->baseline_label);
     write_changes(&changes, !comparison->of_saved, out);
-    write_remarks(comparison, out);
+    im_html_remarks(remarks, out);
     for (size_t i = 0; i < comparison->candidates.count; i++)
         write_layers(&comparison->candidates.items[i], out);
     im_html(out, "</article>\n");

@@ -41,6 +41,9 @@ static const struct section {
     {"notices", "Problems", "Failures and warnings", NULL, im_section_notices},
     {"comparison", "Comparison", "Comparison", NULL, write_other_comparisons},
     {"table", "Table", "All cases", NULL, im_section_table},
+    {"quality", "Quality", "Quality against latency",
+     "Up and left is better. Dashes join the cases that no other beats on both.",
+     im_section_quality},
     {"tokens", "Tokens", "Token time against depth",
      "The median time of each new token, by how many tokens were before it.", im_section_tokens},
     {"sweeps", "Sweeps", "Across the swept settings", "Whiskers span the processes of a case.",
@@ -72,14 +75,23 @@ static void write_policy(GString *out) {
             hash);
 }
 
-static void write_head(const struct im_report *report, GString *out) {
+void im_page_begin(const char *title, GString *out) {
     im_html(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
                  "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
     write_policy(out);
-    im_html(out, "<link rel=\"icon\" href=\"data:,\">\n<title>%s</title>\n<style>\n",
-            im_report_title(report));
+    im_html(out, "<link rel=\"icon\" href=\"data:,\">\n<title>%s</title>\n<style>\n", title);
     g_string_append_len(out, (const char *)style_sheet, sizeof style_sheet);
-    im_html(out, "</style>\n</head>\n");
+    im_html(
+        out,
+        "</style>\n</head>\n<body>\n<header><button id=\"theme\" type=\"button\" hidden>Light / "
+        "dark</button><p class=\"brand\">infermeter report</p><h1>%s</h1>",
+        title);
+}
+
+void im_page_end(GString *out) {
+    im_html(out, "<footer>Made with infermeter " IM_VERSION ".</footer>\n<script>");
+    g_string_append_len(out, (const char *)script, sizeof script);
+    im_html(out, "</script>\n</body>\n</html>\n");
 }
 
 /* Of the newest result, so that the same results always give the same page. */
@@ -99,11 +111,7 @@ static void write_header(const struct im_report *report, GString *out) {
     enum im_gate gate = im_report_gate(report);
     size_t failures = report->failures->len, warnings = report->warnings->len;
 
-    im_html(out,
-            "<body>\n<header><button id=\"theme\" type=\"button\" hidden>Light / dark</button><p "
-            "class=\"brand\">infermeter report</p><h1>%s</h1>"
-            "<p class=\"census\">%s%s</p>",
-            im_report_title(report), census, date);
+    im_html(out, "<p class=\"census\">%s%s</p>", census, date);
     if (disturbance)
         im_html(out, "<p class=\"notice failed\"><strong>%s</strong></p>", disturbance);
     if (gate != IM_GATE_NONE)
@@ -165,12 +173,10 @@ static bool write_page(const void *report, const struct im_style *style, GString
                        struct im_error *err) {
     (void)style;
     (void)err;
-    write_head(report, out);
+    im_page_begin(im_report_title(report), out);
     write_header(report, out);
     write_main(report, out);
-    im_html(out, "<footer>Made with infermeter " IM_VERSION ".</footer>\n<script>");
-    g_string_append_len(out, (const char *)script, sizeof script);
-    im_html(out, "</script>\n</body>\n</html>\n");
+    im_page_end(out);
     return true;
 }
 

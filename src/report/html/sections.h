@@ -5,6 +5,10 @@
 
 #include "report/digest/digest.h"
 
+/* page.c: all before and after the content. The first leaves the header open. */
+void im_page_begin(const char *title, GString *out);
+void im_page_end(GString *out);
+
 /* best.c */
 void im_section_best(const struct im_report *report, GString *out);
 
@@ -16,6 +20,11 @@ void im_section_targets(const struct im_report *report, GString *out);
 
 /* comparison.c */
 void im_section_comparisons(const struct im_report *report, GString *out);
+/* `remarks` holds struct im_remark. */
+void im_html_remarks(const GPtrArray *remarks, GString *out);
+
+/* quality.c */
+void im_section_quality(const struct im_report *report, GString *out);
 
 /* charts.c */
 void im_section_sweeps(const struct im_report *report, GString *out);

@@ -13,9 +13,9 @@
 
 /* One input of one set. */
 struct cell {
-    void *bytes; /* a mapped file; NULL if it is empty */
+    void *bytes; /* a mapped file, unless they are lent; NULL if it is empty */
     size_t size;
-    bool given;
+    bool given, lent;
 };
 
 struct row {
@@ -89,7 +89,7 @@ static bool map_file(const char *path, struct cell *cell, struct im_error *err) 
 }
 
 static void unmap(const struct cell *cell) {
-    if (cell->bytes)
+    if (cell->bytes && !cell->lent)
         munmap(cell->bytes, cell->size);
 }
 
@@ -137,6 +137,40 @@ bool im_feed_add(struct im_feed *feed, int64_t index, int64_t set, const struct 
     feed->rows[set].shapes[index] = port.shape;
     feed->primed = false;
     return true;
+}
+
+static void drop_later_rows(struct im_feed *feed) {
+    while (feed->row_count > 1) {
+        struct row *row = &feed->rows[--feed->row_count];
+
+        for (size_t i = 0; i < feed->model->input_count; i++)
+            unmap(&row->cells[i]);
+        free(row->cells);
+        free(row->shapes);
+    }
+}
+
+bool im_feed_lend(struct im_feed *feed, size_t index, const struct im_shape *shape, void *bytes,
+                  size_t size, struct im_error *err) {
+    struct cell cell = {.bytes = size ? bytes : NULL, .size = size, .given = true, .lent = true};
+    struct im_port port = feed->model->inputs[index];
+
+    port.shape = *shape;
+    if (!check_size(&port, &cell, "the sample", err))
+        return false;
+    drop_later_rows(feed);
+    unmap(&feed->rows->cells[index]);
+    feed->rows->cells[index] = cell;
+    feed->rows->shapes[index] = *shape;
+    feed->primed = false;
+    return true;
+}
+
+void im_feed_take_back(struct im_feed *feed) {
+    for (size_t i = 0; i < feed->model->input_count; i++) {
+        if (feed->rows->cells[i].lent)
+            feed->rows->cells[i] = (struct cell){0};
+    }
 }
 
 static const struct cell *cell_at(const struct im_feed *feed, size_t row, size_t index) {
@@ -228,7 +262,7 @@ bool im_feed_prime(struct im_feed *feed, struct im_error *err) {
     }
     /* A lone set is never read again. */
     for (size_t i = 0; feed->row_count == 1 && i < feed->model->input_count; i++) {
-        if (feed->rows->cells[i].bytes)
+        if (feed->rows->cells[i].bytes && !feed->rows->cells[i].lent)
             madvise(feed->rows->cells[i].bytes, feed->rows->cells[i].size, MADV_DONTNEED);
     }
     feed->primed = true;

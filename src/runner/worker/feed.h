@@ -12,6 +12,12 @@ struct im_feed *im_feed_new(const struct im_backend *backend, struct im_model *m
  * with. */
 bool im_feed_add(struct im_feed *feed, int64_t index, int64_t set, const struct im_shape *shape,
                  const char *path, struct im_error *err);
+/* Makes the first set the only one, and gives it an input. The bytes are borrowed until the next
+ * inference has ended. */
+bool im_feed_lend(struct im_feed *feed, size_t index, const struct im_shape *shape, void *bytes,
+                  size_t size, struct im_error *err);
+/* Forgets what was lent. */
+void im_feed_take_back(struct im_feed *feed);
 /* Gives each slot its first data, after any im_feed_add(). An input that a set leaves out is as in
  * the first set, and else gets zeros. */
 bool im_feed_prime(struct im_feed *feed, struct im_error *err);

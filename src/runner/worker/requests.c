@@ -336,6 +336,63 @@ static bool logits(struct im_worker_state *state, const struct im_buf *request,
            im_generator_logits(state->generator, request, &answer->fields, &answer->data, err);
 }
 
+static bool feed(struct im_worker_state *state, const struct im_buf *request,
+                 struct im_answer *answer, struct im_error *err) {
+    (void)answer, (void)err;
+    im_buf_append(&state->fed, request->data, request->size);
+    return true;
+}
+
+/* Where the next set of an INFER begins. */
+struct fed_place {
+    struct im_field field;
+    size_t offset;
+};
+
+static bool lend_set(struct im_worker_state *state, const struct im_buf *request,
+                     struct fed_place *place, struct im_error *err) {
+    struct im_field *field = &place->field;
+    struct im_shape shape = {0};
+    size_t index = 0;
+    int64_t size;
+
+    while (index < state->model->input_count && im_fields_next(request, field)) {
+        if (strcmp(field->key, "shape") == 0 && !parse_whole_shape(field->value, &shape, err))
+            return false;
+        if (strcmp(field->key, "bytes") != 0)
+            continue;
+        if (!im_parse_int(field->value, &size) || (uint64_t)size > state->fed.size - place->offset)
+            break;
+        if (!im_feed_lend(state->feed, index++, &shape,
+                          size ? state->fed.data + place->offset : NULL, (size_t)size, err))
+            return false;
+        place->offset += (size_t)size;
+    }
+    return index == state->model->input_count ||
+           im_fail(err, IM_ERR_TARGET, "INFER asks for more than was fed");
+}
+
+static bool infer(struct im_worker_state *state, const struct im_buf *request,
+                  struct im_answer *answer, struct im_error *err) {
+    struct fed_place place = {0};
+    int64_t sets, done = 0;
+
+    if (!get_count(request, "sets", INT32_MAX, &sets, err))
+        return false;
+    for (; done < sets && lend_set(state, request, &place, err) &&
+           im_loop_outputs(state->loop, 0, &answer->fields, &answer->data, err);
+         done++)
+        im_fields_add(&answer->fields, "set_end", "");
+    im_feed_take_back(state->feed);
+    im_buf_truncate(&state->fed, 0);
+    im_fields_add_int(&answer->fields, "sets", done);
+    if (done < sets) {
+        im_fields_add_int(&answer->fields, "kind", err->kind);
+        im_fields_add(&answer->fields, "message", err->message);
+    }
+    return true;
+}
+
 static bool properties(struct im_worker_state *state, const struct im_buf *request,
                        struct im_answer *answer, struct im_error *err) {
     (void)request;
@@ -364,7 +421,7 @@ static const struct handler {
     bool needs_model;
     bool (*handle)(struct im_worker_state *state, const struct im_buf *request,
                    struct im_answer *answer, struct im_error *err);
-    const char *keys; /* each between blanks */
+    const char *keys; /* each between blanks; NULL if the request is bytes */
 } handlers[] = {
     {IM_MSG_DESCRIBE, false, describe, " runtime library cpus list_devices "},
     {IM_MSG_LOAD, false, load,
@@ -378,6 +435,8 @@ static const struct handler {
     {IM_MSG_OUTPUTS, true, outputs, " set "},
     {IM_MSG_PROMPT, true, prompt, " path "},
     {IM_MSG_LOGITS, true, logits, " reset token "},
+    {IM_MSG_FEED, true, feed, NULL},
+    {IM_MSG_INFER, true, infer, " sets shape bytes "},
     {IM_MSG_PROPERTIES, true, properties, ""},
     {IM_MSG_PROFILE, true, profile, ""},
     {IM_MSG_FINALIZED, true, finalized, ""},
@@ -400,7 +459,7 @@ bool im_requests_handle(struct im_worker_state *state, enum im_message type,
             continue;
         if (handlers[i].needs_model && !state->loop)
             return im_fail(err, IM_ERR_TARGET, "the worker holds no model");
-        return check_keys(request, handlers[i].keys, err) &&
+        return (!handlers[i].keys || check_keys(request, handlers[i].keys, err)) &&
                handlers[i].handle(state, request, answer, err);
     }
     return im_fail(err, IM_ERR_TARGET, "the worker does not know request %d", (int)type);

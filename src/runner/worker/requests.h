@@ -15,6 +15,7 @@ struct im_worker_state {
     struct im_loop *loop;
     struct im_generator_plan generation; /* with no prompt_tokens unless it generates */
     struct im_generator *generator;
+    struct im_buf fed;     /* by FEED, for the next INFER */
     size_t reported_bytes; /* of the model's report, which the host already has */
     bool opened, load_tried, profile, finalize;
 };

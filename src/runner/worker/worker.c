@@ -71,7 +71,7 @@ static enum im_frame_status receive(struct im_buf *pending, struct im_frame *fra
     enum im_frame_status status;
 
     while ((status = im_frame_decode(pending, frame)) == IM_FRAME_PARTIAL) {
-        uint8_t bytes[4096];
+        static uint8_t bytes[PIECE_BYTES];
         ssize_t got = read(IM_WORKER_DESCRIPTOR, bytes, sizeof bytes);
 
         if (got > 0)

@@ -1,4 +1,4 @@
-#include "compare/terms.h"
+#include "measure/terms.h"
 
 #include <string.h>
 
@@ -12,13 +12,13 @@ static bool runs_on_cpu(const struct im_case *subject) {
     return !subject->settings->device || g_ascii_strcasecmp(subject->settings->device, "CPU") == 0;
 }
 
-static struct survey survey(const struct im_side *sides, size_t count,
+static struct survey survey(struct im_case *const *subjects, size_t count,
                             const struct im_target *target) {
     struct survey found = {.threads_open = true, .precision_open = true};
     g_autofree char *first = NULL;
 
     for (size_t i = 0; i < count; i++) {
-        const struct im_case *subject = sides[i].subject;
+        const struct im_case *subject = subjects[i];
         struct im_error ignored;
         g_autoptr(im_runtime_copy) runtime =
             subject ? im_worker_runtime(target, subject, &ignored) : NULL;
@@ -45,14 +45,15 @@ static guint count_cores(const struct im_target *target, const char *cpus) {
                 : (guint)CLAMP(im_json_get_count(im_target_facts(target), "cores"), 1, 4096);
 }
 
-void im_terms_equalize(struct im_side *sides, size_t count, const struct im_target *target,
-                       struct im_comparison *comparison) {
-    struct survey found = survey(sides, count, target);
+bool im_terms_equalize(struct im_case *const *subjects, size_t count,
+                       const struct im_target *target, struct im_warnings *warnings,
+                       struct im_arena *arena) {
+    struct survey found = survey(subjects, count, target);
     g_autoptr(GString) given = g_string_new(NULL);
     struct im_error impossible;
 
     for (size_t i = 0; found.runtimes_differ && i < count; i++) {
-        struct im_case *subject = sides[i].subject;
+        struct im_case *subject = subjects[i];
 
         if (!subject || !runs_on_cpu(subject))
             continue;
@@ -66,12 +67,11 @@ void im_terms_equalize(struct im_side *sides, size_t count, const struct im_targ
         if (found.precision_open &&
             im_settings_set(subject->settings, "precision", "f32", NULL, &impossible))
             g_string_append(given, " --precision f32");
-        im_result_free(sides[i].result);
-        sides[i].result = im_case_start_result(subject);
         if (given->len)
-            im_warnings_add(&comparison->warnings, comparison->arena, "equal_terms",
+            im_warnings_add(warnings, arena, "equal_terms",
                             "The runtimes have different defaults, so each got%s on the CPU. Give "
                             "other values, or --vary them.",
                             given->str);
     }
+    return found.runtimes_differ;
 }
