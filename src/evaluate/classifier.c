@@ -38,16 +38,19 @@ static double *scores_of(const struct im_classifier *classifier, const struct im
 }
 
 bool im_classifier_rank(const struct im_classifier *classifier, const struct im_outputs *outputs,
-                        int32_t label, size_t *rank, struct im_error *err) {
+                        int32_t label, size_t *rank, double *best, struct im_error *err) {
     g_autofree double *scores = scores_of(classifier, outputs);
 
     if (!scores)
         return im_fail(err, IM_ERR_RUNTIME,
                        "the output has another size than for the first sample");
-    if (classifier->classes == IM_UNKNOWN)
-        *rank = *scores == label ? 0 : SIZE_MAX;
-    else
+    if (classifier->classes == IM_UNKNOWN) {
+        *best = *scores;
+        *rank = *best == label ? 0 : SIZE_MAX;
+    } else {
+        *best = (double)im_scores_best(scores, (size_t)classifier->classes, 1);
         *rank = im_scores_rank(scores, (size_t)classifier->classes, 1, (size_t)label);
+    }
     return true;
 }
 

@@ -7,7 +7,7 @@
 #include "measure/precision.h"
 #include "protocol/clock.h"
 
-enum { TOP = 5, FEW_SAMPLES = 10 };
+enum { TOP = 5, FEW_SAMPLES = 10, SHIFT_GAIN = 4 };
 
 /* A model while it runs. */
 struct entrant {
@@ -16,6 +16,7 @@ struct entrant {
     bool classifies, comparable;
     bool right; /* of the present sample */
     struct im_accuracy_counts counts;
+    int64_t one_below, one_above; /* samples whose best class is so far from the label */
 };
 
 struct work {
@@ -143,11 +144,14 @@ static bool meet_model(struct work *work, const struct im_stream_sample *sample,
 static bool count_accuracy(struct work *work, const struct im_stream_sample *sample, size_t side,
                            struct im_error *err) {
     struct entrant *entrant = &work->entrants[side];
+    int32_t label = work->labels->classes[sample->index];
     size_t rank;
+    double best;
 
-    if (!im_classifier_rank(&entrant->classifier, sample->outputs[side],
-                            work->labels->classes[sample->index], &rank, err))
+    if (!im_classifier_rank(&entrant->classifier, sample->outputs[side], label, &rank, &best, err))
         return im_context(err, "%s", sample->name);
+    entrant->one_below += best == label - 1;
+    entrant->one_above += best == label + 1;
     entrant->right = rank == 0;
     entrant->counts.samples++;
     entrant->counts.top1 += rank == 0;
@@ -215,6 +219,21 @@ static bool open_models(struct work *work, const struct im_evaluate_model *model
     return true;
 }
 
+/* Labels that leave out a model's background class all lie within its output, and so give no error. */
+static void warn_of_shift(const struct work *work) {
+    const struct entrant *reference = work->entrants;
+    int64_t shift = reference->one_above > reference->one_below ? 1 : -1;
+    int64_t right = MAX(reference->one_above, reference->one_below);
+
+    if (right >= FEW_SAMPLES / 2 && 2 * right > reference->counts.samples &&
+        right > SHIFT_GAIN * reference->counts.top1 && reference->classifier.classes != 2)
+        im_warnings_add(&work->evaluation->warnings, work->evaluation->arena, "labels_shifted",
+                        "The labels seem to be off by one: with --label-offset %jd, the top-1 "
+                        "accuracy would be %.2f%%.",
+                        (intmax_t)(work->options->scoring.label_offset + shift),
+                        100 * (double)right / (double)reference->counts.samples);
+}
+
 static void finish_model(const struct work *work, struct im_target *target, size_t side) {
     struct im_evaluation *evaluation = work->evaluation;
     struct im_evaluated *model = &evaluation->models.items[side];
@@ -250,6 +269,7 @@ static bool run(struct work *work, struct im_target *target, struct im_error *er
     evaluation->labels =
         im_arena_strdup(evaluation->arena, work->labels ? work->labels->source : NULL);
     im_agreement_warn_of_inputs(work->sides->subject, &evaluation->warnings, evaluation->arena);
+    warn_of_shift(work);
     for (size_t i = 0; i < work->count; i++)
         finish_model(work, target, i);
     *err = (struct im_error){0};

@@ -84,6 +84,17 @@ def test_labels_in_arrays(im, val, tmp_path):
     assert score(im, "--labels", "from_one.npy", "--label-offset", -1) == (4, 5)
 
 
+def test_labels_that_leave_out_the_background_are_pointed_out(im_plain, tmp_path):
+    evaluation.scaled(tmp_path / "m.onnx", 1, [1, 5])
+    labels = np.arange(20) % 4
+    np.save(tmp_path / "x.npy", np.eye(5, dtype=np.float32)[labels + 1])
+    np.save(tmp_path / "y.npy", labels)
+    words = ["evaluate", "m.onnx", "--input", "x.npy", "--labels", "y.npy", *ONE]
+    assert "with --label-offset 1, the top-1 accuracy would be 100.00%" in im_plain(*words).stdout
+    document = im_plain.json(*words, "--label-offset", 1)
+    assert (document["models"][0]["accuracy"]["top1"], document["warnings"]) == (1, [])
+
+
 def sort_into_folders(val, folders):
     for name, (_, label) in IMAGES.items():
         (val / folders[label]).mkdir(exist_ok=True)
