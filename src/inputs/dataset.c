@@ -88,6 +88,7 @@ static bool plan_sets(struct im_dataset *dataset, struct im_inputs *inputs, stru
         if (ok)
             open_common_shapes(inputs, dataset->plans[set]);
     }
+    im_inputs_list_named(inputs);
     /* Other sizes can no longer be tried. */
     inputs->proven = true;
     return ok && (dataset->set_count <= inputs->set_count || im_inputs_rewind(inputs, err));

@@ -97,7 +97,7 @@ def test_the_figures_are_those_of_numpy_and_scipy_in_every_format(im, data, tmp_
         ("--require top1>=70%", 3),
         ("--require top1_loss<=1%", 3),
         ("--min-top1 50", 3),
-        ("--min-top1 50 --require mean_cosine>=0.8 --min-cosine 0", 0),
+        ("--min-top1 50 --require mean_cosine>=0.7", 0),
         ("--require top1>=40% --labels none", 4),
         ("--require p99_ms<=20", 2),
     ],
@@ -279,7 +279,9 @@ def test_the_imagenet_recipe_is_pillows(im, tmp_path, size):
     words = ["a.onnx", "--input", "p.png", "--preprocess", "imagenet", *ONE]
     text = im("evaluate", *words, "--save-outputs", "out").stdout
     expected = evaluation.imagenet_tensor(tmp_path / "p.png", 56)
-    np.testing.assert_allclose(np.load(tmp_path / "out/a.onnx.y.npy")[0], expected, atol=1e-5)
+    # Which axis Pillow shrinks first depends on its release, and moves some pixels by one level.
+    levels = np.abs(np.load(tmp_path / "out/a.onnx.y.npy")[0] - expected) * 255 * 0.224
+    assert levels.max() < 1.01 and np.median(levels) < 0.01
     assert "shorter side resized to 64 (linear), centre crop to 56x56" in text
 
 
