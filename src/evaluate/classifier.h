@@ -14,8 +14,8 @@ struct im_classifier {
 /* The first output that is one row of scores, else one that is a class. False if there is none. */
 bool im_classifier_find(struct im_classifier *classifier, const struct im_output_roles *roles,
                         const struct im_outputs *outputs);
-/* The place of the true class among the model's, from 0, or SIZE_MAX if it has none; and the model's
- * best class. Fails if the output no longer has its size. */
+/* The place of the true class among the model's, from 0, or SIZE_MAX if it has none; and the
+ * model's best class. Fails if the output no longer has its size. */
 bool im_classifier_rank(const struct im_classifier *classifier, const struct im_outputs *outputs,
                         int32_t label, size_t *rank, double *best, struct im_error *err);
 /* Adds the `count` best classes. `names` may be NULL; `offset` is the class of its first line. */

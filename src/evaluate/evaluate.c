@@ -219,7 +219,8 @@ static bool open_models(struct work *work, const struct im_evaluate_model *model
     return true;
 }
 
-/* Labels that leave out a model's background class all lie within its output, and so give no error. */
+/* Labels that leave out a model's background class all lie within its output, and so give no error.
+ */
 static void warn_of_shift(const struct work *work) {
     const struct entrant *reference = work->entrants;
     int64_t shift = reference->one_above > reference->one_below ? 1 : -1;

@@ -3,6 +3,8 @@
 /* Rounding in float16 or bfloat16 stays within these; a wrong result seldom does. */
 static const double least_cosine = 0.99, most_error = 0.1, least_share = 0.9;
 
+enum { MANY_SAMPLES = 20 };
+
 const char *const im_output_kind_names[] = {
     NULL, "values", "scores", "classes", "embedding", "first-token", "signal", "boxes", NULL};
 const char *const im_agreement_status_names[] = {"not_possible", "partial", "identical", "close",
@@ -106,6 +108,20 @@ static double limit_on(const struct im_criteria *criteria, const struct im_metri
     return limit;
 }
 
+/* Among many samples some are always far off, and for a classifier the user has said what counts.
+ */
+static bool goes_by_classes(const struct im_agreement *agreement,
+                            const struct im_criteria *criteria) {
+    for (size_t i = 0; i < agreement->tensors.count; i++) {
+        enum im_output_kind kind = agreement->tensors.items[i].kind;
+
+        if (kind != IM_OUTPUT_SCORES && kind != IM_OUTPUT_CLASSES)
+            return false;
+    }
+    return agreement->samples >= MANY_SAMPLES && !isnan(agreement->figures.top1_agreement) &&
+           !isnan(limit_on(criteria, IM_METRIC(top1_agreement)));
+}
+
 static bool values_differ(const struct im_agreement *agreement,
                           const struct im_criteria *criteria) {
     const struct im_agreement_figures *figures = &agreement->figures;
@@ -138,7 +154,8 @@ static bool boxes_differ(const struct im_agreement *agreement, const struct im_c
 
 bool im_agreement_differs(const struct im_agreement *agreement,
                           const struct im_criteria *criteria) {
-    return agreement->nan_differs || values_differ(agreement, criteria) ||
+    return agreement->nan_differs ||
+           (!goes_by_classes(agreement, criteria) && values_differ(agreement, criteria)) ||
            classes_differ(agreement, criteria) || boxes_differ(agreement, criteria);
 }
 
