@@ -35,6 +35,7 @@ def answer_times(lab: Lab) -> list[Figure]:
         "litert": lite,
     }
     lab.json("graph", "builtin:mobileone-s0")
+    lab.json("peak")
     figures = []
     for runtime, model in subjects.items():
         length: list[Word] = ["--iterations", 3] if lab.quick else []

@@ -36,6 +36,17 @@ static bool picks_from(const struct im_layer *layer, size_t index) {
            (picks_from_first ? index == 0 : layer->op_class == IM_CLASS_EMBEDDING);
 }
 
+int64_t im_layer_elements_read(const struct im_layer *layer, size_t index) {
+    const struct im_tensor *input = layer->inputs[index];
+
+    if (!input || layer->op_class == IM_CLASS_SHAPE || is_like_an_attribute(layer, index))
+        return 0;
+    int64_t elements = im_shape_elements(&input->shape);
+
+    return picks_from(layer, index) ? MIN(elements, im_shape_elements(&layer->outputs[0]->shape))
+                                    : elements;
+}
+
 static int64_t bytes_read(const struct im_layer *layer) {
     int64_t bytes = 0;
 
@@ -45,13 +56,10 @@ static int64_t bytes_read(const struct im_layer *layer) {
     }
     for (size_t i = 0; i < layer->input_count; i++) {
         struct im_tensor *input = layer->inputs[i];
+        int64_t elements = im_layer_elements_read(layer, i);
 
-        if (!input || input->counted || is_like_an_attribute(layer, i))
+        if (elements == 0 || input->counted)
             continue;
-        int64_t elements = im_shape_elements(&input->shape);
-
-        if (picks_from(layer, i))
-            elements = MIN(elements, im_shape_elements(&layer->outputs[0]->shape));
         bytes = im_dim_add(bytes, im_elements_bytes(input->type, elements));
         input->counted = true;
     }
@@ -61,7 +69,7 @@ static int64_t bytes_read(const struct im_layer *layer) {
 static int64_t bytes_touched(const struct im_layer *layer) {
     if (layer->op_class == IM_CLASS_PORT)
         return 0;
-    int64_t bytes = layer->op_class == IM_CLASS_SHAPE ? 0 : bytes_read(layer);
+    int64_t bytes = bytes_read(layer);
 
     for (size_t i = 0; i < layer->output_count; i++) {
         const struct im_tensor *output = layer->outputs[i];

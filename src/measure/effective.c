@@ -39,8 +39,7 @@ static void warn_of_difference(struct im_result *result, const char *request,
                    effective, effective);
 }
 
-/* NULL if there are several. */
-static const char *sole_hardware(const struct im_result *result) {
+const char *im_effective_sole_device(const struct im_result *result) {
     const char *name = im_json_get_text(result->effective, "execution_devices");
 
     name = name ? name : im_json_get_text(result->effective, "device");
@@ -64,7 +63,7 @@ static char *value_for_device(const char *list, const char *device) {
 static void check_option(struct im_result *result, const char *name) {
     g_autofree char *requested = im_json_plain(json_object_get(result->requested, name));
     g_autofree char *effective = im_json_plain(json_object_get(result->effective, name));
-    const char *hardware = sole_hardware(result);
+    const char *hardware = im_effective_sole_device(result);
 
     if (!requested || !effective || (strchr(requested, ':') && !hardware))
         return;

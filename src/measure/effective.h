@@ -9,6 +9,8 @@
 /* From LOAD's answer: sets `effective`, passes the runtime's warnings on, and warns of each
  * setting that is not what was requested. */
 void im_effective_record(struct im_result *result, const struct im_buf *answer);
+/* The device that ran, also behind AUTO and the like. NULL if there are several. */
+const char *im_effective_sole_device(const struct im_result *result);
 /* A number in an answer, or NaN. */
 double im_effective_figure(const struct im_buf *answer, const char *key);
 /* Takes the case's secrets out of the result's properties and warnings. */

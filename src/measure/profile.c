@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "measure/effective.h"
 #include "measure/length.h"
 #include "measure/load.h"
 #include "measure/step.h"
@@ -134,22 +135,39 @@ static bool take_reading(struct pass *pass, struct im_error *err) {
 }
 
 /* Under BATCH, one run of the graph serves several requests. */
-static void scale_macs(struct im_stages *stages, int64_t group) {
+static void scale_sizes(struct im_stages *stages, int64_t group) {
     for (size_t i = 0; i < stages->count; i++) {
-        int64_t *macs = &stages->items[i]->macs;
+        struct im_stage *stage = stages->items[i];
+        int64_t *macs = &stage->macs;
 
+        if (!stage->node) {
+            stage->bytes.inputs *= (double)group;
+            stage->bytes.outputs *= (double)group;
+        }
         if (*macs > 0 && __builtin_mul_overflow(*macs, group, macs))
             *macs = IM_UNKNOWN;
     }
 }
 
-/* A layer's MACs are those of the first set's shapes, which its time over all sets does not match.
+/* The model's counts are those of the first set's shapes, which times over all sets do not match.
  */
-static void forget_macs(struct im_stages *stages) {
+static void keep_sizes_of_run(struct im_stages *stages) {
     for (size_t i = 0; i < stages->count; i++) {
-        if (stages->items[i]->macs > 0)
-            stages->items[i]->macs = IM_UNKNOWN;
+        struct im_stage *stage = stages->items[i];
+
+        if (stage->macs > 0)
+            stage->macs = stage->run_macs;
+        if (!stage->sized_by_run)
+            stage->bytes.inputs = NAN;
     }
+}
+
+/* OpenVINO shares its threads out among its streams, and an inference runs on one of those. */
+static int64_t threads_of_inference(const json_t *effective) {
+    int64_t threads = im_json_get_count(effective, "threads");
+    int64_t streams = MAX(im_json_get_count(effective, "streams"), 1);
+
+    return threads > 0 ? (threads + streams - 1) / streams : IM_UNKNOWN;
 }
 
 static struct im_stages *trace_step(const struct pass *pass, const char *signature,
@@ -172,6 +190,7 @@ static struct im_stages *collect(struct pass *pass, struct im_error *err) {
     if (!im_worker_ask(pass->worker, IM_MSG_PROFILE, &times, err) ||
         !im_worker_ask(pass->worker, IM_MSG_FINALIZED, &graph, err))
         return NULL;
+    const char *device = im_effective_sole_device(pass->result);
     struct im_capture capture = {
         .graph_kind = im_fields_get(&graph.fields, "kind"),
         .graph = &graph.data,
@@ -181,8 +200,8 @@ static struct im_stages *collect(struct pass *pass, struct im_error *err) {
         .earlier_count = pass->readings->len,
         .warmup = pass->warmup,
         .inferences = pass->inferences,
-        .device = im_json_get_text(pass->result->effective, "device"),
         .calls = im_fields_get(&times.fields, "calls"),
+        .device = device ? device : im_json_get_text(pass->result->effective, "device"),
     };
     struct im_stages *stages =
         pass->subject.generation
@@ -191,8 +210,10 @@ static struct im_stages *collect(struct pass *pass, struct im_error *err) {
 
     if (im_fields_get(&graph.fields, "reason"))
         im_log(IM_LOG_DETAIL, "No finalized graph: %s", im_fields_get(&graph.fields, "reason"));
-    if (stages)
-        scale_macs(stages, pass->worker->group);
+    if (stages) {
+        scale_sizes(stages, pass->worker->group);
+        stages->threads = threads_of_inference(pass->result->effective);
+    }
     return stages;
 }
 
@@ -418,7 +439,7 @@ static void summarize(struct pass *pass, struct im_stages *stages, struct im_res
                                     : im_result_phase_ms(result, stages->phase);
 
     if (pass->subject.inputs->group_count > 1)
-        forget_macs(stages);
+        keep_sizes_of_run(stages);
     im_stages_remove_profiler_cost(stages, steady.latency_ms, latency_ms);
     im_profile_summarize(stages, steady.latency_ms, result);
     result->profile->stalled_iterations = (int64_t)steady.stalled;

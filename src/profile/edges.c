@@ -124,8 +124,8 @@ static void add_layer_input(const struct im_tracer *tracer, const struct im_trac
         g_array_append_val(inputs, input);
 }
 
-static bool leaves_stage(const struct im_tracer *tracer, const struct im_traced_stage *traced,
-                         const struct im_tensor *tensor) {
+bool im_tracer_leaves_stage(const struct im_tracer *tracer, const struct im_traced_stage *traced,
+                            const struct im_tensor *tensor) {
     for (size_t i = 0; i < tensor->consumer_count; i++) {
         if (im_tracer_site(tracer, tensor->consumers[i])->last != traced)
             return true;
@@ -140,7 +140,7 @@ static void add_layer_outputs(const struct im_tracer *tracer, const struct im_tr
     for (size_t i = 0; i < layer->output_count; i++) {
         const struct im_tensor *tensor = layer->outputs[i];
 
-        if (!tensor || !leaves_stage(tracer, traced, tensor))
+        if (!tensor || !im_tracer_leaves_stage(tracer, traced, tensor))
             continue;
         struct im_stage_output output = {tensor->name, tensor->type, tensor->shape,
                                          among(source->outputs, source->output_count, tensor)};

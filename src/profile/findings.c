@@ -5,17 +5,24 @@
 
 #include "profile/kinds.h"
 #include "result/generation.h"
+#include "util/text.h"
 
 enum { MOST_NAMES = 20 };
 
 /* Rows that add up to less of even the fastest inference do not show where the time goes. */
 static const double least_coverage = 0.25;
+/* Efficiencies: under the first, a stage is far from its limit; tuned f32 kernels reach the second.
+ */
+static const double poor_efficiency = 0.25, tuned_efficiency = 0.8;
+/* A rate must be this many times another to be worth having. */
+static const double worthwhile_gain = 1.25;
 
 /* What the model as a whole runs in and on. */
 struct norm {
-    enum im_dtype precision; /* the narrowest of its convolutions and products */
-    bool quantized;          /* the model has such layers with integer weights */
-    const char *accelerator; /* NULL if all is on the CPU's plain kernels */
+    enum im_dtype precision;        /* the narrowest of its convolutions and products */
+    bool quantized;                 /* the model has such layers with integer weights */
+    const char *accelerator;        /* NULL if all is on the CPU's plain kernels */
+    const struct im_limits *limits; /* set if any stage has a limit */
 };
 
 struct rule {
@@ -80,6 +87,75 @@ static char *describe_conversions(const struct im_stage *worst, const struct nor
     return g_strdup("converting layout or type, which the runtime inserted");
 }
 
+static bool is_far_from_limit(const struct im_stage *stage, const struct norm *norm) {
+    (void)norm;
+    return stage->limit.bound && stage->limit.bound != IM_BOUND_OVERHEAD && !stage->conversion &&
+           stage->limit.time_ms < poor_efficiency * stage->time_ms;
+}
+
+static char *describe_far(const struct im_stage *worst, const struct norm *norm) {
+    (void)norm;
+    return g_strdup_printf("far under both the compute and the memory limit: '%s' takes %s, where "
+                           "the hardware needs %s",
+                           im_stage_label(worst), im_format_ms(worst->time_ms).text,
+                           im_format_ms(worst->limit.time_ms).text);
+}
+
+static bool waits_for_memory(const struct im_stage *stage, const struct norm *norm) {
+    return stage->limit.bound == IM_BOUND_MEMORY && !is_far_from_limit(stage, norm);
+}
+
+static char *describe_memory(const struct im_stage *worst, const struct norm *norm) {
+    const struct im_peak_rate *own = im_peak_level(&norm->limits->own, worst->limit.level);
+    const struct im_peak_rate *all = im_peak_level(&norm->limits->all, worst->limit.level);
+    g_autofree char *start = g_strdup_printf("bound by the bandwidth of %s", worst->limit.level);
+
+    if (!own || !all)
+        return g_steal_pointer(&start);
+    if (all->threads <= own->threads)
+        return g_strdup_printf("%s, %s GB/s with every core in use, so more threads will not help",
+                               start, im_format_rate(own->gb_per_s).text);
+    return g_strdup_printf("%s, %s GB/s; all %jd cores get %s GB/s, so more threads %s help", start,
+                           im_format_rate(own->gb_per_s).text, (intmax_t)all->threads,
+                           im_format_rate(all->gb_per_s).text,
+                           all->gb_per_s < worthwhile_gain * own->gb_per_s ? "will not" : "can");
+}
+
+/* Only where arithmetic would set the time in f32, with its four times as many bytes. */
+static bool gains_nothing_from_int8(const struct im_stage *stage, const struct norm *norm) {
+    enum im_dtype type = im_dtype_from_name(stage->precision);
+    const struct im_peak_rate *f32 =
+        stage->limit.bound ? im_peak_compute(&norm->limits->own, "f32") : NULL;
+
+    if (!f32 || (type != IM_DTYPE_INT8 && type != IM_DTYPE_UINT8) || stage->macs <= 0)
+        return false;
+    double f32_ms = (double)stage->macs / f32->gmacs_per_s / 1e6;
+
+    return f32_ms > sizeof(float) * stage->limit.memory_ms &&
+           stage->time_ms > f32_ms / tuned_efficiency;
+}
+
+static char *describe_int8(const struct im_stage *worst, const struct norm *norm) {
+    double f32 = im_peak_compute(&norm->limits->own, "f32")->gmacs_per_s;
+    double int8 = im_peak_compute(&norm->limits->own, worst->precision)->gmacs_per_s;
+
+    return g_strdup_printf(
+        "in int8 that is no faster than f32 can be: '%s' runs at %s GMAC/s, and the "
+        "limits are %s in f32 and %s in int8",
+        im_stage_label(worst), im_format_rate((double)worst->macs / worst->time_ms / 1e6).text,
+        im_format_rate(f32).text, im_format_rate(int8).text);
+}
+
+static bool is_overhead(const struct im_stage *stage, const struct norm *norm) {
+    (void)norm;
+    return stage->limit.bound == IM_BOUND_OVERHEAD;
+}
+
+static char *describe_overhead(const struct im_stage *worst, const struct norm *norm) {
+    (void)worst, (void)norm;
+    return g_strdup("on calls that have next to no work to do");
+}
+
 static const struct rule rules[] = {
     {
         .code = "reference_kernel",
@@ -113,6 +189,38 @@ static const struct rule rules[] = {
         .next_step = "See between which layers they stand with --by stage. Channel counts that are "
                      "multiples of 16, one precision throughout and inputs in the runtime's own "
                      "type avoid most.",
+    },
+    {
+        .code = "far_from_limit",
+        .least_share = 0.10,
+        .applies = is_far_from_limit,
+        .describe = describe_far,
+        .next_step = "See what each can win with --sort headroom. Try another --runtime or fewer "
+                     "--threads, or give these layers operators and sizes that have tuned kernels.",
+    },
+    {
+        .code = "memory_bound",
+        .least_share = 0.50,
+        .applies = waits_for_memory,
+        .describe = describe_memory,
+        .next_step = "Move fewer bytes: use narrower types, fuse neighbouring layers, or use each "
+                     "weight for a larger --batch.",
+    },
+    {
+        .code = "int8_no_faster",
+        .least_share = 0.25,
+        .applies = gains_nothing_from_int8,
+        .describe = describe_int8,
+        .next_step = "Set it against the f32 model with 'infermeter compare', and try another "
+                     "--runtime or static quantization.",
+    },
+    {
+        .code = "overhead_bound",
+        .least_share = 0.50,
+        .applies = is_overhead,
+        .describe = describe_overhead,
+        .next_step = "Fuse or remove small layers, fix the shapes so that they can be folded, or "
+                     "give each call more work with --batch.",
     },
 };
 
@@ -173,11 +281,14 @@ static struct im_finding describe(const struct rule *rule, GPtrArray *found, dou
     return finding;
 }
 
-void im_profile_findings(const struct im_stages *stages, double total_ms,
-                         struct im_result *result) {
+void im_profile_findings(const struct im_stages *stages, const struct im_limits *limits,
+                         double total_ms, struct im_result *result) {
     struct norm norm = find_norm(stages);
     double fastest_ms = fmin(result->figures.min_ms, im_profile_latency_ms(result));
 
+    norm.limits = limits;
+    result->profile->findings.items = NULL;
+    result->profile->findings.count = 0;
     if (stages->times_only_launch || total_ms < least_coverage * fastest_ms)
         return;
     for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {

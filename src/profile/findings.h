@@ -2,10 +2,10 @@
 #ifndef IM_PROFILE_FINDINGS_H
 #define IM_PROFILE_FINDINGS_H
 
-#include "profile/stages.h"
-#include "result/result.h"
+#include "profile/limits.h"
 
-/* Adds them to the result's profile. */
-void im_profile_findings(const struct im_stages *stages, double total_ms, struct im_result *result);
+/* Sets those of the result's profile. `limits` may be NULL. */
+void im_profile_findings(const struct im_stages *stages, const struct im_limits *limits,
+                         double total_ms, struct im_result *result);
 
 #endif

@@ -78,8 +78,10 @@ static enum im_dtype work_type(const struct im_trace_node *timed, const struct i
 
     if (g_str_has_prefix(timed->op, "DynamicQuantize") && im_kind_of(timed->op) != IM_KIND_OTHER)
         return IM_DTYPE_UINT8;
-    return node && im_layer_integer(node, "accuracy_level", 0) == INT8_ACCURACY ? IM_DTYPE_INT8
-                                                                                : timed->input_type;
+    if (node && im_layer_integer(node, "accuracy_level", 0) == INT8_ACCURACY)
+        return IM_DTYPE_INT8;
+    return timed->seen.items[0]->input_count ? timed->seen.items[0]->inputs[0].type
+                                             : IM_DTYPE_UNKNOWN;
 }
 
 /* These return as soon as they have queued a node's work. */
@@ -122,9 +124,11 @@ static struct im_traced_stage *add_stage(struct im_tracer *tracer, const struct 
     stage->device = suffix ? im_arena_strndup(tracer->arena, timed->provider,
                                               (size_t)(suffix - timed->provider))
                            : timed->provider;
-    stage->outputs = timed->outputs;
-    stage->output_count = timed->output_count;
+    stage->outputs = timed->seen.items[0]->outputs;
+    stage->output_count = timed->seen.items[0]->output_count;
     stage->samples_ms = timed->samples_ms;
+    if (!timed->shapes_lost)
+        traced->seen = timed->seen;
     if (only_launches(stage->device))
         use_device_times(tracer, trace, timed, stage);
     stage->time_ms = im_stats_mean(stage->samples_ms, inferences);

@@ -11,8 +11,11 @@
 #define NAME_START "\"name\" :\""
 #define NAME_END "\",\"args\" : {"
 #define KERNEL_SUFFIX "_kernel_time"
+#define INPUTS_START "\"input_type_shape\" : "
+#define OUTPUTS_START "\"output_type_shape\" : "
 
 enum { MOST_SAMPLES = 1 << 24, MOST_DIGITS = 15, PROFILER_EVENT_LIMIT = 1000000 };
+enum { MOST_FURTHER_SHAPES = 1 << 16 };
 
 struct span {
     const char *start, *end;
@@ -41,6 +44,7 @@ struct parser {
     bool mixed;             /* a call was not timed, or was only a part of an inference */
     GArray *events;         /* of the inference that is being read */
     GHashTable *nodes;      /* by parent, index and name */
+    GHashTable *shapes;     /* struct im_call_shapes, by node and text */
     GHashTable *dispatches; /* arrays of struct dispatch, by "node&operator" */
 };
 
@@ -127,7 +131,6 @@ static const char *unquote(struct parser *parser, const char *name) {
 static struct im_trace_node *add_node(struct parser *parser, struct im_trace_node *parent,
                                       const struct event *event, int64_t index) {
     struct im_trace_node *node = im_arena_alloc(parser->arena, sizeof *node);
-    struct im_stage_output *inputs;
 
     node->name = keep(parser, event->name);
     node->unquoted = unquote(parser, node->name);
@@ -135,10 +138,6 @@ static struct im_trace_node *add_node(struct parser *parser, struct im_trace_nod
     node->provider = keep(parser, between(event->args, "\"provider\" : \"", "\""));
     node->index = index;
     node->number = g_hash_table_size(parser->nodes);
-    if (read_ports(parser, event->args, "\"input_type_shape\" : ", &inputs))
-        node->input_type = inputs[0].type;
-    node->output_count =
-        read_ports(parser, event->args, "\"output_type_shape\" : ", &node->outputs);
     node->samples_ms = im_arena_array(parser->arena, parser->capacity, sizeof(double));
     *(parent->body ? &parent->last_in_body->next : &parent->body) = node;
     parent->last_in_body = node;
@@ -157,6 +156,40 @@ static struct im_trace_node *node_of(struct parser *parser, struct im_trace_node
         g_hash_table_insert(parser->nodes, g_steal_pointer(&key), node);
     }
     return node;
+}
+
+static void append_ports(GString *key, struct span args, const char *opening) {
+    struct span ports = between(args, opening, "}]");
+
+    if (ports.start && !g_str_has_prefix(ports.start, "[]"))
+        g_string_append_len(key, ports.start, (gssize)length_of(ports));
+    g_string_append_c(key, ';');
+}
+
+/* Values can decide sizes, so each call may have other shapes. */
+static void note_shapes(struct parser *parser, struct im_trace_node *node,
+                        const struct event *event) {
+    g_autoptr(GString) key = g_string_new(NULL);
+
+    g_string_printf(key, "%zu", node->number);
+    append_ports(key, event->args, INPUTS_START);
+    append_ports(key, event->args, OUTPUTS_START);
+    struct im_call_shapes *shapes = g_hash_table_lookup(parser->shapes, key->str);
+
+    if (!shapes && node->seen.count &&
+        g_hash_table_size(parser->shapes) >=
+            g_hash_table_size(parser->nodes) + MOST_FURTHER_SHAPES) {
+        node->shapes_lost = true;
+        return;
+    }
+    if (!shapes) {
+        shapes = im_arena_alloc(parser->arena, sizeof *shapes);
+        shapes->input_count = read_ports(parser, event->args, INPUTS_START, &shapes->inputs);
+        shapes->output_count = read_ports(parser, event->args, OUTPUTS_START, &shapes->outputs);
+        *IM_LIST_ADD(&node->seen, parser->arena) = shapes;
+        g_hash_table_insert(parser->shapes, g_strdup(key->str), shapes);
+    }
+    shapes->calls++;
 }
 
 static void add_device_time(struct parser *parser, struct im_trace_node *node, size_t inference,
@@ -198,6 +231,7 @@ static int64_t add_events(struct parser *parser, struct im_trace_node *parent,
         node->samples_ms[parser->trace->inferences] +=
             (double)MAX(event->duration_us - body_us, 0) / 1e3;
         node->calls++;
+        note_shapes(parser, node, event);
         im_path_add(&parser->trace->paths[parser->trace->inferences], node->number);
         if (event->program.start) {
             add_device_time(parser, node, parser->trace->inferences, event->device_us);
@@ -416,6 +450,7 @@ bool im_trace_parse(const struct im_capture *capture, struct im_arena *arena,
     size_t inferences = (size_t)capture->inferences;
     g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(struct event));
     g_autoptr(GHashTable) nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) shapes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) dispatches =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     struct parser parser = {.arena = arena,
@@ -425,6 +460,7 @@ bool im_trace_parse(const struct im_capture *capture, struct im_arena *arena,
                             .capacity = inferences,
                             .events = events,
                             .nodes = nodes,
+                            .shapes = shapes,
                             .dispatches = dispatches};
     const char *text = im_buf_text(file);
 

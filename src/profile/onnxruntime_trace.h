@@ -9,12 +9,11 @@ struct im_trace_node {
     const char *unquoted; /* the same, read as JSON's text if it can be */
     const char *op, *provider;
     int64_t index;
-    size_t number; /* unique in the trace */
-    enum im_dtype input_type;
-    struct im_stage_output *outputs; /* without names */
-    size_t output_count;
-    double *samples_ms; /* per inference; without the time of its body */
-    size_t calls;       /* in all inferences */
+    size_t number;             /* unique in the trace */
+    struct im_calls_seen seen; /* at least one; the first call's come first */
+    bool shapes_lost;          /* there were too many sets of shapes to keep */
+    double *samples_ms;        /* per inference; without the time of its body */
+    size_t calls;              /* in all inferences */
     /* Per inference, the time of the kernels that it launched on a GPU; NULL if none is listed. */
     double *device_ms;
     const char *program; /* the slowest of those kernels */

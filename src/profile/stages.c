@@ -85,6 +85,7 @@ static struct im_stages *finish(struct im_tracer *tracer) {
         stages->items[i] = &traced->stage;
     }
     im_tracer_share_macs(tracer);
+    im_tracer_count_sizes(tracer);
     im_tracer_connect_layers(tracer);
     list_folded(tracer);
     if (stages->source->opaque)

@@ -2,8 +2,11 @@
 #ifndef IM_PROFILE_STAGES_H
 #define IM_PROFILE_STAGES_H
 
+#include <math.h>
+
 #include "graph/graph.h"
 #include "protocol/worker_protocol.h"
+#include "result/profile.h"
 
 struct im_stage;
 
@@ -19,6 +22,31 @@ struct im_stage_input {
     const struct im_stage *stage;
     size_t output; /* of that stage; may be past its `outputs` when those are unknown */
     const struct im_tensor *model_input;
+};
+
+/* A node's inputs and outputs, as the profiler saw them in so many calls. Without names. */
+struct im_call_shapes {
+    struct im_stage_output *inputs, *outputs;
+    size_t input_count, output_count, calls;
+};
+
+struct im_calls_seen {
+    struct im_call_shapes **items;
+    size_t count;
+};
+
+/* Means per inference; NaN if unknown. */
+struct im_stage_bytes {
+    double inputs, weights, outputs;
+};
+
+/* See profile/limits.h. */
+struct im_stage_limit {
+    enum im_bound bound; /* IM_BOUND_UNKNOWN leaves the rest unset */
+    double time_ms;      /* the longer of what its MACs and its bytes need */
+    double memory_ms;    /* the latter */
+    const char *level;   /* the cache, or "memory", that sets that; or NULL */
+    const char *excess;  /* NULL, or why the stage took less than its limit */
 };
 
 /* What the runtime does not tell is NULL. */
@@ -57,6 +85,10 @@ struct im_stage {
     bool self_timed;    /* by a delegate or a device, so that the profiler adds nothing */
     double calls;       /* 1, except in a body */
     int64_t macs;       /* its share of its layers'; or IM_UNKNOWN */
+    struct im_stage_bytes bytes;
+    bool sized_by_run; /* its bytes, and `run_macs`, are from the shapes that the profiler saw */
+    int64_t run_macs;  /* of its node; or IM_UNKNOWN */
+    struct im_stage_limit limit;
 };
 
 struct im_stages {
@@ -76,13 +108,22 @@ struct im_stages {
     bool times_only_launch; /* the device works on after a stage's time ends */
     /* One per inference, equal where the same stages ran equally often; NULL if not known. */
     uint64_t *paths;
-    size_t inferences;  /* that the times are from */
-    const char *caveat; /* NULL, or a sentence on what this runtime could not tell */
+    size_t inferences;   /* that the times are from */
+    int64_t threads;     /* that ran an inference; not above 0 if that is unknown */
+    double weight_bytes; /* that an inference reads, each once */
+    const char *caveat;  /* NULL, or a sentence on what this runtime could not tell */
 };
 
 /* What the user knows it by: its main layer's name, else its own. */
 static inline const char *im_stage_label(const struct im_stage *stage) {
     return stage->main_layer ? stage->main_layer->name : stage->name;
+}
+
+/* All that it reads and writes in an inference, or IM_UNKNOWN. */
+static inline int64_t im_stage_total_bytes(const struct im_stage *stage) {
+    double bytes = stage->bytes.inputs + stage->bytes.weights + stage->bytes.outputs;
+
+    return bytes < (double)INT64_MAX ? llround(bytes) : IM_UNKNOWN;
 }
 
 /* Adds one call of a stage to an inference's path. Other calls almost never give the same sum. */

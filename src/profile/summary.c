@@ -37,22 +37,53 @@ static void add_spread(struct im_profile_row *row, const GPtrArray *members, siz
     row->stddev_ms = rounded(im_stats_stddev(samples, count));
 }
 
+/* Its bound is the one under which most of its time passes. */
+static void add_limit(struct im_profile_row *row, const GPtrArray *members) {
+    double limit_ms = 0, bound_ms[IM_BOUND_COUNT] = {0};
+    enum im_bound bound = IM_BOUND_UNKNOWN;
+    const char *excess = NULL;
+
+    for (size_t i = 0; i < members->len; i++) {
+        const struct im_stage *stage = members->pdata[i];
+
+        if (!stage->limit.bound)
+            return;
+        limit_ms += stage->limit.time_ms;
+        bound_ms[stage->limit.bound] += stage->time_ms;
+        if (!bound || bound_ms[stage->limit.bound] > bound_ms[bound])
+            bound = stage->limit.bound;
+        if (stage->limit.excess && (!excess || stage->time_ms > 0))
+            excess = stage->limit.excess;
+    }
+    row->bound = bound;
+    row->limit_ms = rounded(limit_ms);
+    row->efficiency = row->time_ms > 0 ? row->limit_ms / row->time_ms : NAN;
+    row->headroom_ms = rounded(fmax(row->time_ms - limit_ms, 0));
+    row->over_limit = row->efficiency > 1 ? excess : NULL;
+}
+
+static int64_t add_count(int64_t sum, int64_t more) {
+    return sum < 0 || more < 0 || __builtin_add_overflow(sum, more, &sum) ? IM_UNKNOWN : sum;
+}
+
 static void add_figures(struct im_profile_row *row, const GPtrArray *members,
                         const struct totals *totals) {
     double time_ms = 0;
-    int64_t macs = 0;
+    int64_t macs = 0, bytes = 0;
 
     for (size_t i = 0; i < members->len; i++) {
         const struct im_stage *stage = members->pdata[i];
 
         time_ms += stage->time_ms;
-        if (macs < 0 || stage->macs < 0 || __builtin_add_overflow(macs, stage->macs, &macs))
-            macs = IM_UNKNOWN;
+        macs = add_count(macs, stage->macs);
+        bytes = add_count(bytes, im_stage_total_bytes(stage));
     }
     row->time_ms = rounded(time_ms);
     row->share = totals->total_ms > 0 ? time_ms / totals->total_ms : NAN;
     row->macs = macs;
     row->gmacs_per_s = macs > 0 && time_ms > 0 ? (double)macs / time_ms / 1e6 : NAN;
+    row->bytes = bytes;
+    add_limit(row, members);
     add_spread(row, members, totals->stages->inferences);
 }
 
@@ -198,16 +229,31 @@ rows(const struct totals *totals, char *(*key_of)(const struct im_stage *),
     return list;
 }
 
+void im_profile_tabulate(const struct im_stages *stages, const struct im_limits *limits,
+                         struct im_result *result) {
+    struct totals totals = {.stages = stages, .arena = result->arena};
+
+    for (size_t i = 0; i < stages->count; i++)
+        totals.total_ms += stages->items[i]->time_ms;
+    result->profile->stages = rows(&totals, stage_key, fill_stage_row);
+    result->profile->layers = rows(&totals, layer_key, fill_layer_row);
+    result->profile->operators = rows(&totals, operator_key, fill_operator_row);
+    if (stages->phase != IM_PHASE_BOTH) {
+        result->profile->blocks = rows(&totals, block_key, fill_block_row);
+        im_blocks_sort(&result->profile->blocks);
+    }
+    im_profile_findings(stages, limits, totals.total_ms, result);
+}
+
 void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
                           struct im_result *result) {
-    struct totals totals = {.stages = stages, .arena = result->arena};
-    double conversion_ms = 0, traced_ms = 0, untraced_ms = 0;
+    double total_ms = 0, conversion_ms = 0, traced_ms = 0, untraced_ms = 0;
     struct im_profile *profile = result->profile = im_profile_new(result->arena);
 
     for (size_t i = 0; i < stages->count; i++) {
         const struct im_stage *stage = stages->items[i];
 
-        totals.total_ms += stage->time_ms;
+        total_ms += stage->time_ms;
         *(stage->conversion    ? &conversion_ms
           : stage->layer_count ? &traced_ms
                                : &untraced_ms) += stage->time_ms;
@@ -215,22 +261,15 @@ void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
     for (size_t i = 0; i < stages->folded_count; i++)
         im_strings_add(&profile->folded_layers, result->arena, stages->folded[i]->name);
     profile->phase = im_phase_names[stages->phase];
-    profile->total_ms = rounded(totals.total_ms);
-    profile->unattributed_ms = rounded(profiled_ms - totals.total_ms);
+    profile->total_ms = rounded(total_ms);
+    profile->unattributed_ms = rounded(profiled_ms - total_ms);
     profile->profiler_overhead_ms = rounded(profiled_ms - im_profile_latency_ms(result));
     profile->profiled_latency_ms = rounded(profiled_ms);
     profile->profiled_iterations = (int64_t)stages->inferences;
     profile->conversion_ms = rounded(conversion_ms);
     profile->traced_share =
         traced_ms + untraced_ms > 0 ? traced_ms / (traced_ms + untraced_ms) : NAN;
-    profile->stages = rows(&totals, stage_key, fill_stage_row);
-    profile->layers = rows(&totals, layer_key, fill_layer_row);
-    profile->operators = rows(&totals, operator_key, fill_operator_row);
-    if (stages->phase != IM_PHASE_BOTH) {
-        profile->blocks = rows(&totals, block_key, fill_block_row);
-        im_blocks_sort(&profile->blocks);
-    }
-    im_profile_findings(stages, totals.total_ms, result);
+    im_profile_tabulate(stages, NULL, result);
     if (stages->count && !stages->items[0]->samples_ms)
         im_result_note(result,
                        "The runtime gives running means in whole microseconds: rows have no "

@@ -2,12 +2,15 @@
 #ifndef IM_PROFILE_SUMMARY_H
 #define IM_PROFILE_SUMMARY_H
 
-#include "profile/stages.h"
-#include "result/result.h"
+#include "profile/limits.h"
 
 /* Sets the profile of `result`, which is from an unprofiled pass. `profiled_ms` is the mean
  * latency of the inferences that the stages' times are from. */
 void im_profile_summarize(const struct im_stages *stages, double profiled_ms,
                           struct im_result *result);
+/* The part of that which makes the rows and the findings. `limits` are those that the stages have
+ * been given, or NULL. */
+void im_profile_tabulate(const struct im_stages *stages, const struct im_limits *limits,
+                         struct im_result *result);
 
 #endif

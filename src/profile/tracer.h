@@ -12,6 +12,7 @@ struct im_traced_stage {
     enum im_kind kind;
     GPtrArray *sites;             /* struct im_site */
     const struct im_graph *scope; /* the source graph where its names are looked up first */
+    struct im_calls_seen seen;    /* empty unless the profiler tells shapes */
     bool opaque;                  /* runs many layers as one, so that none is the main one */
     bool in_delegate;
     bool takes_depthwise; /* its kernel also runs the depthwise convolution that follows */
@@ -78,6 +79,9 @@ int im_site_compare(const void *first, const void *second);
 /* edges.c */
 /* Gives the stages that have a node their inputs and outputs. */
 void im_tracer_connect_nodes(struct im_tracer *tracer);
+/* Whether a layer of another stage reads it, or it is an output of its graph. */
+bool im_tracer_leaves_stage(const struct im_tracer *tracer, const struct im_traced_stage *traced,
+                            const struct im_tensor *tensor);
 /* Gives the others those of their layers. */
 void im_tracer_connect_layers(struct im_tracer *tracer);
 
@@ -89,6 +93,8 @@ void im_tracer_find_fused(struct im_tracer *tracer);
 void im_tracer_align_partitions(struct im_tracer *tracer);
 /* shares.c: gives each stage its share of its layers' MACs, once all have their main layers. */
 void im_tracer_share_macs(const struct im_tracer *tracer);
+/* sizes.c: then gives each its bytes, and the MACs that only the run tells. */
+void im_tracer_count_sizes(const struct im_tracer *tracer);
 
 /* One per runtime. Each adds the stages with their times, and traces them. */
 bool im_tracer_read_openvino(struct im_tracer *tracer, const struct im_capture *capture,

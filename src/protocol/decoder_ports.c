@@ -27,14 +27,14 @@ enum im_decoder_role im_decoder_role_of(const char *input) {
         if (strcmp(roles[i].name, input) == 0)
             return roles[i].role;
     }
-    return IM_ROLE_NONE;
+    return IM_ROLE_OTHER;
 }
 
 bool im_decoder_role_takes(enum im_decoder_role role, enum im_dtype type) {
     bool whole = type == IM_DTYPE_INT32 || type == IM_DTYPE_INT64;
 
     switch (role) {
-    case IM_ROLE_NONE:
+    case IM_ROLE_OTHER:
         return false;
     case IM_ROLE_CAUSAL_MASK:
         return type == IM_DTYPE_BOOL || type == IM_DTYPE_FLOAT32 || type == IM_DTYPE_FLOAT16;

@@ -19,7 +19,7 @@
 #define IM_PREFILL_SIGNATURE "prefill" /* and a suffix, such as "_128" */
 
 enum im_decoder_role {
-    IM_ROLE_NONE, /* a cache, or nothing that we know */
+    IM_ROLE_OTHER, /* a cache, or nothing that we know */
     IM_ROLE_TOKENS,
     IM_ROLE_POSITIONS,
     IM_ROLE_PADDING_MASK, /* 1 for each token, those in the cache too */

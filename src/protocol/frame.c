@@ -86,6 +86,7 @@ const char *im_frame_name(uint16_t type) {
         [IM_MSG_CLEAN] = "CLEAN",
         [IM_MSG_COPY] = "COPY",
         [IM_MSG_MAKE_ROOM] = "MAKE_ROOM",
+        [IM_MSG_PEAK] = "PEAK",
         [IM_MSG_DESCRIBE] = "DESCRIBE",
         [IM_MSG_LOAD] = "LOAD",
         [IM_MSG_INPUT] = "INPUT",

@@ -52,6 +52,9 @@ enum im_message {
     IM_MSG_INFER,
     IM_MSG_PROMPT = 88,
     IM_MSG_LOGITS,
+
+    /* The same, to a worker that holds no runtime. */
+    IM_MSG_PEAK = 96,
 };
 
 struct im_frame {

@@ -3,6 +3,13 @@
  * are as in protocol/shape.h, types as in protocol/dtype.h. A list of records is a run of fields in
  * which the record's first key starts the next record. What is unknown is left out.
  *
+ * PEAK      Needs no runtime. time_ns; records {cpu (-1: any), cache_bytes (repeated: what this
+ *           thread reads to time each cache)}, one for each thread; memory_bytes (what all
+ *           read together to time the memory; the first request decides it).
+ *        -> memory_bytes (as granted), cpu_ns, and RUN's fields on waiting; DATA: fields, records
+ *           {type ("f32", "int8", "f16", "bf16", "read"), instructions, status ("ok", "trapped",
+ *           "wrong"), per_s (MACs or bytes, of all threads), level (from 0), lower_bound=1}.
+ *
  * DESCRIBE  runtime (its name), library (path), cpus ("0,2,3"; pins the
  *           worker before any thread starts). Opens the library; comes first, once.
  *        -> runtime, version, cpus (read back), baseline_rss_bytes (library open, no model);

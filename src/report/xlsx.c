@@ -216,6 +216,7 @@ static void add_profile_sheets(const struct book *book) {
                 add_record(json_array_get(sheets, j), name, json_array_get(list, k));
             json_object_del(profile, lists[j][0]);
         }
+        json_object_del(profile, "limits");
         add_record(totals, name, profile);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)

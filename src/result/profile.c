@@ -1,5 +1,10 @@
 #include "result/profile.h"
 
+#include "result/peak.h"
+
+const char *const im_bound_names[IM_BOUND_COUNT] = {
+    [IM_BOUND_COMPUTE] = "compute", [IM_BOUND_MEMORY] = "memory", [IM_BOUND_OVERHEAD] = "overhead"};
+
 /* clang-format off */
 #define IM_MAPPED struct im_profile_row
 static const struct im_mapping figures = {IM_MAPPING(
@@ -9,6 +14,12 @@ static const struct im_mapping figures = {IM_MAPPING(
     {IM_FIELD(NUMBER, share)},
     {IM_FIELD(COUNT, macs)},
     {IM_FIELD(NUMBER, gmacs_per_s)},
+    {IM_FIELD(COUNT, bytes)},
+    {IM_FIELD(NUMBER, limit_ms)},
+    {IM_FIELD(NUMBER, efficiency)},
+    {IM_FIELD(NUMBER, headroom_ms)},
+    {IM_FIELD(WORD, bound), IM_WORDS(im_bound_names)},
+    {IM_FIELD(TEXT, over_limit), .optional = true},
     {IM_FIELD(NUMBER, min_ms)},
     {IM_FIELD(NUMBER, median_ms)},
     {IM_FIELD(NUMBER, p90_ms)},
@@ -63,6 +74,9 @@ const struct im_mapping im_profile_mapping = {IM_MAPPING(
     {IM_FIELD(COUNT, stalled_iterations)},
     {IM_FIELD(NUMBER, conversion_ms)},
     {IM_FIELD(NUMBER, traced_share)},
+    {IM_FIELD(NUMBER, limit_ms)},
+    {IM_FIELD(NUMBER, limited_share)},
+    {IM_FIELD(POINTER, limits), .inner = &im_peak_mapping},
     {IM_FIELD(LIST, stages), .inner = &im_stage_row_mapping},
     {IM_FIELD(LIST, layers), .inner = &im_layer_row_mapping},
     {IM_FIELD(LIST, operators), .inner = &im_operator_row_mapping},

@@ -6,6 +6,18 @@
 #include "options/option.h"
 #include "result/mapping.h"
 
+struct im_peak;
+
+/* What keeps a row from being faster, at best. */
+enum im_bound {
+    IM_BOUND_UNKNOWN,
+    IM_BOUND_COMPUTE,
+    IM_BOUND_MEMORY,
+    IM_BOUND_OVERHEAD,
+    IM_BOUND_COUNT
+};
+extern const char *const im_bound_names[IM_BOUND_COUNT];
+
 /* A stage, a layer, an operator or a block. Times are per inference. */
 struct im_profile_row {
     int64_t index; /* of its first stage, from 1 */
@@ -13,7 +25,10 @@ struct im_profile_row {
     const char *block; /* that a language model's stage or layer is in */
     bool inserted, conversion;
     double time_ms, share, gmacs_per_s;
-    int64_t macs;
+    int64_t macs, bytes;
+    double limit_ms, efficiency, headroom_ms;
+    enum im_bound bound;
+    const char *over_limit; /* why its efficiency is over 1, if it is */
     double min_ms, median_ms, p90_ms, max_ms, stddev_ms;
 
     /* A stage's source layers, or those that were fused into a layer. */
@@ -49,6 +64,8 @@ struct im_profile {
     struct im_profile_rows blocks;
     double total_ms, unattributed_ms, profiler_overhead_ms, profiled_latency_ms;
     double conversion_ms, traced_share;
+    double limit_ms, limited_share;
+    struct im_peak *limits; /* of the threads that ran; or NULL */
     int64_t profiled_iterations, stalled_iterations;
     struct im_profile_rows stages, layers, operators; /* a log gives only stages */
     struct im_strings folded_layers;

@@ -18,6 +18,7 @@ PLAIN_BUILD = Path(os.environ.get("IM_TEST_PLAIN_BUILD", ROOT / "build"))
 CORPUS = Path(os.environ.get("IM_TEST_CORPUS", ROOT.parent / "shared" / "corpus"))
 # Downloads that outlive a checkout.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "infermeter-dev"
+LIMITS = ROOT / "tests" / "data" / "peak.json"
 SANITIZER_EXIT = 99
 
 
@@ -40,6 +41,8 @@ class Program:
         )
         self.env.update(
             INFERMETER_HOME=str(home),
+            # Made-up limits, which spare each profile the measuring of real ones.
+            INFERMETER_PEAK=str(LIMITS),
             INFERMETER_MAVEN_URL=(Path(folder) / "no-maven").as_uri(),
             ASAN_OPTIONS=f"exitcode={SANITIZER_EXIT}",
             UBSAN_OPTIONS=f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",

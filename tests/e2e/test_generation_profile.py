@@ -72,7 +72,8 @@ def test_the_default_is_decoding_by_operator(im, tmp_path):
     model = decoder_models.genai(tmp_path, WEIGHTS)
     shown = im("profile", model, *QUICK, "--format", "table", "-o", "p.html").stdout
     assert "Decode: one new token, with 128 to 158 in the cache" in shown
-    assert "GroupQueryAttention" in shown and "layers.0" not in shown
+    table = shown.split("Layer sum")[0]
+    assert "GroupQueryAttention" in table and "layers.0" not in table
     assert "<td>block 1" in (tmp_path / "p.html").read_text()
     table = im("profile", model, *QUICK, "--by", "block", "--format", "csv").stdout
     assert [row["name"] for row in csv.DictReader(io.StringIO(table))][1:-1] == BLOCK_NAMES

@@ -89,6 +89,9 @@ def test_layers_counts_and_edges(im, tmp_path):
     assert graph["macs_complete"] and graph["parameters_complete"]
     assert (shapes(graph)["conv"], shapes(graph)["prob"]) == ([[1, 5, 12, 6]], [[1, 7]])
     assert [port["name"] for port in graph["outputs"]] == ["prob"]
+    stem, group, fc = 324 + 12 + 4 + 432, 216 + 90 + 3 + 180, 108 + 756 + 7 + 7
+    elements = [stem, group, group, 2 * 360, 360 + 108, 2 * 108, fc, 2 * 7]
+    assert [layer["bytes"] for layer in graph["layers"]] == [4 * count for count in elements]
     assert sources(graph) == {
         "stem": ["input"],
         "conv_g0": ["stem"],

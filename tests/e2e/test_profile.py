@@ -369,13 +369,15 @@ def test_awkward_names_survive_and_stay_text(im, tmp_path, runtime):
     ]
     ports = [port("x", [8, 8])], [port("y", [8, 8])]
     model = models.save(tmp_path / "m.onnx", nodes, *ports, {"w": weights(8, 8)})
-    outputs = ["-o", "p.json", "-o", "p.csv", "-o", "p.svg", "-o", "p.trace.json"]
+    outputs = ["-o", "p.json", "-o", "p.csv", "-o", "p.svg", "-o", "p.graph.svg"]
+    outputs += ["-o", "p.trace.json"]
     table = im("profile", model, "--runtime", runtime, *SHORT, *outputs).stdout
     result = json.loads((tmp_path / "p.json").read_text())
     assert {name for stage in result["stages"] for name in stage["layers"]} == set(names)
     assert "\x1b" not in table
     assert ',"\'=a""b,c' in (tmp_path / "p.csv").read_text()
-    assert ET.parse(tmp_path / "p.svg").getroot().tag.endswith("svg")
+    for name in "p.svg", "p.graph.svg":
+        assert ET.parse(tmp_path / name).getroot().tag.endswith("svg")
 
 
 def test_every_format_tells_the_same(im, tmp_path):
@@ -429,7 +431,7 @@ def test_meta_devices_and_parallel_requests(im, tmp_path, flags):
     model = conv_relu_pool(tmp_path / "m.onnx")
     result = im.json("profile", model, "--runtime", "openvino", *SHORT, *flags)
     assert by_name(result)["conv1"]["time_ms"] > 0
-    assert result["traced_share"] == 1
+    assert result["traced_share"] == 1 and result["limit_ms"] > 0
     check_totals(result)
 
 
@@ -438,6 +440,8 @@ def test_behind_batch_the_rows_are_those_of_a_whole_batch(im, tmp_path):
     flags = ["--runtime", "openvino", "--device", "BATCH:CPU(4)", "--iterations", 8, "--warmup", 4]
     row = by_name(im.json("profile", model, *flags))["conv1"]
     assert row["time_ms"] > 0 and row["macs"] == 4 * 32 * 16 * 9 * 64 * 64
+    element_bytes = {"f32": 4, "bf16": 2}[row["precision"]]
+    assert row["bytes"] == element_bytes * (4 * (16 + 32) * 64 * 64 + 32 * 16 * 9)
 
 
 def test_a_runtime_without_a_profiler_is_an_error(im, tmp_path):

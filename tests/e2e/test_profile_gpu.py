@@ -22,6 +22,8 @@ def test_rows_are_the_layers_with_their_times_on_the_device(im, tmp_path, runtim
     program = "convolution3x3(" if runtime == "litert" else "Conv2dMM"
     assert all(row["kernel"].startswith(program) and row["time_ms"] > 0 for row in rows)
     assert result["traced_share"] == 1
+    assert {(row["limit_ms"], row["bound"]) for row in rows} == {(None, None)}
+    assert result["limit_ms"] is None
     check_totals(result)
 
     graph = im.json("graph", *flags, "--finalized", env=gpu.ENV)

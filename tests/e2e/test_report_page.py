@@ -307,6 +307,9 @@ def test_profile_writes_its_layers(im, page, tmp_path):
         bool(row["macs"]) for row in timed
     ]
     assert any(row["macs"] for row in timed)
+    assert page.texts(".layers td:nth-child(10)") == [row["bound"] for row in timed]
+    assert [tip.split()[0] for tip in page.texts("circle title")] == [r["name"] for r in timed]
+    assert page.one("circle").is_displayed() and "memory" in " ".join(page.texts(".large .label"))
     sheet = openpyxl.load_workbook(tmp_path / "p.xlsx")["Layers"]
     assert sheet.max_row == len(result["layers"]) + 1
 

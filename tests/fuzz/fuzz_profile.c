@@ -13,11 +13,14 @@ enum { MODEL, GRAPH, KIND, TIMES, PARTS };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-static void check_totals(const struct im_stages *stages) {
+static void check_totals(struct im_stages *stages) {
     g_autoptr(im_result) result = im_result_new();
+    struct im_peak_rate rate = {.type = "f32", .gmacs_per_s = 50, .level = "memory", .gb_per_s = 9};
+    struct im_peak peak = {.compute = {&rate, 1}, .bandwidth = {&rate, 1}};
     double rest_ms;
 
     im_profile_summarize(stages, 1, result);
+    im_limits_add(stages, &(struct im_limits){peak, peak}, result);
     rest_ms = result->profile->total_ms;
     double tolerance_ms = 1e-6 + rest_ms * 1e-9;
 

@@ -1,5 +1,6 @@
 /* All that a target, adb or an ssh configuration can say. */
 #include "target/assess.h"
+#include "target/cores.h"
 #include "target/listings.h"
 #include "target/readings.h"
 #include "target/survey.h"
@@ -19,6 +20,7 @@ static void read_files(const struct im_buf *files) {
     im_machine_describe(files, files, &topology, facts);
     g_free(im_topology_select(&topology, "big", &err));
     g_free(im_topology_select(&topology, im_buf_text(files), &err));
+    im_cores_parse(&topology, &topology.online, files, result->arena);
     im_readings_request(files, &request);
     im_result_add_round(result, &(struct im_round){.before = im_readings_parse(files, &topology),
                                                    .after = im_readings_parse(files, &topology)});

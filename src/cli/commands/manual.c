@@ -94,8 +94,10 @@ static int run(struct im_call *call) {
     write_shared_options(out);
     g_string_append(out, ".SH ENVIRONMENT\n");
     write_entry("INFERMETER_HOME",
-                "Holds runtimes and built-in models. Default: infermeter in the XDG data folder.",
+                "Holds runtimes, built-in models and measured limits. Default: infermeter in the "
+                "XDG data folder.",
                 out);
+    write_entry("INFERMETER_PEAK", "A JSON file from peak, whose limits profile then uses.", out);
     write_entry("INFERMETER_SSH_PASSWORD", "The password for --on ssh:HOST.", out);
     write_entry("NO_COLOR", "Turns colour off.", out);
     g_string_append(out, ".SH EXIT STATUS\n");

@@ -4,6 +4,7 @@
 #include "cli/bench_progress.h"
 #include "cli/gates.h"
 #include "cli/output.h"
+#include "measure/peak/peak.h"
 #include "measure/session.h"
 #include "report/profile/profile_formats.h"
 #include "report/report.h"
@@ -34,10 +35,11 @@ static const struct im_option options[] = {
     },
     {
         .name = "sort",
-        .value = "order|time|macs|name",
-        .choices = (const char *const[]){"order", "time", "macs", "name", NULL},
+        .value = "order|time|headroom|macs|name",
+        .choices = (const char *const[]){"order", "time", "headroom", "macs", "name", NULL},
         .offset = offsetof(struct own, view.sort),
-        .help = "Default: execution order; by time with --top or --by op.",
+        .help = "Default: execution order; by time with --top or --by op. headroom: the most "
+                "time over the hardware's limit first.",
     },
     {
         .name = "top",
@@ -45,7 +47,8 @@ static const struct im_option options[] = {
         .type = IM_OPTION_COUNT,
         .min = 1,
         .offset = offsetof(struct own, view.top),
-        .help = "Show only the N slowest rows. JSON, trace and SVG always hold all.",
+        .help = "Show only the N slowest rows, or with --sort headroom those with the most to win. "
+                "JSON, trace and SVG always hold all.",
     },
     IM_REQUIRE_OPTIONS(offsetof(struct own, criteria)),
     {0},
@@ -85,7 +88,10 @@ static struct im_result *measure(const struct im_case *subject, struct im_stages
     struct im_result *result = measure_latency(&session, subject);
     struct im_error err = {0};
 
-    if (!result->error && !(*stages = im_session_profile(&session, subject, result, &err)))
+    if (result->error)
+        return result;
+    *stages = im_session_profile(&session, subject, result, &err);
+    if (!*stages || !im_peak_add_limits(session.target, subject->settings, *stages, result, &err))
         im_result_fail(result, &err);
     return result;
 }
@@ -131,26 +137,25 @@ static int run(struct im_call *call) {
 }
 
 static const struct im_format *const formats[] = {
-    &im_profile_format_table,
-    &im_format_results_json,
-    &im_profile_format_csv,
-    &im_profile_format_markdown,
-    &im_profile_format_trace,
-    &im_profile_format_svg,
-    &im_format_html,
-    &im_format_xlsx,
-    NULL,
+    &im_profile_format_table, &im_format_results_json,
+    &im_profile_format_csv,   &im_profile_format_markdown,
+    &im_profile_format_trace, &im_profile_format_svg,
+    &im_profile_format_graph, &im_format_html,
+    &im_format_xlsx,          NULL,
 };
 
 const struct im_command im_command_profile = {
     .name = "profile",
     .operands = "MODEL",
-    .summary = "time per layer or per stage",
+    .summary = "time per layer or per stage, against the hardware's limits",
     .details = "Measures the latency as bench does, then runs the model again with the runtime's\n"
                "profiler on. Rows carry the model's own layer names and add up to the latency.\n"
+               "Each is set against the hardware's limits, which the first profile on a target\n"
+               "measures as peak does.\n"
                "\n"
                "  infermeter profile model.onnx --top 10\n"
-               "  infermeter profile model.xml --by stage -o run.trace.json -o graph.svg\n"
+               "  infermeter profile model.onnx --sort headroom -o roofline.svg\n"
+               "  infermeter profile model.xml --by stage -o run.trace.json -o run.graph.svg\n"
                "  infermeter profile model.gguf --phase prefill --by block\n",
     .section = IM_SECTION_MEASURE,
     .position = 10,

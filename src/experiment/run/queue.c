@@ -3,6 +3,7 @@
 
 #include "experiment/run/connection.h"
 #include "experiment/run/dataset.h"
+#include "measure/peak/peak.h"
 #include "protocol/clock.h"
 #include "result/identity.h"
 #include "util/interrupt.h"
@@ -74,7 +75,8 @@ static void add_profile(struct work *work, const struct im_case *subject,
     g_autoptr(im_stages) stages =
         im_session_profile(&work->connection.session, subject, result, &err);
 
-    if (stages)
+    if (stages && im_peak_add_limits(work->connection.session.target, subject->settings, stages,
+                                     result, &err))
         return;
     if (err.kind == IM_ERR_INTERRUPTED)
         im_result_fail(result, &err);

@@ -4,7 +4,9 @@
 
 #include "graph/acl/layers.h"
 #include "graph/builder.h"
+#include "graph/bytes.h"
 #include "graph/reader.h"
+#include "graph/shapes.h"
 #include "protocol/fields.h"
 #include "util/text.h"
 
@@ -171,6 +173,28 @@ static enum im_dtype output_type(const struct im_acl_layer *layer) {
                : input_type(layer);
 }
 
+static int64_t tensor_bytes(const struct im_tensor *tensor) {
+    return tensor ? im_elements_bytes(tensor->type, im_shape_elements(&tensor->shape)) : IM_UNKNOWN;
+}
+
+/* A line gives the input's shape even where its source is unknown, or is read only in part, as by
+ * one group of a convolution. */
+static int64_t count_bytes(const struct im_acl_layer *from, const struct im_layer *layer) {
+    int64_t bytes = tensor_bytes(layer->outputs[0]);
+    bool by_line = from->class != IM_ACL_BINARY && from->input.rank;
+
+    if (from->class == IM_ACL_UNKNOWN || (from->class == IM_ACL_PLAIN && from->source_count > 1))
+        return IM_UNKNOWN;
+    if (from->class == IM_ACL_CONCATENATION)
+        return im_dim_add(bytes, bytes);
+    if (by_line)
+        bytes = im_dim_add(
+            bytes, im_elements_bytes(input_type(from), im_acl_shape_elements(&from->input)));
+    for (size_t i = by_line; i < layer->input_count; i++)
+        bytes = im_dim_add(bytes, tensor_bytes(layer->inputs[i]));
+    return bytes == INT64_MAX ? IM_UNKNOWN : bytes;
+}
+
 static bool add_layer(struct reader *reader, size_t index, struct im_error *err) {
     const struct im_acl_layer *from = &reader->layers[index];
     g_autofree char *made_up = g_strdup_printf("%s_%zu", from->node->type, index);
@@ -200,6 +224,7 @@ static bool add_layer(struct reader *reader, size_t index, struct im_error *err)
     layer->outputs[0] = reader->outputs[index];
     layer->operation = &from->operation;
     layer->macs = from->macs;
+    layer->bytes = count_bytes(from, layer);
     add_attributes(reader->builder, from, layer);
     return true;
 }

@@ -233,6 +233,7 @@ static json_t *stage_json(const struct im_stage *stage) {
     im_json_set(object, "conversion", json_boolean(stage->conversion));
     im_json_set_text(object, "parent", stage->parent ? stage->parent->name : NULL);
     im_json_set_count(object, "macs", stage->macs);
+    im_json_set_count(object, "bytes", im_stage_total_bytes(stage));
     return object;
 }
 

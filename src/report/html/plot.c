@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum { WIDTH = 400, HEIGHT = 250, LOW_HEIGHT = 170, LEFT = 58, RIGHT = 386, TOP = 10, FOOT = 42 };
+enum { LARGE_WIDTH = 680, LARGE_HEIGHT = 420, LEGEND_HEIGHT = 26, TITLE_HEIGHT = 34 };
 enum { MOST_TICKS = 12, NO_POINT = INT_MIN };
 /* A letter takes this much along its line; slanted, this much across and down. */
 enum { LETTER_WIDTH = 8, SLANTED_LETTER = 5, SLANTED_PITCH = 20, MOST_LETTERS = 20 };
@@ -53,7 +54,8 @@ static void settle(struct im_plot_axis *axis, double intervals) {
     if (axis->milliseconds)
         axis->unit = axis->high < 1 ? 1e-3 : axis->high < 2000 ? 1 : 1e3;
     axis->logarithmic =
-        axis->kind == IM_AXIS_WIDE && axis->low > 1e-12 && axis->high > 12 * axis->low;
+        axis->kind == IM_AXIS_LOGARITHMIC ||
+        (axis->kind == IM_AXIS_WIDE && axis->low > 1e-12 && axis->high > 12 * axis->low);
     if (axis->logarithmic) {
         axis->low /= 1.3;
         axis->high *= 1.3;
@@ -82,7 +84,7 @@ static double along(const struct im_plot_axis *axis, double value) {
 }
 
 int im_plot_x(const struct im_plot *plot, double value) {
-    return LEFT + (int)lround(along(&plot->x, value) * (RIGHT - LEFT));
+    return LEFT + (int)lround(along(&plot->x, value) * (plot->right - LEFT));
 }
 
 int im_plot_y(const struct im_plot *plot, double value) {
@@ -197,9 +199,9 @@ static void write_axes(const struct im_plot *plot) {
     double ticks[MOST_TICKS];
     size_t count = ticks_of(&plot->y, ticks);
 
-    im_html(out, "<path class=\"grid\" d=\"M%d %dH%d", LEFT, plot->bottom, RIGHT);
+    im_html(out, "<path class=\"grid\" d=\"M%d %dH%d", LEFT, plot->bottom, plot->right);
     for (size_t i = 0; i < count; i++)
-        im_html(out, "M%d %dH%d", LEFT, im_plot_y(plot, ticks[i]), RIGHT);
+        im_html(out, "M%d %dH%d", LEFT, im_plot_y(plot, ticks[i]), plot->right);
     im_html(out, "\"/><g class=\"y\">");
     for (size_t i = 0; i < count; i++)
         write_tick(out, LEFT - 6, im_plot_y(plot, ticks[i]) + 4, ticks[i] / plot->y.unit);
@@ -212,21 +214,48 @@ static void write_axes(const struct im_plot *plot) {
 
     for (size_t i = 0; i < count; i += crowded ? 2 : 1)
         write_tick(out, im_plot_x(plot, ticks[i]), plot->bottom + 17, ticks[i] / plot->x.unit);
-    im_html(out, "<text x=\"%d\" y=\"%d\">", (LEFT + RIGHT) / 2, plot->bottom + plot->foot - 6);
+    im_html(out, "<text x=\"%d\" y=\"%d\">", (LEFT + plot->right) / 2,
+            plot->bottom + plot->foot - 6 - plot->large * LEGEND_HEIGHT);
     write_title(out, &plot->x);
     im_html(out, "<text transform=\"rotate(-90)\" x=\"%d\" y=\"12\">", -(TOP + plot->bottom) / 2);
     write_title(out, &plot->y);
 }
 
-void im_plot_begin(struct im_plot *plot, const char *description) {
-    plot->bottom = (plot->low ? LOW_HEIGHT : HEIGHT) - FOOT;
-    plot->foot = FOOT + (plot->x.names ? slanted_letters(plot->x.names) * SLANTED_LETTER : 0);
+/* Returns the width. */
+static int lay_out(struct im_plot *plot) {
+    int width = plot->large ? LARGE_WIDTH : WIDTH;
+
+    plot->right = width - (WIDTH - RIGHT);
+    plot->bottom = (plot->large ? LARGE_HEIGHT : plot->low ? LOW_HEIGHT : HEIGHT) - FOOT;
+    plot->foot = FOOT + plot->large * LEGEND_HEIGHT +
+                 (plot->x.names ? slanted_letters(plot->x.names) * SLANTED_LETTER : 0);
     settle(&plot->x, 6);
     settle(&plot->y, plot->low ? 3.5 : 5);
+    return width;
+}
+
+void im_plot_begin(struct im_plot *plot, const char *description) {
+    int width = lay_out(plot);
+
+    im_html(plot->out, plot->large ? "<figure class=\"large\">" : "<figure>");
     im_html(plot->out,
-            "<figure><figcaption>%s</figcaption><svg viewBox=\"0 0 %d %d\" role=\"img\" "
+            "<figcaption>%s</figcaption><svg viewBox=\"0 0 %d %d\" role=\"img\" "
             "aria-label=\"%s\">",
-            description, WIDTH, plot->bottom + plot->foot, description);
+            description, width, plot->bottom + plot->foot, description);
+    write_axes(plot);
+}
+
+void im_plot_begin_file(struct im_plot *plot, const char *title, const char *style_sheet) {
+    int width = lay_out(plot), height = TITLE_HEIGHT + plot->bottom + plot->foot;
+
+    im_html(plot->out,
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+            "viewBox=\"0 %d %d %d\"><title>%s</title><style>%s</style>",
+            width, height, -TITLE_HEIGHT, width, height, title, style_sheet);
+    im_html(plot->out,
+            "<rect y=\"%d\" width=\"%d\" height=\"%d\" fill=\"#fff\"/>"
+            "<text class=\"heading\" x=\"%d\" y=\"%d\">%s</text>",
+            -TITLE_HEIGHT, width, height, width / 2, -TITLE_HEIGHT / 3, title);
     write_axes(plot);
 }
 

@@ -9,9 +9,10 @@ enum { IM_PLOT_SERIES = 6 };
 
 enum im_axis_kind {
     IM_AXIS_FROM_ZERO,
-    IM_AXIS_TIGHT, /* ends at the ticks next to the data */
-    IM_AXIS_EXACT, /* ends where the data does */
-    IM_AXIS_WIDE,  /* logarithmic if the data spans much, else from zero */
+    IM_AXIS_TIGHT,       /* ends at the ticks next to the data */
+    IM_AXIS_EXACT,       /* ends where the data does */
+    IM_AXIS_WIDE,        /* logarithmic if the data spans much, else from zero */
+    IM_AXIS_LOGARITHMIC, /* of data above 0 */
 };
 
 /* Start from im_axis(), and widen it over the data. */
@@ -35,12 +36,15 @@ void im_axis_cover(struct im_plot_axis *axis, double value);
 struct im_plot {
     GString *out;
     struct im_plot_axis x, y;
-    bool low; /* half the height */
-    int bottom, foot, last_x, last_y;
+    bool low;   /* half the height */
+    bool large; /* with a line for a legend within the drawing, at its foot */
+    int right, bottom, foot, last_x, last_y;
 };
 
 /* Opens a figure. `description` is its caption. */
 void im_plot_begin(struct im_plot *plot, const char *description);
+/* Opens an SVG file under a title, with its own style sheet. It needs no im_plot_close(). */
+void im_plot_begin_file(struct im_plot *plot, const char *title, const char *style_sheet);
 /* Closes the drawing. A legend and a note may follow before im_plot_close(). */
 void im_plot_end(struct im_plot *plot);
 void im_plot_close(struct im_plot *plot, const char *note);

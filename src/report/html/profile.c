@@ -1,5 +1,6 @@
 /* Where a case's time goes. */
 #include "report/html/markup.h"
+#include "report/html/roofline.h"
 #include "report/html/sections.h"
 
 enum { LAYERS_OPEN = 15, OPERATORS_SHOWN = 6 };
@@ -44,26 +45,40 @@ static void write_operators(const struct im_profile_rows *operators, GString *ou
     im_html(out, "</ul>");
 }
 
+static void write_limit(const struct im_profile_row *row, GString *out) {
+    if (row->bound)
+        im_html(out, "<td class=\"n\">%s<td class=\"n\">%s<td>%s", im_html_ms(row->limit_ms).text,
+                im_html_percent(row->efficiency).text, im_bound_names[row->bound]);
+    else
+        im_html(out, "<td><td><td>");
+}
+
 static void write_layers(const GPtrArray *timed, const char *noun, double total_ms, size_t shown,
-                         GString *out) {
+                         bool limited, GString *out) {
     const struct im_profile_row *slowest = timed->pdata[0];
     double rest_ms = total_ms;
 
     im_html(out,
             "<div class=\"scroll%s\" tabindex=\"0\"><table class=\"layers\"><tr><th>%s<th>Operator"
             "<th>Kernel<th class=\"n\">Time<th class=\"n\">Share<th class=\"n\">MACs"
-            "<th class=\"n\">GMAC/s<td>",
+            "<th class=\"n\">GMAC/s",
             shown > LAYERS_OPEN ? " long" : "", noun);
+    if (limited)
+        im_html(out, "<th class=\"n\">Limit<th class=\"n\">Efficiency<th>Bound");
+    im_html(out, "<td>");
     for (size_t i = 0; i < shown; i++) {
         const struct im_profile_row *row = timed->pdata[i];
 
         im_html(out,
                 "<tr><td>%s<td>%s<td>%s<td class=\"n\">%s<td class=\"n\">%s<td class=\"n\">%s"
-                "<td class=\"n\">%s<td>",
+                "<td class=\"n\">%s",
                 row->name, row->op, row->kernel, im_html_ms(row->time_ms).text,
                 im_html_percent(row->time_ms / total_ms).text,
                 row->macs > 0 ? im_format_si((double)row->macs).text : "",
                 row->gmacs_per_s > 0 ? im_format_rate(row->gmacs_per_s).text : "");
+        if (limited)
+            write_limit(row, out);
+        im_html(out, "<td>");
         im_html_bar(out, 0, row->time_ms / slowest->time_ms, NAN, NAN);
         rest_ms -= row->time_ms;
     }
@@ -111,7 +126,14 @@ void im_html_profile(const struct im_profile *profile, size_t room, GString *out
     write_operators(&profile->operators, out);
     if (room > LAYERS_OPEN)
         write_blocks(&profile->blocks, out);
-    write_layers(timed, stages ? "Stage" : "Layer", total_ms, MIN(timed->len, room), out);
+    write_layers(timed, stages ? "Stage" : "Layer", total_ms, MIN(timed->len, room),
+                 profile->limits != NULL, out);
+    if (profile->limit_ms >= 0)
+        im_html(
+            out, "<p class=\"note\">The hardware needs at least %s, which is %s of that time.</p>",
+            im_html_ms(profile->limit_ms).text, im_html_percent(profile->limit_ms / total_ms).text);
+    if (room > LAYERS_OPEN && im_roofline_can_draw(profile))
+        im_roofline_write_figure(profile, room, out);
     if (profile->unattributed_ms > 0)
         im_html(out,
                 "<p class=\"note\">A profiled inference spent another %s outside any layer.</p>",

@@ -1,7 +1,8 @@
-/* A profile for other programs: CSV, a trace for Perfetto and Chrome, and a picture. */
+/* A profile for other programs: CSV, a trace for Perfetto and Chrome, and pictures. */
 #include <math.h>
 
 #include "report/graph/graph_formats.h"
+#include "report/html/roofline.h"
 #include "report/profile/profile_formats.h"
 
 enum { PROCESS = 1, LAYER_TRACK = 1, STAGE_TRACK = 2 };
@@ -59,16 +60,32 @@ static bool write_trace(const void *subject, const struct im_style *style, GStri
     return true;
 }
 
-static bool write_svg(const void *subject, const struct im_style *style, GString *out,
-                      struct im_error *err) {
+static char *title_of(const struct im_result *result) {
+    return g_strdup_printf("%s on %s", result->model.name, result->runtime.name);
+}
+
+static bool write_graph(const void *subject, const struct im_style *style, GString *out,
+                        struct im_error *err) {
     const struct im_profile_view *view = subject;
-    const struct im_result *result = im_profile_view_result(view);
-    g_autofree char *title = g_strdup_printf("%s on %s", result->model.name, result->runtime.name);
+    g_autofree char *title = title_of(im_profile_view_result(view));
 
     (void)style;
     return im_stages_draw_times(view->stages, title, out, err);
 }
 
+/* Without limits, as on a GPU, there is no roofline, and the graph is the only picture. */
+static bool write_svg(const void *subject, const struct im_style *style, GString *out,
+                      struct im_error *err) {
+    const struct im_result *result = im_profile_view_result(subject);
+    g_autofree char *title = title_of(result);
+
+    if (!im_roofline_can_draw(result->profile))
+        return write_graph(subject, style, out, err);
+    im_roofline_write_file(im_profile_view_rows(subject), result->profile->limits, title, out);
+    return true;
+}
+
 const struct im_format im_profile_format_csv = {"csv", ".csv", .write = write_csv};
 const struct im_format im_profile_format_trace = {"trace", ".trace.json", .write = write_trace};
 const struct im_format im_profile_format_svg = {"svg", ".svg", .write = write_svg};
+const struct im_format im_profile_format_graph = {"graph", ".graph.svg", .write = write_graph};

@@ -12,7 +12,7 @@ struct im_profile_view {
                                         collection take a view too */
     const struct im_stages *stages;
     const char *by;   /* "layer", "stage", "op" or "block" */
-    const char *sort; /* "order", "time", "macs" or "name"; NULL for the default */
+    const char *sort; /* "order", "time", "headroom", "macs" or "name"; NULL for the default */
     int64_t top;      /* only so many of the slowest rows; 0 for all */
 };
 
@@ -26,11 +26,15 @@ static inline const struct im_result *im_profile_view_result(const struct im_pro
 struct im_table *im_profile_table(const struct im_profile_view *view, const struct im_style *style,
                                   GString *left_out);
 
+/* Those of `by`, in execution order. */
+const struct im_profile_rows *im_profile_view_rows(const struct im_profile_view *view);
+
 /* `title` is the word between "Detailed" and "Profile". */
 void im_vpu_write_table(const struct im_stages *stages, bool per_stage, const char *title,
                         GString *out);
 
 extern const struct im_format im_profile_format_table, im_profile_format_markdown;
-extern const struct im_format im_profile_format_csv, im_profile_format_trace, im_profile_format_svg;
+extern const struct im_format im_profile_format_csv, im_profile_format_trace;
+extern const struct im_format im_profile_format_svg, im_profile_format_graph;
 
 #endif

@@ -20,6 +20,7 @@ struct field {
     enum im_member_type type;
     int views;
     size_t least_width; /* of a terminal that shows it */
+    const char *sort;   /* if set, people see it only under this order */
 };
 
 #define FIELD(key, title, unit, kind, member)                                                      \
@@ -34,16 +35,21 @@ static const struct field fields[] = {
     {FIELD("op", "Op", TEXT, TEXT, op), .views = BY_ANY & ~BY_BLOCK},
     {FIELD("count", "Count", COUNT, COUNT, count), .views = BY_OP | BY_BLOCK},
     {FIELD("time_ms", "Time", MS, NUMBER, time_ms), .views = BY_ANY},
-    {FIELD("stddev_ms", "SD", MS, NUMBER, stddev_ms), .views = BY_ANY, .least_width = 150},
+    {FIELD("stddev_ms", "SD", MS, NUMBER, stddev_ms), .views = BY_ANY, .least_width = 180},
     {FIELD("share", "Share", SHARE, NUMBER, share), .views = BY_ANY},
     {FIELD(NULL, "", BAR, NUMBER, share), .views = BY_ANY},
-    {FIELD("macs", "MACs", SI, COUNT, macs), .views = BY_ANY, .least_width = 125},
+    {FIELD("limit_ms", "Limit", MS, NUMBER, limit_ms), .views = BY_ANY, .least_width = 90},
+    {FIELD("headroom_ms", "To win", MS, NUMBER, headroom_ms), .views = BY_ANY, .sort = "headroom"},
+    {FIELD("efficiency", "Eff.", SHARE, NUMBER, efficiency), .views = BY_ANY},
+    {FIELD("bound", "Bound", TEXT, WORD, bound), .views = BY_ANY},
+    {FIELD("macs", "MACs", SI, COUNT, macs), .views = BY_ANY, .least_width = 150},
+    {FIELD("bytes", "Bytes", BYTES, COUNT, bytes), .views = BY_ANY, .least_width = 160},
     {FIELD("gmacs_per_s", "GMAC/s", NUMBER, NUMBER, gmacs_per_s), .views = BY_ANY,
-     .least_width = 90},
-    {FIELD("kernel", "Kernel", TEXT, TEXT, kernel), .views = BY_LAYER_OR_STAGE, .least_width = 100},
+     .least_width = 110},
+    {FIELD("kernel", "Kernel", TEXT, TEXT, kernel), .views = BY_LAYER_OR_STAGE, .least_width = 120},
     {FIELD("precision", "Type", TEXT, TEXT, precision), .views = BY_LAYER_OR_STAGE,
-     .least_width = 115},
-    {FIELD("device", "Device", TEXT, TEXT, device), .views = BY_LAYER_OR_STAGE, .least_width = 140},
+     .least_width = 135},
+    {FIELD("device", "Device", TEXT, TEXT, device), .views = BY_LAYER_OR_STAGE, .least_width = 145},
     {FIELD("fused", "Fused", TEXT, LIST, layers), .views = BY_LAYER},
     {FIELD("layers", "Layers", TEXT, LIST, layers), .views = BY_STAGE},
     {FIELD("layout", NULL, TEXT, TEXT, layout), .views = BY_STAGE},
@@ -54,6 +60,7 @@ static const struct field fields[] = {
     {FIELD("median_ms", NULL, MS, NUMBER, median_ms), .views = BY_ANY},
     {FIELD("p90_ms", NULL, MS, NUMBER, p90_ms), .views = BY_ANY},
     {FIELD("max_ms", NULL, MS, NUMBER, max_ms), .views = BY_ANY},
+    {FIELD("over_limit", NULL, TEXT, TEXT, over_limit), .views = BY_ANY},
 };
 
 static const struct im_profile_row *row_at(const GPtrArray *rows, size_t index) {
@@ -61,6 +68,8 @@ static const struct im_profile_row *row_at(const GPtrArray *rows, size_t index) 
 }
 
 static const char *text_of(const struct field *field, const struct im_profile_row *row) {
+    if (field->type == IM_MEMBER_WORD)
+        return im_bound_names[row->bound];
     return field->type == IM_MEMBER_TEXT ? G_STRUCT_MEMBER(const char *, row, field->offset) : NULL;
 }
 
@@ -73,6 +82,13 @@ static double number_of(const struct field *field, const struct im_profile_row *
     return count >= 0 ? (double)count : NAN;
 }
 
+/* What is unknown comes last. */
+static double weight_of(const struct im_profile_row *row, const char *sort) {
+    if (strcmp(sort, "headroom") == 0)
+        return fmax(row->headroom_ms, -1);
+    return fmax(strcmp(sort, "macs") == 0 ? (double)row->macs : row->time_ms, 0);
+}
+
 static int compare_rows(const void *first, const void *second, void *sort) {
     const struct im_profile_row *a = *(const struct im_profile_row *const *)first;
     const struct im_profile_row *b = *(const struct im_profile_row *const *)second;
@@ -81,21 +97,23 @@ static int compare_rows(const void *first, const void *second, void *sort) {
         return (a > b) - (a < b);
     if (strcmp(sort, "name") == 0)
         return a->name ? g_strcmp0(a->name, b->name) : g_strcmp0(a->op, b->op);
-    double x = fmax(strcmp(sort, "macs") == 0 ? (double)a->macs : a->time_ms, 0);
-    double y = fmax(strcmp(sort, "macs") == 0 ? (double)b->macs : b->time_ms, 0);
+    double x = weight_of(a, sort), y = weight_of(b, sort);
 
+    if (x < 0 && y < 0)
+        return compare_rows(first, second, "time");
     return (x < y) - (x > y);
 }
 
 /* Takes the rows past `top` out, and sums them up in `rest`. Returns how many there were. */
-static size_t cut(GPtrArray *rows, size_t top, struct im_profile_row *rest) {
+static size_t cut(GPtrArray *rows, size_t top, const char *sort, struct im_profile_row *rest) {
     size_t count = top && top < rows->len ? rows->len - top : 0;
 
     *rest = im_profile_row_unknown();
     rest->time_ms = rest->share = 0;
     if (count == 0)
         return 0;
-    g_ptr_array_sort_with_data(rows, compare_rows, "time");
+    g_ptr_array_sort_with_data(rows, compare_rows,
+                               strcmp(sort, "headroom") == 0 ? "headroom" : "time");
     for (size_t i = top; i < rows->len; i++) {
         rest->time_ms += row_at(rows, i)->time_ms;
         rest->share += row_at(rows, i)->share;
@@ -155,7 +173,8 @@ static void add_text(struct im_table *table, const struct im_profile_row *row,
     if (for_people && (by_op || is_list) && row->inserted)
         g_string_append_printf(text, "%s(%s)", by_op ? " " : "",
                                row->conversion ? "inserted" : "not traced");
-    bool unknown = field->type == IM_MEMBER_TEXT && !text_of(field, row) && row->index >= 0;
+    bool unknown =
+        !is_list && field->type != IM_MEMBER_FLAG && !text_of(field, row) && row->index >= 0;
 
     im_table_text(table, unknown ? NULL : text->str);
 }
@@ -179,14 +198,20 @@ static int view_bit(const struct im_profile_view *view) {
                                             : BY_LAYER;
 }
 
+const struct im_profile_rows *im_profile_view_rows(const struct im_profile_view *view) {
+    const struct im_profile *profile = im_profile_view_result(view)->profile;
+    int by = view_bit(view);
+
+    return by == BY_OP      ? &profile->operators
+           : by == BY_STAGE ? &profile->stages
+           : by == BY_BLOCK ? &profile->blocks
+                            : &profile->layers;
+}
+
 struct im_table *im_profile_table(const struct im_profile_view *view, const struct im_style *style,
                                   GString *left_out) {
     int by = view_bit(view);
-    const struct im_profile *profile = im_profile_view_result(view)->profile;
-    const struct im_profile_rows *list = by == BY_OP      ? &profile->operators
-                                         : by == BY_STAGE ? &profile->stages
-                                         : by == BY_BLOCK ? &profile->blocks
-                                                          : &profile->layers;
+    const struct im_profile_rows *list = im_profile_view_rows(view);
     const char *sort = view->sort ? view->sort : view->top || by == BY_OP ? "time" : "order";
     g_autoptr(GPtrArray) rows = g_ptr_array_new();
     struct im_profile_row rest;
@@ -195,12 +220,13 @@ struct im_table *im_profile_table(const struct im_profile_view *view, const stru
 
     for (size_t i = 0; i < list->count; i++)
         g_ptr_array_add(rows, &list->items[i]);
-    size_t more = cut(rows, (size_t)view->top, &rest);
+    size_t more = cut(rows, (size_t)view->top, sort, &rest);
 
     *(by == BY_OP ? &rest.op : &rest.name) = im_arena_printf(table->arena, "(%zu more)", more);
     g_ptr_array_sort_with_data(rows, compare_rows, (char *)sort);
     for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
-        if (!(field->views & by) || (style && !says_something(field, rows)))
+        if (!(field->views & by) || (style && !says_something(field, rows)) ||
+            (style && field->sort && strcmp(field->sort, sort) != 0))
             continue;
         if (left_out && style && style->width && style->width < field->least_width &&
             (by & BY_LAYER_OR_STAGE)) {

@@ -4,9 +4,10 @@
 #include "report/profile/profile_formats.h"
 #include "report/results.h"
 #include "result/generation.h"
+#include "result/peak.h"
 #include "util/text.h"
 
-enum { ACCOUNT_LINES = 4 };
+enum { LATENCY_LINE = 3, LIMIT_LINE, ACCOUNT_LINES };
 
 struct account_line {
     const char *label;
@@ -30,7 +31,20 @@ static char *describe_phase(const struct im_result *result) {
                            depth + prompt + (intmax_t)result->generation.new_tokens - 2);
 }
 
-static void fill_account(const struct im_result *result, struct account_line *lines) {
+static void fill_limit(const struct im_profile *profile, struct account_line *line) {
+    int64_t threads = im_peak_memory(profile->limits)->threads;
+    g_autofree char *share =
+        g_strdup_printf(": %.0f%% of the layer sum", 100 * profile->limit_ms / profile->total_ms);
+
+    *line = (struct account_line){"  Limit", profile->limit_ms, ""};
+    g_snprintf(line->remark, sizeof line->remark, "what %s on %jd thread%s%s",
+               profile->limited_share < 0.995 ? "the rows that have one need"
+                                              : "the hardware needs",
+               (intmax_t)threads, threads == 1 ? "" : "s", profile->total_ms > 0 ? share : "");
+}
+
+/* Returns how many there are. */
+static size_t fill_account(const struct im_result *result, struct account_line *lines) {
     const struct im_profile *profile = result->profile;
     double rest_ms = profile->unattributed_ms;
     double overhead_ms = profile->profiler_overhead_ms;
@@ -58,6 +72,10 @@ static void fill_account(const struct im_result *result, struct account_line *li
     lines[3] = (struct account_line){"= Latency", im_profile_latency_ms(result), ""};
     g_snprintf(lines[3].remark, sizeof lines[3].remark, "median of %s%s without the profiler",
                im_format_count(result->figures.iterations).text, profile->phase ? " requests" : "");
+    if (isnan(profile->limit_ms))
+        return LIMIT_LINE;
+    fill_limit(profile, &lines[LIMIT_LINE]);
+    return ACCOUNT_LINES;
 }
 
 static struct im_figure signed_ms(double time_ms) {
@@ -92,10 +110,9 @@ static bool write_table(const void *subject, const struct im_style *style, GStri
         g_string_append_c(out, '\n');
     }
     g_string_append_c(out, '\n');
-    fill_account(result, lines);
-    for (size_t i = 0; i < ACCOUNT_LINES; i++) {
+    for (size_t i = 0, count = fill_account(result, lines); i < count; i++) {
         g_string_append_printf(out, "%*s%-*s", i ? 0 : 2, "", i ? 20 : 18, lines[i].label);
-        im_style_print(style, out, i + 1 == ACCOUNT_LINES ? IM_INK_GREEN : IM_INK_PLAIN, "%9s",
+        im_style_print(style, out, i == LATENCY_LINE ? IM_INK_GREEN : IM_INK_PLAIN, "%9s",
                        signed_ms(lines[i].time_ms).text);
         im_style_print(style, out, IM_INK_GREY, "  %s", lines[i].remark);
         g_string_append_c(out, '\n');
@@ -134,8 +151,7 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
         g_string_append_printf(out, "%s.\n\n", phase);
     im_table_write_markdown(table, out);
     g_string_append_c(out, '\n');
-    fill_account(result, lines);
-    for (size_t i = 0; i < ACCOUNT_LINES; i++) {
+    for (size_t i = 0, count = fill_account(result, lines); i < count; i++) {
         g_autofree char *text =
             g_strdup_printf("%s (%s)", signed_ms(lines[i].time_ms).text, lines[i].remark);
 

@@ -67,6 +67,12 @@ static bool describe(struct im_worker_state *state, const struct im_buf *request
     return true;
 }
 
+static bool peak(struct im_worker_state *state, const struct im_buf *request,
+                 struct im_answer *answer, struct im_error *err) {
+    return im_peak_answer(&state->peak, im_tuned_kernels, request, &answer->fields, &answer->data,
+                          err);
+}
+
 static bool add_pair(struct im_buf *pairs, const struct im_field *field, struct im_error *err) {
     /* A value may hold '=', and so may a dimension's name. */
     const char *equals =
@@ -423,6 +429,7 @@ static const struct handler {
                    struct im_answer *answer, struct im_error *err);
     const char *keys; /* each between blanks; NULL if the request is bytes */
 } handlers[] = {
+    {IM_MSG_PEAK, false, peak, " time_ns cpu cache_bytes memory_bytes "},
     {IM_MSG_DESCRIBE, false, describe, " runtime library cpus list_devices "},
     {IM_MSG_LOAD, false, load,
      " model model_offset model_bytes device threads streams hint precision pin cache_dir "

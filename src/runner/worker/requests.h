@@ -3,6 +3,7 @@
 #define IM_RUNNER_WORKER_REQUESTS_H
 
 #include "protocol/frame.h"
+#include "runner/peak/peak.h"
 #include "runner/worker/loop.h"
 #include "runner/worker/scatter.h"
 
@@ -10,6 +11,7 @@
 struct im_worker_state {
     struct im_library library;
     struct im_scatter scatter;
+    struct im_peak_state peak;
     struct im_model *model;
     struct im_feed *feed;
     struct im_loop *loop;
