@@ -10,6 +10,7 @@
 #include "protocol/clock.h"
 #include "protocol/fields.h"
 #include "result/identity.h"
+#include "runtimes/kinds.h"
 #include "runtimes/runtimes.h"
 #include "util/log.h"
 
@@ -119,6 +120,29 @@ static void add_settings(struct im_buf *fields, const struct im_case *subject,
                       strcmp(api, "sync") == 0 ? 1 : MAX(settings->requests, 0));
     if (settings->batch > 0)
         im_fields_add_int(fields, "batch", settings->batch);
+}
+
+/* Only some runtimes have these, and the others would not know to warn. */
+static void add_decoder_settings(struct im_buf *fields, struct im_worker *worker) {
+    static const char *const names[] = {"prompt-batch", "ubatch", "cache-type", "flash-attention",
+                                        "gpu-layers"};
+    const struct im_runtime_kind *kind = im_runtime_kind_named(worker->result->runtime.name);
+    const struct im_settings *settings = worker->subject->settings;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (!im_settings_has(settings, names[i]))
+            continue;
+        const struct im_option *option = im_option_find(im_options, names[i]);
+        g_autoptr(json_t) value = im_option_json(option, settings);
+        g_autofree char *key = im_option_key(option), *text = im_json_plain(value);
+
+        if (im_runtime_kind_honours(kind, names[i]) && worker->subject->graph->decoder)
+            im_fields_add(fields, key, text);
+        else
+            im_result_warn(worker->result, "setting_ignored",
+                           "--%s has no effect: %s has no such setting for this model", names[i],
+                           kind->name);
+    }
 }
 
 static void add_shape(struct im_buf *fields, const char *key, const struct im_shape *shape) {
@@ -255,6 +279,7 @@ static bool ask_to_load(struct im_worker *worker, const char *model, struct im_b
         im_fields_add_int(fields, "model_bytes", (int64_t)bundled->size);
     }
     add_settings(fields, worker->subject, worker->result->runtime.name);
+    add_decoder_settings(fields, worker);
     return im_worker_request(worker, IM_MSG_LOAD, fields, LOAD_PATIENCE_NS, reply, err) ||
            im_context(err, "loading %s on %s", worker->subject->model,
                       worker->result->runtime.name);
@@ -282,12 +307,16 @@ static bool load_model(struct im_worker *worker, const char *model, struct im_er
 
 struct im_runtime_copy *im_worker_runtime(const struct im_target *target,
                                           const struct im_case *subject, struct im_error *err) {
+    const struct im_decoder *decoder = subject->graph->decoder;
     struct im_runtime_need need = {.wanted = subject->settings->runtime,
                                    .format = subject->graph->format,
                                    .platform = im_target_platform(target),
                                    .device = subject->settings->device,
+                                   .architecture = decoder ? decoder->architecture : NULL,
                                    .ask = im_log_ask};
 
+    if (!need.device && subject->settings->gpu_layers > 0)
+        need.device = "GPU";
     return im_runtimes_obtain(&need, err);
 }
 

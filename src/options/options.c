@@ -64,6 +64,32 @@ static char *check_hint(const char *text, struct im_error *err) {
     return NULL;
 }
 
+/* Which types there are is the runtime's to say. */
+static char *check_cache_type(const char *text, struct im_error *err) {
+    g_autofree char *lower = g_ascii_strdown(text, -1);
+
+    if (g_regex_match_simple("^[a-z0-9_]+(/[a-z0-9_]+)?\\z", lower, 0, 0))
+        return g_steal_pointer(&lower);
+    im_fail(err, IM_ERR_USAGE, "'%.200s' is not a type such as f16, q8_0 or q8_0/f16", text);
+    return NULL;
+}
+
+static const char *const flash_modes[] = {"on", "off", "auto", NULL};
+
+/* llama-bench writes 1 and 0, and YAML reads on and off as true and false. */
+static char *check_flash_attention(const char *text, struct im_error *err) {
+    static const char *const spellings[] = {"on|1|true|yes", "off|0|false|no", "auto"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        g_autofree char *pattern = g_strdup_printf("^(%s)\\z", spellings[i]);
+
+        if (g_regex_match_simple(pattern, text, G_REGEX_CASELESS, 0))
+            return g_strdup(flash_modes[i]);
+    }
+    im_fail(err, IM_ERR_USAGE, "'%.200s' is not one of: on, off, auto", text);
+    return NULL;
+}
+
 #define FIELD(member) .offset = offsetof(struct im_settings, member)
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 #define EXAMPLES(...) .examples = ((const char *const[]){__VA_ARGS__, NULL})
@@ -118,6 +144,22 @@ const struct im_option im_options[] = {
     {.name = "cache-dir", .aliases = "-cache_dir -cdir", .value = "DIR", FIELD(cache_dir), RUNTIME,
      .type = IM_OPTION_PATH, METHOD,
      .help = "Keep the compiled model in this folder on the target, and time a cached load too."},
+    {.name = "prompt-batch", .value = "N", FIELD(prompt_batch), RUNTIME, .type = IM_OPTION_COUNT,
+     .min = 1, .max = 1 << 24,
+     .help = "The most tokens in one call of llama.cpp: llama-bench's -b. Default: 2048."},
+    {.name = "ubatch", .aliases = "-ub --ubatch-size", .value = "N", FIELD(ubatch), RUNTIME,
+     .type = IM_OPTION_COUNT, .min = 1, .max = 1 << 24,
+     .help = "The most tokens that llama.cpp computes at once. Default: 512."},
+    {.name = "cache-type", .value = "TYPE[/TYPE]", FIELD(cache_type), RUNTIME,
+     .check = check_cache_type, EXAMPLES("f32", "f16", "q8_0", "q4_0"),
+     .help = "The type of a language model's cache, or those of its keys and of its values."},
+    {.name = "flash-attention", .aliases = "-fa --flash-attn", .value = "on|off|auto",
+     FIELD(flash_attention), RUNTIME, .choices = flash_modes, .check = check_flash_attention,
+     .unset = "auto",
+     .help = "llama.cpp's fused attention. Default: auto, or off in a build that has no auto."},
+    {.name = "gpu-layers", .aliases = "-ngl --n-gpu-layers", .value = "N", FIELD(gpu_layers),
+     RUNTIME, .type = IM_OPTION_COUNT, .max = 1 << 16,
+     .help = "Layers that llama.cpp puts on the GPU. Default: all with --device GPU, else none."},
     {.name = "set", .value = "KEY=VALUE", FIELD(set), RUNTIME, .type = IM_OPTION_LIST,
      .check = check_pair, .keyed = true, .hide = im_secrets_hide_property,
      .help = "Any runtime property."},

@@ -18,6 +18,8 @@ struct im_settings {
     const char *runtime, *device, *streams, *api, *hint, *precision, *cache_dir, *pin;
     const char *input_type, *output_type;
     int64_t threads, requests;
+    const char *cache_type, *flash_attention;
+    int64_t prompt_batch, ubatch, gpu_layers;
     struct im_strings set, config, env;
 
     const char *signature;

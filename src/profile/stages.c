@@ -9,10 +9,15 @@ static const struct {
     const char *times_kind; /* as its back end answers PROFILE */
     bool has_graph;         /* its answer to FINALIZED is a model in a format that we read */
     bool (*read)(struct im_tracer *, const struct im_capture *, struct im_error *);
+    /* Where the model's file holds no graph: makes the one that stands in for it. */
+    struct im_graph *(*make_source)(const struct im_capture *, struct im_error *);
 } readers[] = {
     {.times_kind = "openvino-counters", .has_graph = true, .read = im_tracer_read_openvino},
     {.times_kind = "onnxruntime-trace", .has_graph = true, .read = im_tracer_read_onnxruntime},
     {.times_kind = "litert-events", .read = im_tracer_read_litert},
+    {.times_kind = "llamacpp-nodes",
+     .read = im_tracer_read_llamacpp,
+     .make_source = im_llamacpp_graph},
 };
 
 /* Among layers with equal MACs, each of these outweighs all that follow it. */
@@ -111,12 +116,17 @@ static struct im_graph *read_graph(const struct im_capture *capture) {
 
 struct im_stages *im_stages_from_capture(const struct im_graph *source,
                                          const struct im_capture *capture, struct im_error *err) {
-    g_autoptr(im_tracer) tracer = im_tracer_new(source);
-
     for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
         if (g_strcmp0(readers[i].times_kind, capture->times_kind) != 0)
             continue;
-        tracer->stages->finalized = readers[i].has_graph ? read_graph(capture) : NULL;
+        struct im_graph *made =
+            readers[i].make_source ? readers[i].make_source(capture, err) : NULL;
+
+        if (readers[i].make_source && !made)
+            return NULL;
+        g_autoptr(im_tracer) tracer = im_tracer_new(made ? made : source);
+
+        tracer->stages->finalized = readers[i].has_graph ? read_graph(capture) : made;
         return readers[i].read(tracer, capture, err) ? finish(tracer) : NULL;
     }
     im_error_set(err, IM_ERR_RUNTIME, "the runtime has no per-layer counters");

@@ -93,7 +93,7 @@ struct im_stage {
 
 struct im_stages {
     struct im_arena *arena;
-    const struct im_graph *source; /* borrowed */
+    const struct im_graph *source; /* borrowed; for GGUF, which has no graph, `finalized` */
     struct im_graph *own_source;   /* the same, if it is freed with the stages; else NULL */
     enum im_phase phase;           /* of a language model: what an inference is */
     struct im_graph *finalized;    /* the runtime's own graph, or NULL */

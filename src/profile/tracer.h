@@ -103,5 +103,9 @@ bool im_tracer_read_onnxruntime(struct im_tracer *tracer, const struct im_captur
                                 struct im_error *err);
 bool im_tracer_read_litert(struct im_tracer *tracer, const struct im_capture *capture,
                            struct im_error *err);
+/* Its source is the graph that im_llamacpp_graph() made of the same capture. */
+bool im_tracer_read_llamacpp(struct im_tracer *tracer, const struct im_capture *capture,
+                             struct im_error *err);
+struct im_graph *im_llamacpp_graph(const struct im_capture *capture, struct im_error *err);
 
 #endif

@@ -20,6 +20,7 @@
  *           ("f32", "f16", "bf16", ...), pin ("yes", "no"), cache_dir, input_type, output_type,
  *           property ("KEY=VALUE", repeated), profile=1, finalize=1;
  *           model_offset and model_bytes, if the file is a bundle that holds the model;
+ *           prompt_batch, ubatch, cache_type, flash_attention ("on", "off", "auto"), gpu_layers;
  *           content (for caches: a checksum that covers external weights too);
  *           api ("sync", "async"), requests (0: the runtime's optimum);
  *           records {input (name), shape} for each input whose shape is open or changed, with
@@ -80,10 +81,13 @@
  *               type "operator", index is the model's own, or past its last for what was added; of
  *               type "delegate_operator", it counts the kernels of one partition. A decoder adds
  *               the `signature` that these are of; a call of another is one event of type "call".
+ *           "llamacpp-nodes": fields, records {name, op, type, shape, buffer, weight, weight_type,
+ *               weight_buffer, sources (earlier records, from 0), times_ns (of each timed feed),
+ *               and summed over those: macs, bytes}. Lists are parted by blanks.
  *
  * FINALIZED Needs finalize=1; best asked after an inference, which settles dynamic shapes.
- *        -> kind ("openvino-xml", "onnx", "litert-events" of the last inference, or "none" with
- *           `reason`), and DATA.
+ *        -> kind ("openvino-xml", "onnx", "litert-events" of the last inference, or "none", as
+ *           from llama.cpp, whose PROFILE has the graph; with `reason`), and DATA.
  *
  * A decoder's inference is a request: a prompt, and the tokens that follow it. That changes these:
  *

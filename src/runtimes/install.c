@@ -7,6 +7,7 @@
 #include "runtimes/home.h"
 #include "runtimes/maven.h"
 #include "runtimes/parts.h"
+#include "runtimes/release.h"
 #include "runtimes/tree.h"
 #include "runtimes/wheel.h"
 #include "util/archive.h"
@@ -68,6 +69,11 @@ static struct source *source_at(const struct addition *job, guint index) {
     return &g_array_index(job->sources, struct source, index);
 }
 
+static void set_version(struct im_runtime_copy *copy, const char *version) {
+    g_free(copy->version);
+    copy->version = g_strdup(version);
+}
+
 static bool unpack(const char *path, const char *folder, struct im_tree *tree,
                    struct im_error *err) {
     const char *name = im_tree_base_name(path);
@@ -79,15 +85,18 @@ static bool unpack(const char *path, const char *folder, struct im_tree *tree,
         return im_context(err, "%s", name);
     if (!im_tree_read(tree, folder, err))
         return false;
-    /* An AAR has its version only in its name. */
+    /* An AAR has its version only in its name, and llama.cpp's archive its build. */
+    g_auto(GStrv) build = g_regex_split_simple("^llama-b([0-9]+)-bin-", name, 0, 0);
     g_auto(GStrv) parts = g_regex_split_simple(
         "[-_]v?([0-9]+\\.[0-9]+\\.[0-9]+(?:-(?:rc|alpha|beta)[.-]?[0-9]*[0-9])?)", name, 0, 0);
 
-    for (guint i = 0; i < tree->copies->len && g_strv_length(parts) > 1; i++) {
+    for (guint i = 0; i < tree->copies->len; i++) {
         struct im_runtime_copy *copy = tree->copies->pdata[i];
 
-        if (!copy->version)
-            copy->version = g_strdup(parts[1]);
+        if (g_strv_length(build) > 1)
+            set_version(copy, build[1]);
+        else if (!copy->version && g_strv_length(parts) > 1)
+            set_version(copy, parts[1]);
     }
     return true;
 }
@@ -304,11 +313,15 @@ bool im_install_check(const struct im_runtime_spec *spec, const char *platform,
                       struct im_error *err) {
     bool android = g_str_has_prefix(platform, "android-");
 
-    if (android ? spec->package->aars != NULL
-                : spec->package->wheel && im_wheel_exists_for(platform))
+    if (im_release_platform(spec->package, platform) ||
+        (android ? spec->package->aars != NULL
+                 : spec->package->wheel && im_wheel_exists_for(platform)))
         return true;
     im_fail(err, IM_ERR_RUNTIME, "%s has no %s for %s", spec->package->name,
-            android ? "AAR" : "wheel", platform);
+            spec->package->archives ? "archive"
+            : android               ? "AAR"
+                                    : "wheel",
+            platform);
     return im_install_advise_adding(spec, platform, err);
 }
 
@@ -319,8 +332,25 @@ bool im_install_advise_adding(const struct im_runtime_spec *spec, const char *pl
     return im_advise(err, "Add an archive or a build folder with: infermeter runtimes add PATH");
 }
 
+static bool download_release(struct addition *job, const struct im_runtime_spec *spec,
+                             struct im_error *err) {
+    g_autofree char *version = NULL;
+    g_autofree char *path =
+        im_release_download(spec, job->platform, job->staging.folder, &version, err);
+
+    if (!path || !open_source(job, path, err))
+        return false;
+    const GPtrArray *copies = source_at(job, job->sources->len - 1)->tree.copies;
+
+    for (guint i = 0; i < copies->len; i++)
+        set_version(copies->pdata[i], version);
+    return true;
+}
+
 static bool download(struct addition *job, const struct im_runtime_spec *spec,
                      struct im_error *err) {
+    if (spec->package->archives)
+        return download_release(job, spec, err);
     const struct im_runtime_package *package = spec->package;
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     bool android = g_str_has_prefix(job->platform, "android-");
@@ -367,6 +397,22 @@ static GPtrArray *install_spec(struct im_runtime_spec spec, const char *platform
     return store_plans(&job, err);
 }
 
+/* The release 1.0.0 is installed under its build too, as "12359+1.0.0". */
+static struct im_runtime_copy *find_numbered(const char *platform, const char *name,
+                                             const char *version) {
+    g_autoptr(GPtrArray) copies = im_runtimes_list();
+
+    for (guint i = 0; i < copies->len; i++) {
+        const struct im_runtime_copy *copy = copies->pdata[i];
+        const char *release = copy->version ? strchr(copy->version, '+') : NULL;
+
+        if (release && strcmp(release + 1, version) == 0 && strcmp(copy->name, name) == 0 &&
+            strcmp(copy->platform, platform) == 0)
+            return g_ptr_array_steal_index(copies, i);
+    }
+    return NULL;
+}
+
 GPtrArray *im_runtimes_install(const char *wanted, const char *arch, struct im_error *err) {
     struct im_runtime_spec spec;
     g_autofree char *platform =
@@ -374,12 +420,16 @@ GPtrArray *im_runtimes_install(const char *wanted, const char *arch, struct im_e
 
     if (!platform)
         return NULL;
-    g_autofree char *version = spec.version && !spec.package->is_addon
-                                   ? g_strconcat(spec.version, spec.package->variant, NULL)
-                                   : NULL;
+    g_autofree char *version =
+        spec.version && !spec.package->is_addon
+            ? g_strconcat(spec.package->archives ? im_version_untagged(spec.version) : spec.version,
+                          spec.package->variant, NULL)
+            : NULL;
     struct im_runtime_copy *present =
         version ? im_home_find(platform, spec.kind->name, version) : NULL;
 
+    if (!present && version && spec.package->archives)
+        present = find_numbered(platform, spec.kind->name, version);
     if (!present)
         return install_spec(spec, platform, err);
     GPtrArray *copies = im_runtime_copies_new();

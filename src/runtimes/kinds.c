@@ -3,10 +3,11 @@
 #include <fnmatch.h>
 #include <string.h>
 
-extern const struct im_runtime_kind im_kind_onnxruntime, im_kind_openvino, im_kind_litert;
+extern const struct im_runtime_kind im_kind_onnxruntime, im_kind_openvino, im_kind_litert,
+    im_kind_llamacpp;
 
 static const struct im_runtime_kind *const kinds[] = {&im_kind_onnxruntime, &im_kind_openvino,
-                                                      &im_kind_litert, NULL};
+                                                      &im_kind_litert, &im_kind_llamacpp, NULL};
 
 const struct im_runtime_kind *im_runtime_kind_after(const struct im_runtime_kind *kind) {
     const struct im_runtime_kind *const *next = kinds;
@@ -109,8 +110,10 @@ bool im_runtime_spec_parse(const char *text, struct im_runtime_spec *spec, struc
     g_autofree char *name = g_strndup(text, strcspn(text, "@"));
     g_autoptr(GString) others = g_string_new(NULL);
 
-    /* pip takes '_' for '-' too. */
+    /* pip takes '_' for '-' too, and llama.cpp's makers write it with a dot. */
     g_strdelimit(name, "_", '-');
+    if (g_regex_match_simple("^llama[.-]cpp", name, G_REGEX_CASELESS, 0))
+        memmove(name + strlen("llama"), name + strlen("llama."), strlen(name) - strlen("llama"));
     for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));) {
         for (const struct im_runtime_package *package = kind->packages; package->name; package++) {
             if (package != kind->packages)
@@ -121,7 +124,8 @@ bool im_runtime_spec_parse(const char *text, struct im_runtime_spec *spec, struc
                                              at && strcmp(at + 1, "latest") != 0 ? at + 1 : NULL};
             return !spec->version || im_version_valid(spec->version) ||
                    im_fail(err, IM_ERR_USAGE, "'%s' is no version; write it like %s@%s",
-                           spec->version, kind->name, kind->first_wheel);
+                           spec->version, kind->name,
+                           kind->example_version ? kind->example_version : kind->first_wheel);
         }
     }
     g_autofree char *names = im_runtime_kind_names();
@@ -131,10 +135,26 @@ bool im_runtime_spec_parse(const char *text, struct im_runtime_spec *spec, struc
                    (int)strcspn(text, "@"), text, names, others->str);
 }
 
+const char *im_version_untagged(const char *version) {
+    return version && (*version == 'b' || *version == 'v') && g_ascii_isdigit(version[1])
+               ? version + 1
+               : version;
+}
+
+/* "12359+1.0.0" is the build b12359 and the release v1.0.0. */
+static bool is_tagged(const struct im_runtime_spec *spec, const char *version) {
+    const char *tag = im_version_untagged(spec->version);
+    const char *release = version ? strchr(version, '+') : NULL;
+
+    return spec->package->archives &&
+           (im_version_matches(version, tag) || (release && im_version_matches(release + 1, tag)));
+}
+
 bool im_runtime_spec_matches(const struct im_runtime_spec *spec, const char *name,
                              const char *version) {
     return strcmp(name, spec->kind->name) == 0 &&
-           (spec->package->is_addon || im_version_matches(version, spec->version)) &&
+           (spec->package->is_addon || im_version_matches(version, spec->version) ||
+            is_tagged(spec, version)) &&
            (!spec->package->variant || (version && strstr(version, spec->package->variant)));
 }
 

@@ -9,11 +9,16 @@
 #define IM_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define IM_RUNTIME_OPTIONS(...) ((const struct im_runtime_option[]){__VA_ARGS__, {0}})
 #define IM_RUNTIME_PACKAGES(...) ((const struct im_runtime_package[]){__VA_ARGS__, {0}})
+#define IM_RUNTIME_ARCHIVES(...) ((const struct im_runtime_archive[]){__VA_ARGS__, {0}})
 #define IM_RUNTIME_COMPANIONS(...) ((const struct im_runtime_companions[]){__VA_ARGS__, {0}})
 
 struct im_runtime_option {
     const char *name;     /* as in options/options.c */
     const char *property; /* optional: the same setting in a config file */
+};
+
+struct im_runtime_archive {
+    const char *platform, *name; /* ours, and the makers' */
 };
 
 /* What `runtimes install` takes: the runtime, a variant of it, or an add-on that joins a copy. */
@@ -22,10 +27,11 @@ struct im_runtime_package {
     const char *wheel;        /* as its files spell it; optional */
     const char *extras;       /* "[cuda]", if it needs libraries from other wheels */
     const char *extra_wheels; /* the pattern of those wheels' files */
-    const char *repository;   /* Maven's address for `aars` */
+    const char *repository;   /* Maven's address for `aars`, or that of the `archives` */
     const char *const *aars;  /* GROUP:ARTIFACT. A version that is asked for is the first one's. */
     const char *variant;      /* "+gpu", which its versions end in */
     const char *devices;      /* a regular expression for those that prefer this variant */
+    const struct im_runtime_archive *archives; /* in place of wheels and AARs */
     bool is_addon;
     bool shares_version; /* an add-on that must have the runtime's version */
 };
@@ -54,16 +60,23 @@ struct im_runtime_kind {
     const char *log_error_prefix; /* where it returns a bare status and prints the cause */
     bool profile_is_bounded;      /* it keeps means, not an event for each layer and inference */
     bool profile_ends_when_read;
+    /* Optional: one that every release runs. A library that holds its name holds them all. */
+    const char *sure_architecture;
 
     const struct im_runtime_package *packages; /* the first is the runtime itself */
     const char *wheel_folder;                  /* of its libraries */
     const char *first_wheel;      /* the oldest that holds a C library which we can use */
+    const char *example_version;  /* for messages, if that wheel's is not one of the runtime */
     const char *android_advice;   /* where to get it, if it has no AAR */
     const char *const *libraries; /* the C library, best first */
     const struct im_runtime_companions *companions;
     const char *const *other_folders; /* of its files, relative to the C library */
     /* The makers' variable for an installation, and where in that the C library is. */
     const char *root_variable, *const *root_folders;
+    const char *const *programs; /* of its makers: a copy may lie with one that is in PATH */
+    /* Optional: the version of the copy in `folder`, whose files are `named` so. Each may be NULL.
+     */
+    char *(*settle_version)(const char *folder, const char *named);
     /* Optional: the version that the dotless number in a library's name stands for, or NULL. */
     char *(*expand_version)(const char *digits);
 };
@@ -107,6 +120,8 @@ bool im_name_is_library(const char *file_name);
 
 /* Letters, digits and ".+_-", so that it can name a folder. */
 bool im_version_valid(const char *version);
+/* Without the letter of a tag such as "b9222" or "v1.0.0". Points into it; NULL gives NULL. */
+const char *im_version_untagged(const char *version);
 /* Negative if `a` is newer. Labels come after numbers, and NULL last. */
 int im_version_order(const char *a, const char *b);
 /* "2025" matches "2025.4.1" but "1.2" does not match "1.20.1". A NULL `prefix` matches all. */

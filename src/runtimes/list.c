@@ -1,4 +1,5 @@
 /* Where runtimes are looked for. Only folders are read, so that every command can afford it. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtimes/binary.h"
@@ -80,9 +81,13 @@ static void scan_environments(GPtrArray *copies) {
 }
 
 static void scan_system(GPtrArray *copies) {
-    static const char *const folders[] = {
-        "usr/local/lib", "usr/local/lib64",      "usr/lib",
-        "usr/lib64",     "usr/lib/*-linux-gnu*", "opt/homebrew/lib"};
+    static const char *const folders[] = {"usr/local/lib",
+                                          "usr/local/lib64",
+                                          "usr/lib",
+                                          "usr/lib64",
+                                          "usr/lib/*-linux-gnu*",
+                                          "opt/homebrew/lib",
+                                          "usr/lib/*-linux-gnu*/llama"};
     const char *path = g_getenv("LD_LIBRARY_PATH");
     g_auto(GStrv) searched = g_strsplit(path ? path : "", ":", -1);
 
@@ -93,6 +98,21 @@ static void scan_system(GPtrArray *copies) {
         scan(*folder, "", "system", copies);
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
         scan("/", folders[i], "system", copies);
+}
+
+/* In an unpacked archive or a build the library lies beside the programs; else in ../lib. */
+static void scan_programs(GPtrArray *copies) {
+    for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));) {
+        for (const char *const *name = kind->programs; name && *name; name++) {
+            g_autofree char *found = g_find_program_in_path(*name);
+            char *program = found ? realpath(found, NULL) : NULL;
+            g_autofree char *folder = program ? g_path_get_dirname(program) : NULL;
+
+            scan(folder, ".", "path", copies);
+            scan(folder, "../lib", "path", copies);
+            free(program);
+        }
+    }
 }
 
 static gint in_list_order(gconstpointer left, gconstpointer right) {
@@ -112,6 +132,7 @@ GPtrArray *im_runtimes_list(void) {
     scan_installed(copies);
     scan_environments(copies);
     scan_system(copies);
+    scan_programs(copies);
     /* The sort is stable: of equal versions, the one found first stays first. */
     g_ptr_array_sort(copies, in_list_order);
     return copies;

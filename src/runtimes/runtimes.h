@@ -25,6 +25,7 @@ struct im_runtime_copy *im_runtimes_select(const char *wanted, const char *forma
 struct im_runtime_need {
     const char *wanted, *format, *platform; /* as for im_runtimes_select() */
     const char *device;                     /* NULL: the CPU */
+    const char *architecture;               /* of a language model; may be NULL */
     /* Optional: whether a missing runtime may be installed. Called by one thread at a time, and
      * once for each runtime and platform. */
     bool (*ask)(const char *question);

@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* memmem */
 /* Chooses the runtime for a model and a target. */
 #include <string.h>
 
@@ -5,6 +6,7 @@
 #include "runtimes/install.h"
 #include "runtimes/parts.h"
 #include "runtimes/tree.h"
+#include "util/file.h"
 #include "util/interrupt.h"
 #include "util/log.h"
 
@@ -194,7 +196,7 @@ static struct im_runtime_copy *offer(const struct im_runtime_spec *spec,
 
     /* A label names a build of the user's own, which no download can be. */
     if (copy || !im_install_check(spec, need->platform, &ignored) ||
-        (spec->version && !g_ascii_isdigit(*spec->version)) ||
+        (spec->version && !g_ascii_isdigit(*im_version_untagged(spec->version))) ||
         g_slist_find_custom(asked, question, (GCompareFunc)strcmp))
         return copy;
     asked = g_slist_prepend(asked, g_strdup(question));
@@ -230,10 +232,35 @@ struct im_runtime_copy *im_runtimes_select(const char *wanted, const char *forma
         &(struct im_runtime_need){.wanted = wanted, .format = format, .platform = platform}, err);
 }
 
+static bool holds_text(GBytes *bytes, const char *text) {
+    return memmem(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), text, strlen(text) + 1);
+}
+
+/* Spares the wait for a large model to reach the target, only to be refused there. */
+static bool check_architecture(const struct im_runtime_copy *copy, const char *architecture,
+                               struct im_error *err) {
+    const char *sure = im_runtime_kind_named(copy->name)->sure_architecture;
+
+    if (!architecture || !sure)
+        return true;
+    g_autoptr(GBytes) bytes = im_file_map(copy->library, err);
+
+    if (!bytes)
+        return false;
+    if (holds_text(bytes, architecture) || !holds_text(bytes, sure))
+        return true;
+    im_fail(err, IM_ERR_RUNTIME, "%s%s%s does not know the model's architecture, '%.100s'",
+            copy->name, copy->version ? " " : "", copy->version ? copy->version : "", architecture);
+    return im_advise(err, "A newer build may: infermeter runtimes install %s", copy->name);
+}
+
 struct im_runtime_copy *im_runtimes_obtain(const struct im_runtime_need *need,
                                            struct im_error *err) {
     struct im_runtime_need for_device = *need;
 
     for_device.device = need->device ? need->device : "CPU";
-    return choose(&for_device, err);
+    g_autoptr(im_runtime_copy) copy = choose(&for_device, err);
+
+    return copy && check_architecture(copy, need->architecture, err) ? g_steal_pointer(&copy)
+                                                                     : NULL;
 }

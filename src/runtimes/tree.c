@@ -93,6 +93,11 @@ struct im_runtime_copy *im_runtime_copy_at(const char *library, const char *sour
     copy->version = wheel_version(kind, copy->folder);
     if (!copy->version)
         copy->version = file_version(kind, copy->library);
+    if (kind->settle_version) {
+        g_autofree char *named = copy->version;
+
+        copy->version = kind->settle_version(copy->folder, named);
+    }
     return copy;
 }
 

@@ -44,6 +44,7 @@ class Program:
             # Made-up limits, which spare each profile the measuring of real ones.
             INFERMETER_PEAK=str(LIMITS),
             INFERMETER_MAVEN_URL=(Path(folder) / "no-maven").as_uri(),
+            INFERMETER_LLAMACPP_URL=(Path(folder) / "no-releases").as_uri(),
             ASAN_OPTIONS=f"exitcode={SANITIZER_EXIT}",
             UBSAN_OPTIONS=f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
             **env,

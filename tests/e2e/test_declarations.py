@@ -10,6 +10,7 @@ import subprocess
 from importlib.metadata import distribution
 from pathlib import Path
 
+import llamacpp
 import pytest
 from harness import CACHE, ROOT
 
@@ -255,3 +256,36 @@ def test_classic_litert_and_nnapi(litert):
     ]
     headers = [BACKEND / "drivers.h", *(f"tflite/{name}" for name in theirs)]
     check("litert/classic_api.h", headers, litert, checks)
+
+
+@pytest.mark.parametrize("build", [llamacpp.OLD, llamacpp.NEW])
+def test_llamacpp(build):
+    header = (BACKEND / "llamacpp/api.h").read_text()
+    # Those that pass a struct by value get a larger block, which real runs check.
+    names = re.findall(
+        r"^    X\((?!.*struct im_llama_block[,)])[^,]+, (\w+),", header, re.MULTILINE
+    )
+    assert len(names) > 30
+    checks = [same_function(f"im_llama_api::{name}", name) for name in names]
+    blocks = ["llama_model_params", "llama_context_params", "llama_batch", "ggml_threadpool_params"]
+    checks += [f"sizeof({name}) <= sizeof(im_llama_block)" for name in blocks]
+
+    def each(fields):
+        return {field: field for field in fields.split()}
+
+    checks += [
+        *same_layout(
+            "im_ggml_tensor", "ggml_tensor", "<=", **each("type buffer ne src view_src name")
+        ),
+        *same_layout(
+            "im_llama_model_start", "llama_model_params", "<=", **each("devices n_gpu_layers")
+        ),
+        *same_layout(
+            "im_llama_context_start", "llama_context_params", "<=", **each("n_batch n_ubatch")
+        ),
+        *same_values("IM_GGML_", DEVICE_CPU="GGML_BACKEND_DEVICE_TYPE_CPU"),
+        *same_values(
+            "IM_GGML_LOG_", **{x: f"GGML_LOG_LEVEL_{x}" for x in ("WARN", "ERROR", "CONT")}
+        ),
+    ]
+    check("llamacpp/layout.h", ["llama.h"], [llamacpp.environment(build) / "include"], checks)

@@ -179,13 +179,14 @@ const struct im_command im_command_runtimes = {
     .summary = "list and manage runtimes",
     .details =
         "'install' downloads the makers' wheel with pip, or for Android their AAR with curl "
-        "(INFERMETER_MAVEN_URL names a mirror). 'add' copies a runtime from libraries, "
+        "(INFERMETER_MAVEN_URL names a mirror); for llamacpp, their release archive "
+        "(INFERMETER_LLAMACPP_URL). 'add' copies a runtime from libraries, "
         "folders, wheels, archives or AARs; an add-on joins the runtime that it is for. Both "
         "keep it in INFERMETER_HOME. The list also has the runtimes of the active Python or "
         "conda environment, the makers' variables and the system.\n\n"
         "  infermeter runtimes install onnxruntime openvino@2024.6\n"
         "  infermeter runtimes install litert --arch android-aarch64\n"
-        "  infermeter runtimes install onnxruntime-gpu\n"
+        "  infermeter runtimes install onnxruntime-gpu llamacpp@b9222\n"
         "  infermeter runtimes add openvino/bin/intel64/Release --label patched",
     .section = IM_SECTION_SETUP,
     .max_operands = SIZE_MAX,

@@ -28,7 +28,10 @@ struct im_load_request {
     const char *content; /* changes with the model or its weights */
     int64_t threads, requests, batch;
     int64_t model_offset, model_bytes; /* where a bundle holds the model; else 0 */
-    int64_t open_dim; /* the size of a dimension that nothing else settles; 0: an error */
+    const char *cache_type, *flash_attention;
+    int64_t prompt_batch, ubatch;
+    int64_t gpu_layers; /* IM_UNKNOWN if the user did not choose */
+    int64_t open_dim;   /* the size of a dimension that nothing else settles; 0: an error */
     bool async, profile, finalize, stateful, inputs_only;
     struct im_buf properties;    /* fields: KEY, VALUE; no key twice */
     struct im_buf dims;          /* fields: NAME, N */

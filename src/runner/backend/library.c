@@ -8,7 +8,8 @@
 #define BACKENDS(X)                                                                                \
     X(onnxruntime)                                                                                 \
     X(openvino)                                                                                    \
-    X(litert)
+    X(litert)                                                                                      \
+    X(llamacpp)
 
 #define DECLARE(folder) extern const struct im_backend im_##folder##_backend;
 #define LIST(folder) &im_##folder##_backend,

@@ -134,6 +134,9 @@ static bool parse_load(const struct im_buf *fields, struct im_load_request *requ
     request->input_type = im_fields_get(fields, "input_type");
     request->output_type = im_fields_get(fields, "output_type");
     request->signature = im_fields_get(fields, "signature");
+    request->cache_type = im_fields_get(fields, "cache_type");
+    request->flash_attention = im_fields_get(fields, "flash_attention");
+    request->gpu_layers = im_fields_get_int(fields, "gpu_layers", IM_UNKNOWN);
     request->async = im_same_word(api, "async");
     request->profile = im_fields_get_int(fields, "profile", 0) != 0;
     request->finalize = im_fields_get_int(fields, "finalize", 0) != 0;
@@ -152,6 +155,8 @@ static bool parse_load(const struct im_buf *fields, struct im_load_request *requ
            get_count(fields, "batch", INT32_MAX, &request->batch, err) &&
            get_count(fields, "model_offset", INT64_MAX / 2, &request->model_offset, err) &&
            get_count(fields, "model_bytes", INT64_MAX / 2, &request->model_bytes, err) &&
+           get_count(fields, "prompt_batch", INT32_MAX, &request->prompt_batch, err) &&
+           get_count(fields, "ubatch", INT32_MAX, &request->ubatch, err) &&
            get_count(fields, "open_dim", INT32_MAX, &request->open_dim, err) &&
            parse_lists(fields, request, err);
 }
@@ -434,6 +439,7 @@ static const struct handler {
     {IM_MSG_LOAD, false, load,
      " model model_offset model_bytes device threads streams hint precision pin cache_dir "
      "input_type output_type property"
+     " prompt_batch ubatch cache_type flash_attention gpu_layers"
      " profile finalize api requests input shape common_shape key dim batch open_dim content"
      " prompt_tokens new_tokens depth phase vocabulary trait"
      " signature stateful inputs_only "},
