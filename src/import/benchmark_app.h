@@ -15,5 +15,7 @@ bool im_import_report_json(json_t *document, const char *name, GPtrArray *result
 
 /* A result marked as imported, with its `source`. Line 0 is none. */
 struct im_result *im_import_result_new(const char *tool, const char *name, size_t line);
+/* Also names the model after its file. The path may be one of Windows. */
+void im_import_set_model_path(struct im_result *result, const char *path);
 
 #endif

@@ -76,6 +76,22 @@ char *im_csv_key(const char *label) {
     return g_string_free(key, FALSE);
 }
 
+bool im_csv_is_total(char **row) {
+    static const char *const names[] = {"total", "totals", "grand_total", "sum", "average", NULL};
+    const char *word = NULL;
+
+    for (char **field = row; *field; field++) {
+        if (!**field || g_ascii_isdigit(**field))
+            continue;
+        if (word)
+            return false;
+        word = *field;
+    }
+    g_autofree char *key = im_csv_key(word ? word : "");
+
+    return g_strv_contains(names, key);
+}
+
 /* Without the blanks and apostrophes that can only group digits. */
 static char *ungrouped(const char *field) {
     GString *digits = g_string_new(NULL);

@@ -23,6 +23,8 @@ struct im_csv {
 char **im_csv_next(struct im_csv *csv);
 /* "Median latency (ms)" as "median_latency_ms". Free it with g_free(). */
 char *im_csv_key(const char *label);
+/* Whether the row's only word is "Total" or the like. */
+bool im_csv_is_total(char **row);
 
 /* Which decimal marks a file has shown beyond doubt. Start from {0}. */
 struct im_decimals {

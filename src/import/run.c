@@ -78,7 +78,7 @@ static void set_setting(json_t *settings, const char *key, const char *value) {
         im_json_set_text(settings, key, value);
 }
 
-static void set_model_path(struct im_result *result, const char *path) {
+void im_import_set_model_path(struct im_result *result, const char *path) {
     const char *base = path + strlen(path);
 
     while (base > path && !strchr("/\\", base[-1]))
@@ -93,7 +93,7 @@ static void set_model_path(struct im_result *result, const char *path) {
 void im_logged_run_set_flag(struct im_logged_run *run, const char *flag, const char *value) {
     flag += strspn(flag, "-");
     if (*value && (strcmp(flag, "m") == 0 || strcmp(flag, "path_to_model") == 0)) {
-        set_model_path(run->result, value);
+        im_import_set_model_path(run->result, value);
         run->has_flags = true;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {

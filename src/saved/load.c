@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "import/benchmark_app.h"
+#include "import/llama_bench.h"
 #include "saved/ovmobilebench.h"
 #include "saved/records.h"
 #include "saved/stored.h"
@@ -16,7 +17,7 @@ enum { LARGEST_FILE_BYTES = 1 << 30, STORE_SIGNATURE_BYTES = 16 };
 static bool no_result(const char *name, struct im_error *err) {
     return im_fail(err, IM_ERR_FILE,
                    "%s: no result found; expected a store, JSON or CSV from infermeter or "
-                   "OVMobileBench, or a log or report of benchmark_app",
+                   "OVMobileBench, a log or report of benchmark_app, or llama-bench's output",
                    name);
 }
 
@@ -137,13 +138,18 @@ bool im_results_parse(const void *bytes, size_t size, const char *name,
     g_autoptr(GPtrArray) results = im_results_new();
     bool recognized;
 
+    if (!im_import_llama_bench_json(text, name, results, err))
+        return false;
+    if (results->len > 0)
+        return hand_over(results, name, sink, err);
     if (looks_like_json(text))
         return read_json(text, name, sink, err);
     if (!im_records_read_csv(text, name, sink, &recognized, err))
         return false;
     if (recognized)
         return true;
-    if (!im_import_report_csv(text, name, results, err))
+    if (!im_import_report_csv(text, name, results, err) ||
+        (results->len == 0 && !im_import_llama_bench_table(text, name, results, err)))
         return false;
     if (results->len == 0)
         im_import_log(text, name, results);

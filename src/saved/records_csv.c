@@ -88,23 +88,6 @@ static bool fill_record(const struct sheet *sheet, char **row, json_t *record,
     return true;
 }
 
-/* Its only word is "Total" or the like. */
-static bool is_total(char **row) {
-    static const char *const names[] = {"total", "totals", "grand_total", "sum", "average", NULL};
-    const char *word = NULL;
-
-    for (char **field = row; *field; field++) {
-        if (!**field || g_ascii_isdigit(**field))
-            continue;
-        if (word)
-            return false;
-        word = *field;
-    }
-    g_autofree char *key = im_csv_key(word ? word : "");
-
-    return g_strv_contains(names, key);
-}
-
 /* A note or a total under the table, or the header again where files were joined. */
 static bool is_no_record(const struct sheet *sheet, char **row) {
     g_autofree char *first_key = im_record_key(row[0]);
@@ -112,7 +95,7 @@ static bool is_no_record(const struct sheet *sheet, char **row) {
 
     for (char **field = row; *field; field++)
         filled += **field != '\0';
-    if (filled < 2 || is_total(row))
+    if (filled < 2 || im_csv_is_total(row))
         return true;
     if (strcmp(first_key, sheet->keys[0]) != 0)
         return false;

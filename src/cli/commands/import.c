@@ -89,9 +89,10 @@ static int run(struct im_call *call) {
 const struct im_command im_command_import = {
     .name = "import",
     .operands = "LOG...",
-    .summary = "read benchmark_app output as results",
+    .summary = "read the output of benchmark_app or llama-bench as results",
     .details = "A LOG is the console output of the C++ or Python benchmark_app, with any number of "
-               "runs, or one of its CSV or JSON reports; - is stdin. 'report' and 'diff' also read "
+               "runs, or one of its CSV or JSON reports; or what llama-bench printed as Markdown, "
+               "CSV or JSON. - is stdin. 'report' and 'diff' also read "
                "these files directly.\n"
                "\n"
                "  infermeter import ci.log --format table\n"
