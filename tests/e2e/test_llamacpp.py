@@ -10,7 +10,7 @@ import tiny_llama
 from gguf_models import llama
 from harness import warning_codes
 from llamacpp import NEW, OLD, runtime
-from tiny_llama import BLOCKS, HEAD, KV_HEADS
+from tiny_llama import BLOCKS, HEAD, HIDDEN, KV_HEADS, WIDTH
 
 QUICK = ["--warmup", 1, "--iterations", 2, "--threads", 1, "--keep-disturbed"]
 SHORT = ["--prompt-tokens", 12, "--new-tokens", 4, *QUICK]
@@ -81,6 +81,22 @@ def test_a_setting_can_be_varied(im, model):
 def test_other_runtimes_say_that_they_lack_the_settings(im):
     result = im.json("bench", "builtin:mobileone-s0", "--ubatch", 8, *QUICK)
     assert about_settings(result) == ["setting_ignored"]
+
+
+@both_builds
+@pytest.mark.parametrize(("phase", "tokens"), [("decode", 1), ("prefill", 12)])
+def test_a_profile_has_each_product_with_its_macs(im, model, build, phase, tokens):
+    profile = im.json("profile", model, *runtime(build), "--phase", phase, "--depth", 5, *SHORT)
+    layers = {row["name"]: row for row in profile["layers"]}
+    listed = {layer["name"] for layer in im.json("graph", model)["layers"]}
+    assert listed <= set(layers) and len(layers) == len(profile["stages"])
+    assert layers["blk.0.ffn_up.weight"]["macs"] == tokens * WIDTH * HIDDEN
+    assert layers["output.weight"]["macs"] == WIDTH * tiny_llama.VOCABULARY
+    assert all(row["time_ms"] > 0 for row in layers.values() if row["op"] == "MUL_MAT")
+    operators = {row["op"]: row["count"] for row in profile["operators"]}
+    assert operators["ROPE"] == 2 * BLOCKS and operators["RMS_NORM"] == 2 * BLOCKS + 1
+    outside = {name for name in layers if not name.startswith("blk.")}
+    assert len(outside) <= 6, outside
 
 
 def test_features_that_the_build_lacks_are_named(im, model):
