@@ -68,8 +68,10 @@ static bool on_plain_cpu(const struct im_stage *stage) {
     return g_strcmp0(stage->device, "CPU") == 0;
 }
 
+/* The row of a whole signature does not tell where its layers ran. */
 static bool fell_back(const struct im_stage *stage, const struct norm *norm) {
-    return norm->accelerator && on_plain_cpu(stage) && !stage->conversion && !stage->has_body;
+    return norm->accelerator && on_plain_cpu(stage) && !stage->conversion && !stage->has_body &&
+           strcmp(stage->op, "Signature") != 0;
 }
 
 static char *describe_fallback(const struct im_stage *worst, const struct norm *norm) {
@@ -245,7 +247,9 @@ static struct norm find_norm(const struct im_stages *stages) {
 
     for (size_t i = 0; i < stages->count; i++) {
         const struct im_stage *stage = stages->items[i];
-        enum im_dtype precision = product_precision(stage);
+        /* A language model's weights alone are narrow. Its products are meant to be wider. */
+        enum im_dtype precision =
+            stages->phase == IM_PHASE_BOTH ? product_precision(stage) : IM_DTYPE_UNKNOWN;
 
         if (im_dtype_bits(precision) &&
             (!norm.precision || im_dtype_bits(precision) < im_dtype_bits(norm.precision)))

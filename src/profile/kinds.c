@@ -24,6 +24,7 @@ static const char *const words[] = {
     [IM_KIND_PRODUCT] = " deconvolution batchmatrixmultiply dynamicfullyconnected ",
     [IM_KIND_POOL] = " pooling maxpooling averagepooling globalaveragepooling reduce ",
     [IM_KIND_RECURRENT] = " rnnseq ",
+    [IM_KIND_CONCAT] = " memoryoutput ",
     [IM_KIND_PAD] = " constantpad ",
     [IM_KIND_ELEMENTWISE] = " eltwise subgraph negate powerstatic binaryelementwise"
                             " unaryelementwise squareroot reciprocalsquareroot approxgelu"

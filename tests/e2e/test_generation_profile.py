@@ -38,6 +38,7 @@ def test_each_phase_adds_up_by_operator_and_by_block(im, tmp_path, write):
         for rows in ("operators", "blocks"):
             assert sum(row["time_ms"] for row in found[rows]) == pytest.approx(found["total_ms"])
         assert [row["name"] for row in found["blocks"]] == ["input", *BLOCK_NAMES, "output"]
+        assert not any("signature decode" in one["layers"] for one in found["findings"])
         heads = {row["block"] for row in found["layers"] if "lm_head" in row["name"]}
         # LiteRT's prefill signature gives no logits, and its last block only fills the cache.
         partial = write is lite_decoders.tflite and phase == "prefill"
@@ -61,6 +62,12 @@ def test_filling_the_cache_is_in_no_row(im, tmp_path, write):
     assert head["macs"] == WIDTH * VOCABULARY
     assert found["profiled_iterations"] + found["stalled_iterations"] == 5
     assert all(row["calls"] == 1 for row in found["stages"])
+
+
+def test_attention_counts_the_tokens_in_a_state(im, tmp_path):
+    found = profile(im, decoder_models.openvino(tmp_path, WEIGHTS), "decode", prompt=9, depth=20)
+    attention = 2 * WIDTH * (20 + 9 + 1 + 1)
+    assert [row["macs"] for row in found["blocks"][1:-1]] == BLOCKS * [BLOCK_MACS + attention]
 
 
 def test_a_prompt_that_takes_a_call_for_each_token_is_one_inference(im, tmp_path):
