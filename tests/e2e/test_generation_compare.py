@@ -4,6 +4,9 @@ import csv
 import io
 
 import decoder_models
+import gguf_models
+import lite_decoders
+import llamacpp
 import numpy as np
 import pytest
 import scripted
@@ -95,6 +98,21 @@ def test_the_baseline_writes_the_tokens_and_a_limit_is_a_gate(im, llama, coarse,
 
     (again,) = outputs(im.json("compare", llama, coarse, *QUICK))
     assert (again["kl_divergence"], again["status"]) == (lossy["kl_divergence"], "different")
+
+
+def test_the_same_weights_agree_on_all_four_runtimes(im, llama, tmp_path):
+    sides = [
+        gguf_models.llama(tmp_path / "m.gguf", WEIGHTS),
+        llama,
+        decoder_models.openvino(tmp_path / "ir", WEIGHTS),
+        lite_decoders.tflite(tmp_path / "lite", WEIGHTS),
+    ]
+    conda = {"CONDA_PREFIX": str(llamacpp.environment())}
+    found = im.json("compare", *sides, *QUICK, "--require", "kl_divergence<=0.0001", env=conda)
+    runtimes = [one["result"]["runtime"]["name"] for one in found["candidates"]]
+    assert runtimes == ["onnxruntime", "openvino", "litert"]
+    for one in outputs(found):
+        assert 0 < one["kl_divergence"] < 0.0001 and one["samples"] == 128
 
 
 def test_sides_that_do_different_work_are_told_apart(im, tmp_path):
