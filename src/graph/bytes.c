@@ -1,6 +1,12 @@
 #include "graph/bytes.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "graph/shapes.h"
+
+/* Of a gather, and of GroupQueryAttention. */
+enum { INDICES_INPUT = 1, COSINES_INPUT = 7, SINES_INPUT = 8 };
 
 int64_t im_elements_bytes(enum im_dtype type, int64_t elements) {
     int64_t bits = im_dim_multiply(elements, im_dtype_bits(type));
@@ -36,6 +42,45 @@ static bool picks_from(const struct im_layer *layer, size_t index) {
            (picks_from_first ? index == 0 : layer->op_class == IM_CLASS_EMBEDDING);
 }
 
+/* A gather's scales and zero points are read for the rows that it picks. */
+static int64_t part_picked(const struct im_layer *layer, int64_t elements) {
+    int64_t picked = im_shape_elements(&layer->outputs[0]->shape);
+    int64_t table = layer->inputs[0]->packed_count > 0
+                        ? layer->inputs[0]->packed_count
+                        : im_shape_elements(&layer->inputs[0]->shape);
+
+    if (picked < 0 || table < 0 || elements < 0)
+        return IM_UNKNOWN;
+    return picked < table ? (int64_t)ceil((double)elements * (double)picked / (double)table)
+                          : elements;
+}
+
+static bool scales_picked_rows(const struct im_layer *layer, size_t index) {
+    return layer->op_class == IM_CLASS_GATHER && index > INDICES_INPUT && layer->inputs[0] &&
+           im_layer_output(layer, 0) && layer->inputs[index]->shape.rank > 1;
+}
+
+/* Cosines or sines with a row for each position that the model can take. */
+static bool is_rotary_table(const struct im_layer *layer, size_t index) {
+    const struct im_tensor *input = layer->inputs[index];
+
+    if (!input->constant || input->shape.rank != 2 || !layer->inputs[0])
+        return false;
+    if (layer->op_class == IM_CLASS_ATTENTION)
+        return (index == COSINES_INPUT || index == SINES_INPUT) &&
+               strcmp(im_op_bare(layer->op), "GroupQueryAttention") == 0;
+    return layer->op_class == IM_CLASS_OTHER && !im_dtype_is_integer(input->type) && index > 0 &&
+           strcmp(im_op_bare(layer->op), "RotaryEmbedding") == 0;
+}
+
+/* The first input is [batch, tokens, width] or [batch, heads, tokens, width]. */
+static int64_t rows_of_tokens(const struct im_layer *layer, const struct im_shape *table) {
+    const struct im_shape *data = &layer->inputs[0]->shape;
+
+    return data->rank < 2 ? IM_UNKNOWN
+                          : im_dim_multiply(data->dims[data->rank - 2], table->dims[1]);
+}
+
 int64_t im_layer_elements_read(const struct im_layer *layer, size_t index) {
     const struct im_tensor *input = layer->inputs[index];
 
@@ -43,6 +88,10 @@ int64_t im_layer_elements_read(const struct im_layer *layer, size_t index) {
         return 0;
     int64_t elements = im_shape_elements(&input->shape);
 
+    if (scales_picked_rows(layer, index))
+        return part_picked(layer, elements);
+    if (is_rotary_table(layer, index))
+        return MIN(elements, rows_of_tokens(layer, &input->shape));
     return picks_from(layer, index) ? MIN(elements, im_shape_elements(&layer->outputs[0]->shape))
                                     : elements;
 }

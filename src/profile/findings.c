@@ -97,9 +97,9 @@ static bool is_far_from_limit(const struct im_stage *stage, const struct norm *n
 
 static char *describe_far(const struct im_stage *worst, const struct norm *norm) {
     (void)norm;
-    return g_strdup_printf("far under both the compute and the memory limit: '%s' takes %s, where "
-                           "the hardware needs %s",
-                           im_stage_label(worst), im_format_ms(worst->time_ms).text,
+    return g_strdup_printf("far under both the compute and the memory limit: up to %s for work "
+                           "that needs %s",
+                           im_format_ms(worst->time_ms).text,
                            im_format_ms(worst->limit.time_ms).text);
 }
 

@@ -5,6 +5,7 @@
 
 #include "profile/kinds.h"
 #include "profile/summary.h"
+#include "result/generation.h"
 
 /* Of one call. Work that needs less than the first is too little to matter beside any call. Under
  * the second, a call that is mostly not work is mostly the runtime's dispatching. */
@@ -80,9 +81,21 @@ static bool is_overhead(const struct im_stage *stage) {
             stage->limit.time_ms < short_call_efficiency * stage->time_ms);
 }
 
+/* ggml quantizes the data for quantized weights, and widens floats that it has no instructions for.
+ */
+static const struct im_peak_rate *rate_of(const struct im_stage *stage,
+                                          const struct im_peak *peak) {
+    const struct im_peak_rate *rate = im_peak_compute(peak, stage->precision);
+
+    if (rate || !stage->precision_of_weights)
+        return rate;
+    return im_peak_compute(peak, im_dtype_is_float(im_dtype_from_name(stage->precision)) ? "f32"
+                                                                                         : "int8");
+}
+
 static void set_limit(const struct im_stages *stages, struct im_stage *stage,
                       const struct im_peak *peak) {
-    const struct im_peak_rate *rate = im_peak_compute(peak, stage->precision), *level;
+    const struct im_peak_rate *rate = rate_of(stage, peak), *level;
     struct im_stage_limit *limit = &stage->limit;
     enum im_kind kind = im_kind_of(stage->op);
 
@@ -119,7 +132,7 @@ static const char *reason_for_none(const struct im_stage *stage, const struct im
         return "Only the CPU has measured limits, so the rows of other devices have none.";
     if (!im_peak_memory(peak))
         return "The measured rates are only lower bounds on this processor, so rows have no limit.";
-    if (stage->macs > 0 && stage->precision && !im_peak_compute(peak, stage->precision))
+    if (stage->macs > 0 && stage->precision && !rate_of(stage, peak))
         return im_arena_printf(arena,
                                "This processor's fastest instructions for %s were not measured, so "
                                "rows that multiply in it have no limit.",
@@ -156,7 +169,8 @@ static void note_excesses(struct im_result *result) {
     }
 }
 
-static void add_model_limit(const struct im_stages *stages, struct im_profile *profile) {
+static void add_model_limit(const struct im_stages *stages, struct im_result *result) {
+    struct im_profile *profile = result->profile;
     double limit_ms = 0, limited_ms = 0;
     bool all_on_cpu = true;
 
@@ -170,8 +184,13 @@ static void add_model_limit(const struct im_stages *stages, struct im_profile *p
         }
     }
     profile->limited_share = profile->total_ms > 0 ? fmin(limited_ms / profile->total_ms, 1) : NAN;
-    if (all_on_cpu && profile->limits && !(profile->limited_share < least_limited_share))
+    if (!all_on_cpu || !profile->limits)
+        return;
+    if (!(profile->limited_share < least_limited_share))
         profile->limit_ms = limit_ms;
+    if (stages->phase == IM_PHASE_DECODE)
+        profile->bandwidth_share = result->figures.token_bytes / im_profile_latency_ms(result) /
+                                   1e6 / im_peak_memory(profile->limits)->gb_per_s;
 }
 
 void im_limits_add(struct im_stages *stages, const struct im_limits *limits,
@@ -189,7 +208,7 @@ void im_limits_add(struct im_stages *stages, const struct im_limits *limits,
     if (im_peak_memory(peak))
         result->profile->limits = im_arena_copy(result->arena, peak, sizeof *peak);
     im_profile_tabulate(stages, limits, result);
-    add_model_limit(stages, result->profile);
+    add_model_limit(stages, result);
     note_excesses(result);
     for (size_t i = 0; i < peak->notes.count; i++)
         im_result_note(result, peak->notes.items[i]);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "graph/builder.h"
+#include "graph/bytes.h"
 #include "profile/records.h"
 #include "profile/tracer.h"
 #include "protocol/fields.h"
@@ -165,6 +166,23 @@ static bool read_times(struct im_stage *stage, const char *text, size_t warmup,
     return true;
 }
 
+static double output_bytes(const struct im_tensor *tensor) {
+    return (double)im_elements_bytes(tensor->type, im_shape_elements(&tensor->shape));
+}
+
+/* The runner gives a node's total. With a weight, that is all but the node's data. */
+static struct im_stage_bytes split_bytes(const struct record *record,
+                                         const struct im_layer *layer) {
+    double total = layer->bytes < 0 ? NAN : (double)layer->bytes, data = 0;
+
+    if (!record->weight)
+        return (struct im_stage_bytes){.inputs = total};
+    for (size_t i = 0; i < layer->input_count; i++)
+        data += output_bytes(layer->inputs[i]);
+    data = CLAMP(data + output_bytes(layer->outputs[0]), 0, total);
+    return (struct im_stage_bytes){.inputs = data, .weights = total - data};
+}
+
 static struct im_stage *add_stage(struct im_tracer *tracer, const struct record *record,
                                   const struct im_layer *layer) {
     struct im_traced_stage *traced = im_tracer_add_stage(tracer, record->name, record->op);
@@ -176,6 +194,10 @@ static struct im_stage *add_stage(struct im_tracer *tracer, const struct record 
     stage->precision =
         im_arena_strdup(tracer->arena, record->weight_type ? record->weight_type : record->type);
     stage->device = im_arena_strdup(tracer->arena, device_of(record->buffer));
+    stage->precision_of_weights = record->weight_type != NULL;
+    stage->bytes = split_bytes(record, layer);
+    stage->run_macs = layer->macs;
+    stage->sized_by_run = true;
     stage->output_count = 1;
     stage->outputs = im_arena_alloc(tracer->arena, sizeof *stage->outputs);
     *stage->outputs = (struct im_stage_output){

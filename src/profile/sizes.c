@@ -14,7 +14,7 @@ struct counter {
     const struct im_tracer *tracer;
     const struct im_traced_stage *traced;
     GHashTable *counted;     /* the tensors of this call */
-    GHashTable *all_weights; /* those of the whole model */
+    GHashTable *all_weights; /* those of the whole model, to the most bytes that one stage reads */
     struct im_stage_bytes bytes;
 };
 
@@ -46,12 +46,26 @@ static void add_input(struct counter *counter, const struct im_layer *layer, siz
         return;
     }
     counter->bytes.weights += bytes;
-    if (bytes > 0 && g_hash_table_add(counter->all_weights, (void *)original))
-        counter->tracer->stages->weight_bytes += bytes;
+    /* One stage may look up a row of the table that another multiplies by. */
+    double *most = g_hash_table_lookup(counter->all_weights, original);
+
+    if (!most)
+        g_hash_table_insert(counter->all_weights, (void *)original, most = g_new0(double, 1));
+    if (bytes > *most) {
+        counter->tracer->stages->weight_bytes += bytes - *most;
+        *most = bytes;
+    }
+}
+
+/* Attention's later outputs are its cache, which it can extend in place. */
+static size_t outputs_written(const struct counter *counter, const struct im_layer *layer) {
+    return counter->tracer->stages->source->decoder && layer->op_class == IM_CLASS_ATTENTION
+               ? MIN(layer->output_count, 1)
+               : layer->output_count;
 }
 
 static void add_outputs(struct counter *counter, const struct im_layer *layer) {
-    for (size_t i = 0; i < layer->output_count; i++) {
+    for (size_t i = 0; i < outputs_written(counter, layer); i++) {
         if (layer->outputs[i])
             counter->bytes.outputs += tensor_bytes(layer->outputs[i], layer->outputs[i]->type);
     }
@@ -251,7 +265,7 @@ static void count_layers(struct counter *counter, bool with_weights) {
                 add_input(counter, layer, j, input,
                           type_in_stage(traced, input, j <= WEIGHTS_INPUT));
         }
-        for (size_t j = 0; j < layer->output_count; j++) {
+        for (size_t j = 0; j < outputs_written(counter, layer); j++) {
             const struct im_tensor *output = layer->outputs[j];
 
             /* The stage's later layers do not read it from memory. */
@@ -319,10 +333,22 @@ static void count_without_run(struct counter *counter, struct im_traced_stage *t
     add_calls(&stage->bytes, &counter->bytes, stage->calls / parts);
 }
 
+/* Such a stage can write into its first input, which then moves nothing but the update. */
+static void count_update(struct im_stage *stage) {
+    const struct im_layer *layer = stage->layer_count == 1 ? stage->layers[0] : NULL;
+    const struct im_tensor *update = layer ? im_layer_input(layer, 1) : NULL;
+
+    if (update && g_str_has_suffix(layer->op, "DYNAMIC_UPDATE_SLICE")) {
+        double bytes = tensor_bytes(update, update->type) * stage->calls;
+
+        stage->bytes = (struct im_stage_bytes){.inputs = bytes, .outputs = bytes};
+    }
+}
+
 void im_tracer_count_sizes(const struct im_tracer *tracer) {
     g_autoptr(im_arena) arena = im_arena_new();
     g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) all_weights = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) all_weights = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     struct counter counter = {.tracer = tracer, .counted = counted, .all_weights = all_weights};
     struct im_graph calls = {.arena = arena, .name = ""};
     size_t next_call = 0;
@@ -337,8 +363,11 @@ void im_tracer_count_sizes(const struct im_tracer *tracer) {
             next_call += traced->seen.count;
         } else if (traced->stage.has_body) {
             traced->stage.bytes = (struct im_stage_bytes){0};
+        } else if (traced->stage.sized_by_run) {
+            tracer->stages->weight_bytes += fmax(traced->stage.bytes.weights, 0);
         } else {
             count_without_run(&counter, traced);
+            count_update(&traced->stage);
         }
     }
 }

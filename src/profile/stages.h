@@ -55,7 +55,8 @@ struct im_stage {
     const char *name, *op; /* the runtime's own; never NULL */
     const char *kernel;
     bool untuned; /* the kernel is a reference, where the runtime could have a faster one */
-    const char *precision; /* "f32", "bf16", "i8", ... */
+    const char *precision;     /* "f32", "bf16", "i8", ... */
+    bool precision_of_weights; /* it names how they are stored, such as "q4_0" */
     const char *layout;
     const char *device; /* the provider, delegate or plugin that runs it */
 

@@ -76,6 +76,7 @@ const struct im_mapping im_profile_mapping = {IM_MAPPING(
     {IM_FIELD(NUMBER, traced_share)},
     {IM_FIELD(NUMBER, limit_ms)},
     {IM_FIELD(NUMBER, limited_share)},
+    {IM_FIELD(NUMBER, bandwidth_share), .optional = true},
     {IM_FIELD(POINTER, limits), .inner = &im_peak_mapping},
     {IM_FIELD(LIST, stages), .inner = &im_stage_row_mapping},
     {IM_FIELD(LIST, layers), .inner = &im_layer_row_mapping},

@@ -65,6 +65,7 @@ struct im_profile {
     double total_ms, unattributed_ms, profiler_overhead_ms, profiled_latency_ms;
     double conversion_ms, traced_share;
     double limit_ms, limited_share;
+    double bandwidth_share; /* of the memory's, that decoding reaches */
     struct im_peak *limits; /* of the threads that ran; or NULL */
     int64_t profiled_iterations, stalled_iterations;
     struct im_profile_rows stages, layers, operators; /* a log gives only stages */

@@ -92,6 +92,9 @@ def test_a_profile_has_each_product_with_its_macs(im, model, build, phase, token
     assert listed <= set(layers) and len(layers) == len(profile["stages"])
     assert layers["blk.0.ffn_up.weight"]["macs"] == tokens * WIDTH * HIDDEN
     assert layers["output.weight"]["macs"] == WIDTH * tiny_llama.VOCABULARY
+    up = layers["blk.0.ffn_up.weight"]
+    assert up["bytes"] == 4 * (WIDTH * HIDDEN + tokens * (WIDTH + HIDDEN)) and up["limit_ms"] > 0
+    assert ("bandwidth_share" in profile) == (phase == "decode")
     assert all(row["time_ms"] > 0 for row in layers.values() if row["op"] == "MUL_MAT")
     operators = {row["op"]: row["count"] for row in profile["operators"]}
     assert operators["ROPE"] == 2 * BLOCKS and operators["RMS_NORM"] == 2 * BLOCKS + 1

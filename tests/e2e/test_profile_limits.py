@@ -7,10 +7,12 @@ import math
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
+import decoder_models
 import lite_models
 import models
 import numpy as np
 import pytest
+import tiny_llama
 from models import node, port
 from onnx import TensorProto
 from test_profile import SHORT, by_name, weights
@@ -129,3 +131,27 @@ def test_the_most_time_to_win_comes_first_and_the_picture_has_each_layer(im, tmp
     assert [(radius / radii[0]) ** 2 for radius in radii] == pytest.approx(areas, abs=0.01)
     assert float(points["sum"].get("cx")) < float(points["product"].get("cx"))
     assert {"memory 10.0 GB/s", "f32 100 GMAC/s"} <= set(picture.itertext())
+
+
+def test_decoding_is_held_against_the_memory_s_bandwidth(im, tmp_path):
+    model = decoder_models.genai(tmp_path, tiny_llama.weights())
+    lengths = ["--prompt-tokens", 9, "--new-tokens", 2, "-o", "p.txt", "-o", "p.html"]
+    result = im.json("profile", model, *lengths, *SHORT)
+    figures = result["generation"]
+    bytes_per_ms = figures["token_bytes"] * figures["decode_tokens_per_s"] / 1e3
+    assert result["bandwidth_share"] == pytest.approx(bytes_per_ms / MEMORY_BYTES_PER_MS)
+    for name in "p.txt", "p.html":
+        assert "of the memory's bandwidth" in (tmp_path / name).read_text()
+    # Queries and outputs, keys and values with room for 11 tokens, and a row of the rotary tables.
+    floats = 2 * tiny_llama.WIDTH + 2 * tiny_llama.KV_HEADS * tiny_llama.HEAD * (1 + 11)
+    attention = next(row for row in result["layers"] if "GroupQueryAttention" in row["op"])
+    assert attention["bytes"] == pytest.approx(4 * (floats + tiny_llama.HEAD), abs=8)
+
+
+def test_a_quantized_table_is_read_only_where_it_is_looked_up(im, tmp_path):
+    inputs = ["table", "ids", "scales"]
+    nodes = [node("GatherBlockQuantized", inputs, ["y"], "rows", domain="com.microsoft", bits=8)]
+    stored = {"table": np.ones((1000, 256), "u1"), "scales": weights(1000, 2)}
+    ports = [port("ids", [3], TensorProto.INT64)], [port("y", [3, 256])]
+    model = models.save(tmp_path / "m.onnx", nodes, *ports, stored)
+    assert by_name(im.json("graph", model))["rows"]["bytes"] == 3 * (8 + 256 + 4 * 2 + 4 * 256)

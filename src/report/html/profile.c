@@ -132,6 +132,9 @@ void im_html_profile(const struct im_profile *profile, size_t room, GString *out
         im_html(
             out, "<p class=\"note\">The hardware needs at least %s, which is %s of that time.</p>",
             im_html_ms(profile->limit_ms).text, im_html_percent(profile->limit_ms / total_ms).text);
+    if (profile->bandwidth_share >= 0)
+        im_html(out, "<p class=\"note\">Decoding reaches %s of the memory's bandwidth.</p>",
+                im_html_percent(profile->bandwidth_share).text);
     if (room > LAYERS_OPEN && im_roofline_can_draw(profile))
         im_roofline_write_figure(profile, room, out);
     if (profile->unattributed_ms > 0)

@@ -170,7 +170,7 @@ static void add_text(struct im_table *table, const struct im_profile_row *row,
         g_string_append(text, G_STRUCT_MEMBER(bool, row, field->offset) ? "true" : "false");
     else if (text_of(field, row))
         append_name(text, text_of(field, row), for_people);
-    if (for_people && (by_op || is_list) && row->inserted)
+    if (for_people && (by_op || is_list) && row->inserted && field->type != IM_MEMBER_WORD)
         g_string_append_printf(text, "%s(%s)", by_op ? " " : "",
                                row->conversion ? "inserted" : "not traced");
     bool unknown =

@@ -7,7 +7,7 @@
 #include "result/peak.h"
 #include "util/text.h"
 
-enum { LATENCY_LINE = 3, LIMIT_LINE, ACCOUNT_LINES };
+enum { LATENCY_LINE = 3, ACCOUNT_LINES = 6 };
 
 struct account_line {
     const char *label;
@@ -43,6 +43,17 @@ static void fill_limit(const struct im_profile *profile, struct account_line *li
                (intmax_t)threads, threads == 1 ? "" : "s", profile->total_ms > 0 ? share : "");
 }
 
+static void fill_reading(const struct im_result *result, struct account_line *line) {
+    double share = result->profile->bandwidth_share;
+
+    *line = (struct account_line){"  Reading", share * im_profile_latency_ms(result), ""};
+    g_snprintf(line->remark, sizeof line->remark,
+               "a token's %s at %s GB/s: decoding reaches %.0f%% of the memory's bandwidth%s",
+               im_format_bytes(result->figures.token_bytes).text,
+               im_format_rate(im_peak_memory(result->profile->limits)->gb_per_s).text, 100 * share,
+               share > 1 ? ", as caches hold a part" : "");
+}
+
 /* Returns how many there are. */
 static size_t fill_account(const struct im_result *result, struct account_line *lines) {
     const struct im_profile *profile = result->profile;
@@ -72,10 +83,13 @@ static size_t fill_account(const struct im_result *result, struct account_line *
     lines[3] = (struct account_line){"= Latency", im_profile_latency_ms(result), ""};
     g_snprintf(lines[3].remark, sizeof lines[3].remark, "median of %s%s without the profiler",
                im_format_count(result->figures.iterations).text, profile->phase ? " requests" : "");
-    if (isnan(profile->limit_ms))
-        return LIMIT_LINE;
-    fill_limit(profile, &lines[LIMIT_LINE]);
-    return ACCOUNT_LINES;
+    size_t count = LATENCY_LINE + 1;
+
+    if (!isnan(profile->limit_ms))
+        fill_limit(profile, &lines[count++]);
+    if (!isnan(profile->bandwidth_share))
+        fill_reading(result, &lines[count++]);
+    return count;
 }
 
 static struct im_figure signed_ms(double time_ms) {
