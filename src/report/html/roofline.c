@@ -171,8 +171,9 @@ static void draw_roofs(struct roofline *roofline) {
             y = im_plot_y(plot, rate->gmacs_per_s);
 
         im_html(plot->out, "<path class=\"roof\" d=\"M%d %dH%d\"/>", x, y, right);
-        while (x < right && !write_if_free(roofline, x + 4 * GAP, y - GAP, name))
-            x += LETTER_WIDTH;
+        for (int left = x + 4 * GAP; left < right && !write_if_free(roofline, left, y - GAP, name);)
+            left += LETTER_WIDTH;
+        g_array_append_val(roofline->taken, ((struct box){x, y - 1, right, y + 1}));
     }
 }
 
