@@ -148,6 +148,19 @@ def optimum(folder, made, logits_type=TensorProto.FLOAT):
     return net.save(folder / "model.onnx", inputs(), net.outputs(logits_type=logits_type))
 
 
+def recurrent(folder, made):
+    """A hybrid, with a state of fixed size beside its cache. The positions are counted in that."""
+    net = Net(made)
+    count = net("Gather", net("Shape", "input_ids"), 1)
+    net("Add", "past_conv.0", net("Cast", count, to=TensorProto.FLOAT), outputs=["present_conv.0"])
+    held = net("Cast", "past_conv.0", to=TensorProto.INT64)
+    net("Add", held, net("Range", 0, count, 1), outputs=["position_ids"])
+    past, present = (port(f"{side}_conv.0", ["batch_size", 1]) for side in ["past", "present"])
+    write_config(folder, made)
+    given = [*inputs(positions=False), past]
+    return net.plain().save(folder / "model.onnx", given, [*net.outputs(), present])
+
+
 def merged(folder, made):
     """Optimum's older form. The branch with a past was traced on one token, so it has no causal
     mask."""

@@ -21,6 +21,7 @@ WEIGHTS = tiny_llama.weights()
 FORMS = {
     "optimum": decoder_models.optimum,
     "half_logits": functools.partial(decoder_models.optimum, logits_type=onnx.TensorProto.FLOAT16),
+    "recurrent": decoder_models.recurrent,
     "merged": decoder_models.merged,
     "genai": decoder_models.genai,
     "last_only": functools.partial(decoder_models.genai, last_only=True),
@@ -103,6 +104,11 @@ def test_a_folder_generates_the_tokens_of_an_uncached_pass(
 )
 def test_other_releases_and_runtimes(im, written, form, runtime):
     generate(im, written(form), "--runtime", runtime)
+
+
+@pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])
+def test_a_recurrent_state_starts_each_request_from_zeros(im, written, runtime):
+    generate(im, written("recurrent"), "--runtime", runtime, depth=5)
 
 
 @pytest.mark.parametrize(
