@@ -1,9 +1,9 @@
 """Our generating loop against each maker's own library, on SmolLM2-135M-Instruct.
 
 IM_BENCH_DECODERS names a folder with the conversions of docs/backends.md: onnx-int4, openvino-int8
-and litert-int8. The two take turns in fresh processes on one pinned core, with a prompt of 128
-tokens and 32 new ones. Ours opens the library's own copy of the runtime, except for LiteRT-LM,
-which has it linked in. A figure is the median ratio of neighbouring processes' rates.
+and litert-int8. The two take turns in fresh processes on one pinned core, with 128 tokens of a
+story and 32 new ones. Ours opens the library's own copy of the runtime, except for LiteRT-LM, which
+has it linked in. A figure is the median ratio of neighbouring processes' rates.
 """
 
 import json
@@ -30,7 +30,7 @@ class Reference:
     runtime: str
     model: str
     least: float  # of our decode rate over theirs
-    same_arithmetic: str | None  # the form of the library whose tokens must equal ours
+    same_arithmetic: str  # the form of the library whose tokens must equal ours
 
 
 def install() -> Path:
@@ -48,10 +48,9 @@ def against(lab: Lab, reference: Reference) -> list[Figure]:
         return [Figure(reference.title, "not run: set IM_BENCH_DECODERS")]
     model = Path(os.environ["IM_BENCH_DECODERS"]).resolve() / reference.model
     python, core = install(), str(max(os.sched_getaffinity(0)))
-    np.save(lab.folder / "prompt.npy", np.random.default_rng(0).integers(20, 9000, PROMPT_TOKENS))
 
     def run_theirs(library: str, requests: int) -> Any:
-        script: list[Word] = [python, HERE / "genai_reference.py", library, model, "prompt.npy"]
+        script: list[Word] = [python, HERE / "genai_reference.py", library, model, PROMPT_TOKENS]
         quiet = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
         done = lab.run("taskset", "-c", core, *script, NEW_TOKENS, requests, env=quiet)
         return json.loads(done.stdout.splitlines()[-1])
@@ -59,13 +58,14 @@ def against(lab: Lab, reference: Reference) -> list[Figure]:
     runtime = next(LIBRARIES.glob(f"lib/*/site-packages/{reference.runtime}"), reference.runtime)
     ours, theirs = [], []
     for _ in range(1 if lab.quick else 7):
+        theirs.append(run_theirs(reference.runtime, REQUESTS))
+        np.save(lab.folder / "prompt.npy", theirs[-1]["prompt"])
         result = lab.json(
             *("bench", model, "--runtime", runtime, "--threads", 1, "--cpus", core),
             *("--tokens", "prompt.npy", "--new-tokens", NEW_TOKENS),
             *("--warmup", 1, "--iterations", REQUESTS),
         )
         ours.append(result["generation"])
-        theirs.append(run_theirs(reference.runtime, REQUESTS))
     lab.keep({"ours": ours, "theirs": theirs})
     figures = []
     for phase in ["prefill", "decode"]:
@@ -80,11 +80,11 @@ def against(lab: Lab, reference: Reference) -> list[Figure]:
                 ratio.median >= reference.least,
             )
         figures.append(figure)
-    if form := reference.same_arithmetic:
-        tokens = (theirs[0] if form == reference.runtime else run_theirs(form, 1))["tokens"]
-        equal = sum(a == b for a, b in zip(ours[0]["tokens"], tokens, strict=True))
-        what = f"greedy tokens that equal {reference.title}'s"
-        figures.append(Figure(what, f"{equal} of {NEW_TOKENS}", "all", equal == NEW_TOKENS))
+    form = reference.same_arithmetic
+    tokens = (theirs[0] if form == reference.runtime else run_theirs(form, 1))["tokens"]
+    equal = sum(a == b for a, b in zip(ours[0]["tokens"], tokens, strict=False))
+    what = f"greedy tokens that equal {reference.title}'s"
+    figures.append(Figure(what, f"{equal} of {NEW_TOKENS}", "all", equal == NEW_TOKENS))
     return figures
 
 
@@ -95,5 +95,5 @@ PARTS = {
     "openvino": lambda lab: against(
         lab, Reference("OpenVINO GenAI", "openvino", "openvino-int8", 0.9, "openvino-sdpa")
     ),
-    "litert": lambda lab: against(lab, Reference("LiteRT-LM", "litert", "litert-int8", 0.9, None)),
+    "litert": lambda lab: against(lab, Reference("LiteRT-LM", "litert", "litert-int8", 0.9, "litert")),
 }
