@@ -157,6 +157,16 @@ def test_the_configuration_may_be_above_a_folder_of_exports(im, own_copy):
     assert "context of 256" in im("bench", model.parent, "--depth", 250, status=2).stderr
 
 
+@pytest.mark.parametrize(
+    "config",
+    [{"n_positions": 64.0}, {"max_seq_len": "64"}, {"text_config": {"max_seq_len": 64}}],
+)
+def test_the_context_is_found_however_it_is_written(im, own_copy, config):
+    model = own_copy("optimum")
+    (model.parent / "config.json").write_text(json.dumps(config), "utf-8-sig")
+    assert "context of 64" in im("bench", model, status=2).stderr
+
+
 def test_another_models_configuration_is_not_believed(im, own_copy):
     model = own_copy("optimum")
     other = {"vocab_size": 999, "max_position_embeddings": 4}

@@ -23,13 +23,14 @@ static json_t *read_json(const char *folder, const char *name) {
     return document;
 }
 
-/* The first of the keys, which end with NULL, that has a size. */
+/* The first of the keys, which end with NULL, that has a size: 8192, 8192.0 or "8192". */
 static int64_t find_size(const json_t *object, const char *const *keys) {
     for (; *keys; keys++) {
-        int64_t size = im_json_get_count(object, *keys);
+        const char *text = im_json_get_text(object, *keys);
+        double size = text ? g_ascii_strtod(text, NULL) : im_json_get_number(object, *keys);
 
-        if (size > 0 && size <= INT32_MAX)
-            return size;
+        if (size >= 1 && size <= INT32_MAX)
+            return (int64_t)size;
     }
     return 0;
 }
@@ -59,13 +60,16 @@ struct im_decoder_config im_decoder_read_config(const struct im_graph *graph) {
     /* Hugging Face's repositories keep their exports in a folder below the configuration. */
     if (!config && g_str_has_suffix(folder, "/onnx"))
         config = read_json(parent, "config.json");
-    int64_t head_size = SIZE(config, "head_dim"), heads = SIZE(config, "num_attention_heads");
+    /* A model that also takes pictures describes its language part apart. */
+    const json_t *part = json_object_get(config, "text_config");
+    const json_t *text = json_is_object(part) ? part : config;
+    int64_t head_size = SIZE(text, "head_dim"), heads = SIZE(text, "num_attention_heads");
 
     return (struct im_decoder_config){
         .architecture = im_arena_strdup(graph->arena, im_json_get_text(config, "model_type")),
-        .vocabulary = SIZE(config, "vocab_size"),
-        .context = SIZE(config, "max_position_embeddings", "n_positions", "max_seq_len"),
-        .blocks = SIZE(config, "num_hidden_layers", "n_layer"),
-        .head_size = head_size || !heads ? head_size : SIZE(config, "hidden_size") / heads,
+        .vocabulary = SIZE(text, "vocab_size"),
+        .context = SIZE(text, "max_position_embeddings", "n_positions", "max_seq_len"),
+        .blocks = SIZE(text, "num_hidden_layers", "n_layer"),
+        .head_size = head_size || !heads ? head_size : SIZE(text, "hidden_size") / heads,
     };
 }
