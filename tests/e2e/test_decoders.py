@@ -142,6 +142,18 @@ def test_a_prompt_beyond_the_context_is_refused(im, written, form):
     assert f"context of {tiny_llama.CONTEXT}" in told
 
 
+@pytest.mark.parametrize(
+    ("form", "attended"),
+    [("optimum", 1), ("merged", 1), ("genai", 1), ("litertlm", tiny_llama.CONTEXT)],
+)
+def test_graph_counts_one_token(im, written, form, attended):
+    matrices = [array for name, array in WEIGHTS.items() if "_proj" in name or "lm_head" in name]
+    attention = 2 * tiny_llama.BLOCKS * tiny_llama.WIDTH * attended
+    decoder = im.json("graph", written(form))["decoder"]
+    assert decoder["macs_per_token"] == sum(array.size for array in matrices) + attention
+    assert decoder["cache_bytes_per_token"] == tiny_llama.CACHE_BYTES_PER_TOKEN
+
+
 def test_a_symbolic_head_size_needs_its_configuration(im, own_copy):
     model = own_copy("genai")
     config = model.parent / "genai_config.json"

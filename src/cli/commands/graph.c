@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "graph/decoders/decoders.h"
 #include "measure/profile.h"
 #include "measure/session.h"
 #include "report/graph/graph_formats.h"
@@ -40,6 +41,8 @@ static bool show_as_written(const struct im_call *call, struct im_graph_view *vi
     g_autoptr(im_inputs) inputs =
         graph ? im_inputs_plan(graph, call->settings, IM_DIMS_KEEP_OPEN, err) : NULL;
 
+    if (inputs)
+        im_decoder_count_macs(graph);
     view->graph = graph;
     if (!inputs || !im_call_write(call, view, err))
         return false;
