@@ -120,6 +120,15 @@ def test_litert_cuts_a_prompt_to_its_signatures(im, written, depth, prompt):
     generate(im, written("tflite"), depth=depth, prompt=prompt)
 
 
+def test_litert_generates_on_several_cores_as_litert_lm_does(im, written):
+    def threads(model, *flags):
+        result = im.json("bench", model, "--warmup", 0, "--iterations", 1, *flags)
+        return result["settings"]["effective"]["threads"]
+
+    assert threads(written("tflite")) == min(threads(written("optimum")), 4)
+    assert threads(written("tflite"), "--workload", "infer") == 1
+
+
 @gpu.needed
 @pytest.mark.skipif(not os.environ.get("IM_TEST_HEAVY"), reason="set IM_TEST_HEAVY=1")
 @pytest.mark.parametrize(

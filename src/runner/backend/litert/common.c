@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runner/backend/decoder_inputs.h"
 #include "runner/backend/process.h"
 
-enum { KEPT_EVENT_BYTES = 20 << 20, STRING_WORD = 4 };
+enum { KEPT_EVENT_BYTES = 20 << 20, STRING_WORD = 4, LITERT_LM_THREADS = 4 };
 
 static const enum im_dtype types[] = {
     [1] = IM_DTYPE_FLOAT32,  [2] = IM_DTYPE_INT32,        [3] = IM_DTYPE_UINT8,
@@ -44,6 +45,13 @@ static bool choose_kernel_mode(struct im_lite_model *model, const char *wanted,
                    wanted);
 }
 
+/* LiteRT's own default is one, but apps run a language model through LiteRT-LM. */
+static int64_t default_threads(const struct im_load_request *request) {
+    int64_t cores = im_decoder_is_wanted(request) ? im_process_core_count() : 1;
+
+    return cores < LITERT_LM_THREADS ? cores : LITERT_LM_THREADS;
+}
+
 bool im_lite_plan(struct im_lite_model *model, const struct im_library *library,
                   const struct im_load_request *request, struct im_error *err) {
     const char *threads = im_fields_get(&request->properties, "num_threads");
@@ -63,7 +71,7 @@ bool im_lite_plan(struct im_lite_model *model, const struct im_library *library,
         im_model_ignore(&model->base, "--pin", "LiteRT does not pin its threads; use --cpus");
     if (!im_model_plan_threads(&model->base, &planned, IM_POOL_PER_SLOT, &model->threads, err))
         return false;
-    model->threads = model->threads ? model->threads : 1; /* LiteRT's own default */
+    model->threads = model->threads ? model->threads : default_threads(request);
     return choose_kernel_mode(model, im_fields_get(&request->properties, "kernel_mode"), err);
 }
 
