@@ -95,5 +95,7 @@ PARTS = {
     "openvino": lambda lab: against(
         lab, Reference("OpenVINO GenAI", "openvino", "openvino-int8", 0.9, "openvino-sdpa")
     ),
-    "litert": lambda lab: against(lab, Reference("LiteRT-LM", "litert", "litert-int8", 0.9, "litert")),
+    "litert": lambda lab: against(
+        lab, Reference("LiteRT-LM", "litert", "litert-int8", 0.9, "litert")
+    ),
 }

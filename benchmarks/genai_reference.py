@@ -16,14 +16,16 @@ from pathlib import Path
 import numpy as np
 
 # After random ids a model repeats itself, which even a wrong cache would reproduce.
-STORY = """The ferry left the harbour an hour late, because a truck full of apples had stalled on the
-ramp. Marta stood at the rail with her grandfather's map, which showed three islands where the
+STORY = """The ferry left the harbour an hour late, because a truck full of apples had stalled on
+the ramp. Marta stood at the rail with her grandfather's map, which showed three islands where the
 captain's chart showed only two. She had asked the harbour master, the baker and a boy who mended
-nets, and each of them had told her a different story about the third one. By noon the fog had closed
-in, the engine had slowed to a murmur, and the other passengers had gone below to play cards. Then
-she heard a bell, far off to the left, where there should have been nothing but water. She ran to the
-bridge and told the captain, who put down his cup, looked at her for a long time, and said that he
-had been waiting for forty years for somebody else to hear it.""".replace("\n", " ")
+nets, and each of them had told her a different story about the third one. By noon the fog had
+closed in, the engine had slowed to a murmur, and the other passengers had gone below to play
+cards. Then she heard a bell, far off to the left, where there should have been nothing but water.
+She ran to the bridge and told the captain, who put down his cup, looked at her for a long time,
+and said that he had been waiting for forty years for somebody else to hear it.""".replace(
+    "\n", " "
+)
 
 Rates = tuple[float, float]  # prefill and decode, in tokens a second
 
