@@ -15,6 +15,7 @@ enum {
 
 #define SCORE_NAMES "logit|prob|score|softmax|class|pred"
 #define EMBEDDING_NAMES "embed|hidden|feature|pool|sentence|descriptor|latent"
+#define PLACE_NAMES "landmark|keypoint|coord|bbox|angle|gaze"
 #define SOUND_NAMES "audio|wav|pcm|sound|speech|mel|spectr"
 
 /* What is known of one output. */
@@ -25,6 +26,7 @@ struct clues {
     int long_axes;                /* those above 1, after the first of several */
     int last_long_axis;
     bool has_tokens, wants_scores;
+    bool squashed; /* by a sigmoid after the maker */
 };
 
 static enum im_output_kind kind_named(const char *name) {
@@ -58,16 +60,18 @@ struct im_output_choice im_output_choice_for(const struct im_output_choice *choi
     return own;
 }
 
-static const struct im_layer *maker_of(const struct im_tensor *tensor) {
+static void find_maker(struct clues *clues, const struct im_tensor *tensor) {
     const struct im_layer *layer = tensor ? tensor->producer : NULL;
 
     while (layer && im_layer_input(layer, 0) &&
            (layer->op_class == IM_CLASS_PORT || layer->op_class == IM_CLASS_QUANTIZE ||
             layer->op_class == IM_CLASS_CAST || layer->op_class == IM_CLASS_IDENTITY ||
             layer->op_class == IM_CLASS_RESHAPE ||
-            (layer->operation && layer->operation->kind == IM_OPERATION_ACTIVATION)))
+            (layer->operation && layer->operation->kind == IM_OPERATION_ACTIVATION))) {
+        clues->squashed |= im_name_has(layer->op, "sigmoid|logistic");
         layer = im_layer_input(layer, 0)->producer;
-    return layer;
+    }
+    clues->maker = layer;
 }
 
 static bool draws_lots(const struct im_layer *layer) {
@@ -186,6 +190,9 @@ static enum im_output_kind guess_vector(const struct clues *clues) {
         return IM_OUTPUT_SCORES;
     if (is_waveform(clues, length, spread))
         return IM_OUTPUT_SIGNAL;
+    /* Coordinates have no best one. After a sigmoid, many of them are high at once. */
+    if (im_name_has(name, PLACE_NAMES) || (clues->squashed && spread.sum > 2))
+        return IM_OUTPUT_VALUES;
     bool usual_size =
         length % EMBEDDING_STEP == 0 && length >= SHORTEST_EMBEDDING && length <= LONGEST_EMBEDDING;
     bool unit = spread.least < 0 && fabs(spread.squares - 1) < 1e-3;
@@ -280,11 +287,11 @@ static struct im_output_role find_role(const struct im_case *subject,
     struct im_output_role role = {.fixed_axes = find_fixed_axes(subject->inputs, tensor, output)};
     struct clues clues = {subject,
                           output,
-                          maker_of(tensor),
                           .last_long_axis = output->shape.rank - 1,
                           .has_tokens = im_output_token_axes(&role, &output->shape, mask) != 0,
                           .wants_scores = choice->wants_scores};
 
+    find_maker(&clues, tensor);
     for (int a = output->shape.rank > 1; a < output->shape.rank; a++) {
         clues.long_axes += output->shape.dims[a] > 1;
         clues.last_long_axis = output->shape.dims[a] > 1 ? a : clues.last_long_axis;

@@ -11,7 +11,7 @@
 
 enum { USUAL_SIZE = 224, PIXEL_VALUES = 256 };
 
-static const double usual_crop = 0.875;
+static const double usual_crop = 0.875, least_unclipped = 0.7;
 
 /* For red, green and blue from 0 to 255. */
 static const struct preset {
@@ -44,6 +44,24 @@ static bool is_bgr(const struct im_inputs *inputs) {
     return settings->channel_order
                ? strcmp(settings->channel_order, "bgr") == 0
                : !settings->preprocess && strcmp(inputs->graph->format, "ir") == 0;
+}
+
+/* A model that was quantized for one recipe has no room for the values of a wider one. */
+static void note_clipping(struct im_inputs *inputs, const struct im_input *input) {
+    const struct im_input_plan *plan = input->plan;
+    double low, high;
+
+    im_element_range(input->tensor->type, &low, &high);
+    low = (low - (double)input->tensor->zero_point) * input->tensor->scale;
+    high = (high - (double)input->tensor->zero_point) * input->tensor->scale;
+    double darkest = fmax(low * plan->scale[0] + plan->mean[0], 0);
+    double brightest = fmin(high * plan->scale[0] + plan->mean[0], PIXEL_VALUES);
+
+    if (brightest - darkest < least_unclipped * PIXEL_VALUES)
+        im_inputs_note(inputs,
+                       "'%s' is quantized for %.3g to %.3g, which clips this preprocessing; the "
+                       "model expects another one",
+                       input->tensor->name, low, high);
 }
 
 static bool apply_preset(struct im_inputs *inputs, struct im_input *input, struct im_error *err) {
@@ -140,8 +158,15 @@ bool im_pictures_apply_options(struct im_inputs *inputs, struct im_error *err) {
         if (im_settings_has(settings, options[i]))
             im_inputs_note(inputs, NO_EFFECT, options[i]);
     }
-    return apply_normalization(inputs, settings->mean_values, false, err) &&
-           apply_normalization(inputs, settings->scale_values, true, err);
+    if (!apply_normalization(inputs, settings->mean_values, false, err) ||
+        !apply_normalization(inputs, settings->scale_values, true, err))
+        return false;
+    for (struct im_input *input = inputs->items; input < inputs->items + inputs->count; input++) {
+        if (input->plan->pictures && input->plan->normalized && input->tensor->scale > 0 &&
+            im_dtype_is_integer(input->tensor->type))
+            note_clipping(inputs, input);
+    }
+    return true;
 }
 
 static int64_t size_of(const struct im_destination *to, enum im_axis_role role) {

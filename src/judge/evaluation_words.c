@@ -18,14 +18,22 @@ static char *main_figure(const struct im_agreement *outputs) {
 
     if (!isnan(figures->box_agreement))
         return g_strdup_printf("%.2f%% of the boxes match", figures->box_agreement * 100);
+    if (figures->top1_agreement >= 0.9 && !isnan(figures->cosine) &&
+        outputs->status == IM_AGREEMENT_DIFFERENT) /* the classes are not why */
+        return g_strdup_printf("the top-1 agreement is %.2f%%, and the cosine %.4f at worst",
+                               figures->top1_agreement * 100, figures->cosine);
     if (!isnan(figures->top1_agreement))
         return g_strdup_printf("the top-1 agreement is %.2f%%", figures->top1_agreement * 100);
     if (isnan(figures->cosine))
         return NULL;
     if (im_agreement_has_kind(outputs, IM_OUTPUT_SIGNAL))
-        return g_strdup_printf(
-            "the signal-to-noise ratio is %.1f dB in the mean and %.1f dB at worst",
-            figures->mean_sqnr_db, figures->sqnr_db);
+        return outputs->samples == 1
+                   ? g_strdup_printf("the signal-to-noise ratio is %.1f dB", figures->sqnr_db)
+                   : g_strdup_printf(
+                         "the signal-to-noise ratio is %.1f dB in the mean and %.1f dB at worst",
+                         figures->mean_sqnr_db, figures->sqnr_db);
+    if (outputs->samples == 1)
+        return g_strdup_printf("the %scosine is %.6f", pooled ? "pooled " : "", figures->cosine);
     return g_strdup_printf("the %scosine is %.6f in the mean and %.6f at worst",
                            pooled ? "pooled " : "", figures->mean_cosine, figures->cosine);
 }

@@ -173,6 +173,7 @@ def test_embeddings_are_pooled_without_the_masked_tokens(im, tmp_path, lengths):
         ([1, 16000], "y", [], "signal"),
         ([1, 100], "sentence_embedding", [], "embedding"),
         ([1, 5, 7], "y", [], "values"),
+        ([1, 10], "landmarks", [], "values"),
         ([1, 10], "y", ["--output-kind", "y=signal"], "signal"),
     ],
 )
@@ -185,6 +186,13 @@ def test_only_scores_get_a_top_1_agreement(im_plain, tmp_path, shape, name, flag
     assert outputs["sqnr_db"] == pytest.approx(40, abs=0.01)
     assert ("40.0 dB" in document["summary"]) == (kind == "signal")
     assert warning_codes(document) == ["generated_inputs"]
+
+
+def test_coordinates_after_a_sigmoid_are_no_scores(im_plain, tmp_path):
+    for name in ("a.onnx", "b.onnx"):
+        ports = [port("x", [1, 10])], [port("y", [1, 10])]
+        models.save(tmp_path / name, [node("Sigmoid", ["x"], ["y"])], *ports)
+    assert outputs_of(im_plain, *PAIR)["tensors"][0]["kind"] == "values"
 
 
 def detections(form, boxes):
@@ -286,6 +294,17 @@ def test_the_imagenet_recipe_is_pillows(im, tmp_path, size):
     levels = np.abs(np.load(tmp_path / "out/a.onnx.y.npy")[0] - expected) * 255 * 0.224
     assert levels.max() < 1.01 and np.median(levels) < 0.01
     assert "shorter side resized to 64 (linear), centre crop to 56x56" in text
+
+
+def test_a_recipe_that_a_quantized_input_clips_is_pointed_out(im_plain, tmp_path):
+    net = lite_models.Builder()
+    steps = lite_models.make("QuantizationParameters", scale=[1 / 128], zeroPoint=[0])
+    x, y = (net.tensor(name, [1, 8, 8, 3], "int8", quantization=steps) for name in "xy")
+    net.save(tmp_path / "a.tflite", [x], [net.op("RELU", [x], y)])
+    evaluation.plain_image(tmp_path / "p.png", 0)
+    for recipe in ("imagenet", "inception"):
+        text = im_plain("evaluate", "a.tflite", "--input", "p.png", "--preprocess", recipe).stdout
+        assert ("quantized for -1 to 0.992, which clips" in text) == (recipe == "imagenet")
 
 
 def test_every_report_states_the_preprocessing(im_plain, tmp_path):

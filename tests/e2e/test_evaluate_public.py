@@ -51,7 +51,8 @@ def test_resnet_18_and_its_int8_form_on_photos(im_plain, tmp_path):
     im_plain(*words, "--input", "photos", "--preprocess", "imagenet", "--save-outputs", "out")
     assert cosines(np.load(tmp_path / "out/resnet18.onnx.logits.npy"), exact).min() >= 0.999
     outputs = im_plain.json(*words, "--input", "x.npy")["models"][1]["outputs"]
-    assert outputs["top1_agreement"] == (exact.argmax(1) == rough.argmax(1)).mean()
+    agreeing = (exact.argmax(1) == rough.argmax(1)).sum()
+    assert outputs["top1_agreement"] * len(tensors) == pytest.approx(agreeing, abs=1e-9)
     assert outputs["cosine"] == pytest.approx(cosines(exact, rough).min(), abs=1e-9)
     assert outputs["samples"] == len(tensors) >= 20
 

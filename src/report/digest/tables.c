@@ -82,10 +82,17 @@ struct im_table *im_report_table(const struct im_report *report) {
             im_place_margin_text(report->goals[IM_MAIN_GOAL], &row->places[IM_MAIN_GOAL]);
 
         for (size_t j = 0; j < fields->len; j++) {
-            if (fields->pdata[j] == margin)
-                im_table_text(table, spread);
+            const struct im_report_field *field = fields->pdata[j];
+            struct im_cell cell = im_row_brief_cell(report, row, field);
+            /* Qualities differ only in their later digits. */
+            g_autofree char *exact = field->metric && field->metric->of_quality && !cell.text
+                                         ? im_metric_text(field->metric, cell.number)
+                                         : NULL;
+
+            if (field == margin || exact)
+                im_table_text(table, field == margin ? spread : exact);
             else
-                add_cell(table, im_row_brief_cell(report, row, fields->pdata[j]));
+                add_cell(table, cell);
         }
     }
     return table;

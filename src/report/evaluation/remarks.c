@@ -72,8 +72,6 @@ static void add_model(struct im_remarks *remarks, const struct im_evaluated *mod
         im_remarks_add(remarks, "Error", IM_INK_RED, model->label, g_strdup(result->error));
         return;
     }
-    if (model->outputs)
-        add_outputs(remarks, model);
     im_remarks_add(remarks, "Preprocessing", IM_INK_GREY, model->label,
                    g_strconcat(im_evaluated_preprocessing(model), ".", NULL));
     im_remarks_add(remarks, "Ran on", IM_INK_GREY, model->label, describe_runtime(result));
@@ -93,6 +91,10 @@ GPtrArray *im_evaluation_remarks(const struct im_evaluation *evaluation) {
     if (evaluation->labels)
         im_remarks_add(&remarks, "Labels", IM_INK_GREY, NULL,
                        g_strconcat(evaluation->labels, ".", NULL));
+    for (size_t i = 0; i < evaluation->models.count; i++) {
+        if (evaluation->models.items[i].outputs)
+            add_outputs(&remarks, &evaluation->models.items[i]);
+    }
     for (size_t i = 0; i < evaluation->models.count; i++)
         add_model(&remarks, &evaluation->models.items[i]);
     im_remarks_add_checks(&remarks, &evaluation->checks, &evaluation->criteria);
