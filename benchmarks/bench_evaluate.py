@@ -4,6 +4,7 @@ The models are light, so that reading, decoding and the link count most. Both si
 on one thread, as whole processes in turn, and must get the same samples right.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -48,9 +49,10 @@ print(right, time.perf_counter() - start)
 
 @dataclass
 class Outcome:
-    right: int
-    wall_s: float
-    host_bytes: int
+    right: int = 0
+    wall_s: float = 0
+    host_bytes: int = 0
+    all_bytes: int = 0  # of the host, the supervisor and the worker
 
 
 def classifier(path: Path, channels: int, size: int, stride: int) -> None:
@@ -107,22 +109,34 @@ def photos(lab: Lab, counts: list[int]) -> list[str]:
     return [str(count) for count in counts]
 
 
-def evaluate(lab: Lab, kind: str, data: str) -> Outcome:
-    """The host's memory is read while it runs: a worker's is larger, and would hide its growth."""
+def read_peaks(pid: int, peaks: dict[int, int]) -> None:
+    """Of a process and all below it."""
+    with contextlib.suppress(OSError):
+        status = Path(f"/proc/{pid}/status").read_text()
+        for kilobytes in re.findall(r"VmHWM:\s+(\d+)", status):
+            peaks[pid] = int(kilobytes) * 1024
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            read_peaks(int(child), peaks)
+
+
+def evaluate(lab: Lab, kind: str, data: str, watched: bool = False) -> Outcome:
     flags = {"array": ["--labels", f"{data}.labels.npy"], "photos": ["--preprocess", "imagenet"]}
     words = ["evaluate", "m.onnx", "--input", data, *flags.get(kind, []), "--threads", "1"]
     command = [str(PROGRAM), *words, "--runtime", "onnxruntime", "-o", "r.json"]
-    peak_kb, start = 0, time.perf_counter()
+    outcome, start = Outcome(), time.perf_counter()
     with subprocess.Popen(command, cwd=lab.folder, env=lab.env, stdout=subprocess.DEVNULL) as host:
-        while host.poll() is None:
-            status = Path(f"/proc/{host.pid}/status").read_text()
-            peak_kb = max([peak_kb, *map(int, re.findall(r"VmHWM:\s+(\d+)", status))])
-            time.sleep(0.005)
-    wall_s = time.perf_counter() - start
+        while watched and host.poll() is None:
+            peaks: dict[int, int] = {}
+            read_peaks(host.pid, peaks)
+            outcome.host_bytes = max(outcome.host_bytes, peaks.get(host.pid, 0))
+            outcome.all_bytes = max(outcome.all_bytes, sum(peaks.values()))
+            time.sleep(0.01)
+    outcome.wall_s = time.perf_counter() - start
     if host.returncode:
         raise RuntimeError(f"{command} gave {host.returncode}")
     (model,) = json.loads((lab.folder / "r.json").read_text())["models"]
-    return Outcome(model["accuracy"]["correct"], wall_s, peak_kb * 1024)
+    outcome.right = model["accuracy"]["correct"]
+    return outcome
 
 
 def against_python(lab: Lab, kind: str, data: str, pairs: int) -> list[Figure]:
@@ -146,14 +160,15 @@ def against_python(lab: Lab, kind: str, data: str, pairs: int) -> list[Figure]:
 
 
 def growth(lab: Lab, kind: str, few: str, many: str, pairs: int) -> list[Figure]:
-    runs = [(evaluate(lab, kind, few), evaluate(lab, kind, many)) for _ in range(pairs)]
+    runs = [[evaluate(lab, kind, data, watched=True) for data in (few, many)] for _ in range(pairs)]
     longer = statistics.median(large.wall_s / small.wall_s for small, large in runs)
-    before, after = (max(run[i].host_bytes for run in runs) / 1e6 for i in (0, 1))
+    before, after = (max(run[i].all_bytes for run in runs) / 1e6 for i in (0, 1))
+    host = " to ".join(f"{max(run[i].host_bytes for run in runs) / 1e6:.1f}" for i in (0, 1))
     return [
         Figure(f"{kind}: time for ten times as many", f"{longer:.1f} times", "11", longer <= 11),
         Figure(
-            f"{kind}: the host's memory for those",
-            f"{after / before:.2f} times ({before:.1f} to {after:.1f} MB)",
+            f"{kind}: memory of all processes for those",
+            f"{after / before:.2f} times ({before:.1f} to {after:.1f} MB; the host's {host})",
             "1.2",
             after <= 1.2 * before,
         ),
