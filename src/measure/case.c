@@ -53,6 +53,9 @@ static bool hash_weights(struct im_case *subject, struct im_error *err) {
 }
 
 static bool hash_inputs(struct im_case *subject, struct im_error *err) {
+    /* A data set may be far larger than what is timed, and its stream has no identity to keep. */
+    if (subject->settings->by_sample)
+        return true;
     const struct im_strings *paths = &subject->inputs->files;
     const char *hash =
         paths->count ? im_content_add(subject->files, NULL, paths->items, err) : NULL;
