@@ -285,9 +285,7 @@ static struct im_output_role find_role(const struct im_case *subject,
     const struct im_output *output = &outputs->tensors.items[index];
     const struct im_tensor *tensor = im_outputs_source(outputs, index, subject->graph);
     struct im_output_role role = {.fixed_axes = find_fixed_axes(subject->inputs, tensor, output)};
-    struct clues clues = {subject,
-                          output,
-                          .last_long_axis = output->shape.rank - 1,
+    struct clues clues = {subject, output, .last_long_axis = output->shape.rank - 1,
                           .has_tokens = im_output_token_axes(&role, &output->shape, mask) != 0,
                           .wants_scores = choice->wants_scores};
 

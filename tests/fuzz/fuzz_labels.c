@@ -1,3 +1,4 @@
+#include <stdint.h>
 #include <string.h>
 
 #include "evaluate/label_table.h"
