@@ -106,7 +106,7 @@ static bool find_list(const struct search *search, size_t index, struct im_box_l
 
     for (const struct list_form *form = list_forms; form < list_forms + G_N_ELEMENTS(list_forms);
          form++) {
-        if (form->width != width || !fits_list(output, form))
+        if (!width || form->width != width || !fits_list(output, form))
             continue;
         size_t rows = (size_t)im_output_count(output) / width;
 
@@ -126,9 +126,10 @@ static bool find_list(const struct search *search, size_t index, struct im_box_l
 }
 
 /* A class that wins nearly everywhere is the background, and comes with a softmax. */
-static void study_classes(const struct im_output *output, struct im_box_layout *layout) {
+static void study_classes(const struct im_output *output, size_t width,
+                          struct im_box_layout *layout) {
     g_autofree double *values = im_output_reals(output);
-    size_t width = width_of(output), rows = (size_t)im_output_count(output) / width;
+    size_t rows = (size_t)im_output_count(output) / width;
     size_t ends[] = {0, width - 1};
     bool shares = all_are(output, is_share);
 
@@ -159,7 +160,7 @@ static bool find_classes(const struct search *search, size_t rows, struct im_box
             !(all_are(output, is_share) || im_name_has(output->name, "score|logit|conf|class")))
             continue;
         layout->classes = (struct im_box_column){.width = width, .output = i};
-        study_classes(output, layout);
+        study_classes(output, width, layout);
         return true;
     }
     return false;

@@ -304,7 +304,7 @@ static bool run_sample(struct stream *stream, size_t index, struct im_error *err
             !get_outputs(&stream->lanes[i], index, &stream->outputs[i], err))
             return false;
     }
-    g_autofree bool *kept = read_mask(stream, &sample.mask);
+    bool *kept = read_mask(stream, &sample.mask);
 
     for (struct lane *lane = stream->lanes; lane < stream->lanes + stream->count; lane++) {
         if (!is_in(lane) ||
@@ -313,7 +313,10 @@ static bool run_sample(struct stream *stream, size_t index, struct im_error *err
         lane->item = 0;
         lane->set++;
     }
-    return stream->options->take(&sample, stream->options->context, err);
+    bool taken = stream->options->take(&sample, stream->options->context, err);
+
+    g_free(kept);
+    return taken;
 }
 
 static bool run_all(struct stream *stream, struct im_error *err) {

@@ -60,9 +60,9 @@ char *im_requirement_check(const char *text, struct im_error *err) {
 
 struct im_requirement im_criteria_requirement(const struct im_criteria *criteria, size_t index) {
     struct im_requirement requirement;
-    struct im_error err;
+    struct im_error err = {0};
 
-    if (!parse(criteria->require.items[index], &requirement, &err))
+    if (!parse(criteria->require.items[index], &requirement, &err) || !requirement.metric)
         g_error("%s", err.message);
     return requirement;
 }

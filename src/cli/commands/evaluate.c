@@ -125,7 +125,7 @@ static struct im_evaluation *evaluate(const struct im_call *call, const GPtrArra
     }
     if (!im_session_rest(&session, call->settings, err))
         return NULL;
-    g_autoptr(GPtrArray) subjects =
+    GPtrArray *subjects =
         equalize_terms(models, variants->len, session.target, &terms, call->arena);
     struct im_evaluation *evaluation =
         im_evaluate(session.target, models, variants->len, &own->evaluate, err);
@@ -133,6 +133,7 @@ static struct im_evaluation *evaluate(const struct im_call *call, const GPtrArra
     for (size_t i = 0; evaluation && i < terms.count; i++)
         im_warnings_add(&evaluation->warnings, evaluation->arena, terms.items[i].code, "%s",
                         terms.items[i].message);
+    g_ptr_array_unref(subjects);
     return evaluation;
 }
 
