@@ -139,7 +139,7 @@ static bool allocate(struct im_model *model, struct im_cache_place place,
                      struct im_decoder_tensor *tensor, struct im_error *err) {
     int64_t size = im_port_bytes(&tensor->port);
 
-    if (size > 0 && tensor->on_device)
+    if (size > 0 && tensor->on_device && place.allocate)
         return place.allocate(model, (size_t)size, &tensor->bytes, err);
     if (size <= 0 || posix_memalign(&tensor->bytes, BUFFER_ALIGNMENT, (size_t)size) != 0)
         return im_fail(err, IM_ERR_RUNTIME,
