@@ -11,7 +11,7 @@
 #include "util/json.h"
 #include "util/text.h"
 
-enum { MOST_TOKENS = 1 << 24, NUMBERED_BUILD = 1000 };
+enum { MOST_TOKENS = 1 << 24, NUMBERED_BUILD = 1000, LAST_KNOWN_WITHOUT_FLASH = 9222 };
 
 /* Every other field is a setting that we have no option for. */
 static const char *const understood[] = {
@@ -27,7 +27,7 @@ static const char *const defaults[][2] = {
     {"n_cpu_moe", "0"},     {"split_mode", "layer"}, {"main_gpu", "0"},
     {"no_kv_offload", "0"}, {"devices", "auto"},     {"tensor_buft_overrides", "none"},
     {"embeddings", "0"},    {"no_op_offload", "0"},  {"no_host", "0"},
-    {"fit_target", "0"},
+    {"fit_target", "0"}, {"repack", "1"}, {"load_mode", "auto"}, {"lazy_mode", "auto"},
 };
 
 struct test {
@@ -202,9 +202,18 @@ static void set_device(const struct test *test, bool is_brief) {
         state(test, "gpu_layers", layers, "99");
 }
 
+/* Markdown leaves the default out, which was "off" and has since become "auto". */
+static const char *flash_attention_of(const struct test *test) {
+    const char *stated = field(test, "flash_attn"), *build = field(test, "build_number");
+    int64_t number = build ? g_ascii_strtoll(build, NULL, 10) : 0;
+
+    if (!stated)
+        return number >= NUMBERED_BUILD && number <= LAST_KNOWN_WITHOUT_FLASH ? "off" : NULL;
+    return strcmp(stated, "1") == 0 ? "on" : strcmp(stated, "0") == 0 ? "off" : strcmp(stated, "-1") == 0 ? "auto" : stated;
+}
+
 static void set_settings(const struct test *test, bool is_brief) {
     const char *keys = field(test, "type_k"), *values = field(test, "type_v");
-    const char *flash = field(test, "flash_attn");
     g_autofree char *types = g_strconcat(keys ? keys : "f16", "/", values ? values : "f16", NULL);
 
     if (strcmp(keys ? keys : "f16", values ? values : "f16") == 0)
@@ -216,11 +225,7 @@ static void set_settings(const struct test *test, bool is_brief) {
     state(test, "ubatch", field(test, "n_ubatch"), "512");
     state(test, "cache_type", types, "f16");
     state(test, "flash_attention",
-          g_strcmp0(flash, "1") == 0    ? "on"
-          : g_strcmp0(flash, "0") == 0  ? "off"
-          : g_strcmp0(flash, "-1") == 0 ? "auto"
-                                        : flash,
-          "auto");
+flash_attention_of(test),          "auto");
 }
 
 static void set_command(struct im_result *result) {

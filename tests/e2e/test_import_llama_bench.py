@@ -132,6 +132,12 @@ def test_markdown(im, text, encoding):
     assert second["settings"]["effective"]["device"] == "CPU"
 
 
+@pytest.mark.parametrize(("build", "flash"), [(1275, "off"), (12359, None), (1, None)])
+def test_markdown_without_flash_attention_has_the_default_of_its_build(im, build, flash):
+    (result,) = read(im, f"| model | test | t/s |\n| m | tg8 | 5 ± 1 |\nbuild: ab12 ({build})\n")
+    assert result["settings"]["requested"].get("flash_attention") == flash
+
+
 def test_a_sweep_of_a_setting_that_we_lack_gives_cases_and_not_repeats(im):
     swept = [TESTS[0] | {"novel": mode, "steady": 1} for mode in ("a", "b", "a")]
     requested = [result["settings"]["requested"] for result in read(im, json.dumps(swept))]

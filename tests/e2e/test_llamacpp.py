@@ -1,6 +1,7 @@
 """Generating on llama.cpp: two real builds, and a tiny model whose right tokens are known."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import llamacpp
@@ -134,6 +135,15 @@ def test_an_unknown_layout_is_refused(im, model, tmp_path, kind, change):
         struct llama_{kind}_params p = THEIRS({name})(); {change}; return p; }}"""
     done = im("bench", model, *llamacpp.altered(tmp_path / "lib", source), *SHORT, status=1)
     assert "lays its parameters out in a way that this infermeter does not know" in done.stderr
+
+
+def test_a_plugin_that_does_not_open_is_named_with_the_cause(im, model, tmp_path):
+    source = "ggml_backend_dev_t ggml_backend_dev_by_type(enum ggml_backend_dev_type t) {return 0;}"
+    altered = llamacpp.altered(tmp_path / "lib", source)
+    compiler = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "lib/libggml-cpu-x64.so"]
+    subprocess.run(compiler, input=b"extern int absent; int *used = &absent;", check=True)
+    refusal = im("bench", model, *altered, *SHORT, status=1).stderr
+    assert "libggml-cpu-x64.so: undefined symbol: absent" in refusal
 
 
 def test_a_setting_that_did_not_take_is_reported(im, model, tmp_path):

@@ -1,7 +1,9 @@
 /* Opens libllama and its plugins, and keeps its log. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "runner/backend/files.h"
 #include "runner/backend/llamacpp/model.h"
 
 enum { MOST_ERROR_BYTES = 2000 };
@@ -52,6 +54,31 @@ static bool find_layout(const struct im_library *library, struct im_error *err) 
                    library->path);
 }
 
+/* ggml does not say why a plugin stayed out, which is most often a library that the system lacks. */
+static bool fail_plugins(const char *folder, struct im_error *err) {
+    DIR *listing = opendir(folder);
+    const char *cause = NULL;
+
+    for (struct dirent *entry; !cause && listing && (entry = readdir(listing));) {
+        IM_AUTO_BUF path = {0};
+
+        im_buf_printf(&path, "%s/%s", folder, entry->d_name);
+        if (im_starts_with(entry->d_name, "libggml-cpu") && !dlopen(im_buf_text(&path), RTLD_NOW))
+            cause = dlerror();
+    }
+    if (listing)
+        closedir(listing);
+    if (cause)
+        return im_fail(err, IM_ERR_RUNTIME,
+                       "cannot open llama.cpp's CPU plugin: %s\nInstall what it needs on the "
+                       "target, or add a build that was made there.",
+                       cause);
+    return im_fail(err, IM_ERR_RUNTIME,
+                   "%s has no libggml-cpu for this processor\nAdd llama.cpp with its plugins: "
+                   "infermeter runtimes add FOLDER",
+                   folder);
+}
+
 /* Given no folder, ggml would also load libraries from the working directory. */
 static bool load_plugins(const struct im_library *library, struct im_error *err) {
     const struct im_llama_api *api = &((struct im_llama_library *)library->api)->api;
@@ -61,10 +88,7 @@ static bool load_plugins(const struct im_library *library, struct im_error *err)
     if (!api->ggml_backend_dev_by_type(IM_GGML_DEVICE_CPU))
         api->ggml_backend_load_all_from_path(im_buf_text(&folder));
     return api->ggml_backend_dev_by_type(IM_GGML_DEVICE_CPU) ||
-           im_fail(err, IM_ERR_RUNTIME,
-                   "no libggml-cpu beside %s loads on this machine\nAdd llama.cpp with its "
-                   "plugins: infermeter runtimes add FOLDER",
-                   library->path);
+           fail_plugins(im_buf_text(&folder), err);
 }
 
 bool im_llama_open(struct im_library *library, struct im_error *err) {
