@@ -3,8 +3,8 @@
 IM_BENCH_LLAMACPP names a folder with llama-bench and its libraries, such as one of the makers'
 archives, and IM_BENCH_DECODERS one that has gguf/smollm2-q4_0.gguf. The two programs take turns in
 fresh processes on one pinned core, each going first in every other pair, with flash attention on.
-Both feed a prompt of 128 tokens to an empty cache, and then decode 32 tokens from depth 128. A figure
-is the median ratio of neighbouring processes' median rates. Ours includes choosing each token.
+Both feed a prompt of 128 tokens to an empty cache, and then decode 32 tokens from depth 128.
+A figure is the median ratio of neighbouring processes' median rates. Ours includes choosing tokens.
 """
 
 import json
@@ -52,7 +52,7 @@ def rates(lab: Lab) -> list[Figure]:
 
     ours: list[list[float]] = []
     theirs: list[list[float]] = []
-    for pair in range(1 if lab.quick else 30):
+    for pair in range(1 if lab.quick else 16):
         for kept, run in [(ours, run_ours), (theirs, run_theirs)][:: 1 if pair % 2 else -1]:
             kept.append(run())
     lab.keep({"ours": ours, "theirs": theirs})

@@ -79,7 +79,8 @@ static char *key_of(const char *label) {
         {"nkvo", "no_kv_offload"}, {"mmap", "use_mmap"},      {"dio", "use_direct_io"},
         {"embd", "embeddings"},    {"nopo", "no_op_offload"}, {"noh", "no_host"},
         {"dev", "devices"},        {"ts", "tensor_split"},    {"ot", "tensor_buft_overrides"},
-        {"lm", "load_mode"},       {"fitt", "fit_target"},    {"fitc", "fit_min_ctx"}, {"lzm", "lazy_mode"},
+        {"lm", "load_mode"},       {"fitt", "fit_target"},    {"fitc", "fit_min_ctx"},
+        {"lzm", "lazy_mode"},
     };
     g_autofree char *key = im_csv_key(label);
 

@@ -27,7 +27,8 @@ static const char *const defaults[][2] = {
     {"n_cpu_moe", "0"},     {"split_mode", "layer"}, {"main_gpu", "0"},
     {"no_kv_offload", "0"}, {"devices", "auto"},     {"tensor_buft_overrides", "none"},
     {"embeddings", "0"},    {"no_op_offload", "0"},  {"no_host", "0"},
-    {"fit_target", "0"}, {"repack", "1"}, {"load_mode", "auto"}, {"lazy_mode", "auto"},
+    {"fit_target", "0"},    {"repack", "1"},         {"load_mode", "auto"},
+    {"lazy_mode", "auto"},
 };
 
 struct test {
@@ -209,7 +210,10 @@ static const char *flash_attention_of(const struct test *test) {
 
     if (!stated)
         return number >= NUMBERED_BUILD && number <= LAST_KNOWN_WITHOUT_FLASH ? "off" : NULL;
-    return strcmp(stated, "1") == 0 ? "on" : strcmp(stated, "0") == 0 ? "off" : strcmp(stated, "-1") == 0 ? "auto" : stated;
+    return strcmp(stated, "1") == 0    ? "on"
+           : strcmp(stated, "0") == 0  ? "off"
+           : strcmp(stated, "-1") == 0 ? "auto"
+                                       : stated;
 }
 
 static void set_settings(const struct test *test, bool is_brief) {
@@ -224,8 +228,7 @@ static void set_settings(const struct test *test, bool is_brief) {
     state(test, "prompt_batch", field(test, "n_batch"), "2048");
     state(test, "ubatch", field(test, "n_ubatch"), "512");
     state(test, "cache_type", types, "f16");
-    state(test, "flash_attention",
-flash_attention_of(test),          "auto");
+    state(test, "flash_attention", flash_attention_of(test), "auto");
 }
 
 static void set_command(struct im_result *result) {

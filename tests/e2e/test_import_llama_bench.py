@@ -44,11 +44,11 @@ TESTS = [
 ]
 MARKDOWN = """ggml_cuda_init: found 1 CUDA devices:
   Device 0: Some GPU, compute capability 8.6, VMM: yes
-| model          |       size |  params | backend | ngl | fa | mmap |          test |            t/s |
-| -------------- | ---------: | ------: | ------- | --: | -: | ---: | ------------: | -------------: |
+| model         |     size |  params | backend | ngl | fa | mmap |          test |            t/s |
+| ------------- | -------: | ------: | ------- | --: | -: | ---: | ------------: | -------------: |
 llama-bench: benchmark 1/2: starting
-| llama 7B Q4_0  |   3.56 GiB |  6.74 B | CUDA    |  20 |  1 |    0 |        pp 512 | 2368.80 ± 93.24 |
-| llama 7B Q4_0  |   3.56 GiB |  6.74 B | CUDA    |   0 |  1 |    1 | tg128 @ d4096 |   13.45 ± 0.93 |
+| llama 7B Q4_0 | 3.56 GiB |  6.74 B | CUDA    |  20 |  1 |    0 |        pp 512 | 2368.80 ± 93.24 |
+| llama 7B Q4_0 | 3.56 GiB |  6.74 B | CUDA    |   0 |  1 |    1 | tg128 @ d4096 |   13.45 ± 0.93 |
 
 build: 3469684 (1275)
 """
@@ -165,7 +165,11 @@ def test_damage_is_named_by_its_line(im, text, said):
     assert said in im("import", "out.txt", status=1).stderr
 
 
-@settings(max_examples=8, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=8,
+    phases=[Phase.generate],
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(
     rows=st.lists(st.tuples(st.integers(1, 10**6), st.integers(1, 10**9)), min_size=1, max_size=5),
     name=st.text("ab ,;|'\"é$", min_size=1),

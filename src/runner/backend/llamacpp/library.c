@@ -54,16 +54,17 @@ static bool find_layout(const struct im_library *library, struct im_error *err) 
                    library->path);
 }
 
-/* ggml does not say why a plugin stayed out, which is most often a library that the system lacks. */
+/* ggml does not say why a plugin stayed out, which is most often a library that the system lacks.
+ */
 static bool fail_plugins(const char *folder, struct im_error *err) {
     DIR *listing = opendir(folder);
     const char *cause = NULL;
 
-    for (struct dirent *entry; !cause && listing && (entry = readdir(listing));) {
+    for (const char *name; !cause && (name = im_folder_next(listing));) {
         IM_AUTO_BUF path = {0};
 
-        im_buf_printf(&path, "%s/%s", folder, entry->d_name);
-        if (im_starts_with(entry->d_name, "libggml-cpu") && !dlopen(im_buf_text(&path), RTLD_NOW))
+        im_buf_printf(&path, "%s/%s", folder, name);
+        if (im_starts_with(name, "libggml-cpu") && !dlopen(im_buf_text(&path), RTLD_NOW))
             cause = dlerror();
     }
     if (listing)
