@@ -124,7 +124,9 @@ static void set_repetitions(const struct test *test) {
     g_autofree double *times_ms = g_new(double, count + 1);
 
     for (size_t i = 0; i < count; i++) {
-        times_ms[i] = im_json_as_number(json_array_get(samples, i)) / 1e6;
+        g_autofree char *time_ns = im_json_plain(json_array_get(samples, i));
+
+        times_ms[i] = time_ns ? g_ascii_strtod(time_ns, NULL) / 1e6 : 0;
         if (!(times_ms[i] > 0))
             return;
     }
