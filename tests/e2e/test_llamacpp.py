@@ -137,6 +137,16 @@ def test_an_unknown_layout_is_refused(im, model, tmp_path, kind, change):
     assert "lays its parameters out in a way that this infermeter does not know" in done.stderr
 
 
+def test_the_layout_of_1_0_is_known(im, model, tmp_path):
+    """It has padding in the place of defrag_thold."""
+    source = """struct llama_context_params llama_context_default_params(void) {
+        struct llama_context_params p = THEIRS(llama_context_default_params)();
+        p.defrag_thold = 0; return p; }"""
+    altered = llamacpp.altered(tmp_path / "lib", source)
+    result = im.json("bench", model, *altered, *SHORT, "--cache-type", "f32")
+    assert result["settings"]["effective"]["cache_type"] == "f32"
+
+
 def test_a_plugin_that_does_not_open_is_named_with_the_cause(im, model, tmp_path):
     source = "ggml_backend_dev_t ggml_backend_dev_by_type(enum ggml_backend_dev_type t) {return 0;}"
     altered = llamacpp.altered(tmp_path / "lib", source)

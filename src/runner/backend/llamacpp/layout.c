@@ -8,11 +8,10 @@ enum { F16 = 1, SPLIT_BY_LAYER = 1, DEFAULT_THREADS = 4, ALL_LAYERS = 999 };
 /* Counts have been added before the threads, and a type of context after them. */
 enum { MOST_ADDED_COUNTS = 8, MOST_ADDED_TYPES = 1 };
 
-/* From rope_freq_base to defrag_thold. */
+/* From rope_freq_base to yarn_orig_ctx. */
 struct positions {
     float base, scale, extrapolation, attention, beta_fast, beta_slow;
     uint32_t original_context;
-    float defragment;
 };
 
 /* What follows the hooks where flash attention is a bool. */
@@ -40,11 +39,15 @@ static bool accept_number(struct reader *reader, int32_t number) {
 
 static bool accept_positions(struct reader *reader) {
     static const struct positions known[] = {
-        {.extrapolation = -1, .attention = 1, .beta_fast = 32, .beta_slow = 1, .defragment = -1},
-        {.extrapolation = -1, .attention = -1, .beta_fast = -1, .beta_slow = -1, .defragment = -1},
+        {.extrapolation = -1, .attention = 1, .beta_fast = 32, .beta_slow = 1},
+        {.extrapolation = -1, .attention = -1, .beta_fast = -1, .beta_slow = -1},
     };
 
-    return accept(reader, &known[0], sizeof *known) || accept(reader, &known[1], sizeof *known);
+    if (!accept(reader, &known[0], sizeof *known) && !accept(reader, &known[1], sizeof *known))
+        return false;
+    /* defrag_thold, which 1.0 dropped. */
+    accept(reader, &(float){-1}, sizeof(float));
+    return true;
 }
 
 /* Counts that are 0, or 1 for one output a sequence, and then both numbers of threads. */
