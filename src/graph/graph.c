@@ -188,15 +188,29 @@ struct im_graph *im_graph_open(const char *path, struct im_error *err) {
     return im_graph_open_with(path, &(struct im_graph_request){0}, err);
 }
 
-bool im_graph_infer(struct im_graph *graph, struct im_error *err) {
+static const struct im_reader *reader_of(const struct im_graph *graph) {
     const struct im_reader *const *reader = im_readers;
 
     while (*reader && strcmp((*reader)->format, graph->format) != 0)
         reader++;
     g_assert(*reader);
+    return *reader;
+}
+
+bool im_graph_can_expose(const struct im_graph *graph) {
+    return reader_of(graph)->expose != NULL;
+}
+
+bool im_graph_expose(const struct im_graph *graph, const uint8_t *bytes, size_t size,
+                     const struct im_exposure *exposure, struct im_buf *out, struct im_error *err) {
+    return reader_of(graph)->expose(graph, bytes, size, exposure, out, err) ||
+           im_context(err, "%s", graph->source);
+}
+
+bool im_graph_infer(struct im_graph *graph, struct im_error *err) {
     if (graph->opaque)
         return true;
-    if (!(*reader)->infer(graph, err))
+    if (!reader_of(graph)->infer(graph, err))
         return graph->source && im_context(err, "%s", graph->source);
     im_graph_add_up(graph);
     return true;

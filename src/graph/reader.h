@@ -2,7 +2,7 @@
 #ifndef IM_GRAPH_READER_H
 #define IM_GRAPH_READER_H
 
-#include "graph/graph.h"
+#include "graph/expose.h"
 
 struct im_reader {
     const char *format, *title;
@@ -19,6 +19,9 @@ struct im_reader {
      * setting_inputs, as im_pass_infer() does. totals.h then works out parameters and sums.
      * NULL for an opaque format: one that runtimes run, but whose layers we cannot read. */
     bool (*infer)(struct im_graph *graph, struct im_error *err);
+    /* Optional. See im_graph_expose(). */
+    bool (*expose)(const struct im_graph *graph, const uint8_t *bytes, size_t size,
+                   const struct im_exposure *exposure, struct im_buf *out, struct im_error *err);
     /* Optional, for a format that is a folder: the file in it to parse (g_free() it), or NULL. */
     char *(*find_in_folder)(const char *folder);
 };

@@ -3,6 +3,7 @@
 #define IM_GRAPH_IR_IR_H
 
 #include "graph/builder.h"
+#include "graph/expose.h"
 #include "graph/pass/table.h"
 
 /* One row of a port map: ties a port of If, Loop or TensorIterator to a tensor of its body. */
@@ -23,6 +24,8 @@ struct im_ir_binding {
 extern const struct im_dialect im_ir_dialect;
 
 bool im_ir_infer(struct im_graph *graph, struct im_error *err);
+bool im_ir_expose(const struct im_graph *graph, const uint8_t *bytes, size_t size,
+                  const struct im_exposure *exposure, struct im_buf *out, struct im_error *err);
 
 /* XML has only text: this gives it the type that it looks like. */
 void im_ir_add_attribute(struct im_builder *builder, struct im_layer *layer, const char *name,

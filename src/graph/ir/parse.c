@@ -441,4 +441,5 @@ const struct im_reader im_reader_ir = {
     .recognise = recognise,
     .parse = parse,
     .infer = im_ir_infer,
+    .expose = im_ir_expose,
 };

@@ -3,6 +3,7 @@
 #define IM_GRAPH_ONNX_ONNX_H
 
 #include "graph/builder.h"
+#include "graph/expose.h"
 #include "graph/pass/table.h"
 #include "graph/protobuf.h"
 
@@ -18,5 +19,7 @@ enum im_dtype im_onnx_dtype(int64_t code);
 extern const struct im_dialect im_onnx_dialect;
 
 bool im_onnx_infer(struct im_graph *graph, struct im_error *err);
+bool im_onnx_expose(const struct im_graph *graph, const uint8_t *bytes, size_t size,
+                    const struct im_exposure *exposure, struct im_buf *out, struct im_error *err);
 
 #endif

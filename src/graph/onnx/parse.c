@@ -339,4 +339,5 @@ const struct im_reader im_reader_onnx = {
     .recognise = recognise,
     .parse = parse,
     .infer = im_onnx_infer,
+    .expose = im_onnx_expose,
 };

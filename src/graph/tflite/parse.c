@@ -478,4 +478,5 @@ const struct im_reader im_reader_tflite = {
     .recognise = recognise,
     .parse = parse,
     .infer = im_tflite_infer,
+    .expose = im_tflite_expose,
 };
