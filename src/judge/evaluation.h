@@ -4,6 +4,7 @@
 #define IM_JUDGE_EVALUATION_H
 
 #include "judge/agreement.h"
+#include "judge/layer_errors.h"
 
 enum im_accuracy_verdict { IM_ACCURACY_UNPROVEN, IM_ACCURACY_WORSE, IM_ACCURACY_BETTER };
 
@@ -49,6 +50,10 @@ struct im_evaluated {
     struct im_accuracy *accuracy; /* NULL without labels */
     IM_LIST_OF(struct im_prediction) predictions;
     enum im_gate gate; /* the gravest of its checks */
+    /* With --layers. */
+    struct im_layer_errors layers;
+    const char *error_source; /* the layer where the most enters; NULL if they only round apart */
+    struct im_layer_check *layer_check;
 };
 
 struct im_evaluation {
@@ -58,6 +63,7 @@ struct im_evaluation {
     int64_t samples;     /* that every figure covers */
     int64_t all_samples; /* of the data set; more only if it is partial */
     bool partial;        /* it was interrupted */
+    bool layers_failed;  /* a warning says whose, and why */
     const char *labels;  /* where they came from */
     double duration_s;
     IM_LIST_OF(struct im_evaluated) models; /* the reference first */

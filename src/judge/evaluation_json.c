@@ -46,7 +46,10 @@ static const struct im_mapping model = {IM_MAPPING(
     {IM_FIELD(WORD, gate), IM_WORDS(im_gate_names)},
     {IM_FIELD(POINTER, accuracy), .inner = &accuracy},
     {IM_FIELD(POINTER, outputs), .inner = &im_agreement_mapping},
-    {IM_FIELD(LIST, predictions), .inner = &prediction, .nullable = true})};
+    {IM_FIELD(LIST, predictions), .inner = &prediction, .nullable = true},
+    {IM_FIELD(TEXT, error_source)},
+    {IM_FIELD(POINTER, layer_check), .inner = &im_layer_check_mapping},
+    {IM_FIELD(LIST, layers), .inner = &im_layer_error_mapping, .nullable = true})};
 #undef IM_MAPPED
 
 #define IM_MAPPED struct im_evaluation

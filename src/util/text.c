@@ -45,6 +45,15 @@ char *im_text_printable(const char *text) {
     return g_string_free(out, FALSE);
 }
 
+char *im_text_brief_name(const char *name) {
+    enum { LONGEST_WHOLE = 48 };
+    size_t first_part = strcspn(name, ";");
+
+    return name[first_part] && first_part > 0 && strlen(name) > LONGEST_WHOLE
+               ? g_strdup_printf("%.*s;...", (int)first_part, name)
+               : g_strdup(name);
+}
+
 size_t im_text_width(const char *text) {
     size_t width = 0;
 

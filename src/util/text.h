@@ -13,6 +13,9 @@ char *im_text_decode(const void *bytes, size_t size);
 char *im_text_printable(const char *text);
 /* The same for a message and its advice: a sentence for each line. */
 char *im_text_one_line(const char *text);
+/* A layer's name for people. TFLite's converter joins the names of all that it fused, the last
+ * layer's first; a long one is cut after that. */
+char *im_text_brief_name(const char *name);
 /* Terminal columns that valid UTF-8 takes. */
 size_t im_text_width(const char *text);
 /* Quoted for a POSIX shell, if it needs to be. */

@@ -22,6 +22,7 @@ DOCUMENTS = {
     "graph --finalized": "graph m.onnx --finalized",
     "compare": "compare m.onnx m.onnx --threads 1 --budget 0.5 --layers",
     "evaluate": "evaluate m.onnx m.onnx --threads 1",
+    "evaluate --layers": "evaluate m.onnx m.onnx --threads 1 --layers",
     "diff": "diff r.json r.json",
     "report": "report r.json",
     "import": "import run.log",

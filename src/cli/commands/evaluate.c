@@ -2,6 +2,7 @@
 
 #include "cli/gates.h"
 #include "compare/variants.h"
+#include "evaluate/layers/layers.h"
 #include "evaluate/stream.h"
 #include "measure/session.h"
 #include "measure/terms.h"
@@ -10,6 +11,7 @@
 
 struct own {
     struct im_evaluate_options evaluate;
+    struct im_layer_options layers;
     struct im_output_limits limits;
     struct im_strings vary;
     bool reload;
@@ -34,6 +36,13 @@ static const struct im_option options[] = {
      .help = "Print the N best classes of each sample. Default: 5, for one model on up to 10."},
     {.name = "save-outputs", .value = "DIR", .offset = AT(evaluate.save_outputs),
      .type = IM_OPTION_PATH, .help = "Write each output as a .npy file, with a row for each sample."},
+    {.name = "layers", .offset = AT(layers.wanted), .type = IM_OPTION_FLAG,
+     .help = "Show the error after each layer, and find the layers where it enters."},
+    {.name = "layer-samples", .value = "N", .offset = AT(layers.samples), .type = IM_OPTION_COUNT,
+     .min = 1, .max = INT32_MAX, .help = "Compare the layers on N samples, evenly spread. Default: 32."},
+    {.name = "layer-memory", .value = "MB", .offset = AT(layers.memory_mb), .type = IM_OPTION_COUNT,
+     .min = 1, .max = 1000,
+     .help = "Expose no more inner tensors at a time than fit in this. Default: 128."},
     IM_OUTPUT_OPTIONS(AT(limits), AT(evaluate.scoring.outputs)),
     {.name = "require", .value = "FIELD>=VALUE", .type = IM_OPTION_LIST,
      .offset = AT(evaluate.criteria.require), .check = im_requirement_check,
@@ -123,13 +132,16 @@ static struct im_evaluation *evaluate(const struct im_call *call, const GPtrArra
 
         models[i] = (struct im_evaluate_model){variant->label, variant->model, variant->settings};
     }
-    if (!im_session_rest(&session, call->settings, err))
+    if (!im_layers_check(models, variants->len, &own->layers, err) ||
+        !im_session_rest(&session, call->settings, err))
         return NULL;
     GPtrArray *subjects =
         equalize_terms(models, variants->len, session.target, &terms, call->arena);
     struct im_evaluation *evaluation =
         im_evaluate(session.target, models, variants->len, &own->evaluate, err);
 
+    if (evaluation && !evaluation->partial && own->layers.wanted)
+        im_layers_evaluate(session.target, models, &own->layers, evaluation);
     for (size_t i = 0; evaluation && i < terms.count; i++)
         im_warnings_add(&evaluation->warnings, evaluation->arena, terms.items[i].code, "%s",
                         terms.items[i].message);
@@ -139,7 +151,7 @@ static struct im_evaluation *evaluate(const struct im_call *call, const GPtrArra
 
 static int finish(const struct im_call *call, const struct im_evaluation *evaluation) {
     struct im_error err = {0};
-    int status = IM_EXIT_OK;
+    int status = evaluation->layers_failed ? IM_EXIT_FAILED : IM_EXIT_OK;
 
     for (size_t i = 0; i < evaluation->models.count; i++) {
         const struct im_result *result = evaluation->models.items[i].result;

@@ -92,8 +92,13 @@ GPtrArray *im_evaluation_remarks(const struct im_evaluation *evaluation) {
         im_remarks_add(&remarks, "Labels", IM_INK_GREY, NULL,
                        g_strconcat(evaluation->labels, ".", NULL));
     for (size_t i = 0; i < evaluation->models.count; i++) {
-        if (evaluation->models.items[i].outputs)
-            add_outputs(&remarks, &evaluation->models.items[i]);
+        const struct im_evaluated *model = &evaluation->models.items[i];
+
+        if (model->outputs)
+            add_outputs(&remarks, model);
+        for (size_t j = 0; model->layer_check && j < model->layer_check->notes.count; j++)
+            im_remarks_add(&remarks, "Layers", IM_INK_GREY, model->label,
+                           g_strdup(model->layer_check->notes.items[j]));
     }
     for (size_t i = 0; i < evaluation->models.count; i++)
         add_model(&remarks, &evaluation->models.items[i]);

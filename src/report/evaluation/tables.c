@@ -204,8 +204,9 @@ static void free_part(void *pointer) {
 }
 
 static struct im_table *add_part(GPtrArray *parts, char *heading, struct im_table *table) {
-    g_ptr_array_add(parts, g_memdup2(&(struct im_evaluation_part){heading, table},
-                                     sizeof(struct im_evaluation_part)));
+    g_ptr_array_add(parts,
+                    g_memdup2(&(struct im_evaluation_part){.heading = heading, .table = table},
+                              sizeof(struct im_evaluation_part)));
     return table;
 }
 
@@ -226,6 +227,10 @@ GPtrArray *im_evaluation_parts(const struct im_evaluation *evaluation) {
         if (model->outputs && model->outputs->worst_inputs.count && evaluation->samples > 1)
             add_part(parts, g_strdup_printf("Worst inputs of %s", model->label),
                      worst_table(model->outputs, kinds));
+        if (model->layer_check) {
+            add_part(parts, im_layer_errors_heading(model), im_layer_errors_table(&model->layers));
+            ((struct im_evaluation_part *)parts->pdata[parts->len - 1])->layers_of = model;
+        }
         if (model->predictions.count)
             add_classes(
                 add_part(parts, g_strdup_printf("Best classes of %s", model->label),

@@ -52,10 +52,11 @@ static bool write_markdown(const void *evaluation, const struct im_style *style,
 
 static bool write_csv(const void *evaluation, const struct im_style *style, GString *out,
                       struct im_error *err) {
-    g_autoptr(im_table) table = im_evaluation_records(evaluation);
+    g_autoptr(im_table) models = im_evaluation_records(evaluation);
+    g_autoptr(im_table) layers = im_layer_errors_records(evaluation);
 
     (void)style, (void)err;
-    im_table_write_csv(table, out);
+    im_table_write_csv(im_table_rows(layers) ? layers : models, out);
     return true;
 }
 
@@ -73,8 +74,12 @@ static bool write_xlsx(const void *evaluation, const struct im_style *style, GSt
     g_autoptr(im_table) models = im_evaluation_records(evaluation);
     g_autoptr(im_table) inputs = im_evaluation_input_records(evaluation);
     g_autoptr(im_table) classes = im_evaluation_class_records(evaluation);
-    const struct im_sheet sheets[] = {
-        {"Models", models}, {"Worst inputs", inputs}, {"Best classes", classes}, {0}};
+    g_autoptr(im_table) layers = im_layer_errors_records(evaluation);
+    const struct im_sheet sheets[] = {{"Models", models},
+                                      {"Worst inputs", inputs},
+                                      {"Best classes", classes},
+                                      {"Layers", layers},
+                                      {0}};
 
     (void)style;
     return im_xlsx_write_sheets(sheets, out, err);

@@ -57,6 +57,10 @@ static bool write_page(const void *subject, const struct im_style *style, GStrin
     for (size_t i = 0; i < parts->len; i++) {
         const struct im_evaluation_part *part = parts->pdata[i];
 
+        if (part->layers_of) {
+            im_html_layer_errors(part->layers_of, out);
+            continue;
+        }
         im_html(out, "<section><h2>%s</h2>\n", part->heading);
         write_table(part->table, out);
         im_html(out, "</section>\n");

@@ -3,6 +3,7 @@
 #ifndef IM_REPORT_HTML_SECTIONS_H
 #define IM_REPORT_HTML_SECTIONS_H
 
+#include "judge/evaluation.h"
 #include "report/digest/digest.h"
 
 /* page.c: all before and after the content. The first leaves the header open. */
@@ -22,6 +23,9 @@ void im_section_targets(const struct im_report *report, GString *out);
 void im_section_comparisons(const struct im_report *report, GString *out);
 /* `remarks` holds struct im_remark. */
 void im_html_remarks(const GPtrArray *remarks, GString *out);
+
+/* layer_errors.c: a whole section, for a model whose layers were compared. */
+void im_html_layer_errors(const struct im_evaluated *model, GString *out);
 
 /* quality.c */
 void im_section_quality(const struct im_report *report, GString *out);

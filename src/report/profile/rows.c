@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "report/profile/profile_formats.h"
+#include "util/text.h"
 
 enum {
     BY_LAYER = 1,
@@ -135,15 +136,10 @@ static bool says_something(const struct field *field, const GPtrArray *rows) {
     return false;
 }
 
-/* TFLite's converter joins the names of all that it fused, the last layer's first. */
 static void append_name(GString *text, const char *name, bool for_people) {
-    enum { LONGEST_WHOLE = 48 };
-    size_t first_part = strcspn(name, ";");
+    g_autofree char *brief = for_people ? im_text_brief_name(name) : NULL;
 
-    if (for_people && name[first_part] && first_part > 0 && strlen(name) > LONGEST_WHOLE)
-        g_string_append_printf(text, "%.*s;...", (int)first_part, name);
-    else
-        g_string_append(text, name);
+    g_string_append(text, brief ? brief : name);
 }
 
 static void append_names(GString *text, const struct im_strings *names, bool for_people) {
