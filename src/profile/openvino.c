@@ -230,16 +230,17 @@ static void add_node_stages(struct reader *reader) {
             continue;
         struct im_traced_stage *traced =
             add_stage(reader, node->name, node->op, node_text(tracer, node, "primitiveType"));
-        const char *precision =
-            im_precision_name(im_dtype_from_name(im_layer_text(node, "runtimePrecision", NULL)));
+        enum im_dtype stated = im_dtype_from_name(im_layer_text(node, "runtimePrecision", NULL));
+        enum im_dtype kernel = im_dtype_from_name(traced->stage.precision);
+        /* It states the narrowest input, but a float kernel unpacks its weights first. */
+        bool unpacks =
+            traced->kind == IM_KIND_PRODUCT && im_dtype_is_float(kernel) &&
+            (im_dtype_is_integer(stated) || im_dtype_bits(stated) < im_dtype_bits(kernel));
 
         traced->stage.node = node;
         traced->stage.layout = node_text(tracer, node, "outputLayouts");
-        /* That is the narrowest input, but a float kernel unpacks its integer weights first. */
-        if (precision && !(im_dtype_is_integer(im_dtype_from_name(precision)) &&
-                           traced->kind == IM_KIND_PRODUCT &&
-                           im_dtype_is_float(im_dtype_from_name(traced->stage.precision))))
-            traced->stage.precision = precision;
+        if (im_precision_name(stated) && !unpacks)
+            traced->stage.precision = im_precision_name(stated);
         take_time(reader, by_name, &traced->stage);
     }
 }

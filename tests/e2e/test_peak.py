@@ -98,7 +98,8 @@ def test_peak_needs_no_runtime_and_measures_what_the_processor_has(im_new, tmp_p
     for rate in peak["compute"]:
         key = (rate["type"], rate["cpus"])
         rivals = [k["gmacs_per_s"] or 0 for k in peak["kernels"] if (k["type"], k["cpus"]) == key]
-        assert rate["gmacs_per_s"] == max(rivals) and not rate["lower_bound"]
+        assert rate["gmacs_per_s"] == pytest.approx(max(rivals), rel=0.05)
+        assert rate["gmacs_per_s"] in rivals and not rate["lower_bound"]
     with (tmp_path / "p.csv").open() as file:
         assert len(list(csv.DictReader(file))) == len(peak["compute"] + peak["bandwidth"])
     assert all("GMAC/s" in t and "memory" in t for t in (table, (tmp_path / "p.md").read_text()))

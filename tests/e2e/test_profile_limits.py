@@ -84,6 +84,14 @@ def test_bytes_are_in_the_types_that_ran(im, tmp_path):
     assert row["limit_ms"] == pytest.approx(SIZE**3 / F32_MACS_PER_MS / 4)
 
 
+def test_f16_weights_that_a_kernel_widens_are_held_to_the_f32_rate(im, corpus):
+    model = corpus / "ir/gesture_embedder.xml"
+    rows = im.json("profile", model, "--precision", "f32", *SHORT)["layers"]
+    products = [row for row in rows if row["macs"]]
+    assert {row["precision"] for row in products} == {"f32"}
+    assert all(row["limit_ms"] > 0 for row in products)
+
+
 @pytest.mark.skipif("avx512_bf16" not in Path("/proc/cpuinfo").read_text(), reason="no bf16 here")
 def test_bf16_halves_the_bytes(im, tmp_path):
     flags = ["--runtime", "openvino", "--precision", "bf16", *SHORT]

@@ -10,6 +10,8 @@ enum { PAGE_BYTES = 4096, L1_READ_BYTES = 16 << 10, TIMES_THE_LEVEL_BEFORE = 4 }
 enum { LEAST_MEMORY_BYTES = 128 << 20, MOST_MEMORY_BYTES = 1 << 30 };
 enum { TIMES_THE_CACHES = 5, PARTS_OF_FREE_MEMORY = 4 };
 
+static const double tie = 0.99;
+
 struct record {
     const char *type, *instructions, *status, *per_s, *level, *lower_bound;
 };
@@ -94,14 +96,15 @@ void im_peak_team_request(const struct im_peak_team *team, int64_t time_ns, stru
     }
 }
 
-/* Of several kernels of a type, or ways to read a level, the fastest stays. */
+/* Of several kernels of a type, or ways to read a level, the fastest stays. Newer kernels come
+ * later, and win a tie. */
 static void offer(struct im_peak_rates *rates, const struct im_peak_rate *rate,
                   struct im_arena *arena) {
     for (struct im_peak_rate *held = rates->items;
          rates->count && held < rates->items + rates->count; held++) {
         if (g_strcmp0(held->type, rate->type) != 0 || g_strcmp0(held->level, rate->level) != 0)
             continue;
-        if (rate->gmacs_per_s > held->gmacs_per_s || rate->gb_per_s > held->gb_per_s)
+        if (rate->gmacs_per_s > tie * held->gmacs_per_s || rate->gb_per_s > held->gb_per_s)
             *held = *rate;
         return;
     }
