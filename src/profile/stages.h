@@ -55,8 +55,8 @@ struct im_stage {
     const char *name, *op; /* the runtime's own; never NULL */
     const char *kernel;
     bool untuned; /* the kernel is a reference, where the runtime could have a faster one */
+    bool precision_of_weights; /* `precision` tells how they are stored, such as "q4_0" */
     const char *precision;     /* "f32", "bf16", "i8", ... */
-    bool precision_of_weights; /* it names how they are stored, such as "q4_0" */
     const char *layout;
     const char *device; /* the provider, delegate or plugin that runs it */
 
@@ -70,8 +70,8 @@ struct im_stage {
     size_t part_count;
     const char *block;             /* of a language model: see profile/blocks.h */
     bool conversion;               /* inserted, and only changes layout, type or device */
-    const struct im_stage *parent; /* the If or Loop whose body it is in, or NULL */
     bool has_body;                 /* other stages run within it */
+    const struct im_stage *parent; /* the If or Loop whose body it is in, or NULL */
     /* Its node in the runtime's own graph, with the attributes found there, or NULL. */
     const struct im_layer *node;
 
@@ -84,11 +84,11 @@ struct im_stage {
     double error_ms, paused_share; /* of that mean, as in struct im_steady_time */
     double *samples_ms; /* one per profiled inference; NULL if the runtime gives only means */
     bool self_timed;    /* by a delegate or a device, so that the profiler adds nothing */
+    bool sized_by_run;  /* its bytes, and `run_macs`, are from the shapes that the profiler saw */
     double calls;       /* 1, except in a body */
     int64_t macs;       /* its share of its layers'; or IM_UNKNOWN */
     struct im_stage_bytes bytes;
-    bool sized_by_run; /* its bytes, and `run_macs`, are from the shapes that the profiler saw */
-    int64_t run_macs;  /* of its node; or IM_UNKNOWN */
+    int64_t run_macs; /* of its node; or IM_UNKNOWN */
     struct im_stage_limit limit;
 };
 
