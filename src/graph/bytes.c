@@ -107,7 +107,7 @@ static int64_t bytes_read(const struct im_layer *layer) {
         struct im_tensor *input = layer->inputs[i];
         int64_t elements = im_layer_elements_read(layer, i);
 
-        if (elements == 0 || input->counted)
+        if (!input || elements == 0 || input->counted)
             continue;
         bytes = im_dim_add(bytes, im_elements_bytes(input->type, elements));
         input->counted = true;

@@ -178,7 +178,7 @@ static struct im_stages *trace_step(const struct pass *pass, const char *signatu
     if (stages) {
         stages->own_source = g_steal_pointer(&graph);
         stages->phase = pass->step.phase;
-        im_stages_find_blocks(stages, pass->step.decoder->blocks);
+        im_stages_find_blocks(stages, pass->subject.generation->decoder->blocks);
     }
     return stages;
 }

@@ -7,6 +7,7 @@ enum { ROWS = 3, COLUMNS = 4 };
 
 /* A product of 3 by 4 in each turn. The operands are volatile, or the compiler would multiply them
  * only once. Sums of integers wrap around. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): two arguments are types. */
 #define PLAIN_KERNEL(name, operand, sum)                                                           \
     static void name(const void *operands, size_t turns, void *sums) {                             \
         const volatile operand *a = operands, *b = a + IM_OPERAND_BYTES / sizeof *a;               \
@@ -21,6 +22,8 @@ enum { ROWS = 3, COLUMNS = 4 };
         }                                                                                          \
         memcpy(sums, s, sizeof s);                                                                 \
     }
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 PLAIN_KERNEL(multiply_floats, float, float)
 PLAIN_KERNEL(multiply_bytes, uint8_t, uint32_t)

@@ -6,6 +6,7 @@
 
 enum { SUMS = 12, TILES = 6, TILE_ROWS = 16, TILE_SUMS = 16 * 16 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the macros join strings of assembly. */
 /* clang-format off */
 #define EACH_SUM(lines) ".irp i,0,1,2,3,4,5,6,7,8,9,10,11\n" lines "\n.endr\n"
 #define EACH_TILE(lines) ".irp i,0,1,2,3,4,5\n" lines "\n.endr\n"
@@ -145,5 +146,6 @@ const struct im_kernel im_tuned_kernels[] = {
     {0},
 };
 /* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif
