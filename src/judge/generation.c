@@ -42,7 +42,7 @@ void im_phase_judge(struct im_comparison *comparison, struct im_candidate *candi
     candidate->gate = MAX(candidate->gate, check.gate);
 }
 
-static double figure_of(const struct im_agreement *agreement, const struct im_metric *metric) {
+double im_divergence_figure(const struct im_agreement *agreement, const struct im_metric *metric) {
     return metric == IM_METRIC(kl_divergence)    ? agreement->kl_divergence
            : metric == IM_METRIC(top1_agreement) ? agreement->figures.top1_agreement
            : metric == IM_METRIC(max_abs_diff)   ? agreement->figures.max_abs_diff
@@ -57,7 +57,7 @@ static void check_limits(const struct im_agreement *agreement, const char *label
                       "The outputs could not all be checked: %s.", agreement->reason);
     for (size_t i = 0; i < criteria->require.count; i++) {
         const struct im_metric *metric = im_criteria_requirement(criteria, i).metric;
-        double value = figure_of(agreement, metric);
+        double value = im_divergence_figure(agreement, metric);
 
         if (metric->against_baseline)
             im_checks_require(checks, arena, label, criteria, i,

@@ -18,6 +18,8 @@ const struct im_change *im_candidate_phase(const struct im_candidate *candidate,
 void im_phase_judge(struct im_comparison *comparison, struct im_candidate *candidate,
                     enum im_phase phase, struct im_interval change, const char *advice);
 
+/* NaN for a metric that a language model's output check does not give. */
+double im_divergence_figure(const struct im_agreement *agreement, const struct im_metric *metric);
 /* In place of im_agreement_judge(), for an agreement that has a KL divergence. */
 void im_divergence_judge(struct im_agreement *agreement, const char *label,
                          const struct im_criteria *criteria, struct im_checks *checks,

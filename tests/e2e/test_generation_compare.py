@@ -70,13 +70,16 @@ def test_a_gain_in_one_phase_hides_no_loss_in_the_other(im, tmp_path):
 def test_the_divergence_is_that_of_uncached_passes(im, llama, coarse):
     tokens = tiny_llama.prompt(WINDOW + 30)
     np.save(im.folder / "t.npy", tokens)
-    flags = ["--tokens", "t.npy", "--require", "kl_divergence<=10"]
+    flags = ["--tokens", "t.npy", "--require", "kl_divergence<=10", "-o", "c.md"]
     (found,) = outputs(im.json("compare", llama, coarse, *QUICK, *flags))
     p, q = log_probabilities(WEIGHTS, tokens), log_probabilities(rounded(WEIGHTS), tokens)
     assert found["samples"] == len(p) == 128 + 25
     assert found["kl_divergence"] == pytest.approx((np.exp(p) * (p - q)).sum(-1).mean(), 1e-3)
     assert found["top1_agreement"] == pytest.approx((p.argmax(-1) == q.argmax(-1)).mean())
     assert found["status"] == "close"
+    table = [line for line in (im.folder / "c.md").read_text().splitlines() if line[:1] == "|"]
+    shown = dict(zip(*([cell.strip() for cell in table[i].split("|")] for i in (0, 3)), strict=True))
+    assert float(shown["KL divergence"]) == pytest.approx(found["kl_divergence"], 0.01)
 
 
 def test_the_baseline_writes_the_tokens_and_a_limit_is_a_gate(im, llama, coarse, tmp_path):

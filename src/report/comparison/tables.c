@@ -64,6 +64,8 @@ static GPtrArray *side_metrics(const struct im_comparison *comparison) {
         isnan(figures->missed_deadlines) ? NULL : IM_METRIC(missed_deadlines),
         IM_METRIC(load_ms),
         IM_METRIC(peak_rss_bytes),
+        generates ? IM_METRIC(kl_divergence) : NULL,
+        generates ? IM_METRIC(top1_agreement) : NULL,
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
@@ -71,6 +73,12 @@ static GPtrArray *side_metrics(const struct im_comparison *comparison) {
             g_ptr_array_add(metrics, (void *)wanted[i]);
     }
     return metrics;
+}
+
+static double figure_of(const struct im_candidate *side, const struct im_metric *metric) {
+    if (!metric->against_baseline)
+        return im_figure_get(&side->result->figures, metric);
+    return side->outputs ? im_divergence_figure(side->outputs, metric) : NAN;
 }
 
 static void add_side(struct im_table *table, const struct im_candidate *side, bool is_baseline,
@@ -85,7 +93,7 @@ static void add_side(struct im_table *table, const struct im_candidate *side, bo
         add_verdict(table, side);
     }
     for (guint i = 0; i < metrics->len; i++)
-        im_table_number(table, im_figure_get(&side->result->figures, metrics->pdata[i]));
+        im_table_number(table, figure_of(side, metrics->pdata[i]));
 }
 
 static struct im_table *side_table(const struct im_comparison *comparison) {
