@@ -209,6 +209,7 @@ def test_an_experiment_sweeps_lengths_stores_each_token_and_draws_them(im, scrip
     page = (tmp_path / "page.html").read_text()
     (chart,) = re.findall(r'<section id="tokens">.*?</section>', page, re.DOTALL)
     assert chart.count('class="line') == 1
+    assert "Highest decode rate" in page and "Highest throughput" not in page
     assert sorted(map(int, re.findall(r"at depth (\d+)", chart))) == [7, 11, 107, 111]
 
 

@@ -16,6 +16,21 @@ static const struct im_metric *usual_metric(const struct im_report *report) {
     return IM_METRIC(median_ms);
 }
 
+/* Requests a second say little of language models. */
+static const struct im_metric *usual_rate(const struct im_report *report) {
+    const struct im_metric *rate = IM_METRIC(throughput_fps);
+
+    for (size_t i = 0; i < report->all_rows->len; i++) {
+        const struct im_repeats *repeats = &((struct im_row *)report->all_rows->pdata[i])->repeats;
+
+        if (im_repeats_estimate(repeats, IM_METRIC(decode_tokens_per_s)).value > 0)
+            rate = IM_METRIC(decode_tokens_per_s);
+        else if (repeats->succeeded.count)
+            return IM_METRIC(throughput_fps);
+    }
+    return rate;
+}
+
 static bool refuse_metric(const char *name, struct im_error *err) {
     const char *keys[IM_METRIC_COUNT + 1];
 
@@ -46,7 +61,7 @@ bool im_report_estimate(struct im_report *report, struct im_error *err) {
         return refuse_metric(name, err);
     report->goals[IM_MAIN_GOAL] = metric;
     report->goals[IM_OTHER_GOAL] =
-        metric == IM_METRIC(median_ms) ? IM_METRIC(throughput_fps) : IM_METRIC(median_ms);
+        metric == IM_METRIC(median_ms) ? usual_rate(report) : IM_METRIC(median_ms);
     for (size_t i = 0; i < report->all_rows->len; i++) {
         struct im_row *row = report->all_rows->pdata[i];
 

@@ -20,10 +20,12 @@ const char *im_goal_name(const struct im_metric *metric) {
 
 char *im_goal_title(const struct im_metric *metric) {
     return g_strconcat(metric->better == IM_HIGHER_IS_BETTER ? "Highest " : "Lowest ",
-                       im_goal_name(metric), NULL);
+metric == IM_METRIC(decode_tokens_per_s) ? "decode rate" : im_goal_name(metric), NULL);
 }
 
 char *im_goal_text(const struct im_metric *metric, double value) {
+    if (metric == IM_METRIC(decode_tokens_per_s))
+        return g_strconcat(im_format_rate(value).text, " tokens/s", NULL);
     return metric == IM_METRIC(throughput_fps)
                ? g_strconcat(im_format_rate(value).text, " items/s", NULL)
                : im_metric_text(metric, value);

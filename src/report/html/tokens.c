@@ -7,28 +7,52 @@
 /* Cases that differ only in these lie on one line. */
 static const char *const lengths[] = {"depth", "prompt_tokens", "new_tokens", NULL};
 
-struct point {
-    struct im_token_time time;
-    const struct im_row *row;
-};
+/* A case that covers less of its line's depths is one point, as its tokens would be a scribble. */
+static const double least_share = 0.2;
 
 static int shallowest_first(const void *a, const void *b) {
-    double x = ((const struct point *)a)->time.depth, y = ((const struct point *)b)->time.depth;
+    double x = ((const struct im_token_time *)a)->depth, y = ((const struct im_token_time *)b)->depth;
 
     return (x > y) - (x < y);
 }
 
+static double span_of(const struct im_row *const *rows, size_t count) {
+    double low = INFINITY, high = -INFINITY;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct im_sketch *sketch = rows[i]->typical->sketch;
+
+        low = fmin(low, sketch->tokens[0].depth);
+        high = fmax(high, sketch->tokens[sketch->token_count - 1].depth);
+    }
+    return high - low;
+}
+
+static bool is_narrow(const struct im_row *row, const GPtrArray *rows) {
+    return span_of(&row, 1) < least_share * span_of((const void *)rows->pdata, rows->len);
+}
+
+static struct im_token_time middle_of(const struct im_row *row, const GPtrArray *rows) {
+    const struct im_sketch *sketch = row->typical->sketch;
+    struct im_token_time middle = sketch->tokens[sketch->token_count / 2];
+
+    if (is_narrow(row, rows) && row->figures.token_median_ms > 0)
+        middle.ms = row->figures.token_median_ms;
+    return middle;
+}
+
 static GArray *points_of(const GPtrArray *rows) {
-    GArray *points = g_array_new(FALSE, FALSE, sizeof(struct point));
+    GArray *points = g_array_new(FALSE, FALSE, sizeof(struct im_token_time));
 
     for (guint i = 0; i < rows->len; i++) {
         const struct im_row *row = rows->pdata[i];
+        const struct im_sketch *sketch = row->typical->sketch;
+        struct im_token_time middle = middle_of(row, rows);
 
-        for (size_t j = 0; j < row->typical->sketch->token_count; j++) {
-            struct point point = {row->typical->sketch->tokens[j], row};
-
-            g_array_append_val(points, point);
-        }
+        if (is_narrow(row, rows))
+            g_array_append_val(points, middle);
+        else
+            g_array_append_vals(points, sketch->tokens, (guint)sketch->token_count);
     }
     g_array_sort(points, shallowest_first);
     return points;
@@ -38,25 +62,23 @@ static void cover(struct im_plot *plot, const GPtrArray *rows) {
     g_autoptr(GArray) points = points_of(rows);
 
     for (guint i = 0; i < points->len; i++) {
-        im_axis_cover(&plot->x, g_array_index(points, struct point, i).time.depth);
-        im_axis_cover(&plot->y, g_array_index(points, struct point, i).time.ms);
+        im_axis_cover(&plot->x, g_array_index(points, struct im_token_time, i).depth);
+        im_axis_cover(&plot->y, g_array_index(points, struct im_token_time, i).ms);
     }
 }
 
-/* Each case has one marker, as its points may lie within a few pixels. */
 static void draw_series(struct im_plot *plot, const struct im_report *report, const GPtrArray *rows,
                         int series) {
     g_autoptr(GArray) points = points_of(rows);
 
     im_path_begin(plot, "line", series);
     for (guint i = 0; i < points->len; i++)
-        im_path_add(plot, g_array_index(points, struct point, i).time.depth,
-                    g_array_index(points, struct point, i).time.ms);
+        im_path_add(plot, g_array_index(points, struct im_token_time, i).depth,
+                    g_array_index(points, struct im_token_time, i).ms);
     im_path_end(plot);
     for (guint i = 0; i < rows->len; i++) {
         const struct im_row *row = rows->pdata[i];
-        const struct im_sketch *sketch = row->typical->sketch;
-        struct im_token_time middle = sketch->tokens[sketch->token_count / 2];
+        struct im_token_time middle = middle_of(row, rows);
         g_autofree char *name = im_row_name(report, row);
         g_autofree char *tip =
             g_strdup_printf("%s: %s at depth %.0f", name, im_html_ms(middle.ms).text, middle.depth);
