@@ -64,7 +64,8 @@ bool im_terms_equalize(struct im_case *const *subjects, size_t count,
         if (found.threads_open &&
             im_settings_set(subject->settings, "threads", threads, NULL, &impossible))
             g_string_append_printf(given, " --threads %s", threads);
-        if (found.precision_open &&
+        /* A GGUF file alone decides its types. */
+        if (found.precision_open && strcmp(subject->graph->format, "gguf") != 0 &&
             im_settings_set(subject->settings, "precision", "f32", NULL, &impossible))
             g_string_append(given, " --precision f32");
         if (given->len)

@@ -114,6 +114,7 @@ def test_the_same_weights_agree_on_all_four_runtimes(im, llama, tmp_path):
     found = im.json("compare", *sides, *QUICK, "--require", "kl_divergence<=0.0001", env=conda)
     runtimes = [one["result"]["runtime"]["name"] for one in found["candidates"]]
     assert runtimes == ["onnxruntime", "openvino", "litert"]
+    assert "setting_ignored" not in warning_codes(found["baseline"])
     for one in outputs(found):
         assert 0 < one["kl_divergence"] < 0.0001 and one["samples"] == 128
 
