@@ -78,7 +78,9 @@ def test_the_divergence_is_that_of_uncached_passes(im, llama, coarse):
     assert found["top1_agreement"] == pytest.approx((p.argmax(-1) == q.argmax(-1)).mean())
     assert found["status"] == "close"
     table = [line for line in (im.folder / "c.md").read_text().splitlines() if line[:1] == "|"]
-    shown = dict(zip(*([cell.strip() for cell in table[i].split("|")] for i in (0, 3)), strict=True))
+    shown = dict(
+        zip(*([cell.strip() for cell in table[i].split("|")] for i in (0, 3)), strict=True)
+    )
     assert float(shown["KL divergence"]) == pytest.approx(found["kl_divergence"], 0.01)
 
 

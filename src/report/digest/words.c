@@ -19,8 +19,9 @@ const char *im_goal_name(const struct im_metric *metric) {
 }
 
 char *im_goal_title(const struct im_metric *metric) {
-    return g_strconcat(metric->better == IM_HIGHER_IS_BETTER ? "Highest " : "Lowest ",
-metric == IM_METRIC(decode_tokens_per_s) ? "decode rate" : im_goal_name(metric), NULL);
+    return g_strconcat(
+        metric->better == IM_HIGHER_IS_BETTER ? "Highest " : "Lowest ",
+        metric == IM_METRIC(decode_tokens_per_s) ? "decode rate" : im_goal_name(metric), NULL);
 }
 
 char *im_goal_text(const struct im_metric *metric, double value) {

@@ -11,7 +11,8 @@ static const char *const lengths[] = {"depth", "prompt_tokens", "new_tokens", NU
 static const double least_share = 0.2;
 
 static int shallowest_first(const void *a, const void *b) {
-    double x = ((const struct im_token_time *)a)->depth, y = ((const struct im_token_time *)b)->depth;
+    double x = ((const struct im_token_time *)a)->depth,
+           y = ((const struct im_token_time *)b)->depth;
 
     return (x > y) - (x < y);
 }
