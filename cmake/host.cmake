@@ -1,7 +1,7 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HOST REQUIRED IMPORTED_TARGET
     glib-2.0>=2.72 jansson>=2.13 yaml-0.1 expat sqlite3 libarchive xlsxwriter stb
-    libexif libwebp sndfile)
+    libexif libturbojpeg>=2.1 libwebp sndfile)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
 find_path(NANOPB_INCLUDE_DIR pb_decode.h PATH_SUFFIXES nanopb REQUIRED)

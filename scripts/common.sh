@@ -29,7 +29,8 @@ need_packages() {
 need_build_packages() {
     need_packages gcc libc6-dev cmake ninja-build pkg-config libglib2.0-dev libjansson-dev \
         libyaml-dev libexpat1-dev libnanopb-dev libsqlite3-dev libarchive-dev libstb-dev \
-        libxlsxwriter-dev zlib1g-dev libcsv-dev libexif-dev libsndfile1-dev libwebp-dev
+        libxlsxwriter-dev zlib1g-dev libcsv-dev libexif-dev libsndfile1-dev libwebp-dev \
+        libturbojpeg0-dev
 }
 
 # build_in FOLDER [CMAKE_OPTION...]

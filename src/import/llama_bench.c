@@ -164,8 +164,10 @@ static bool read_row(struct reader *reader, const char *line, struct im_error *e
     if (!cells || !is_row(reader, cells, line))
         return true;
     if (csv.unclosed || (reader->separator == '|' && g_strv_length(cells) < columns))
-        return im_fail(err, IM_ERR_FILE, "%s:%zu: the row is cut short", reader->name,
-                       reader->line);
+        return im_fail(err, IM_ERR_FILE,
+                       "%s:%zu: the row is cut short, or a cell holds a line break; give each "
+                       "test one whole line",
+                       reader->name, reader->line);
     for (size_t i = 0; cells[i]; i++) {
         if (*cells[i] && i >= columns)
             return im_fail(err, IM_ERR_FILE,

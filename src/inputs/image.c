@@ -3,6 +3,7 @@
 #include <stb/stb_image.h>
 #include <stdlib.h>
 #include <string.h>
+#include <turbojpeg.h>
 #include <webp/decode.h>
 
 #include "inputs/image_chunks.h"
@@ -90,7 +91,11 @@ bool im_image_size(const char *path, int64_t *width, int64_t *height, struct im_
     return true;
 }
 
-/* libwebp gives no grey, so that is made with stb's weights. */
+/* With stb's weights, so that all formats agree. */
+static uint8_t grey_of(const uint8_t *rgb) {
+    return (uint8_t)((77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2]) >> 8);
+}
+
 static uint8_t *decode_webp(GBytes *file, const struct im_image *image) {
     size_t count = (size_t)(image->width * image->height),
            step = image->channels == RGBA ? RGBA : 3;
@@ -101,9 +106,54 @@ static uint8_t *decode_webp(GBytes *file, const struct im_image *image) {
                                             pixels, count * step, (int)image->width * (int)step))
         return NULL;
     for (size_t i = 0; image->channels == 1 && i < count; i++)
-        pixels[i] =
-            (uint8_t)((77 * pixels[3 * i] + 150 * pixels[3 * i + 1] + 29 * pixels[3 * i + 2]) >> 8);
+        pixels[i] = grey_of(pixels + 3 * i);
     return g_steal_pointer(&pixels);
+}
+
+/* Adobe stores CMYK inverted, so black scales the other three. */
+static void cmyk_to_channels(uint8_t *pixels, size_t count, size_t channels) {
+    for (size_t i = 0; i < count; i++) {
+        uint8_t colour[RGBA] = {[3] = UINT8_MAX};
+
+        for (size_t c = 0; c < 3; c++)
+            colour[c] = (uint8_t)((pixels[4 * i + c] * pixels[4 * i + 3] + 127) / UINT8_MAX);
+        if (channels == 1)
+            colour[0] = grey_of(colour);
+        memcpy(pixels + i * channels, colour, channels);
+    }
+}
+
+/* Cameras pad their segments, which harms nothing. Other corrupt data would come out grey. */
+static bool is_harmless(tjhandle decoder) {
+    const char *message = tjGetErrorStr2(decoder);
+
+    return tjGetErrorCode(decoder) == TJERR_WARNING &&
+           (strstr(message, "extraneous bytes") ||
+            !(strstr(message, "Corrupt") || strstr(message, "Premature")));
+}
+
+/* With the library that Pillow uses, so that the pixels are those behind published scores. */
+static uint8_t *decode_jpeg(GBytes *file, const struct im_image *image) {
+    size_t size, count = (size_t)(image->width * image->height);
+    const uint8_t *bytes = g_bytes_get_data(file, &size);
+    tjhandle decoder = tjInitDecompress();
+    int width = 0, height = 0, subsampling, space = TJCS_RGB;
+
+    (void)tjDecompressHeader3(decoder, bytes, size, &width, &height, &subsampling, &space);
+    bool cmyk = space == TJCS_CMYK || space == TJCS_YCCK;
+    int format = cmyk                      ? TJPF_CMYK
+                 : image->channels == 1    ? TJPF_GRAY
+                 : image->channels == RGBA ? TJPF_RGBA
+                                           : TJPF_RGB;
+    g_autofree uint8_t *pixels = g_malloc0(count * (size_t)tjPixelSize[format]);
+    bool ok = tjDecompress2(decoder, bytes, size, pixels, (int)image->width, 0, (int)image->height,
+                            format, TJFLAG_LIMITSCANS) == 0 ||
+              is_harmless(decoder);
+
+    tjDestroy(decoder);
+    if (ok && cmyk)
+        cmyk_to_channels(pixels, count, (size_t)image->channels);
+    return ok ? g_steal_pointer(&pixels) : NULL;
 }
 
 static void apply_turn(struct im_image *image, struct turn turn) {
@@ -137,16 +187,21 @@ struct im_image *im_image_decode(GBytes *file, const char *path, int64_t channel
     if (!read_header(file, path, &header, err))
         return NULL;
     int width = (int)header.width, height = (int)header.height, stored_channels;
-    bool webp = header.format == IM_IMAGE_WEBP;
+    const char *cause = NULL;
 
     *image = (struct im_image){.width = width, .height = height, .channels = channels};
-    image->pixels =
-        webp ? decode_webp(file, image)
-             : stbi_load_from_memory(g_bytes_get_data(file, NULL), (int)g_bytes_get_size(file),
-                                     &width, &height, &stored_channels, (int)channels);
+    if (header.format == IM_IMAGE_WEBP) {
+        image->pixels = decode_webp(file, image);
+        cause = "it is cut short, damaged or animated";
+    } else if (header.format == IM_IMAGE_JPEG) {
+        image->pixels = decode_jpeg(file, image);
+    } else {
+        image->pixels =
+            stbi_load_from_memory(g_bytes_get_data(file, NULL), (int)g_bytes_get_size(file), &width,
+                                  &height, &stored_channels, (int)channels);
+        cause = stbi_failure_reason();
+    }
     if (!image->pixels) {
-        const char *cause = webp ? "it is cut short, damaged or animated" : stbi_failure_reason();
-
         fail_image(path, cause && *cause ? cause : "it is damaged", err);
         return NULL;
     }

@@ -10,7 +10,7 @@ enum im_image_format { IM_IMAGE_UNKNOWN, IM_IMAGE_BMP, IM_IMAGE_PNG, IM_IMAGE_JP
 
 struct im_image_chunks {
     unsigned orientation; /* EXIF's, or 0 */
-    bool cut;             /* a JPEG without its end, which stb would fill with grey */
+    bool cut;             /* a JPEG without its end, which a decoder would fill with grey */
 };
 
 enum im_image_format im_image_format(const uint8_t *bytes, size_t size);

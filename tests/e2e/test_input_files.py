@@ -190,9 +190,21 @@ def test_a_photo_is_turned_as_a_viewer_shows_it_whatever_follows_it(im, tmp_path
         path = tmp_path / f"x{orientation}.{kind}"
         path.write_bytes(photo(kind, orientation) + video)
         arrays[path.stem] = np.asarray(ImageOps.exif_transpose(Image.open(path)))[None]
-    model = expecting(tmp_path / "m.onnx", arrays, tolerance=90 if kind == "jpeg" else 0)
+    model = expecting(tmp_path / "m.onnx", arrays)
     inputs_of(im, model, "--input", ".")
     fuzz("image_chunks", sorted(tmp_path.glob("x*")))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_jpeg_has_the_pixels_that_pillow_reads(im, tmp_path, mode):
+    arrays = {}
+    for name, progressive in [("baseline", False), ("progressive", True)]:
+        path = tmp_path / f"{name}.jpg"
+        Image.fromarray(np.tile(PIXELS, (4, 4, 1))).convert(mode).save(path, progressive=progressive)
+        arrays[name] = np.asarray(Image.open(path).convert("RGB"))[None]
+    # Some cameras leave bytes before the last marker.
+    path.write_bytes(path.read_bytes()[:-2] + bytes(20) + b"\xff\xd9")
+    inputs_of(im, expecting(tmp_path / "m.onnx", arrays), "--input", ".")
 
 
 def test_a_turned_photo_settles_an_open_height_and_width(im, tmp_path):

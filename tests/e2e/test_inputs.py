@@ -366,9 +366,15 @@ def cut(path):
     path.write_bytes(path.read_bytes()[:-40])
 
 
+def hollow(path):
+    cut(path)
+    path.write_bytes(path.read_bytes()[:-200] + b"\xff\xd9")
+
+
 @pytest.mark.parametrize(
     ("name", "write", "cause"),
     [
+        ("a.jpg", hollow, "damaged"),
         ("a.bmp", cut, "cut short"),
         ("a.jpg", cut, "cut short"),
         ("a.webp", cut, "cut short"),

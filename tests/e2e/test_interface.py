@@ -15,7 +15,9 @@ from harness import ROOT
 PINNED = ROOT / "tests" / "data" / "interface.json"
 BRIEF = "m.onnx --iterations 3 --threads 1"
 DOCUMENTS = {
-    "bench": f"bench {BRIEF} --trim 1 --rate 1000 --percentile 75 --reload --rounds 2 -o r.json",
+    # A disturbed result would leave the report without a best.
+    "bench": f"bench {BRIEF} --trim 1 --rate 1000 --percentile 75 --reload --rounds 2 -o r.json"
+    " --keep-disturbed",
     "profile": f"profile {BRIEF}",
     "properties": "properties m.onnx",
     "graph": "graph m.onnx",
