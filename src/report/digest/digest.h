@@ -192,6 +192,8 @@ bool im_rows_sort(struct im_report *report, GPtrArray *rows, const char *list,
 
 /* "latency", "throughput", or the metric's key. */
 const char *im_goal_name(const struct im_metric *metric);
+/* The unit that follows a rate where no heading has it; NULL for other metrics. */
+const char *im_rate_unit(const struct im_metric *metric);
 /* "Lowest latency" */
 char *im_goal_title(const struct im_metric *metric);
 /* "12.3 ms" or "81.2 items/s". */

@@ -24,11 +24,15 @@ char *im_goal_title(const struct im_metric *metric) {
         metric == IM_METRIC(decode_tokens_per_s) ? "decode rate" : im_goal_name(metric), NULL);
 }
 
+const char *im_rate_unit(const struct im_metric *metric) {
+    return metric == IM_METRIC(throughput_fps)        ? "items/s"
+           : metric == IM_METRIC(decode_tokens_per_s) ? "tokens/s"
+                                                      : NULL;
+}
+
 char *im_goal_text(const struct im_metric *metric, double value) {
-    if (metric == IM_METRIC(decode_tokens_per_s))
-        return g_strconcat(im_format_rate(value).text, " tokens/s", NULL);
-    return metric == IM_METRIC(throughput_fps)
-               ? g_strconcat(im_format_rate(value).text, " items/s", NULL)
+    return im_rate_unit(metric)
+               ? g_strconcat(im_format_rate(value).text, " ", im_rate_unit(metric), NULL)
                : im_metric_text(metric, value);
 }
 

@@ -14,8 +14,8 @@ static void write_figures(const struct im_figures *figures, GString *out) {
 
         if (!isnan(value))
             im_html(out, "<div><dt>%s<dd>%s</div>", metric->title,
-                    metric == IM_METRIC(throughput_fps) ? im_format_rate(value).text
-                                                        : im_html_metric(metric, value).text);
+                    im_rate_unit(metric) ? im_format_rate(value).text
+                                         : im_html_metric(metric, value).text);
     }
     im_html(out, "</dl>");
 }

@@ -102,7 +102,7 @@ void im_section_notices(const struct im_report *report, GString *out) {
 static struct im_figure cell_figure(const struct im_report_field *field, double number) {
     if (field->type == IM_COLUMN_BYTES)
         return im_format_rate(number / 1e6);
-    if (field->metric && field->type != IM_COLUMN_MS && field->metric != IM_METRIC(throughput_fps))
+    if (field->metric && field->type != IM_COLUMN_MS && !im_rate_unit(field->metric))
         return im_html_metric(field->metric, number);
     return field->type == IM_COLUMN_COUNT ? im_format_count(number) : im_format_rate(number);
 }
