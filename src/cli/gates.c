@@ -15,6 +15,16 @@ const struct im_format *const im_comparison_formats[] = {&im_format_comparison_t
                                                          &im_format_xlsx,
                                                          NULL};
 
+bool im_call_spares_data(const struct im_call *call, const struct im_scoring *scoring,
+                         struct im_error *err) {
+    for (size_t i = 0; i < call->settings->input.count; i++) {
+        if (!im_call_spares(call, call->settings->input.items[i], err))
+            return false;
+    }
+    return (!scoring->labels || im_call_spares(call, scoring->labels, err)) &&
+           (!scoring->class_names || im_call_spares(call, scoring->class_names, err));
+}
+
 void im_output_limits_add(const struct im_output_limits *limits, struct im_criteria *criteria,
                           struct im_arena *arena) {
     if (!isnan(limits->max_abs_diff))
@@ -80,14 +90,15 @@ bool im_cli_check_requirements(const struct im_criteria *criteria, struct im_err
            im_cli_refuse_labels(criteria, err);
 }
 
-enum im_gate im_cli_require(struct im_result *result, const struct im_criteria *criteria) {
+enum im_gate im_cli_require(struct im_result *result, const char *label,
+                            const struct im_criteria *criteria) {
     struct im_repeats repeats = {0};
     struct im_checks checks = {0};
 
     if (result->error)
         return IM_GATE_NONE;
     im_repeats_add(&repeats, result, result->arena);
-    im_checks_judge(&checks, result->arena, result->model.name, criteria, &repeats);
+    im_checks_judge(&checks, result->arena, label, criteria, &repeats);
     for (size_t i = 0; i < checks.count; i++) {
         const struct im_check *check = &checks.items[i];
 

@@ -3,7 +3,7 @@
 #define IM_CLI_GATES_H
 
 #include "cli/command.h"
-#include "evaluate/kinds.h"
+#include "evaluate/evaluate.h"
 #include "judge/comparison.h"
 
 /* Option rows for the struct im_criteria at offset `at`. */
@@ -62,6 +62,24 @@ struct im_output_limits {
      .help = "A detector's boxes count from this score. Default: 0.3."}
 /* clang-format on */
 
+/* Option rows for the labels of the struct im_scoring at offset `at`. */
+/* clang-format off */
+#define IM_SCORING(at, field) .offset = (at) + offsetof(struct im_scoring, field)
+#define IM_LABEL_OPTIONS(at)                                                                       \
+    {.name = "labels", .value = "PATH", IM_SCORING(at, labels),                                    \
+     .type = IM_OPTION_PATH,                                                                       \
+     .help = "The true classes: a .npy, lines of 'file,label', or none. Default: the subfolders "  \
+             "of --input, if it has one for each class."},                                         \
+    {.name = "class-names", .value = "FILE", IM_SCORING(at, class_names),                          \
+     .type = IM_OPTION_PATH, .help = "The model's classes in order, one on each line."},           \
+    {.name = "label-offset", .value = "N", IM_SCORING(at, label_offset),                           \
+     .type = IM_OPTION_COUNT, .min = -1000, .max = 1000,                                           \
+     .help = "Add this to each label: 1 if the model's first class is the background."}
+/* clang-format on */
+
+/* Fails if an -o names a file of the data set or of its labels. */
+bool im_call_spares_data(const struct im_call *call, const struct im_scoring *scoring,
+                         struct im_error *err);
 void im_output_limits_add(const struct im_output_limits *limits, struct im_criteria *criteria,
                           struct im_arena *arena);
 
@@ -79,7 +97,8 @@ bool im_cli_refuse_labels(const struct im_criteria *criteria, struct im_error *e
 /* For a command with no baseline: refuses a requirement that needs one. */
 bool im_cli_check_requirements(const struct im_criteria *criteria, struct im_error *err);
 /* Holds a result to the requirements, and gives it a warning or a note for each. */
-enum im_gate im_cli_require(struct im_result *result, const struct im_criteria *criteria);
+enum im_gate im_cli_require(struct im_result *result, const char *label,
+                            const struct im_criteria *criteria);
 
 extern const struct im_format *const im_comparison_formats[];
 

@@ -4,7 +4,15 @@
 
 #include "options/space.h"
 
-enum { MOST_VARIANTS = 64 };
+static const struct rules {
+    size_t fewest, most;
+    bool in_turns; /* which are of one length for all */
+} rules_by_use[] = {
+    [IM_TO_COMPARE] = {.fewest = 2, .most = 64, .in_turns = true},
+    [IM_TO_EVALUATE] = {.fewest = 1, .most = 64, .in_turns = true},
+    [IM_TO_TUNE] = {.fewest = 1, .most = 1000, .in_turns = true},
+    [IM_TO_BENCH] = {.fewest = 1, .most = 1000},
+};
 
 static void free_variant(void *pointer) {
     struct im_variant *variant = pointer;
@@ -14,36 +22,35 @@ static void free_variant(void *pointer) {
     g_free(variant);
 }
 
-/* All sides share one target and take equal turns. */
-static bool can_vary(const struct im_option *option) {
-    return !(option->group & (IM_OPTIONS_LENGTH | IM_OPTIONS_TARGET)) ||
+static bool can_vary(const struct im_option *option, const struct rules *rules) {
+    return !(option->group & (IM_OPTIONS_TARGET | (rules->in_turns ? IM_OPTIONS_LENGTH : 0))) ||
            strcmp(option->name, "cpus") == 0 || strcmp(option->name, "rate") == 0;
 }
 
-static bool read_space(const struct im_strings *vary, struct im_space *space,
-                       struct im_arena *arena, struct im_error *err) {
+static bool read_space(const struct im_strings *vary, const struct rules *rules,
+                       struct im_space *space, struct im_arena *arena, struct im_error *err) {
     for (size_t i = 0; i < vary->count; i++) {
         const struct im_axis *axis = im_space_vary(space, vary->items[i], arena, err);
 
         if (!axis)
             return false;
-        if (!can_vary(axis->option))
+        if (!can_vary(axis->option, rules))
             return im_fail(
                 err, IM_ERR_USAGE,
-                "--vary %s: all sides take equal turns on one target, so this cannot vary\n"
+                "--vary %s: %s on one target, so this cannot vary\n"
                 "Save a result of each with 'infermeter bench', and use 'infermeter diff'.",
-                axis->name);
+                axis->name, rules->in_turns ? "all sides take equal turns" : "all are measured");
     }
     return true;
 }
 
-static bool check_count(double count, size_t fewest, struct im_error *err) {
-    if (count < (double)fewest)
+static bool check_count(double count, const struct rules *rules, struct im_error *err) {
+    if (count < (double)rules->fewest)
         return im_fail(err, IM_ERR_USAGE,
                        "nothing to compare with: name a second model, or add --vary OPTION=V1,V2");
-    return count <= MOST_VARIANTS ||
-           im_fail(err, IM_ERR_USAGE, "at most %d models and settings can be compared at once",
-                   MOST_VARIANTS);
+    return count <= (double)rules->most ||
+           im_fail(err, IM_ERR_USAGE, "at most %zu models and settings can be compared at once",
+                   rules->most);
 }
 
 /* The file's name, unless another path ends in it too. */
@@ -73,14 +80,14 @@ static void number_twins(GPtrArray *variants) {
 }
 
 GPtrArray *im_variants_expand(const struct im_strings *models, const struct im_strings *vary,
-                              const struct im_settings *settings, size_t fewest,
+                              const struct im_settings *settings, enum im_variants_use use,
                               struct im_error *err) {
     g_autoptr(GPtrArray) variants = g_ptr_array_new_with_free_func(free_variant);
     g_autoptr(im_arena) arena = im_arena_new();
     struct im_space space = {0};
 
-    if (!read_space(vary, &space, arena, err) ||
-        !check_count((double)models->count * im_space_size(&space), fewest, err))
+    if (!read_space(vary, &rules_by_use[use], &space, arena, err) ||
+        !check_count((double)models->count * im_space_size(&space), &rules_by_use[use], err))
         return NULL;
     size_t combinations = (size_t)im_space_size(&space);
 

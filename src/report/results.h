@@ -7,7 +7,8 @@
 
 /* A row per result. As data, it has all that it takes to read them back. */
 struct im_table *im_results_table(const GPtrArray *results, bool as_data);
-/* The model's name, or its path where two of these models share a name. */
+/* The model's name, or its path where two of these models share a name; then the settings in which
+ * the results differ. It lives as long as the result. */
 const char *im_results_label(const GPtrArray *results, const struct im_result *result);
 
 /* One result in full, or several in one table; then the warnings. */

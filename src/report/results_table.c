@@ -30,9 +30,9 @@ static const char *const shown_of_generation[] = {"ttft_ms",
 static const char *const usual_settings[] = {"device",  "api",  "requests", "streams",
                                              "threads", "hint", "precision"};
 
-const char *im_results_label(const GPtrArray *results, const struct im_result *result) {
-    enum { MOST_COMPARED = 100 };
+enum { MOST_COMPARED = 1000 };
 
+static const char *model_label(const GPtrArray *results, const struct im_result *result) {
     for (size_t i = 0; i < MIN(results->len, MOST_COMPARED) && result->model.path; i++) {
         const struct im_result *other = results->pdata[i];
 
@@ -41,6 +41,37 @@ const char *im_results_label(const GPtrArray *results, const struct im_result *r
             return result->model.path;
     }
     return result->model.name ? result->model.name : "model";
+}
+
+static const char *spelling_of(const char *key, const json_t *value, struct im_arena *arena) {
+    const char *text = im_identity_spelling(key, value, arena);
+
+    return text ? text : "false";
+}
+
+/* Whether another result of the same model was given another value for this option. */
+static bool varies(const GPtrArray *results, const struct im_result *result, const char *key) {
+    for (size_t i = 0; i < MIN(results->len, MOST_COMPARED); i++) {
+        const struct im_result *other = results->pdata[i];
+
+        if (g_strcmp0(other->model.path, result->model.path) == 0 &&
+            !json_equal(json_object_get(other->requested, key),
+                        json_object_get(result->requested, key)))
+            return true;
+    }
+    return false;
+}
+
+const char *im_results_label(const GPtrArray *results, const struct im_result *result) {
+    g_autoptr(GString) label = g_string_new(model_label(results, result));
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (result->requested, key, value) {
+        if (varies(results, result, key))
+            g_string_append_printf(label, " %s=%s", key, spelling_of(key, value, result->arena));
+    }
+    return im_arena_strdup(result->arena, label->str);
 }
 
 static void set_prefixed(json_t *record, const char *prefix, const char *name, const char *text) {

@@ -1,12 +1,26 @@
 #include "cli/bench_progress.h"
 #include "cli/gates.h"
 #include "cli/output.h"
+#include "compare/variants.h"
 #include "measure/session.h"
 #include "report/report.h"
 #include "report/results.h"
 #include "util/interrupt.h"
 
-static const struct im_option options[] = {IM_REQUIRE_OPTIONS(0), {0}};
+struct own {
+    struct im_criteria criteria;
+    struct im_strings vary;
+};
+
+/* clang-format off */
+static const struct im_option options[] = {
+    {.name = "vary", .value = "OPTION=V1,V2", .offset = offsetof(struct own, vary),
+     .type = IM_OPTION_LIST,
+     .help = "Measure each of these values of an option, and print one table. May be repeated."},
+    IM_REQUIRE_OPTIONS(offsetof(struct own, criteria)),
+    {0},
+};
+/* clang-format on */
 
 /* The target is opened for the first model that can be read, and shared by the rest. */
 static struct im_result *measure(struct im_session *session, const char *model,
@@ -23,19 +37,24 @@ static struct im_result *measure(struct im_session *session, const char *model,
 }
 
 static int run(struct im_call *call) {
+    const struct own *own = call->own;
     g_autoptr(GPtrArray) results = im_results_new();
     struct im_session session = {0};
     enum im_gate gate = IM_GATE_NONE;
     struct im_error err = {0};
     int status = IM_EXIT_OK;
     bool measured = false;
+    g_autoptr(GPtrArray) variants =
+        im_variants_expand(&call->operands, &own->vary, call->settings, IM_TO_BENCH, &err);
 
-    if (!im_cli_check_requirements(call->own, &err))
+    if (!variants || !im_cli_check_requirements(&own->criteria, &err))
         return im_cli_fail(&err);
     im_interrupt_catch();
-    for (size_t i = 0; i < call->operands.count && (i == 0 || !im_interrupted()); i++) {
-        struct im_result *result = measure(&session, call->operands.items[i], call->settings);
-        enum im_gate case_gate = im_cli_require(result, call->own);
+    for (size_t i = 0; i < variants->len && (i == 0 || !im_interrupted()); i++) {
+        const struct im_variant *variant = variants->pdata[i];
+        struct im_result *result = measure(&session, variant->model, variant->settings);
+        const char *label = own->vary.count ? variant->label : result->model.name;
+        enum im_gate case_gate = im_cli_require(result, label, &own->criteria);
         int case_status = result->error ? im_cli_fail_result(result) : IM_EXIT_OK;
 
         g_ptr_array_add(results, result);
@@ -78,6 +97,7 @@ const struct im_command im_command_bench = {
         "  infermeter bench model.onnx\n"
         "  infermeter bench model.xml --hint throughput --time 10 -o result.json\n"
         "  infermeter bench model.gguf --prompt-tokens 512 --new-tokens 128\n"
+        "  infermeter bench model.onnx --vary threads=1,2,4 --vary batch=1,8\n"
         "  infermeter bench model.tflite --on adb --cpus big\n",
     .section = IM_SECTION_MEASURE,
     .min_operands = 1,
@@ -85,8 +105,8 @@ const struct im_command im_command_bench = {
     .takes_models = true,
     .groups = IM_OPTIONS_ALL,
     .own_options = options,
-    .own_defaults = &(const struct im_criteria)IM_CRITERIA_DEFAULT,
-    .own_bytes = sizeof(struct im_criteria),
+    .own_defaults = &(const struct own){.criteria = IM_CRITERIA_DEFAULT},
+    .own_bytes = sizeof(struct own),
     .formats = formats,
     .run = run,
 };

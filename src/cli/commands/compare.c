@@ -44,7 +44,7 @@ static int run(struct im_call *call) {
     struct own *own = call->own;
     struct im_error err = {0};
     g_autoptr(GPtrArray) variants =
-        im_variants_expand(&call->operands, &own->vary, call->settings, 2, &err);
+        im_variants_expand(&call->operands, &own->vary, call->settings, IM_TO_COMPARE, &err);
 
     if (!variants || !im_cli_refuse_labels(&own->compare.criteria, &err))
         return im_cli_fail(&err);

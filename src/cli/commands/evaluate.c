@@ -21,15 +21,7 @@ struct own {
 
 /* clang-format off */
 static const struct im_option options[] = {
-    {.name = "labels", .value = "PATH", .offset = AT(evaluate.scoring.labels),
-     .type = IM_OPTION_PATH,
-     .help = "The true classes: a .npy, lines of 'file,label', or none. Default: the subfolders "
-             "of --input, if it has one for each class."},
-    {.name = "class-names", .value = "FILE", .offset = AT(evaluate.scoring.class_names),
-     .type = IM_OPTION_PATH, .help = "The model's classes in order, one on each line."},
-    {.name = "label-offset", .value = "N", .offset = AT(evaluate.scoring.label_offset),
-     .type = IM_OPTION_COUNT, .min = -1000, .max = 1000,
-     .help = "Add this to each label: 1 if the model's first class is the background."},
+    IM_LABEL_OPTIONS(AT(evaluate.scoring)),
     {.name = "vary", .value = "OPTION=V1,V2", .offset = AT(vary), .type = IM_OPTION_LIST,
      .help = "Evaluate these values of an option; the first is the reference. May be repeated."},
     {.name = "top", .value = "N", .offset = AT(evaluate.top), .type = IM_OPTION_COUNT, .max = 1000,
@@ -95,11 +87,8 @@ static bool spare_inputs(const struct im_call *call, struct im_error *err) {
             return im_fail(err, IM_ERR_USAGE,
                            "--save-outputs %s would add to the data set; name another folder",
                            input);
-        if (!im_call_spares(call, input, err))
-            return false;
     }
-    return (!own->scoring.labels || im_call_spares(call, own->scoring.labels, err)) &&
-           (!own->scoring.class_names || im_call_spares(call, own->scoring.class_names, err));
+    return im_call_spares_data(call, &own->scoring, err);
 }
 
 /* The cases lend their settings to the models. One that cannot be read is left for later. */
@@ -173,7 +162,7 @@ static int run(struct im_call *call) {
     if (own->reload)
         im_settings_set(call->settings, "reload", "true", NULL, &err);
     g_autoptr(GPtrArray) variants =
-        im_variants_expand(&call->operands, &own->vary, call->settings, 1, &err);
+        im_variants_expand(&call->operands, &own->vary, call->settings, IM_TO_EVALUATE, &err);
 
     im_output_limits_add(&own->limits, &own->evaluate.criteria, call->arena);
     if (!variants || !check_requirements(&own->evaluate.criteria, variants->len, &err) ||

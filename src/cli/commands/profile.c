@@ -130,7 +130,7 @@ static int run(struct im_call *call) {
     view->stages = stages;
     if (result->error)
         return report_failure(call, view);
-    enum im_gate gate = im_cli_require(result, &own->criteria);
+    enum im_gate gate = im_cli_require(result, result->model.name, &own->criteria);
 
     return im_cli_gate_status(gate,
                               im_call_write(call, view, &err) ? IM_EXIT_OK : im_cli_fail(&err));
