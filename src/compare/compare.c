@@ -193,6 +193,8 @@ static void plan_sets(struct schedule *schedule) {
     schedule->set.length = im_length_resolve(settings);
     schedule->set.turns = MAX(settings->rounds, 0);
     schedule->set.tolerance = schedule->options->criteria.tolerance;
+    schedule->set.times_loads =
+        im_criteria_require(&schedule->options->criteria, IM_METRIC(load_ms));
     schedule->set.longest_ns = schedule->budget_ns / SETS_IN_BUDGET;
 }
 

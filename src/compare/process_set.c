@@ -15,6 +15,8 @@
 /* A slower inference hardly notices that another process has had the caches. */
 #define CACHE_BOUND_NS (20 * IM_NS_PER_MS)
 #define REFILL_NS (200 * IM_NS_PER_US)
+/* Loads that take less gain little from running side by side. */
+#define SLOW_LOAD_MS 60
 #define SHORTEST_SET_NS (150 * IM_NS_PER_MS)
 
 enum {
@@ -49,7 +51,16 @@ static bool pause_side(struct im_process_set *set, struct im_side *side, struct 
     int64_t taken_ns = im_clock_ns() - start_ns;
 
     set->link_ns = set->link_ns ? MIN(set->link_ns, taken_ns) : taken_ns;
+    side->paused_ns = start_ns;
     return paused;
+}
+
+/* The others' turns do not count against --timeout, or one side that hangs would end them all. */
+static void extend_deadline(const struct im_side *side) {
+    int64_t deadline_ns = im_worker_deadline_ns(side->worker);
+
+    if (deadline_ns)
+        im_worker_set_deadline(side->worker, deadline_ns + im_clock_ns() - side->paused_ns);
 }
 
 static void note_pace(struct im_side *side) {
@@ -96,8 +107,12 @@ static bool warm_up(const struct im_process_set *set, struct im_side *side, bool
 static bool start_side(struct im_process_set *set, struct im_side *side, struct im_error *err) {
     bool first = side->pace_ns == 0;
 
-    side->worker = im_worker_start(set->target, side->subject, IM_WORKER_PLAIN, side->result, err);
-    if (!side->worker)
+    if (side->worker)
+        extend_deadline(side);
+    else
+        side->worker =
+            im_worker_start(set->target, side->subject, IM_WORKER_PLAIN, side->result, err);
+    if (!side->worker || (first && set->admit && !set->admit(side, set->context, err)))
         return false;
     side->requests = im_worker_requests(side->worker);
     return warm_up(set, side, first, err) && pause_side(set, side, err);
@@ -128,6 +143,8 @@ static struct im_burst plan_turn(const struct im_process_set *set, const struct 
     int64_t each_ns = MAX(survey->throughput ? pace_ns : survey->slowest_ns, burst.period_ns);
 
     burst.iterations = MAX(MIN(turn_ns / each_ns, most), fewest);
+    if (!side->subject->generation)
+        burst.iterations = MAX(burst.iterations, set->turn_samples);
     return burst;
 }
 
@@ -144,12 +161,26 @@ static bool settle(struct im_process_set *set, struct im_side *side, bool done,
     return true;
 }
 
+/* A reading of power covers one burst, and needs a longer one than the default turn. */
+static bool run_turn(struct im_process_set *set, struct im_side *side, struct im_burst burst,
+                     struct im_error *err) {
+    extend_deadline(side);
+    if (burst.time_ns)
+        json_decref(im_target_sense(set->target));
+    if (!run_burst(side, burst, side->turns, err))
+        return false;
+    if (burst.time_ns)
+        g_array_index(side->turns, struct im_round, side->turns->len - 1).after =
+            im_target_sense(set->target);
+    return true;
+}
+
 static bool take_turn(struct im_process_set *set, struct im_side *side, const struct survey *survey,
                       struct im_error *err) {
     if (side->result->error)
         return true;
     bool done = (side->worker || start_side(set, side, err)) &&
-                run_burst(side, plan_turn(set, side, survey), side->turns, err) &&
+                run_turn(set, side, plan_turn(set, side, survey), err) &&
                 pause_side(set, side, err);
 
     return settle(set, side, done, err);
@@ -196,7 +227,7 @@ static bool take_turns(struct im_process_set *set, const GPtrArray *sides, int64
         struct survey survey = take_survey(sides);
 
         survey.shifted = g_rand_int_range(set->random, 0, TURNS_PER_SHIFT) == 0;
-        if (survey.count < 2)
+        if (survey.count < (set->runs_lone_side ? 1 : 2))
             break;
         for (size_t i = 0; i < sides->len; i++) {
             if (!take_turn(set, sides->pdata[i], &survey, err))
@@ -235,11 +266,60 @@ static void stop_all(const GPtrArray *sides) {
         g_clear_pointer(&((struct im_side *)sides->pdata[i])->worker, im_worker_stop);
 }
 
+/* A side's first load runs alone, and shows how long one takes. */
+static bool loads_slowly(const struct im_side *side) {
+    return side->pace_ns && !side->result->error && side->result->figures.load_ms > SLOW_LOAD_MS;
+}
+
+static bool await_loads(struct im_process_set *set, GPtrArray *loading, struct im_error *err) {
+    for (size_t i = 0; i < loading->len; i++) {
+        struct im_side *side = loading->pdata[i];
+
+        extend_deadline(side);
+        if (!settle(set, side, im_worker_await(side->worker, err) && pause_side(set, side, err),
+                    err))
+            return false;
+    }
+    g_ptr_array_set_size(loading, 0);
+    return true;
+}
+
+/* Compiling mostly takes one core, so as many slow loads as there are cores run at once. Nothing is
+ * warmed up or timed meanwhile. */
+static bool load_together(struct im_process_set *set, const GPtrArray *sides,
+                          struct im_error *err) {
+    int64_t cores = im_json_get_count(im_target_facts(set->target), "cores");
+    g_autoptr(GPtrArray) loading = g_ptr_array_new();
+    size_t slow = 0;
+
+    for (size_t i = 0; i < sides->len; i++)
+        slow += loads_slowly(sides->pdata[i]);
+    for (size_t i = 0; slow > 1 && cores > 1 && i < sides->len; i++) {
+        struct im_side *side = sides->pdata[i];
+
+        if (!loads_slowly(side))
+            continue;
+        side->worker =
+            im_worker_start(set->target, side->subject, IM_WORKER_AHEAD, side->result, err);
+        side->paused_ns = im_clock_ns();
+        side->loaded_beside = true;
+        if (side->worker)
+            g_ptr_array_add(loading, side);
+        if (!settle(set, side, side->worker != NULL, err) ||
+            (loading->len == cores && !await_loads(set, loading, err)))
+            return false;
+    }
+    return await_loads(set, loading, err);
+}
+
 /* Sides that would not fit in memory together are loaded anew for each turn. */
 static bool start_all(struct im_process_set *set, const GPtrArray *sides, struct im_error *err) {
     double room_bytes =
         im_json_get_number(im_target_facts(set->target), "memory_bytes") * memory_share;
 
+    if (!set->length.reload && !set->times_loads && !(peak_bytes(sides) > room_bytes) &&
+        !load_together(set, sides, err))
+        return false;
     for (size_t i = 0; i < sides->len; i++) {
         struct im_side *side = sides->pdata[i];
 
@@ -247,7 +327,7 @@ static bool start_all(struct im_process_set *set, const GPtrArray *sides, struct
             set->length.reload = true;
             stop_all(sides);
         }
-        if (set->length.reload && side->pace_ns)
+        if (side->result->error || (set->length.reload && side->pace_ns))
             continue;
         if (!settle(set, side, start_side(set, side, err), err))
             return false;
@@ -261,7 +341,8 @@ static bool measure(struct im_process_set *set, const GPtrArray *sides, struct i
     if (!start_all(set, sides, err))
         return false;
     /* Turns get at least as long as the starts took: neither is then wasted by more than half. */
-    int64_t wanted_ns = MIN(MAX(im_clock_ns() - start_ns, SHORTEST_SET_NS), set->longest_ns);
+    int64_t shortest_ns = MAX(set->shortest_ns, SHORTEST_SET_NS);
+    int64_t wanted_ns = MIN(MAX(im_clock_ns() - start_ns, shortest_ns), set->longest_ns);
     g_autoptr(json_t) before = im_target_sense(set->target);
 
     if (!take_enough_turns(set, sides, wanted_ns, err))

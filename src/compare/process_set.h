@@ -9,10 +9,17 @@ struct im_process_set {
     struct im_target *target;
     GRand *random;
     struct im_length length;
-    int64_t turns;      /* of each side; 0: as many as suit the time */
-    int64_t longest_ns; /* of the turns together, unless two for each side take longer */
-    int64_t link_ns;    /* the quickest round trip seen; 0 before the first */
-    double tolerance;   /* the comparison's */
+    int64_t turns;        /* of each side; 0: as many as suit the time */
+    int64_t longest_ns;   /* of the turns together, unless two for each side take longer */
+    int64_t shortest_ns;  /* likewise, unless the longest is less; 0: what suits two sides */
+    int64_t turn_samples; /* the fewest in a turn that is not a request for tokens; or 0 */
+    int64_t link_ns;      /* the quickest round trip seen; 0 before the first */
+    double tolerance;     /* the comparison's */
+    bool runs_lone_side;  /* a side takes its turns also if no other is left */
+    bool times_loads;     /* a requirement goes by them, so each runs alone */
+    /* Optional. Sees each side once, when its model is loaded, and may fail it before it runs. */
+    bool (*admit)(const struct im_side *side, void *context, struct im_error *err);
+    void *context;
 };
 
 /* Starts and runs the sides (struct im_side) in this order and fills their `turns`. A side that

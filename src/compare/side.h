@@ -18,6 +18,8 @@ struct im_side {
     GArray *turns;            /* struct im_round, of the latest process */
     int64_t pace_ns;          /* per inference, the lowest seen; 0 before the first */
     int64_t requests;
+    int64_t paused_ns;  /* when its worker was last stopped, or left to load */
+    bool loaded_beside; /* some of its loads ran at the same time as others */
 
     struct im_tally tally;           /* of a candidate */
     struct im_tally prefill, decode; /* see compare/phases.h */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "result/disturbance.h"
 #include "stats/summary.h"
 
 /* How far before and after a turn the noise is judged, in turns. */
@@ -131,6 +132,28 @@ double im_turns_change(struct im_turns baseline, struct im_turns candidate, bool
 
     clear_contrasts(&contrasts);
     return change;
+}
+
+static bool is_undisturbed(const struct im_round *turn) {
+    size_t count;
+
+    g_free(im_undisturbed_ms(turn, 1, &count));
+    return 2 * count > turn->count;
+}
+
+double im_turns_typical_ns(struct im_turns turns, bool throughput, bool *calm) {
+    g_autofree double *times_ns = g_new(double, turns.rounds->len + 1);
+    double least_ns = NAN;
+    size_t count = 0;
+
+    for (size_t i = 0; i < turns.rounds->len; i++) {
+        times_ns[count] = turn_ns(turns, i, throughput);
+        least_ns = fmin(least_ns, times_ns[count]);
+        count += *calm || is_undisturbed(turn_at(turns, i));
+    }
+    *calm = count > 0;
+    im_stats_sort(times_ns, count);
+    return count ? im_stats_mean(times_ns, (count + 1) / 2) : least_ns;
 }
 
 double im_turns_mean_ns(struct im_turns turns, bool throughput) {

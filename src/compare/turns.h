@@ -14,6 +14,9 @@ struct im_turns {
 
 /* NaN with fewer than two turns a side. */
 double im_turns_change(struct im_turns baseline, struct im_turns candidate, bool throughput);
+/* The mean of the faster half of its turns, as outside load only adds time. If `*calm` is false,
+ * only turns count that did not wait for a core; it says afterwards whether there were any. */
+double im_turns_typical_ns(struct im_turns turns, bool throughput, bool *calm);
 /* Over all inferences, so that a stall counts in full. */
 double im_turns_mean_ns(struct im_turns turns, bool throughput);
 /* Of the mean of the slowest tenth; NaN with fewer than ten inferences a side. */

@@ -71,6 +71,14 @@ bool im_criteria_have_gate(const struct im_criteria *criteria) {
     return !isnan(criteria->fail_if_slower) || criteria->require.count > 0;
 }
 
+bool im_criteria_require(const struct im_criteria *criteria, const struct im_metric *metric) {
+    for (size_t i = 0; i < criteria->require.count; i++) {
+        if (im_criteria_requirement(criteria, i).metric == metric)
+            return true;
+    }
+    return false;
+}
+
 const char *im_criteria_need_baseline(const struct im_criteria *criteria) {
     for (size_t i = 0; i < criteria->require.count; i++) {
         if (im_criteria_requirement(criteria, i).metric->against_baseline)

@@ -44,6 +44,7 @@ struct im_criteria {
 char *im_requirement_check(const char *text, struct im_error *err);
 struct im_requirement im_criteria_requirement(const struct im_criteria *criteria, size_t index);
 bool im_criteria_have_gate(const struct im_criteria *criteria);
+bool im_criteria_require(const struct im_criteria *criteria, const struct im_metric *metric);
 /* The first requirement that only a comparison can judge, or NULL. */
 const char *im_criteria_need_baseline(const struct im_criteria *criteria);
 

@@ -269,6 +269,13 @@ static bool record_load(struct im_worker *worker, const struct im_buf *answer,
     return true;
 }
 
+static bool ask_loader(struct im_worker *worker, enum im_message type, const struct im_buf *fields,
+                       struct im_reply *reply, struct im_error *err) {
+    return im_worker_request(worker, type, fields, LOAD_PATIENCE_NS, reply, err) ||
+           im_context(err, "loading %s on %s", worker->subject->model,
+                      worker->result->runtime.name);
+}
+
 static bool ask_to_load(struct im_worker *worker, const char *model, struct im_buf *fields,
                         struct im_reply *reply, struct im_error *err) {
     const struct im_file_part *bundled = &worker->subject->graph->bundled;
@@ -280,9 +287,25 @@ static bool ask_to_load(struct im_worker *worker, const char *model, struct im_b
     }
     add_settings(fields, worker->subject, worker->result->runtime.name);
     add_decoder_settings(fields, worker);
-    return im_worker_request(worker, IM_MSG_LOAD, fields, LOAD_PATIENCE_NS, reply, err) ||
-           im_context(err, "loading %s on %s", worker->subject->model,
-                      worker->result->runtime.name);
+    return ask_loader(worker, IM_MSG_LOAD, fields, reply, err);
+}
+
+static bool take_model(struct im_worker *worker, const struct im_buf *answer,
+                       struct im_error *err) {
+    worker->load_ns = im_fields_get_int(answer, "load_ns", IM_UNKNOWN);
+    worker->requests = MAX(im_fields_get_int(answer, "requests", 1), 1);
+    worker->group = MAX(im_fields_get_int(answer, "group", 1), 1);
+    return (!worker->records || record_load(worker, answer, err)) &&
+           (worker->subject->generation ? im_worker_send_prompt(worker, answer, err)
+                                        : send_inputs(worker, answer, err));
+}
+
+bool im_worker_await(struct im_worker *worker, struct im_error *err) {
+    IM_AUTO_REPLY reply = {0};
+    bool loaded = ask_loader(worker, IM_MSG_LOADED, NULL, &reply, err) &&
+                  take_model(worker, &reply.fields, err);
+
+    return im_content_check(worker->subject->files, err) && loaded;
 }
 
 static bool load_model(struct im_worker *worker, const char *model, struct im_error *err) {
@@ -292,17 +315,12 @@ static bool load_model(struct im_worker *worker, const char *model, struct im_er
     im_fields_add(&fields, "profile", worker->flags & IM_WORKER_PROFILE ? "1" : NULL);
     im_fields_add(&fields, "finalize", worker->flags & IM_WORKER_FINALIZE ? "1" : NULL);
     im_fields_add(&fields, "stateful", im_workload_is_stateful(worker->subject) ? "1" : NULL);
+    im_fields_add(&fields, "ahead", worker->flags & IM_WORKER_AHEAD ? "1" : NULL);
     add_shapes(&fields, worker->subject->inputs);
     if (worker->subject->generation)
         im_worker_ask_for_decoder(worker->subject->generation, &fields);
-    if (!ask_to_load(worker, model, &fields, &reply, err))
-        return false;
-    worker->load_ns = im_fields_get_int(&reply.fields, "load_ns", IM_UNKNOWN);
-    worker->requests = MAX(im_fields_get_int(&reply.fields, "requests", 1), 1);
-    worker->group = MAX(im_fields_get_int(&reply.fields, "group", 1), 1);
-    return (!worker->records || record_load(worker, &reply.fields, err)) &&
-           (worker->subject->generation ? im_worker_send_prompt(worker, &reply.fields, err)
-                                        : send_inputs(worker, &reply.fields, err));
+    return ask_to_load(worker, model, &fields, &reply, err) &&
+           (worker->flags & IM_WORKER_AHEAD || take_model(worker, &reply.fields, err));
 }
 
 struct im_runtime_copy *im_worker_runtime(const struct im_target *target,

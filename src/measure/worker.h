@@ -11,6 +11,7 @@ enum im_worker_flags {
     IM_WORKER_PLAIN = 0,
     IM_WORKER_PROFILE = 1 << 0,  /* answers IM_MSG_PROFILE */
     IM_WORKER_FINALIZE = 1 << 1, /* answers IM_MSG_FINALIZED */
+    IM_WORKER_AHEAD = 1 << 2,    /* is still loading when it is started: see im_worker_await() */
     IM_WORKER_STREAM = 1 << 4,   /* gets no input sets, as im_worker_infer() brings them */
 };
 
@@ -29,6 +30,9 @@ bool im_worker_plan(struct im_target *target, const struct im_case *subject, str
 struct im_worker *im_worker_start(struct im_target *target, const struct im_case *subject,
                                   enum im_worker_flags flags, struct im_result *result,
                                   struct im_error *err);
+/* Comes next for a worker that was started ahead, which the first one of a result cannot be.
+ * Meanwhile, others can be started. */
+bool im_worker_await(struct im_worker *worker, struct im_error *err);
 /* Ends the process. Accepts NULL. */
 void im_worker_stop(struct im_worker *worker);
 IM_DEFINE_AUTOPTR(im_worker, im_worker_stop)

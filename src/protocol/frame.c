@@ -89,6 +89,7 @@ const char *im_frame_name(uint16_t type) {
         [IM_MSG_PEAK] = "PEAK",
         [IM_MSG_DESCRIBE] = "DESCRIBE",
         [IM_MSG_LOAD] = "LOAD",
+        [IM_MSG_LOADED] = "LOADED",
         [IM_MSG_INPUT] = "INPUT",
         [IM_MSG_RUN] = "RUN",
         [IM_MSG_OUTPUTS] = "OUTPUTS",

@@ -50,6 +50,7 @@ enum im_message {
     IM_MSG_FINALIZED,
     IM_MSG_FEED, /* bytes, not fields */
     IM_MSG_INFER,
+    IM_MSG_LOADED,
     IM_MSG_PROMPT = 88,
     IM_MSG_LOGITS,
 

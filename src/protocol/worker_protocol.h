@@ -38,6 +38,10 @@
  *           elements.
  *           With inputs_only=1, the answer is only those records, with open shapes left open and
  *           dim_name for each axis if the runtime has names. The worker can then do no more.
+ *           With ahead=1, an empty answer comes before the work, so that the link is free and
+ *           several workers can load at once. The next request must be LOADED.
+ *
+ * LOADED -> the answer to that LOAD, or its error.
  *
  * INPUT     index (in LOAD's answer), set (from 0), shape (if it is not LOAD's), path (a file of
  *           exactly the tensor's bytes). For strings it holds each element followed by a NUL.

@@ -9,8 +9,10 @@ statements with ";" between them, each `EVENT [CONDITION...] ACTION`.
 Events      open (within dlopen; not from a model), load, run;
             of a decoder, prefill (several tokens) and decode, numbered by the first one's position
 Conditions  in this order: @N (inference N of this process, from 0), >N (those after it),
-            %N (each Nth), threads=N, once PATH (only if PATH is absent; makes it)
+            %N (each Nth), threads=N, once PATH (only if PATH is absent; makes it),
+            again PATH (the reverse)
 Actions     sleep US, spin US, drift US (sleeps US times the inference's number),
+            fill N (makes each output N), hold MB (takes that much memory),
             print TEXT (stdout), warn TEXT (stderr), fail TEXT (an error from load or run),
             log TEXT (an error in the runtime's log, from load or run),
             note PATH (appends "PID EVENT NUMBER PROVIDER"), exit STATUS, crash (SIGSEGV), hang

@@ -278,6 +278,25 @@ def test_a_runtime_without_a_profiler_still_gets_its_verdict(race):
     assert "not_profiled" in warning_codes(done.document["baseline"])
 
 
+def test_slow_loads_run_side_by_side_and_one_that_fails_costs_only_its_side(im, tmp_path):
+    notes, mark = tmp_path / "notes", tmp_path / "mark"
+    slow = f"load note {notes}; load sleep 300000; load note {notes}"
+    paths = [scripted.model(tmp_path / f"{n}.onnx", slow) for n in "ab"]
+    words = ["compare", *paths, "--runtime", scripted.runtime(tmp_path), "--budget", 0.01]
+
+    def overlaps(*more):
+        notes.unlink(missing_ok=True)
+        assert im.json(*words, *more)["candidates"][0]["pairs"] == 2
+        processes = [line.split()[0] for line in notes.read_text().splitlines()]
+        return [a != b for a, b in zip(processes[::2], processes[1::2], strict=True)]
+
+    assert overlaps() == [False, False, True, True]
+    assert not any(overlaps("--require", "load_ms<=100000", "--allow-undecided"))
+    scripted.model(paths[1], f"load sleep 100000; load again {mark} fail not twice")
+    failed = im.json(*words, status=1)
+    assert "not twice" in failed["candidates"][0]["error"] and not failed["baseline"]["error"]
+
+
 def test_an_interrupt_keeps_the_evidence_so_far(im, tmp_path):
     notes = tmp_path / "notes"
     model = scripted.model(tmp_path / "m.onnx", f"load note {notes}; run sleep 1000")

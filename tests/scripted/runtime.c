@@ -15,6 +15,7 @@ enum { ELEMENTS = 8, TABLE_ENTRIES = 512, FLOAT_TYPE = 1 };
 static char provider[1024] = "CPU";
 static int threads;
 static atomic_long inferences;
+static _Thread_local float *latest_outputs;
 
 static im_ort_logger *logger;
 static void *logger_context;
@@ -25,11 +26,14 @@ static void log_error(const char *text) {
 
 /* A status is the error's text. */
 static void *play(const char *event, long number) {
-    return (void *)script_play(&(struct script_moment){.event = event,
-                                                       .number = number,
-                                                       .threads = threads,
-                                                       .provider = provider,
-                                                       .log = log_error});
+    return (void *)script_play(
+        &(struct script_moment){.event = event,
+                                .number = number,
+                                .threads = threads,
+                                .provider = provider,
+                                .outputs = latest_outputs,
+                                .outputs_end = latest_outputs ? latest_outputs + ELEMENTS : NULL,
+                                .log = log_error});
 }
 
 __attribute__((constructor)) static void on_dlopen(void) {
@@ -186,7 +190,7 @@ static void *run_decoder(void *const *inputs, void **outputs) {
 
     memset(logits, 0, sizeof logits);
     logits[(tokens->values[tokens->count - 1] + 1) % ELEMENTS] = 1;
-    outputs[0] = logits;
+    outputs[0] = latest_outputs = logits;
     return play(tokens->count > 1 ? "prefill" : "decode", (long)positions->values[0]);
 }
 
@@ -196,7 +200,7 @@ static void *run(void *session, const void *options, const char *const *input_na
     (void)session, (void)options, (void)input_names, (void)input_count, (void)output_count;
     if (strcmp(output_names[0], "logits") == 0)
         return run_decoder(inputs, outputs);
-    outputs[0] = inputs[0];
+    outputs[0] = latest_outputs = inputs[0];
     return play("run", inferences++);
 }
 

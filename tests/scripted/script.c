@@ -80,7 +80,8 @@ static bool applies(const char **text, const struct script_moment *moment) {
            (!take(text, ">") || moment->number > take_number(text)) &&
            (!take(text, "%") || (moment->number + 1) % take_number(text) == 0) &&
            (!take(text, "threads=") || moment->threads == take_number(text)) &&
-           (!take(text, "once") || is_first_to_create(text));
+           (!take(text, "once") || is_first_to_create(text)) &&
+           (!take(text, "again") || !is_first_to_create(text));
 }
 
 static void spin(int64_t ns) {
@@ -101,6 +102,18 @@ static void note(const char *path, const struct script_moment *moment) {
     fclose(file);
 }
 
+static void fill(const struct script_moment *moment, long value) {
+    for (float *output = moment->outputs; output < moment->outputs_end; output++)
+        *output = (float)value;
+}
+
+static void hold(size_t bytes) {
+    static char *volatile held;
+
+    held = malloc(bytes);
+    memset(held, 1, bytes);
+}
+
 static void act(const char *text, const struct script_moment *moment) {
     if (take(&text, "sleep"))
         rest(take_number(&text) * IM_NS_PER_US);
@@ -108,6 +121,10 @@ static void act(const char *text, const struct script_moment *moment) {
         spin(take_number(&text) * IM_NS_PER_US);
     else if (take(&text, "drift"))
         rest(take_number(&text) * IM_NS_PER_US * moment->number);
+    else if (take(&text, "fill"))
+        fill(moment, take_number(&text));
+    else if (take(&text, "hold"))
+        hold((size_t)take_number(&text) * 1000 * 1000);
     else if (take(&text, "print"))
         puts(text);
     else if (take(&text, "warn"))

@@ -7,6 +7,8 @@ struct script_moment {
     long number;       /* of the inference, from 0; or the first token's position */
     int threads;
     const char *provider; /* with its options */
+    float *outputs;       /* of a run; ends at `outputs_end` */
+    float *outputs_end;
     void (*log)(const char *error);
 };
 

@@ -442,7 +442,7 @@ static const struct handler {
      " prompt_batch ubatch cache_type flash_attention gpu_layers"
      " profile finalize api requests input shape common_shape key dim batch open_dim content"
      " prompt_tokens new_tokens depth phase vocabulary trait"
-     " signature stateful inputs_only "},
+     " signature stateful inputs_only ahead "},
     {IM_MSG_INPUT, true, input, " index set shape path "},
     {IM_MSG_RUN, true, run, " iterations time_ns limit warmup period_ns continues "},
     {IM_MSG_OUTPUTS, true, outputs, " set "},

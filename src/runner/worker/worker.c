@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "protocol/fields.h"
 #include "protocol/worker_protocol.h"
 #include "runner/worker/requests.h"
 
@@ -48,24 +49,6 @@ static bool send_answer(uint16_t worker, const struct im_answer *answer) {
            send_frame(IM_MSG_OK, worker, answer->fields.data, answer->fields.size);
 }
 
-static bool serve(struct im_worker_state *state, const struct im_frame *request) {
-    struct im_answer answer = {0};
-    struct im_error err = {0};
-    IM_AUTO_BUF refusal = {0};
-    bool ok = im_requests_handle(state, request->type, &request->payload, &answer, &err);
-
-    if (ok && answer.fields.size > IM_FRAME_MAX_PAYLOAD_BYTES)
-        ok = im_fail(&err, IM_ERR_RUNTIME, "the model's input or output names exceed 1 MiB");
-    if (!ok)
-        im_frame_encode_error(&refusal, request->worker, &err);
-    fflush(NULL); /* what the runtime printed belongs before the answer */
-    bool sent = ok ? send_answer(request->worker, &answer)
-                   : im_write_all(IM_WORKER_DESCRIPTOR, refusal.data, refusal.size);
-
-    im_answer_free(&answer);
-    return sent;
-}
-
 /* IM_FRAME_PARTIAL at EOF. */
 static enum im_frame_status receive(struct im_buf *pending, struct im_frame *frame) {
     enum im_frame_status status;
@@ -82,6 +65,38 @@ static enum im_frame_status receive(struct im_buf *pending, struct im_frame *fra
     return status;
 }
 
+static bool await_loaded(struct im_buf *pending) {
+    struct im_frame next = {0};
+    bool asked = receive(pending, &next) == IM_FRAME_WHOLE && next.type == IM_MSG_LOADED;
+
+    im_buf_free(&next.payload);
+    return asked;
+}
+
+static bool serve(struct im_worker_state *state, const struct im_frame *request,
+                  struct im_buf *pending) {
+    struct im_answer answer = {0};
+    struct im_error err = {0};
+    IM_AUTO_BUF refusal = {0};
+    bool ahead = request->type == IM_MSG_LOAD && im_fields_get(&request->payload, "ahead");
+
+    if (ahead && !send_frame(IM_MSG_OK, request->worker, NULL, 0))
+        return false;
+    bool ok = im_requests_handle(state, request->type, &request->payload, &answer, &err);
+
+    if (ok && answer.fields.size > IM_FRAME_MAX_PAYLOAD_BYTES)
+        ok = im_fail(&err, IM_ERR_RUNTIME, "the model's input or output names exceed 1 MiB");
+    if (!ok)
+        im_frame_encode_error(&refusal, request->worker, &err);
+    fflush(NULL); /* what the runtime printed belongs before the answer */
+    bool sent = (!ahead || await_loaded(pending)) &&
+                (ok ? send_answer(request->worker, &answer)
+                    : im_write_all(IM_WORKER_DESCRIPTOR, refusal.data, refusal.size));
+
+    im_answer_free(&answer);
+    return sent;
+}
+
 int im_worker_main(void) {
     struct im_worker_state state = {0};
     struct im_frame request = {0};
@@ -96,7 +111,7 @@ int im_worker_main(void) {
     /* So that the runtime's last lines survive its crash. */
     setvbuf(stdout, NULL, _IOLBF, 0);
     while ((status = receive(&pending, &request)) == IM_FRAME_WHOLE) {
-        if (!serve(&state, &request))
+        if (!serve(&state, &request, &pending))
             break;
     }
     im_requests_exit(status == IM_FRAME_PARTIAL ? 0 : 1);
