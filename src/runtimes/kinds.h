@@ -8,6 +8,7 @@
 
 #define IM_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define IM_RUNTIME_OPTIONS(...) ((const struct im_runtime_option[]){__VA_ARGS__, {0}})
+#define IM_RUNTIME_AXES(...) ((const struct im_runtime_axis[]){__VA_ARGS__, {0}})
 #define IM_RUNTIME_PACKAGES(...) ((const struct im_runtime_package[]){__VA_ARGS__, {0}})
 #define IM_RUNTIME_ARCHIVES(...) ((const struct im_runtime_archive[]){__VA_ARGS__, {0}})
 #define IM_RUNTIME_COMPANIONS(...) ((const struct im_runtime_companions[]){__VA_ARGS__, {0}})
@@ -20,6 +21,21 @@ struct im_runtime_option {
 struct im_runtime_archive {
     const char *platform, *name; /* ours, and the makers' */
 };
+
+/* A setting that `tune` tries, beside the threads and requests that `options` allow. */
+struct im_runtime_axis {
+    const char *option;
+    const char *key;   /* for "set": the property */
+    const char *label; /* optional: a shorter name */
+    /* An empty one leaves the setting to the runtime. The likeliest to win comes first. */
+    const char *const *values;
+    const char *devices, *platforms; /* optional: regular expressions for those that it is for */
+    const char *not_with;            /* optional: "NAME=VALUE" of an earlier axis */
+    bool needs_threads;              /* it does nothing on one thread */
+    bool saves_memory;               /* and no time, so it is tried only where memory counts */
+};
+
+struct im_setup;
 
 /* What `runtimes install` takes: the runtime, a variant of it, or an add-on that joins a copy. */
 struct im_runtime_package {
@@ -62,6 +78,14 @@ struct im_runtime_kind {
     bool profile_ends_when_read;
     /* Optional: one that every release runs. A library that holds its name holds them all. */
     const char *sure_architecture;
+
+    const struct im_runtime_axis *axes;
+    /* Optional regular expressions for devices: those that take --threads, beside the CPU, and
+     * those that `tune` leaves out. */
+    const char *threaded_devices, *untuned_devices;
+    /* Write the code that loads a model as `setup` says: see runtimes/setup.h. */
+    void (*write_python)(const struct im_setup *setup, GString *out);
+    void (*write_cpp)(const struct im_setup *setup, GString *out);
 
     const struct im_runtime_package *packages; /* the first is the runtime itself */
     const char *wheel_folder;                  /* of its libraries */

@@ -5,6 +5,7 @@
 
 #include "import/benchmark_app.h"
 #include "import/llama_bench.h"
+#include "judge/tuning.h"
 #include "saved/ovmobilebench.h"
 #include "saved/records.h"
 #include "saved/stored.h"
@@ -57,6 +58,15 @@ static bool read_comparison(json_t *document, const char *name, const struct im_
     return true;
 }
 
+static bool read_tuned(const json_t *results, const char *name, const struct im_results_sink *sink,
+                       struct im_error *err) {
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        if (!read_our_result(json_array_get(results, i), name, sink, err))
+            return false;
+    }
+    return true;
+}
+
 static bool read_report(const json_t *document, const char *name,
                         const struct im_results_sink *sink, struct im_error *err) {
     json_t *item;
@@ -92,6 +102,10 @@ static bool read_object(json_t *document, const char *name, const struct im_resu
         return read_our_result(document, name, sink, err);
     if (im_comparison_recognize(document))
         return read_comparison(document, name, sink, err);
+    g_autoptr(json_t) tuned = im_tuning_saved_results(document);
+
+    if (tuned)
+        return read_tuned(tuned, name, sink, err);
     if (json_is_array(json_object_get(document, "rows")))
         return read_report(document, name, sink, err);
     if (im_record_recognize(document)) {

@@ -25,6 +25,7 @@ DOCUMENTS = {
     "compare": "compare m.onnx m.onnx --threads 1 --budget 0.5 --layers",
     "evaluate": "evaluate m.onnx m.onnx --threads 1",
     "evaluate --layers": "evaluate m.onnx m.onnx --threads 1 --layers",
+    "tune": "tune m.onnx --threads 1 --set graph_optimization_level=all --budget 0.01",
     "diff": "diff r.json r.json",
     "report": "report r.json",
     "import": "import run.log",
@@ -42,7 +43,9 @@ LOG = """[Step 1/11] Parsing and validating input arguments
 [ INFO ] Throughput:   100.00 FPS
 """
 # Whether these are there, or what they hold, depends on the machine and on its load.
-VARYING = re.compile(r"(warnings|findings)\[\]\.|(before|after)\.|notes")
+VARYING = re.compile(
+    r"(warnings|findings)\[\]\.|(before|after)\.|notes|(best|frontier\[\])\.\w*result\."
+)
 
 
 def key_paths(value, path=""):

@@ -382,3 +382,17 @@ def test_quality_is_plotted_against_latency(im_plain, page, tmp_path):
     assert "<rough>.onnx differs from exact.onnx" in page.one("#evaluation h3").text
     assert set(accuracies) <= set(page.texts("td"))
     assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]
+
+
+def test_tune_draws_its_frontier(im_plain, page, tmp_path):
+    names = [evaluation.classifier(tmp_path / n, x) for n, x in [("a.onnx", 0), ("<b>.onnx", 0.6)]]
+    fixed = ["--runtime", "onnxruntime", "--threads", 1, "--set", "graph_optimization_level=all"]
+    found = im_plain.json("tune", *names, *fixed, "-o", "t.html")
+    page.open(tmp_path / "t.html", width=400)
+    assert page.one("#answer h3").text == found["summary"]
+    assert page.texts("#answer pre")[1] == found["best"]["python"]
+    marks = "#frontier figure:last-child > svg .mark"
+    assert [tip.split(":")[0] for tip in page.texts(marks)] == ["<b>.onnx", "a.onnx defaults"]
+    rough, exact = page.each(marks, "e.getBoundingClientRect().top")
+    assert exact < rough
+    assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]

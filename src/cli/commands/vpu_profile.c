@@ -3,10 +3,9 @@
 
 #include "cli/output.h"
 #include "cli/vpu_settings.h"
+#include "measure/devices.h"
 #include "measure/session.h"
 #include "options/config.h"
-#include "protocol/clock.h"
-#include "protocol/fields.h"
 #include "report/profile/profile_formats.h"
 #include "runtimes/runtimes.h"
 #include "util/file.h"
@@ -14,7 +13,6 @@
 #include "util/log.h"
 #include "zoo/zoo.h"
 
-#define DESCRIBE_PATIENCE_NS (120 * IM_NS_PER_S)
 #define WARMUP "8"
 
 struct flags {
@@ -73,30 +71,12 @@ static bool parse_flags(int argc, char **argv, struct flags *flags, struct im_ar
            im_fail(err, IM_ERR_USAGE, "-model is required\n'vpu_profile -h' lists the flags.");
 }
 
-static bool list_devices(struct im_target *target, struct im_reply *reply, struct im_error *err) {
-    g_autoptr(im_runtime_copy) runtime =
-        im_runtimes_select("openvino", NULL, im_target_platform(target), err);
-    g_autofree char *folder = runtime ? g_path_get_dirname(runtime->library) : NULL;
-    uint16_t worker = runtime ? im_target_spawn(target, folder, &(struct im_strings){0}, err) : 0;
-    IM_AUTO_BUF fields = {0};
-    IM_AUTO_REPLY closed = {0};
-
-    if (!worker)
-        return false;
-    im_fields_add(&fields, "runtime", runtime->name);
-    im_fields_add(&fields, "library", runtime->library);
-    im_fields_add(&fields, "list_devices", "1");
-    return im_target_ask(target, worker, IM_MSG_DESCRIBE, &fields, DESCRIBE_PATIENCE_NS, reply,
-                         err) &&
-           im_target_ask(target, worker, IM_MSG_CLOSE, NULL, DESCRIBE_PATIENCE_NS, &closed, err);
-}
-
-static const char *default_device(const struct im_buf *description) {
+static const char *default_device(const struct im_strings *devices) {
     static const char *const preferred[] = {"MYRIAD", "NPU"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(preferred); i++) {
-        for (struct im_field field = {0}; im_fields_next(description, &field);) {
-            if (strcmp(field.key, "device") == 0 && g_str_has_prefix(field.value, preferred[i]))
+        for (size_t j = 0; j < devices->count; j++) {
+            if (g_str_has_prefix(devices->items[j], preferred[i]))
                 return preferred[i];
         }
     }
@@ -106,7 +86,7 @@ static const char *default_device(const struct im_buf *description) {
 /* A named device that is absent is refused by the worker, with a list of those that exist. */
 static bool choose_device(const char *plugin, struct im_target *target,
                           struct im_settings *settings, struct im_error *err) {
-    IM_AUTO_REPLY reply = {0};
+    struct im_strings devices = {0};
 
     if (plugin) {
         g_autoptr(GString) name = g_string_ascii_up(g_string_new(plugin));
@@ -115,10 +95,14 @@ static bool choose_device(const char *plugin, struct im_target *target,
         g_string_replace(name, "\t", "", 0);
         return im_settings_set(settings, "device", name->str, "-plugin", err);
     }
-    if (!list_devices(target, &reply, err))
+    g_autoptr(im_runtime_copy) runtime =
+        im_runtimes_select("openvino", NULL, im_target_platform(target), err);
+
+    if (!runtime ||
+        !im_devices_list(target, runtime, &settings->env, &devices, settings->arena, err))
         return false;
-    im_log(IM_LOG_NOTICE, "No -plugin was given: using %s.", default_device(&reply.fields));
-    return im_settings_set(settings, "device", default_device(&reply.fields), "-plugin", err);
+    im_log(IM_LOG_NOTICE, "No -plugin was given: using %s.", default_device(&devices));
+    return im_settings_set(settings, "device", default_device(&devices), "-plugin", err);
 }
 
 static bool read_files(const struct flags *flags, struct im_settings *settings, bool *per_stage,

@@ -5,22 +5,6 @@
 #include "report/html/markup.h"
 #include "report/html/sections.h"
 
-static void write_table(const struct im_table *table, GString *out) {
-    im_html(out, "<div class=\"scroll card\" tabindex=\"0\"><table>");
-    for (size_t row = 0; row <= im_table_rows(table); row++) {
-        im_html(out, "\n<tr>");
-        for (size_t i = 0; i < table->columns->len; i++) {
-            const struct im_column *column = &g_array_index(table->columns, struct im_column, i);
-            g_autofree char *text = row ? im_table_cell_text(table, row - 1, i) : NULL;
-
-            if (column->title)
-                im_html(out, "<%s class=\"%s\">%s", row ? "td" : "th",
-                        column->type == IM_COLUMN_TEXT ? "t" : "n", row ? text : column->title);
-        }
-    }
-    im_html(out, "</table></div>\n");
-}
-
 static void write_verdict(const struct im_evaluation *evaluation, GString *out) {
     g_autoptr(GPtrArray) remarks = im_evaluation_remarks(evaluation);
 
@@ -62,7 +46,7 @@ static bool write_page(const void *subject, const struct im_style *style, GStrin
             continue;
         }
         im_html(out, "<section><h2>%s</h2>\n", part->heading);
-        write_table(part->table, out);
+        im_html_table(part->table, out);
         im_html(out, "</section>\n");
     }
     im_html(out, "</main>\n");

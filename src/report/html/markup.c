@@ -183,3 +183,19 @@ void im_html_place_bar(GString *out, int series, const struct im_metric *metric,
     im_html_bar(out, series, spread.estimate / longest, spread.low / longest,
                 spread.high / longest);
 }
+
+void im_html_table(const struct im_table *table, GString *out) {
+    im_html(out, "<div class=\"scroll card\" tabindex=\"0\"><table>");
+    for (size_t row = 0; row <= im_table_rows(table); row++) {
+        im_html(out, "\n<tr>");
+        for (size_t i = 0; i < table->columns->len; i++) {
+            const struct im_column *column = &g_array_index(table->columns, struct im_column, i);
+            g_autofree char *text = row ? im_table_cell_text(table, row - 1, i) : NULL;
+
+            if (column->title)
+                im_html(out, "<%s class=\"%s\">%s", row ? "td" : "th",
+                        column->type == IM_COLUMN_TEXT ? "t" : "n", row ? text : column->title);
+        }
+    }
+    im_html(out, "</table></div>\n");
+}

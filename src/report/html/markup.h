@@ -31,5 +31,7 @@ void im_html_place_bar(GString *out, int series, const struct im_metric *metric,
                        const struct im_row_figure *place, double longest);
 /* Those that a case carries wherever it is named: disturbed, superseded, imported. */
 void im_html_badges(GString *out, const struct im_row *row);
+/* A plain table of the columns that have a title. */
+void im_html_table(const struct im_table *table, GString *out);
 
 #endif

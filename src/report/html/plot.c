@@ -313,7 +313,7 @@ void im_plot_marker(struct im_plot *plot, int series, double x, double y, const 
                     const char *tip) {
     im_html(plot->out, "<path class=\"mark s%d\" d=\"M%d %d%s\"", series, im_plot_x(plot, x),
             im_plot_y(plot, y), markers[series]);
-    if (row->number)
+    if (row && row->number)
         im_html(plot->out, " data-case=\"%zu\"", row->number);
     im_html(plot->out, "><title>%s</title></path>", tip);
 }

@@ -61,7 +61,7 @@ void im_path_add(struct im_plot *plot, double x, double y);
 void im_path_end(struct im_plot *plot);
 
 void im_plot_whisker(struct im_plot *plot, int series, double x, double least, double most);
-/* A marker that names the row when pointed at, and leads to its details. */
+/* A marker that names the row when pointed at, and leads to its details. `row` may be NULL. */
 void im_plot_marker(struct im_plot *plot, int series, double x, double y, const struct im_row *row,
                     const char *tip);
 

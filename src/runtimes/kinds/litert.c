@@ -1,4 +1,5 @@
 #include "runtimes/kinds/vendors.h"
+#include "runtimes/setup.h"
 
 #define GOOGLE_MAVEN "https://dl.google.com/dl/android/maven2"
 
@@ -9,6 +10,25 @@ const struct im_runtime_kind im_kind_litert = {
     .options = IM_RUNTIME_OPTIONS({.name = "threads"}, {.name = "requests"}, {.name = "hint"},
                                   {.name = "precision"}, {.name = "cache-dir"}),
     .log_error_prefix = "ERROR: ",
+
+    .axes = IM_RUNTIME_AXES(
+        {
+            .option = "precision",
+            .values = IM_LIST("", "f16"),
+            .devices = "^CPU",
+            .platforms = "aarch64",
+        },
+        {.option = "precision", .values = IM_LIST("f16", "f32"), .devices = "^GPU"},
+        /* XNNPACK keeps a packed copy of the weights. */
+        {
+            .option = "set",
+            .key = "kernel_mode",
+            .values = IM_LIST("", "builtin"),
+            .devices = "^CPU",
+            .saves_memory = true,
+        }),
+    .write_python = im_setup_litert_python,
+    .write_cpp = im_setup_litert_cpp,
 
     .packages = IM_RUNTIME_PACKAGES(
         {

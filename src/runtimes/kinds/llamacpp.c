@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "runtimes/kinds.h"
+#include "runtimes/setup.h"
 #include "util/file.h"
 
 #define RELEASES "https://github.com/ggml-org/llama.cpp/releases"
@@ -39,6 +39,14 @@ const struct im_runtime_kind im_kind_llamacpp = {
                                   {.name = "gpu-layers"}),
     .profile_ends_when_read = true,
     .sure_architecture = "gptneox",
+
+    .axes = IM_RUNTIME_AXES(
+        {.option = "flash-attention", .values = IM_LIST("on", "off")},
+        {.option = "cache-type", .values = IM_LIST("", "q8_0"), .not_with = "flash-attention=off"}),
+    /* They only help the CPU with long prompts. */
+    .untuned_devices = "^(BLAS|Accelerate)",
+    .write_python = im_setup_llamacpp_python,
+    .write_cpp = im_setup_llamacpp_cpp,
 
     .packages = IM_RUNTIME_PACKAGES(
         {

@@ -1,4 +1,5 @@
 #include "runtimes/kinds/vendors.h"
+#include "runtimes/setup.h"
 
 #define NOT_CPU "^(?!(CPU,?)*$)"
 #define NVIDIA "(^|,)GPU|CUDA|TensorRT"
@@ -11,6 +12,42 @@ const struct im_runtime_kind im_kind_onnxruntime = {
     .options = IM_RUNTIME_OPTIONS({.name = "threads"}, {.name = "requests"}, {.name = "hint"},
                                   {.name = "precision"}, {.name = "pin"}, {.name = "cache-dir"}),
     .profile_ends_when_read = true,
+
+    .axes = IM_RUNTIME_AXES(
+        {
+            .option = "precision",
+            .values = IM_LIST("", "f16"),
+            .devices = "^(TensorRT|NNAPI|QNN)",
+        },
+        {
+            .option = "set",
+            .key = "session.intra_op.allow_spinning",
+            .label = "spinning",
+            .values = IM_LIST("", "0"),
+            .devices = "^CPU",
+            .needs_threads = true,
+        },
+        /* The level above it changes the layout of convolutions, which does not always pay. */
+        {
+            .option = "set",
+            .key = "graph_optimization_level",
+            .label = "optimization",
+            .values = IM_LIST("", "extended"),
+            .devices = "^CPU",
+        },
+        {
+            .option = "set",
+            .key = "enable_cpu_mem_arena",
+            .label = "arena",
+            .values = IM_LIST("", "false"),
+            .devices = "^CPU",
+            .saves_memory = true,
+        }),
+    .threaded_devices = "^XNNPACK",
+    /* It calls a web service, and runs no model. */
+    .untuned_devices = "^Azure",
+    .write_python = im_setup_onnxruntime_python,
+    .write_cpp = im_setup_onnxruntime_cpp,
 
     .packages = IM_RUNTIME_PACKAGES(
         {

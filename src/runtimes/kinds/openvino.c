@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "runtimes/kinds/vendors.h"
+#include "runtimes/setup.h"
 
 /* libopenvino_c.so.2460 is 2024.6.0. */
 static char *expand_version(const char *digits) {
@@ -23,6 +24,30 @@ const struct im_runtime_kind im_kind_openvino = {
     .own_devices = "(?i)^(AUTO|BATCH|HETERO|MULTI)(:|$)",
     .own_properties = "^[A-Z]+(_[A-Z]+)+=",
     .profile_is_bounded = true,
+
+    .axes = IM_RUNTIME_AXES(
+        {
+            .option = "precision",
+            .values = IM_LIST("f32", "bf16"),
+            .devices = "^CPU",
+            .platforms = "x86_64",
+        },
+        {
+            .option = "precision",
+            .values = IM_LIST("f32", "f16"),
+            .devices = "^CPU",
+            .platforms = "aarch64",
+        },
+        {.option = "precision", .values = IM_LIST("f16", "f32"), .devices = "^GPU"},
+        {
+            .option = "pin",
+            .values = IM_LIST("yes", "no"),
+            .devices = "^CPU",
+            .platforms = "^linux",
+            .needs_threads = true,
+        }),
+    .write_python = im_setup_openvino_python,
+    .write_cpp = im_setup_openvino_cpp,
 
     .packages = IM_RUNTIME_PACKAGES({.name = "openvino", .wheel = "openvino"}),
     .wheel_folder = "openvino/libs",

@@ -1,0 +1,14 @@
+/* What a runtime can run on, without a model. */
+#ifndef IM_MEASURE_DEVICES_H
+#define IM_MEASURE_DEVICES_H
+
+#include "runtimes/runtimes.h"
+#include "target/target.h"
+
+/* Asks the runtime on the target, in a process with `env` added, and adds each name that `devices`
+ * lacks. They are spelled as --device takes them. */
+bool im_devices_list(struct im_target *target, const struct im_runtime_copy *runtime,
+                     const struct im_strings *env, struct im_strings *devices,
+                     struct im_arena *arena, struct im_error *err);
+
+#endif
