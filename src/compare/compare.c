@@ -23,6 +23,10 @@ enum {
     MOST_PAIRS = 2000,
 };
 
+/* Where a start is slow, processes still differ by more than their turns do. So time is better
+ * spent on further pairs than on long turns. */
+static const double turn_share = 0.25;
+
 struct schedule {
     const struct im_compare_options *options;
     struct im_side *sides;
@@ -195,6 +199,7 @@ static void plan_sets(struct schedule *schedule) {
     schedule->set.tolerance = schedule->options->criteria.tolerance;
     schedule->set.times_loads =
         im_criteria_require(&schedule->options->criteria, IM_METRIC(load_ms));
+    schedule->set.turn_share = turn_share;
     schedule->set.longest_ns = schedule->budget_ns / SETS_IN_BUDGET;
 }
 

@@ -340,9 +340,9 @@ static bool measure(struct im_process_set *set, const GPtrArray *sides, struct i
 
     if (!start_all(set, sides, err))
         return false;
-    /* Turns get at least as long as the starts took: neither is then wasted by more than half. */
+    int64_t share_ns = (int64_t)(set->turn_share * (double)(im_clock_ns() - start_ns));
     int64_t shortest_ns = MAX(set->shortest_ns, SHORTEST_SET_NS);
-    int64_t wanted_ns = MIN(MAX(im_clock_ns() - start_ns, shortest_ns), set->longest_ns);
+    int64_t wanted_ns = MIN(MAX(share_ns, shortest_ns), set->longest_ns);
     g_autoptr(json_t) before = im_target_sense(set->target);
 
     if (!take_enough_turns(set, sides, wanted_ns, err))

@@ -13,6 +13,7 @@ struct im_process_set {
     int64_t longest_ns;   /* of the turns together, unless two for each side take longer */
     int64_t shortest_ns;  /* likewise, unless the longest is less; 0: what suits two sides */
     int64_t turn_samples; /* the fewest in a turn that is not a request for tokens; or 0 */
+    double turn_share;    /* between those, they take this share of the time that the starts took */
     int64_t link_ns;      /* the quickest round trip seen; 0 before the first */
     double tolerance;     /* the comparison's */
     bool runs_lone_side;  /* a side takes its turns also if no other is left */

@@ -20,6 +20,7 @@ void im_search_plan_turns(struct im_search *search, const struct im_settings *se
     set->length = im_length_resolve(settings);
     set->turns = MAX(settings->rounds, 0);
     set->tolerance = search->timed.tolerance;
+    set->turn_share = 1; /* most candidates get a single process */
     set->runs_lone_side = true;
     set->times_loads = goes_by(search, IM_METRIC(load_ms));
     if (goes_by(search, IM_METRIC(p99_ms)) || goes_by(search, IM_METRIC(max_ms)) ||
