@@ -18,13 +18,13 @@ struct im_side {
     GArray *turns;            /* struct im_round, of the latest process */
     int64_t pace_ns;          /* per inference, the lowest seen; 0 before the first */
     int64_t requests;
-    int64_t paused_ns;  /* when its worker was last stopped, or left to load */
-    bool loaded_beside; /* some of its loads ran at the same time as others */
+    int64_t paused_ns; /* when its worker was last stopped, or left to load */
 
     struct im_tally tally;           /* of a candidate */
     struct im_tally prefill, decode; /* see compare/phases.h */
     struct im_agreement *agreement;
     bool decided;
+    bool loaded_beside; /* some of its loads ran at the same time as others */
     struct im_layer_changes layers;
 };
 

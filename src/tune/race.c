@@ -103,15 +103,17 @@ static void limit_patience(const struct im_search *search, struct im_tune_candid
             LEAST_PATIENCE_S + ceil(PATIENCE_FACTOR * (double)search->process_ns / 1e9);
 }
 
-static void enter(const struct im_search *search, struct im_tune_candidate *candidate) {
+/* Returns whether it can run. */
+static bool enter(const struct im_search *search, struct im_tune_candidate *candidate) {
     if (candidate->side.result)
-        return;
+        return !candidate->side.result->error;
     im_side_init(&candidate->side, &candidate->variant, &search->timed, 1);
     if (!candidate->side.subject)
-        return;
+        return false;
     if (candidate->index)
         im_side_share_inputs(&candidate->side, &im_search_defaults(search)->side);
     limit_patience(search, candidate);
+    return true;
 }
 
 static bool is_new_and_plain(const struct im_search *search,
@@ -282,8 +284,7 @@ static bool run_set(struct im_search *search, const GPtrArray *set, struct im_er
                          ? g_rand_int_range(search->set.random, 0, (gint32)sides->len + 1)
                          : -1;
 
-        enter(search, candidate);
-        if (!candidate->side.result->error)
+        if (enter(search, candidate))
             g_ptr_array_insert(sides, place, &candidate->side);
     }
     search->set.shortest_ns = sides->len * SHORTEST_SIDE_NS;
