@@ -129,8 +129,8 @@ def sized_model(lab: Lab, milliseconds: int) -> Word:
         models.node("Conv", [f"x{i}", f"w{i}"], [f"x{i + 1}"], f"conv{i}", pads=[size // 2] * 4)
         for i, size in enumerate(sizes)
     ]
-    ports = [[models.port(f"x{i}", [1, 32, 24, 24])] for i in (0, len(sizes))]
-    return Path(models.save(lab.folder / "convolutions.onnx", nodes, *ports, weights))
+    inputs, outputs = ([models.port(f"x{i}", [1, 32, 24, 24])] for i in (0, len(sizes)))
+    return Path(models.save(lab.folder / "convolutions.onnx", nodes, inputs, outputs, weights))
 
 
 def shares_under_bursts(runtime: str, milliseconds: int, lab: Lab) -> list[Figure]:

@@ -21,6 +21,7 @@ static const double worthwhile_gain = 1.25;
 struct norm {
     enum im_dtype precision;        /* the narrowest of its convolutions and products */
     bool quantized;                 /* the model has such layers with integer weights */
+    bool generates;
     const char *accelerator;        /* NULL if all is on the CPU's plain kernels */
     const struct im_limits *limits; /* set if any stage has a limit */
 };
@@ -32,6 +33,7 @@ struct rule {
     /* Completes "<who> <share> of the time ..."; `worst` is the slowest stage concerned. */
     char *(*describe)(const struct im_stage *worst, const struct norm *norm);
     const char *next_step;
+    const char *generating_step; /* for a language model, if that differs: it has no batch */
 };
 
 static bool is_reference(const struct im_stage *stage, const struct norm *norm) {
@@ -207,6 +209,7 @@ static const struct rule rules[] = {
         .describe = describe_memory,
         .next_step = "Move fewer bytes: use narrower types, fuse neighbouring layers, or use each "
                      "weight for a larger --batch.",
+        .generating_step = "Move fewer bytes: use narrower weights, or a narrower cache.",
     },
     {
         .code = "int8_no_faster",
@@ -223,6 +226,8 @@ static const struct rule rules[] = {
         .describe = describe_overhead,
         .next_step = "Fuse or remove small layers, fix the shapes so that they can be folded, or "
                      "give each call more work with --batch.",
+        .generating_step = "Export the model with its attention and norms fused, or try another "
+                           "--runtime.",
     },
 };
 
@@ -271,7 +276,11 @@ static int slowest_first(const void *first, const void *second) {
 
 static struct im_finding describe(const struct rule *rule, GPtrArray *found, double share,
                                   const struct norm *norm, struct im_arena *arena) {
-    struct im_finding finding = {.code = rule->code, .next_step = rule->next_step, .share = share};
+    struct im_finding finding = {.code = rule->code,
+                                 .next_step = norm->generates && rule->generating_step
+                                                  ? rule->generating_step
+                                                  : rule->next_step,
+                                 .share = share};
 
     g_ptr_array_sort(found, slowest_first);
     for (size_t i = 0; i < MIN(found->len, MOST_NAMES); i++)
@@ -291,6 +300,7 @@ void im_profile_findings(const struct im_stages *stages, const struct im_limits 
     double fastest_ms = fmin(result->figures.min_ms, im_profile_latency_ms(result));
 
     norm.limits = limits;
+    norm.generates = stages->phase != IM_PHASE_BOTH;
     result->profile->findings.items = NULL;
     result->profile->findings.count = 0;
     if (stages->times_only_launch || total_ms < least_coverage * fastest_ms)

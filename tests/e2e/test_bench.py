@@ -127,7 +127,7 @@ def test_modelbench_figures_and_listing(im, chain):
 def test_colour_and_progress_only_on_a_terminal(im, chain):
     piped = im("bench", chain, "-niter", 30)
     assert "\x1b" not in piped.stdout and piped.stderr == ""
-    assert piped.stdout.splitlines()[1].split()[0] == "Latency"
+    assert "\n  Latency " in piped.stdout
     assert "measuring" in on_terminal(im, "bench", chain, "-niter", 30)
     assert not re.search(
         r"\x1b\[\d+m", on_terminal(im, "bench", chain, "-niter", 3, env={"NO_COLOR": "1"})

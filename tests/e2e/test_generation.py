@@ -84,7 +84,8 @@ def test_a_growing_cache_is_no_drift(im, script):
 
 def test_a_default_bench_leads_with_the_phases(im, llama):
     shown = im("bench", llama, "--threads", 1, "-o", "r.json", "--format", "table").stdout
-    labels = re.findall(r"^  (\w+(?: token)?) ", shown, re.MULTILINE)
+    # On a busy machine, a warning stands before the heading.
+    labels = re.findall(r"^  (\w+(?: token)?) ", shown[shown.index(", local\n") :], re.MULTILINE)
     assert labels[:5] == ["First token", "Prefill", "Decode", "Per token", "Memory"]
     assert "cache type f32" in shown and "prompt logits all" in shown
     assert "inferences/s" not in shown

@@ -39,6 +39,7 @@ def test_each_phase_adds_up_by_operator_and_by_block(im, tmp_path, write):
             assert sum(row["time_ms"] for row in found[rows]) == pytest.approx(found["total_ms"])
         assert [row["name"] for row in found["blocks"]] == ["input", *BLOCK_NAMES, "output"]
         assert not any("signature decode" in one["layers"] for one in found["findings"])
+        assert "--batch" not in str(found["findings"])
         heads = {row["block"] for row in found["layers"] if "lm_head" in row["name"]}
         # LiteRT's prefill signature gives no logits, and its last block only fills the cache.
         partial = write is lite_decoders.tflite and phase == "prefill"
