@@ -255,7 +255,7 @@ bool im_case_sets(const struct im_case *subject, const char *option) {
 }
 
 struct im_inputs *im_case_fed(const struct im_case *subject) {
-    return subject->shared && subject->shared->index ? subject->shared->lender->inputs
+    return subject->shared && subject->shared->index ? subject->shared->owner->inputs
                                                      : subject->inputs;
 }
 

@@ -7,9 +7,9 @@
 #include "measure/generation.h"
 
 /* Another case, whose values a case is fed if their inputs correspond. */
-struct im_loan {
-    const struct im_case *lender;
-    /* NULL until they are found to correspond: input i then takes the lender's index[i]. */
+struct im_shared_inputs {
+    const struct im_case *owner;
+    /* NULL until they are found to correspond: input i then takes the owner's index[i]. */
     const size_t *index;
 };
 
@@ -27,7 +27,7 @@ struct im_case {
     struct im_content *files;               /* all that it reads */
     struct im_pairs content;                /* as in a result */
     struct im_strings secrets; /* optional, borrowed: further values to keep out of its log */
-    struct im_loan *shared;    /* or NULL */
+    struct im_shared_inputs *shared;    /* or NULL */
     int64_t sample_rate_hz;    /* of the sound that it takes or gives; or IM_UNKNOWN */
 };
 
@@ -49,7 +49,7 @@ IM_DEFINE_AUTOPTR(im_case, im_case_free)
 
 /* Whether the option, or a property that means the same, was given. */
 bool im_case_sets(const struct im_case *subject, const char *option);
-/* The plan that it is fed from: its lender's, or its own. */
+/* The plan that it is fed from: the one that it shares, or its own. */
 struct im_inputs *im_case_fed(const struct im_case *subject);
 /* The sets of inputs that it is fed in turn. */
 size_t im_case_set_count(const struct im_case *subject);

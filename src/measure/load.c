@@ -373,7 +373,7 @@ static bool complete_plan(struct im_target *target, const struct im_case *subjec
 
 bool im_worker_plan(struct im_target *target, const struct im_case *subject, struct im_error *err) {
     if (!complete_plan(target, subject, err) ||
-        (subject->shared && !complete_plan(target, subject->shared->lender, err)))
+        (subject->shared && !complete_plan(target, subject->shared->owner, err)))
         return false;
     if (subject->shared)
         im_workload_pair(subject);

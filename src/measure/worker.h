@@ -18,7 +18,7 @@ enum im_worker_flags {
 /* The copy of the runtime that a worker of this case gets. */
 struct im_runtime_copy *im_worker_runtime(const struct im_target *target,
                                           const struct im_case *subject, struct im_error *err);
-/* Completes a pending plan, and pairs the case with its lender. im_worker_start() does so too. */
+/* Completes a pending plan, and pairs the inputs that it shares. im_worker_start() does so too. */
 bool im_worker_plan(struct im_target *target, const struct im_case *subject, struct im_error *err);
 /* Selects and deploys the runtime, loads the model and sends the inputs; runs nothing. It records
  * in `result` the runtime, target, effective settings, properties, inputs, load time, memory and

@@ -17,22 +17,22 @@ static bool takes_same_values(const struct im_tensor *first, const struct im_ten
 }
 
 /* By name if every name is found, else by position. */
-static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *lender,
+static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *owner,
                         size_t *index) {
-    bool named = true, vary = own->group_count > 1 || lender->group_count > 1;
+    bool named = true, vary = own->group_count > 1 || owner->group_count > 1;
 
-    if (own->count != lender->count || (vary && own->set_count != lender->set_count))
+    if (own->count != owner->count || (vary && own->set_count != owner->set_count))
         return false;
     for (size_t i = 0; i < own->count; i++)
-        named &= im_inputs_find(lender, own->items[i].tensor->name) != NULL;
+        named &= im_inputs_find(owner, own->items[i].tensor->name) != NULL;
     for (size_t i = 0; i < own->count; i++) {
         index[i] =
-            named ? (size_t)(im_inputs_find(lender, own->items[i].tensor->name) - lender->items)
+            named ? (size_t)(im_inputs_find(owner, own->items[i].tensor->name) - owner->items)
                   : i;
-        if (!takes_same_values(own->items[i].tensor, lender->items[index[i]].tensor))
+        if (!takes_same_values(own->items[i].tensor, owner->items[index[i]].tensor))
             return false;
         for (size_t set = 0; set < (vary ? own->set_count : 1); set++) {
-            if (!im_shape_equal(&own->sets[set].shapes[i], &lender->sets[set].shapes[index[i]]))
+            if (!im_shape_equal(&own->sets[set].shapes[i], &owner->sets[set].shapes[index[i]]))
                 return false;
         }
     }
@@ -52,21 +52,21 @@ static bool same_input_options(const struct im_settings *a, const struct im_sett
     return true;
 }
 
-bool im_workload_share(struct im_case *subject, const struct im_case *lender) {
-    if (!same_input_options(subject->settings, lender->settings))
+bool im_workload_share(struct im_case *subject, const struct im_case *owner) {
+    if (!same_input_options(subject->settings, owner->settings))
         return false;
     subject->shared = im_arena_alloc(subject->settings->arena, sizeof *subject->shared);
-    subject->shared->lender = lender;
+    subject->shared->owner = owner;
     return true;
 }
 
 void im_workload_pair(const struct im_case *subject) {
-    const struct im_inputs *lender = subject->shared->lender->inputs;
+    const struct im_inputs *owner = subject->shared->owner->inputs;
     size_t *index =
         im_arena_array(subject->inputs->arena, subject->inputs->count + 1, sizeof *index);
 
-    im_inputs_follow(subject->inputs, lender);
-    subject->shared->index = pair_inputs(subject->inputs, lender, index) ? index : NULL;
+    im_inputs_follow(subject->inputs, owner);
+    subject->shared->index = pair_inputs(subject->inputs, owner, index) ? index : NULL;
 }
 
 static double macs_of(const struct im_input_set *set) {

@@ -4,9 +4,9 @@
 
 #include "measure/case.h"
 
-/* Gives the case a lender, unless their options ask for different inputs. */
-bool im_workload_share(struct im_case *subject, const struct im_case *lender);
-/* For a case with a lender, once neither plan is pending: takes the lender's guessed sizes, and
+/* Has the case share the inputs of `owner`, unless their options ask for different inputs. */
+bool im_workload_share(struct im_case *subject, const struct im_case *owner);
+/* For a case that shares inputs, once neither plan is pending: takes the owner's guessed sizes, and
  * finds out whether their inputs correspond. */
 void im_workload_pair(const struct im_case *subject);
 /* Sets the result's notes, batch, MACs, seconds of sound and shapes from the plan as it now is. */

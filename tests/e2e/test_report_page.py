@@ -314,6 +314,11 @@ def test_profile_writes_its_layers(im, page, tmp_path):
     assert sheet.max_row == len(result["layers"]) + 1
 
 
+def shown_change(ratio):
+    size = abs(ratio - 1)
+    return f"{ratio - 1:+.{2 if size < 0.01 else 1 if size < 1 else 0}%}"
+
+
 def test_compare_writes_its_interval_and_layers(im, im_plain, page, tmp_path):
     pair = [models.chain(tmp_path / f"m{blocks}.onnx", blocks) for blocks in (2, 4)]
     document = im_plain.json(
@@ -321,14 +326,14 @@ def test_compare_writes_its_interval_and_layers(im, im_plain, page, tmp_path):
     )
     (candidate,) = document["candidates"]
     ends = candidate["interval"] or []
-    interval = " to ".join(f"{end - 1:+.1%}" for end in ends)
+    interval = " to ".join(shown_change(end) for end in ends)
     im("report", saved.write(tmp_path / "c.json", document), "-o", "again.html")
     for name in ("c.html", "again.html"):
         page.open(tmp_path / name)
         assert page.one(".verdict h3").text == document["summary"]
         assert page.texts(".changes td")[1:4] == [
             candidate["verdict"],
-            f"{candidate['ratio'] - 1:+.1%}",
+            shown_change(candidate["ratio"]),
             "very wide" if ends and ends[1] > 1000 * ends[0] else interval,
         ]
         assert "added" in page.texts(".layer-changes td:nth-child(3)")

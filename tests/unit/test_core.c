@@ -83,8 +83,10 @@ static void a_result_survives_json(void **state) {
 static const char *sample_value(const struct im_option *option) {
     if (option->choices)
         return option->choices[0];
-    if (option->value && strcmp(option->value, "TYPE") == 0)
+    if (option->value && g_str_has_prefix(option->value, "TYPE"))
         return "f16";
+    if (option->type == IM_OPTION_PERCENT)
+        return "10%";
     return option->type == IM_OPTION_LIST ? "a=b" : "1";
 }
 
@@ -99,7 +101,8 @@ static void every_option_is_found_set_and_copied(void **state) {
 
         for (char **alias = aliases; *alias; alias++)
             assert_ptr_equal(im_option_find(im_options, *alias), option);
-        assert_true(im_settings_set(settings, option->name, sample_value(option), NULL, &err));
+        if (!im_settings_set(settings, option->name, sample_value(option), NULL, &err))
+            fail_msg("%s", err.message);
     }
     g_autoptr(im_settings) copy = im_settings_copy(settings);
     g_autoptr(json_t) first = im_settings_json(settings);
