@@ -26,9 +26,9 @@ struct im_case {
     struct im_strings properties;           /* "KEY=VALUE" from --config, then --set; one per key */
     struct im_content *files;               /* all that it reads */
     struct im_pairs content;                /* as in a result */
-    struct im_strings secrets; /* optional, borrowed: further values to keep out of its log */
-    struct im_shared_inputs *shared;    /* or NULL */
-    int64_t sample_rate_hz;    /* of the sound that it takes or gives; or IM_UNKNOWN */
+    struct im_strings secrets;       /* optional, borrowed: further values to keep out of its log */
+    struct im_shared_inputs *shared; /* or NULL */
+    int64_t sample_rate_hz;          /* of the sound that it takes or gives; or IM_UNKNOWN */
 };
 
 /* Reads the model, plans its inputs and checks that its files exist. Touches no target, so the plan

@@ -17,8 +17,7 @@ static bool takes_same_values(const struct im_tensor *first, const struct im_ten
 }
 
 /* By name if every name is found, else by position. */
-static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *owner,
-                        size_t *index) {
+static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *owner, size_t *index) {
     bool named = true, vary = own->group_count > 1 || owner->group_count > 1;
 
     if (own->count != owner->count || (vary && own->set_count != owner->set_count))
@@ -27,8 +26,7 @@ static bool pair_inputs(const struct im_inputs *own, const struct im_inputs *own
         named &= im_inputs_find(owner, own->items[i].tensor->name) != NULL;
     for (size_t i = 0; i < own->count; i++) {
         index[i] =
-            named ? (size_t)(im_inputs_find(owner, own->items[i].tensor->name) - owner->items)
-                  : i;
+            named ? (size_t)(im_inputs_find(owner, own->items[i].tensor->name) - owner->items) : i;
         if (!takes_same_values(own->items[i].tensor, owner->items[index[i]].tensor))
             return false;
         for (size_t set = 0; set < (vary ? own->set_count : 1); set++) {

@@ -19,8 +19,8 @@ static const double worthwhile_gain = 1.25;
 
 /* What the model as a whole runs in and on. */
 struct norm {
-    enum im_dtype precision;        /* the narrowest of its convolutions and products */
-    bool quantized;                 /* the model has such layers with integer weights */
+    enum im_dtype precision; /* the narrowest of its convolutions and products */
+    bool quantized;          /* the model has such layers with integer weights */
     bool generates;
     const char *accelerator;        /* NULL if all is on the CPU's plain kernels */
     const struct im_limits *limits; /* set if any stage has a limit */

@@ -200,7 +200,9 @@ def test_a_jpeg_has_the_pixels_that_pillow_reads(im, tmp_path, mode):
     arrays = {}
     for name, progressive in [("baseline", False), ("progressive", True)]:
         path = tmp_path / f"{name}.jpg"
-        Image.fromarray(np.tile(PIXELS, (4, 4, 1))).convert(mode).save(path, progressive=progressive)
+        Image.fromarray(np.tile(PIXELS, (4, 4, 1))).convert(mode).save(
+            path, progressive=progressive
+        )
         arrays[name] = np.asarray(Image.open(path).convert("RGB"))[None]
     # Some cameras leave bytes before the last marker.
     path.write_bytes(path.read_bytes()[:-2] + bytes(20) + b"\xff\xd9")
