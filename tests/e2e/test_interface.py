@@ -44,7 +44,8 @@ LOG = """[Step 1/11] Parsing and validating input arguments
 """
 # Whether these are there, or what they hold, depends on the machine and on its load.
 VARYING = re.compile(
-    r"(warnings|findings)\[\]\.|(before|after)\.|notes|(best|frontier\[\])\.\w*result\."
+    r"(warnings|findings|problems)\[\]\.|(before|after)\.|notes|(best|frontier\[\])\.\w*result\."
+    r"|undisturbed_samples|median_of_all_ms"
 )
 
 
