@@ -4,6 +4,7 @@ import re
 
 import gpu
 import lite_models
+import models
 import numpy as np
 import pytest
 from harness import warning_codes
@@ -22,6 +23,14 @@ def test_bench_names_the_adapter_and_says_that_it_is_software(im, tmp_path, name
     assert result["settings"]["effective"]["device_name"].startswith("llvmpipe")
     assert "software_device" in warning_codes(result)
     assert not {"device_fallback", "placement_unknown"} & set(warning_codes(result))
+
+
+def test_a_model_that_the_gpu_shares_with_the_cpu_is_measured(im, tmp_path):
+    nodes = [models.node("Relu", ["x"], ["h"]), models.node("Det", ["h"], ["y"])]
+    ports = [models.port("x", [2, 4, 4])], [models.port("y", [2])]
+    model = models.save(tmp_path / "m.onnx", nodes, *ports)
+    result = im.json("bench", model, *gpu.flags("onnxruntime"), "--iterations", 1, env=gpu.ENV)
+    assert any("The CPU runs 1 node that" in warning["message"] for warning in result["warnings"])
 
 
 @every_runtime

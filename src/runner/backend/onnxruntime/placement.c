@@ -4,6 +4,13 @@
 #include "runner/backend/onnxruntime/dialects.h"
 #include "runner/backend/onnxruntime/model.h"
 
+/* The record of 1.24 leaves out what a provider took before changing layouts, which for WebGPU is
+ * nearly all. So it serves only where the log cannot. */
+static bool uses_record(const struct im_ort_model *model) {
+    return im_ort_dialect(model->provider)->slowed_by_log &&
+           model->ort->Session_GetEpGraphAssignmentInfo;
+}
+
 bool im_ort_record_placement(struct im_ort_model *model, struct im_error *err) {
     const struct im_ort_api *ort = model->ort;
 
@@ -11,11 +18,11 @@ bool im_ort_record_placement(struct im_ort_model *model, struct im_error *err) {
         (int)im_fields_get_int(&model->session_settings, "log_severity_level", IM_ORT_LOG_ERRORS);
     if (im_ort_on_cpu(model))
         return true;
-    if (ort->Session_GetEpGraphAssignmentInfo)
+    if (uses_record(model))
         return im_ort_add_config(model, "session.record_ep_graph_assignment_info", "1", err);
     if (im_ort_dialect(model->provider)->slowed_by_log)
         return true;
-    /* Before 1.24 only the session's fullest log tells. Inferences keep their own severity. */
+    /* Only the session's fullest log tells. Inferences keep their own severity. */
     return im_ort_check(ort, ort->SetSessionLogSeverityLevel(model->options, IM_ORT_LOG_ALL),
                         err) &&
            im_ort_check(ort, ort->CreateRunOptions(&model->run_options), err) &&
@@ -51,7 +58,7 @@ bool im_ort_check_placement(struct im_ort_model *model, struct im_error *err) {
 
     if (im_ort_on_cpu(model))
         return true;
-    if (!model->ort->Session_GetEpGraphAssignmentInfo) {
+    if (!uses_record(model)) {
         on_cpu = log->cpu_nodes;
         total = log->nodes;
     } else if (!count_nodes(model, &on_cpu, &total, err)) {
