@@ -13,11 +13,17 @@ static const struct {
     bool has_weights;
     const char *function; /* in the name of the function whose record has the settings */
 } classes[IM_ACL_ARG_MIN_MAX + 1] = {
-    [IM_ACL_CONVOLUTION] = {.kind = IM_OPERATION_CONVOLUTION, .has_weights = true, .function = "Conv"},
-    [IM_ACL_DEPTHWISE] = {.kind = IM_OPERATION_CONVOLUTION, .has_weights = true, .function = "Depthwise"},
-    [IM_ACL_DECONVOLUTION] = {.kind = IM_OPERATION_DECONVOLUTION, .has_weights = true,
+    [IM_ACL_CONVOLUTION] = {.kind = IM_OPERATION_CONVOLUTION,
+                            .has_weights = true,
+                            .function = "Conv"},
+    [IM_ACL_DEPTHWISE] = {.kind = IM_OPERATION_CONVOLUTION,
+                          .has_weights = true,
+                          .function = "Depthwise"},
+    [IM_ACL_DECONVOLUTION] = {.kind = IM_OPERATION_DECONVOLUTION,
+                              .has_weights = true,
                               .function = "Deconv"},
-    [IM_ACL_FULLY_CONNECTED] = {.kind = IM_OPERATION_FULLY_CONNECTED, .has_weights = true,
+    [IM_ACL_FULLY_CONNECTED] = {.kind = IM_OPERATION_FULLY_CONNECTED,
+                                .has_weights = true,
                                 .function = "FullyConnected"},
     [IM_ACL_POOLING] = {.kind = IM_OPERATION_POOLING, .function = "Pool"},
     [IM_ACL_LRN] = {.kind = IM_OPERATION_LRN, .function = "Normalization"},
