@@ -35,7 +35,8 @@ static bool profile_all(struct im_target *target, struct im_side *sides, size_t 
         struct im_side *side = &sides[index];
         GPtrArray *own = passes->pdata[index];
 
-        if (side->result->error || !(side->result->figures.iterations > 0) || own->len < pass)
+        if (!side->subject || side->result->error || !(side->result->figures.iterations > 0) ||
+            own->len < pass)
             continue;
         im_log_progress((double)step / (double)(PASSES * count), "Profiling %s",
                         side->variant->label);

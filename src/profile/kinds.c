@@ -26,9 +26,9 @@ static const char *const words[] = {
     [IM_KIND_RECURRENT] = " rnnseq ",
     [IM_KIND_CONCAT] = " memoryoutput ",
     [IM_KIND_PAD] = " constantpad ",
-    [IM_KIND_ELEMENTWISE] = " eltwise subgraph negate powerstatic binaryelementwise"
-                            " unaryelementwise squareroot reciprocalsquareroot approxgelu"
-                            " batchnormalization batchnorminference ",
+    [IM_KIND_ELEMENTWISE] = (" eltwise subgraph negate powerstatic binaryelementwise"
+                             " unaryelementwise squareroot reciprocalsquareroot approxgelu"
+                             " batchnormalization batchnorminference "),
     [IM_KIND_RESHAPE] = " staticreshape staticexpanddims fusedims splitdims copy ",
     [IM_KIND_REORDER] = " reorder packlh ",
 };

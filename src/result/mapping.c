@@ -52,7 +52,7 @@ static json_t *list_json(const struct im_member *member, const void *field) {
     memcpy(&list, field, sizeof list);
     json_t *array = member->nullable && !list.items ? json_null() : json_array();
 
-    for (size_t i = 0; i < list.count; i++)
+    for (size_t i = 0; list.items && i < list.count; i++)
         json_array_append_new(array, item_json(mapping, list.items + i * mapping->bytes));
     return array;
 }

@@ -69,7 +69,9 @@ static bool name_missing(struct im_store *store, const struct im_results_sink *s
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
     struct im_store_tally tally;
 
-    if (sink->missing && !im_store_tally(store, sink->run_id, &tally, labels, err))
+    if (!sink->missing)
+        return true;
+    if (!im_store_tally(store, sink->run_id, &tally, labels, err))
         return false;
     for (guint i = 0; i < labels->len; i++)
         sink->missing(labels->pdata[i], sink->context);

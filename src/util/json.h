@@ -32,7 +32,7 @@ int64_t im_json_get_count(const json_t *object, const char *key);
 /* The same for a value. */
 double im_json_as_number(const json_t *value);
 int64_t im_json_as_count(const json_t *value);
-void im_json_as_shape(const json_t *value, struct im_shape *shape);
+void im_json_as_shape(const json_t *dims, struct im_shape *shape);
 /* The object under `key`, which is added if need be. A NULL key gives `object` itself. */
 json_t *im_json_section(json_t *object, const char *key);
 

@@ -36,7 +36,8 @@ static void test_channels_move_to_the_end_and_back(void **state) {
         for (size_t i = 0; i < count; i++)
             values[i] = (double)i;
         values = im_layout_apply(&first, IM_LAYOUT_TO_CHANNELS_LAST, values);
-        for (size_t i = 0; i < count; i++) {
+        assert_true(channels && positions);
+        for (size_t i = 0; channels && positions && i < count; i++) {
             size_t item = i / channels / positions, position = i / channels % positions;
 
             assert_int_equal(values[i], (item * channels + i % channels) * positions + position);

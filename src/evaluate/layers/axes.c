@@ -102,7 +102,7 @@ static void mask_axis(const struct im_shape *shape, int axis, const bool *mask, 
     size_t rows = (size_t)shape->dims[outer], row_stride = stride_of(shape, outer);
     size_t stride = stride_of(shape, axis), run = MIN(stride, row_stride);
 
-    if (size == length && rows % batch != 0)
+    if (rows == 0 || (size == length && rows % batch != 0))
         return;
     for (size_t at = 0; at < count; at += run) {
         size_t row = size == length ? at / row_stride % rows * batch / rows : 0;
