@@ -58,7 +58,8 @@ def enlarge(original: Path, cases: int, samples_per_case: int) -> Path:
             times_ns = (times_ms * 1e6).astype("<i8")
             rounds = np.split(np.column_stack([times_ns.cumsum(), times_ns]), ROUNDS)
             result = json.loads(text)
-            result["model"]["name"], result["target"]["name"] = f"model-{model}", target
+            result["model"] |= {"name": f"model-{model}", "sha256": f"{model:064}"}
+            result["target"]["name"] = target
             result["settings"]["requested"] |= {
                 "threads": threads,
                 "streams": streams,
@@ -89,6 +90,7 @@ def enlarge(original: Path, cases: int, samples_per_case: int) -> Path:
                 "VALUES (?1, ?1, ?2, ?1, 'ok', ?3)",
                 [number, attempt, json.dumps(result)],
             )
+            store.execute("INSERT INTO slots VALUES (?2, ?1, ?1, ?1)", [number, attempt])
             store.executemany(
                 "INSERT INTO rounds (result, round, samples) VALUES (?, ?, ?)",
                 [(number, i, samples.tobytes()) for i, samples in enumerate(rounds)],
@@ -104,6 +106,8 @@ def run(lab: Lab) -> list[Figure]:
     cases, samples, tries = (40, 100, 1) if lab.quick else (1000, 10_000, 7)
     original = measured_store(lab)
     small, large = enlarge(original, cases // 10, samples), enlarge(original, cases, samples)
+    if len(lab.json("report", large)["rows"]) != cases:
+        raise RuntimeError(f"the report does not have the store's {cases} cases")
     turns = [
         (
             float(lab.run(sys.executable, "-c", READ_STORE, large).stdout),
