@@ -1,4 +1,4 @@
-"""Whether `tune` chooses what a long exhaustive sweep would, and `compare` on a slow compiler.
+"""Whether `tune` chooses what a long exhaustive sweep would.
 
 The space is that of three models which compute the same, two of them with 4% and 8% of idle work,
 on ONNX Runtime and OpenVINO. `sweep` measures each distinct candidate with `bench`, in many passes
@@ -13,7 +13,6 @@ import json
 import os
 import random
 import shlex
-import shutil
 import statistics
 import time
 from collections.abc import Iterator
@@ -114,42 +113,8 @@ def choose(lab: Lab, load: contextlib.AbstractContextManager[None]) -> list[Figu
     ]
 
 
-def openvino(lab: Lab) -> list[Figure]:
-    """Chains of 100 and 102 blocks, as in bench_verdicts.py. A copy gets a budget of 10 s."""
-    chains = {extra: models.chain(lab.folder / f"{extra}.onnx", 100 + extra) for extra in (0, 2)}
-    trials: dict[int, list[tuple[str, float]]] = {0: [], 2: []}
-    for number in numbers(lab, TRIALS):
-        for extra, budget_s in [(2, 15), (0, 10)]:
-            copy = shutil.copy(chains[extra], lab.folder / f"{'c' * (1 + 7 * number % 64)}.onnx")
-            done = lab.run(
-                *(PROGRAM, "compare", chains[0], copy, "--runtime", "openvino", "--threads", 1),
-                *("--precision", "f32", "--budget", budget_s, "--format", "json"),
-            )
-            trials[extra].append((json.loads(done.stdout)["candidates"][0]["verdict"], done.wall_s))
-            lab.keep(trials)
-    (same, same_s), (longer, longer_s) = (list(zip(*trials[n], strict=True)) for n in (0, 2))
-    count, found = len(same), longer.count("slower")
-    alarms = same.count("slower") + same.count("faster")
-    return [
-        Figure(
-            "+2% found",
-            f"{found} of {count}, median {statistics.median(longer_s):.1f} s",
-            "90%, 5 s",
-            found >= 0.9 * count and statistics.median(longer_s) <= 5,
-        ),
-        Figure(
-            "A copy called different",
-            f"{alarms} of {count}; {same.count('same')} same, "
-            f"median {statistics.median(same_s):.1f} s",
-            "at most 5%",
-            alarms <= 0.05 * count,
-        ),
-    ]
-
-
 PARTS = {
     "sweep": sweep,
     "idle": lambda lab: choose(lab, contextlib.nullcontext()),
     "bursts": lambda lab: choose(lab, loads.bursts()),
-    "openvino": openvino,
 }
