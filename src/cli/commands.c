@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "hub/locate.h"
 #include "util/text.h"
 
 #define IM_COMMAND(name) extern const struct im_command im_command_##name;
@@ -43,7 +44,7 @@ const struct im_command *im_command_find(const char *name, struct im_error *err)
     im_fail(err, IM_ERR_USAGE, "there is no command '%.200s'", name);
     if (name[0] == '-')
         im_advise(err, "The command comes first, as in: infermeter bench %.200s ...", name);
-    else if (g_file_test(name, G_FILE_TEST_IS_REGULAR) || g_str_has_prefix(name, "builtin:"))
+    else if (g_file_test(name, G_FILE_TEST_IS_REGULAR) || !im_model_is_path(name))
         im_advise(err, "To measure that model: infermeter bench %.200s", name);
     else if (nearest)
         im_advise(err, "Did you mean '%s'?", nearest);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "graph/graph.h"
-#include "zoo/zoo.h"
+#include "hub/locate.h"
 
 char *im_model_files_weights_path(const struct im_model_files *files, size_t index) {
     g_autofree char *folder = g_path_get_dirname(files->path);
@@ -40,7 +40,7 @@ static bool check_all(const struct im_model_files *files, struct im_error *err) 
 
 bool im_model_files_find(const char *model, struct im_arena *arena, struct im_model_files *files,
                          struct im_error *err) {
-    g_autofree char *path = im_zoo_resolve(model, err);
+    g_autofree char *path = im_model_locate(model, NULL, err);
     struct im_error ignored;
 
     *files = (struct im_model_files){.path = im_arena_strdup(arena, path)};

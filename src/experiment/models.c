@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "experiment/plan.h"
+#include "hub/locate.h"
 #include "util/file.h"
 
 enum { SCAN_ENTRY_LIMIT = 1000000 };
@@ -17,16 +18,6 @@ struct scan {
     size_t entries;
 };
 
-static char *stem_of(const char *path) {
-    if (g_str_has_prefix(path, "builtin:"))
-        return g_strdup(path + strlen("builtin:"));
-    char *stem = g_path_get_basename(path), *dot = strrchr(stem, '.');
-
-    if (dot && dot != stem)
-        *dot = '\0';
-    return stem;
-}
-
 static bool first_visit(struct scan *scan, const struct stat *info) {
     return g_hash_table_add(
         scan->seen, g_strdup_printf("%ju:%ju", (uintmax_t)info->st_dev, (uintmax_t)info->st_ino));
@@ -34,7 +25,7 @@ static bool first_visit(struct scan *scan, const struct stat *info) {
 
 /* The stem if it is free; else the path, and then the path with a number. */
 static const char *free_name(struct scan *scan, const char *path) {
-    g_autofree char *stem = stem_of(path);
+    g_autofree char *stem = im_model_name(path);
     const char *name = stem;
 
     if (g_hash_table_contains(scan->names, name))
@@ -74,7 +65,7 @@ static void add_listed(struct scan *scan) {
 static const char *precision_of(const char *path) {
     static const char *const marks[][3] = {
         {"fp16", "f16", "FP16"}, {"fp32", "f32", "FP32"}, {"int8", "i8", "INT8"}};
-    g_autofree char *stem = stem_of(path);
+    g_autofree char *stem = im_model_name(path);
     g_autofree char *lower = g_ascii_strdown(stem, -1);
 
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {

@@ -4,6 +4,7 @@
 
 #include "experiment/model_files.h"
 #include "experiment/steps/obtain.h"
+#include "hub/locate.h"
 
 static void add_path(const char *path, struct im_strings *paths, struct im_arena *arena) {
     g_autoptr(GPtrArray) below = im_obtain_find(path, (const char *[]){"*", NULL});
@@ -51,7 +52,7 @@ static void add_model(const char *path, struct im_strings *paths, struct im_aren
     struct im_model_files files;
     struct im_error ignored;
 
-    if (g_str_has_prefix(path, "builtin:"))
+    if (!im_model_is_path(path))
         return;
     im_model_files_find(path, arena, &files, &ignored);
     add_path(path, paths, arena);

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "hub/client.h"
+#include "hub/locate.h"
 #include "measure/sound.h"
 #include "measure/workload.h"
 #include "options/config.h"
@@ -14,18 +16,6 @@
 #include "util/hash.h"
 #include "util/log.h"
 #include "util/text.h"
-#include "zoo/zoo.h"
-
-static char *model_name(const char *model) {
-    if (g_str_has_prefix(model, "builtin:"))
-        return g_strdup(model + strlen("builtin:"));
-    char *name = g_path_get_basename(model);
-    char *dot = strrchr(name, '.');
-
-    if (dot && dot != name)
-        *dot = '\0';
-    return name;
-}
 
 static bool hash_weights(struct im_case *subject, struct im_error *err) {
     g_autofree char *folder = g_path_get_dirname(subject->path);
@@ -200,12 +190,11 @@ static bool plan_no_inputs(struct im_case *subject, struct im_error *err) {
 static struct im_case *new_case(const char *model, const struct im_settings *settings,
                                 bool runs_here, struct im_error *err) {
     g_autoptr(im_case) subject = g_new0(struct im_case, 1);
-    g_autofree char *path = im_zoo_resolve(model, err);
+    g_autofree char *path = im_model_locate(model, &subject->model, err);
 
     if (!path)
         return NULL;
-    subject->model = g_strdup(model);
-    subject->name = model_name(model);
+    subject->name = im_model_name(subject->model);
     subject->settings = im_settings_copy(settings);
     subject->files = im_content_new(subject->settings->arena);
     if (!read_model(subject, path, runs_here, err) || !gather_properties(subject, err))
@@ -273,6 +262,7 @@ char *im_case_scrub(const struct im_case *subject, const char *text) {
 
     for (size_t i = 0; i < subject->secrets.count; i++)
         g_string_replace(plain, subject->secrets.items[i], IM_HIDDEN_MARK, 0);
+    im_hub_hide_token(plain);
     g_autofree char *partly = im_secrets_scrub(plain->str, env->items, env->count, im_secrets_hide);
 
     return im_secrets_scrub(partly, properties->items, properties->count, im_secrets_hide_property);
@@ -297,7 +287,7 @@ const char *im_case_api(const struct im_case *subject, const char *runtime) {
 
 static struct im_result *new_result(const char *model, const struct im_settings *settings) {
     struct im_result *result = im_result_new();
-    g_autofree char *name = model_name(model);
+    g_autofree char *name = im_model_name(model);
     g_autofree char *word = im_text_shell_word(model);
     g_autoptr(GString) command = g_string_new("infermeter bench ");
 

@@ -7,6 +7,7 @@
 #include "report/shapes.h"
 #include "result/repeats.h"
 #include "util/text.h"
+#include "util/hub_name.h"
 
 enum {
     LABEL_WIDTH = 12,
@@ -250,8 +251,11 @@ static void write_costs(const struct im_result *result, GString *out) {
 static void write_model(const struct im_result *result, const struct im_style *style,
                         GString *out) {
     double gmacs_per_s = result->figures.gmacs_per_s;
+    g_autofree char *commit = im_hub_commit_of(result->model.path);
 
     im_results_write_label("Model", out);
+    if (commit)
+        g_string_append_printf(out, "revision %.7s, ", commit);
     if (result->model.signatures.count > 1 && result->model.signature) {
         g_string_append(out, "signature ");
         write_safe(style, out, IM_INK_PLAIN, result->model.signature);

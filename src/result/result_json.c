@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "result/result.h"
+#include "util/hub_name.h"
 
 /* clang-format off */
 #define IM_MAPPED struct im_warning
@@ -259,10 +260,13 @@ static json_t *rounds_json(const struct im_result *result, enum im_samples sampl
 }
 
 json_t *im_result_to_json(const struct im_result *result, enum im_samples samples) {
+    g_autofree char *commit = im_hub_commit_of(result->model.path);
     json_t *document = im_json_document();
 
     im_json_set_text(document, "status", result->error ? "failed" : "ok");
     im_mapping_write(&head, result, document);
+    if (commit)
+        im_json_set_text(im_json_section(document, "model"), "revision", commit);
     write_figures(&result->figures, document);
     if (result->processes.count && !result->processes.inferred)
         im_json_set(document, "by_process", processes_json(&result->processes));

@@ -102,16 +102,22 @@ int im_child_finish(struct im_child *child, int64_t grace_ns) {
 }
 
 /* Returns whether anything was read. */
-static bool collect(struct im_process *process, int *descriptor, struct im_buf *buf) {
+static bool collect(struct im_process *process, pid_t pid, int *descriptor, struct im_buf *buf) {
     char block[65536];
     ssize_t got = *descriptor < 0 ? 0 : read(*descriptor, block, sizeof block);
 
-    if (got > 0 && process->on_output)
+    if (got > 0 && process->on_data && buf == &process->output) {
+        if (!process->on_data(block, (size_t)got, process->context)) {
+            kill(-pid, SIGKILL);
+            close_pipe(descriptor);
+        }
+    } else if (got > 0 && process->on_output) {
         process->on_output(block, (size_t)got, process->context);
-    else if (got > 0)
+    } else if (got > 0) {
         im_buf_append(buf, block, (size_t)got);
-    else if (got == 0 || (errno != EAGAIN && errno != EINTR))
+    } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
         close_pipe(descriptor);
+    }
     return got > 0;
 }
 
@@ -141,8 +147,8 @@ bool im_process_run(struct im_process *process, struct im_error *err) {
         bool exited = has_exited(child.pid);
 
         feed(process, &child.input, &sent_bytes);
-        bool got_output = collect(process, &child.output, &process->output);
-        bool got_errors = collect(process, &child.errors, &process->errors);
+        bool got_output = collect(process, child.pid, &child.output, &process->output);
+        bool got_errors = collect(process, child.pid, &child.errors, &process->errors);
         bool late = process->timeout_ns && im_clock_ns() - start_ns > process->timeout_ns;
 
         if (exited && !got_output && !got_errors)

@@ -34,6 +34,8 @@ struct im_process {
     int64_t timeout_ns; /* 0: none */
     /* Optional: gets stdout and stderr as they come, in place of the two buffers. */
     void (*on_output)(const char *bytes, size_t size, void *context);
+    /* Optional: the same for stdout alone. Returning false kills the command. */
+    bool (*on_data)(const char *bytes, size_t size, void *context);
     void *context;
 
     int status; /* as from im_child_finish() */

@@ -34,6 +34,7 @@ class Program:
             key: value
             for key, value in os.environ.items()
             if key not in {"CI", "NO_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX", "INTEL_OPENVINO_DIR"}
+            and key not in {"HF_TOKEN", "HF_HUB_OFFLINE"}
         }
         # Runtimes of an active Python environment would be found too.
         self.env["PATH"] = os.pathsep.join(
@@ -45,6 +46,7 @@ class Program:
             INFERMETER_PEAK=str(LIMITS),
             INFERMETER_MAVEN_URL=(Path(folder) / "no-maven").as_uri(),
             INFERMETER_LLAMACPP_URL=(Path(folder) / "no-releases").as_uri(),
+            HF_ENDPOINT=(Path(folder) / "no-hub").as_uri(),
             ASAN_OPTIONS=f"exitcode={SANITIZER_EXIT}",
             UBSAN_OPTIONS=f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
             **env,

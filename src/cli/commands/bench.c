@@ -95,6 +95,7 @@ const struct im_command im_command_bench = {
         "or a folder, is measured by generating tokens.\n"
         "\n"
         "  infermeter bench model.onnx\n"
+        "  infermeter bench hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx\n"
         "  infermeter bench model.xml --hint throughput --time 10 -o result.json\n"
         "  infermeter bench model.gguf --prompt-tokens 512 --new-tokens 128\n"
         "  infermeter bench model.onnx --vary threads=1,2,4 --vary batch=1,8\n"

@@ -7,7 +7,7 @@
 #include "report/graph/graph_formats.h"
 #include "util/interrupt.h"
 #include "util/log.h"
-#include "zoo/zoo.h"
+#include "hub/locate.h"
 
 struct graph_options {
     bool finalized, all_layers;
@@ -36,13 +36,15 @@ static const struct im_format *const formats[] = {
 
 static bool show_as_written(const struct im_call *call, struct im_graph_view *view,
                             struct im_error *err) {
-    g_autofree char *path = im_zoo_resolve(view->model, err);
+    g_autofree char *exact = NULL;
+    g_autofree char *path = im_model_locate(view->model, &exact, err);
     g_autoptr(im_graph) graph = path ? im_graph_open(path, err) : NULL;
     g_autoptr(im_inputs) inputs =
         graph ? im_inputs_plan(graph, call->settings, IM_DIMS_KEEP_OPEN, err) : NULL;
 
     if (inputs)
         im_decoder_count_macs(graph);
+    view->model = im_arena_strdup(call->arena, exact);
     view->graph = graph;
     if (!inputs || !im_call_write(call, view, err))
         return false;
@@ -68,6 +70,7 @@ static bool show_finalized(const struct im_call *call, struct im_graph_view *vie
 
     if (!stages)
         return false;
+    view->model = im_arena_strdup(call->arena, subject->model);
     view->graph = subject->graph;
     view->stages = stages;
     view->result = result;

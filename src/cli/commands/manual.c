@@ -99,6 +99,9 @@ static int run(struct im_call *call) {
                 out);
     write_entry("INFERMETER_PEAK", "A JSON file from peak, whose limits profile then uses.", out);
     write_entry("INFERMETER_SSH_PASSWORD", "The password for --on ssh:HOST.", out);
+    write_entry("HF_ENDPOINT, HF_TOKEN, HF_HUB_OFFLINE",
+                "For hf: models: the hub's address, an access token, and 1 to use only the cache.",
+                out);
     write_entry("NO_COLOR", "Turns colour off.", out);
     g_string_append(out, ".SH EXIT STATUS\n");
     write_entry("0", "Done.", out);

@@ -11,7 +11,7 @@
 #include "util/file.h"
 #include "util/interrupt.h"
 #include "util/log.h"
-#include "zoo/zoo.h"
+#include "hub/locate.h"
 
 #define WARMUP "8"
 
@@ -113,7 +113,7 @@ static bool read_files(const struct flags *flags, struct im_settings *settings, 
     if (flags->config &&
         !(config && im_vpu_apply_config(config, flags->config, settings, per_stage, err)))
         return false;
-    g_autofree char *path = im_zoo_resolve(flags->model, err);
+    g_autofree char *path = im_model_locate(flags->model, NULL, err);
     g_autoptr(im_graph) graph = path ? im_graph_open(path, err) : NULL;
 
     return graph && im_vpu_apply_inputs(graph, path, flags->inputs_dir, settings, err);

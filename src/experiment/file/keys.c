@@ -38,7 +38,7 @@ static char *check_metric(const char *text, struct im_error *err) {
 
 #define OWNER struct im_model_entry
 static const struct im_key model_keys[] = {
-    {PATH("path", path, "A model file, or a built-in model such as builtin:mobileone-s0."),
+    {PATH("path", path, "A model file, hf:OWNER/REPO/PATH, or one such as builtin:mobileone-s0."),
      .required = true},
     {TEXT("name", name, "Its name in reports. Default: the file's stem.")},
     {TEXT("precision", precision, "A label; it changes nothing.")},
