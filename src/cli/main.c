@@ -5,52 +5,11 @@
 #include <malloc.h>
 #endif
 
-#include "cli/arguments.h"
+#include "cli/dispatch.h"
 #include "cli/help.h"
-#include "cli/output.h"
 #include "cli/terminal.h"
 #include "target/askpass.h"
 #include "util/log.h"
-
-/* NULL: the overview. */
-static int print_help(const struct im_command *command) {
-    struct im_style style = im_cli_style(STDOUT_FILENO);
-    g_autoptr(GString) text = g_string_new(NULL);
-    struct im_error err = {0};
-
-    if (command)
-        im_help_command(command, &style, text);
-    else
-        im_help_overview(&style, text);
-    return im_cli_print(text, &err) ? IM_EXIT_OK : im_cli_fail(&err);
-}
-
-static int run_call(struct im_call *call) {
-    struct im_error err = {0};
-
-    if (call->help)
-        return print_help(call->command);
-    if (!im_call_check_outputs(call, &err))
-        return im_cli_fail(&err);
-    im_terminal_start(call->verbose, call->quiet);
-    return call->command->run(call);
-}
-
-/* argv[0] stands for the command. */
-static int run_command(const char *name, int argc, char **argv) {
-    struct im_error err = {0};
-    const struct im_command *command = im_command_find(name, &err);
-    struct im_call call;
-
-    if (!command)
-        return im_cli_fail(&err);
-    if (command->run_raw)
-        return command->run_raw(argc, argv);
-    int status = im_call_parse(&call, command, argc - 1, argv + 1, &err) ? run_call(&call)
-                                                                         : im_cli_fail(&err);
-    im_call_clear(&call);
-    return status;
-}
 
 static int run(int argc, char **argv) {
     static const char *const help_words[] = {"--help", "-h", "-help", "help", NULL};
@@ -58,7 +17,7 @@ static int run(int argc, char **argv) {
     g_autofree char *program = g_path_get_basename(argv[0]);
 
     if (strcmp(program, "vpu_profile") == 0)
-        return run_command(program, argc, argv);
+        return im_cli_run_command(program, argc, argv);
     if (argc < 2) {
         struct im_style style = im_cli_style(STDERR_FILENO);
         g_autoptr(GString) text = g_string_new(NULL);
@@ -70,9 +29,9 @@ static int run(int argc, char **argv) {
     if (g_strv_contains(version_words, argv[1]))
         return puts("infermeter " IM_VERSION) < 0;
     if (g_strv_contains(help_words, argv[1]))
-        return argc == 2 ? print_help(NULL)
-                         : run_command(argv[2], 2, (char *[]){argv[2], "-h", NULL});
-    return run_command(argv[1], argc - 1, argv + 1);
+        return argc == 2 ? im_cli_print_help(NULL)
+                         : im_cli_run_command(argv[2], 2, (char *[]){argv[2], "-h", NULL});
+    return im_cli_run_command(argv[1], argc - 1, argv + 1);
 }
 
 /* By default the heap grows by pages, and shrinks again after each result's samples. */

@@ -54,8 +54,8 @@ static char *python_prefix(void) {
     return g_build_filename(prefix, "versions", version, NULL);
 }
 
-static void scan_python_path(GPtrArray *copies) {
-    const char *path = g_getenv("PYTHONPATH");
+static void scan_python_path(const char *variable, GPtrArray *copies) {
+    const char *path = g_getenv(variable);
     g_auto(GStrv) folders = g_strsplit(path ? path : "", ":", -1);
 
     for (char **folder = folders; *folder; folder++) {
@@ -69,7 +69,9 @@ static void scan_environments(GPtrArray *copies) {
     g_autofree char *prefix = python_prefix();
     g_autofree char *user = g_build_filename(g_get_home_dir(), ".local", NULL);
 
-    scan_python_path(copies);
+    /* The Python package passes its sys.path, as its environment need not be active. */
+    scan_python_path("INFERMETER_PYTHON_PATH", copies);
+    scan_python_path("PYTHONPATH", copies);
     scan_python(venv, "python", copies);
     scan_python(conda, "conda", copies);
     scan(conda, "lib", "conda", copies);

@@ -1,0 +1,116 @@
+"""The program's JSON documents, with attributes."""
+
+from __future__ import annotations
+
+import contextlib
+import html
+import json
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._program import run
+
+if TYPE_CHECKING:
+    import pandas
+
+FORMAT_VERSION = 1
+# Of these keys, the first that a document has holds its main table.
+TABLES = ["rows", "frontier", "candidates", "cases", "models", "compute", "layers"]
+
+
+class Record(dict[str, Any]):
+    """A JSON object whose keys are attributes too."""
+
+    def __getattr__(self, key: str) -> Any:
+        if key in self:
+            return self[key]
+        raise AttributeError(f"no key {key!r}; there are: {', '.join(self)}")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+
+class _Answer:
+    """What a whole document offers, whether it is an object or an array."""
+
+    _text = ""  # what the command printed
+    _page: str | None = None  # None until it is known whether there is one
+    _gate: str | None = None  # by the exit status
+
+    def _records(self) -> list[Record]:
+        raise NotImplementedError
+
+    @property
+    def gate(self) -> str | None:
+        """One of "passed", "tripped", "undecided" and "failed"; None if there was no gate."""
+        records = self._records()
+        codes = {note.get("code") for record in records for note in record.get("warnings") or []}
+        warned = [gate for gate in ["tripped", "undecided"] if f"gate_{gate}" in codes]
+        return self._gate or records[0].get("gate") or next(iter(warned), None)
+
+    @property
+    def passed(self) -> bool:
+        """Whether there was a gate, and it was shown to hold."""
+        return self.gate == "passed"
+
+    def to_pandas(self, key: str | None = None) -> pandas.DataFrame:
+        """The main table, or the list under `key`, with columns such as "latency_ms.median"."""
+        import pandas
+
+        records = self._records()
+        key = key or next((name for name in TABLES if name in records[0]), None)
+        rows = [row for record in records for row in record[key]] if key else records
+        return pandas.json_normalize(json.loads(json.dumps(rows)))
+
+    def _load_page(self) -> str:
+        with tempfile.TemporaryDirectory(prefix="infermeter-") as folder:
+            saved, page = Path(folder, "result.json"), Path(folder, "result.html")
+            saved.write_text(json.dumps(self))
+            with page.open("wb") as stdout:
+                status, _ = run(["report", "--quiet", "--format=html", str(saved)], stdout)
+            return page.read_text("utf-8") if status == 0 else ""
+
+    def _repr_html_(self) -> str:
+        if self._page is None:
+            self._page = self._load_page()
+        if not self._page:
+            return f"<pre>{html.escape(str(self))}</pre>"
+        # The frame keeps the page's styles and scripts apart from the notebook's.
+        return (
+            f'<iframe sandbox="allow-scripts allow-downloads" srcdoc="{html.escape(self._page)}" '
+            'style="width: 100%; height: 40em; border: 0; resize: vertical"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return self._text.rstrip() or json.dumps(self, indent=2)
+
+
+class Result(_Answer, Record):
+    """A command's JSON document. It prints as the command does, and is a page in a notebook."""
+
+    def _records(self) -> list[Record]:
+        return [self]
+
+
+class Results(_Answer, list[Result]):
+    """The results of several models."""
+
+    def _records(self) -> list[Record]:
+        return list(self)
+
+
+def _is_ours(document: object) -> bool:
+    return isinstance(document, dict) and document.get("format_version") == FORMAT_VERSION
+
+
+def read(path: Path) -> Result | Results | None:
+    """None unless the file is a JSON document of the program's, in the version that we know."""
+    document = None
+    with path.open("rb") as file, contextlib.suppress(ValueError, RecursionError):
+        # A store may be large, and is told by its start.
+        if b"{" in file.peek(1)[:64]:
+            document = json.load(file, object_hook=Record)
+    if isinstance(document, list) and document and all(map(_is_ours, document)):
+        return Results(map(Result, document))
+    return Result(document) if isinstance(document, dict) and _is_ours(document) else None
