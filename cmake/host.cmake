@@ -1,10 +1,4 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(HOST REQUIRED IMPORTED_TARGET
-    glib-2.0>=2.72 jansson>=2.13 yaml-0.1 expat sqlite3 libarchive xlsxwriter stb
-    libexif libturbojpeg>=2.1 libwebp sndfile)
-find_library(CSV_LIBRARY csv REQUIRED)
-find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
-find_path(NANOPB_INCLUDE_DIR pb_decode.h PATH_SUFFIXES nanopb REQUIRED)
+include(cmake/libraries.cmake)
 
 # im_host stands for every host folder and the libraries that they use.
 add_library(im_host_libraries INTERFACE)
@@ -37,5 +31,4 @@ install(TARGETS infermeter)
 
 foreach(link vpu_profile ovmobilebench)
     file(CREATE_LINK infermeter ${PROJECT_BINARY_DIR}/${link} SYMBOLIC)
-    install(FILES ${PROJECT_BINARY_DIR}/${link} DESTINATION ${CMAKE_INSTALL_BINDIR})
 endforeach()

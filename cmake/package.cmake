@@ -1,4 +1,6 @@
 # What is installed beside the programs, and the .deb. scripts/package makes the tarball.
+install(FILES ${PROJECT_BINARY_DIR}/vpu_profile ${PROJECT_BINARY_DIR}/ovmobilebench
+    DESTINATION ${CMAKE_INSTALL_BINDIR})
 set(data ${CMAKE_INSTALL_DATADIR})
 if(NOT IM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
     add_custom_command(OUTPUT infermeter.1 COMMAND infermeter __manual > infermeter.1

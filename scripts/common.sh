@@ -33,6 +33,19 @@ need_build_packages() {
         libturbojpeg0-dev
 }
 
+# Sets `zig`, from its makers' wheel. The tests' environment has that, and so has pip's for a build.
+find_zig() {
+    local wheel
+    zig=$("${IM_ZIG_PYTHON:-$venv/python}" -c 'import ziglang; print(ziglang.__path__[0])' \
+        2>/dev/null)/zig && return
+    wheel=$(grep ^ziglang tests/requirements.txt)
+    zig=$cache/$wheel/ziglang/zig
+    [ -e "$zig" ] && return
+    need_packages python3-pip
+    echo "Downloading $wheel" >&2
+    python3 -m pip install --quiet --no-compile --target "$cache/$wheel" "$wheel"
+}
+
 # build_in FOLDER [CMAKE_OPTION...]
 build_in() {
     local folder=$1 generator=()

@@ -2,6 +2,8 @@
 # Sourced by the rigs and by prepare.
 rigs=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 packages=${XDG_CACHE_HOME:-$HOME/.cache}/infermeter-dev/rigs
+# shellcheck source=scripts/debian.sh
+. "$rigs/../../scripts/debian.sh"
 
 # isolate PART "$@": runs the calling rig again in private network, pid and mount namespaces, so
 # that nothing outside can be reached and everything ends with its command. Nested rigs share them.
@@ -27,28 +29,6 @@ isolate() {
     trap 'kill -KILL $inner; wait $inner 2>/dev/null || :; exit 130' INT TERM HUP
     wait $inner
     exit
-}
-
-# unpack ARCH 'SUITE...' PACKAGE...: into the working folder, through a private state of apt.
-unpack() {
-    local arch=$1 suites=$2 state=$PWD/apt mirror suite options
-    shift 2
-    # shellcheck disable=SC2016
-    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p)
-    [ -n "$mirror" ] || { echo "apt has no source for Debian 12 (bookworm)." >&2; return 1; }
-    mkdir -p "$state"/{lists/partial,none,debs}
-    for suite in $suites; do
-        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-            "$mirror $suite main"
-    done >"$state/sources.list"
-    options=(-qq -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/none"
-        -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o Dir::State::status=/dev/null
-        -o "APT::Architecture=$arch" -o "APT::Architectures=$arch" -o Acquire::Languages=none
-        -o "APT::Sandbox::User=$(id -un)" -o Acquire::GzipIndexes=false)
-    apt-get "${options[@]}" update
-    (cd "$state/debs" && apt-get "${options[@]}" download "$@")
-    printf '%s\0' "$state"/debs/*.deb | xargs -0 -I DEB dpkg -x DEB .
-    rm -rf "$state"
 }
 
 # put FOLDER NAME=TEXT...
