@@ -40,7 +40,8 @@ def call_overhead(lab: Lab, site: Path, program: Path) -> Figure:
     models.relu(lab.folder / "tiny.onnx")
     ways: list[Word] = ["python", program]
     pairs = [
-        {way: seconds(way) for way in ways[:: (-1) ** turn]} for turn in range(2 if lab.quick else 30)
+        {way: seconds(way) for way in ways[:: (-1) ** turn]}
+        for turn in range(2 if lab.quick else 30)
     ]
     added_ms = 1000 * statistics.median(pair["python"] - pair[program] for pair in pairs)
     plain_ms = 1000 * statistics.median(pair[program] for pair in pairs)

@@ -100,8 +100,8 @@ static bool verify(const char *partial, const struct im_hub_name *name,
     im_log_progress(-1, "checking %s", name->path);
     if (!im_hash_file(partial, sha256, err))
         return false;
-    g_autofree char *found = strlen(file->checksum) == strlen(sha256) ? g_strdup(sha256)
-                                                                      : git_checksum(partial, err);
+    g_autofree char *found =
+        strlen(file->checksum) == strlen(sha256) ? g_strdup(sha256) : git_checksum(partial, err);
 
     if (!found)
         return false;
@@ -216,7 +216,8 @@ enum im_hub_answer im_hub_cache_get(const struct im_hub_cache *cache,
                      file->path, file->repository, *sums ? "damaged in" : "not in");
         return IM_HUB_UNREACHABLE;
     }
-    enum im_hub_answer answer = known_absent ? IM_HUB_ABSENT : fetch(cache, file, path, record, err);
+    enum im_hub_answer answer =
+        known_absent ? IM_HUB_ABSENT : fetch(cache, file, path, record, err);
 
     if (answer == IM_HUB_ABSENT)
         im_error_set(err, IM_ERR_FILE, "%s has no file %s", file->repository, file->path);

@@ -98,9 +98,8 @@ static enum im_hub_answer ask(const struct im_hub_name *name, const char *resour
     }
     if (!im_download_request(&request, head, err))
         answer = err->kind == IM_ERR_INTERRUPTED ? IM_HUB_FAILED : IM_HUB_UNREACHABLE;
-    else if (head->status / 100 != 2 &&
-             !(head->status / 100 == 3 && request.final_header &&
-               im_http_header(head, request.final_header)))
+    else if (head->status / 100 != 2 && !(head->status / 100 == 3 && request.final_header &&
+                                          im_http_header(head, request.final_header)))
         answer = refusal(name, head, token != NULL, err);
     if (answer != IM_HUB_FOUND)
         hide_token_in(err);

@@ -8,7 +8,8 @@
 #include "util/interrupt.h"
 #include "util/log.h"
 
-/* Files that are read beside a model if they are there. "*" stands for its name up to the suffix. */
+/* Files that are read beside a model if they are there. "*" stands for its name up to the suffix.
+ */
 static const struct {
     const char *suffix, *companion;
 } companions[] = {
@@ -60,7 +61,8 @@ static enum im_hub_answer look_up(const struct im_hub_name *name, struct im_hub_
                                 name->path};
     struct im_hub_file described;
     g_autoptr(json_t) listing = NULL;
-    enum im_hub_answer answer = *name->path ? im_hub_describe(&asked, &described, err) : IM_HUB_ABSENT;
+    enum im_hub_answer answer =
+        *name->path ? im_hub_describe(&asked, &described, err) : IM_HUB_ABSENT;
 
     if (answer == IM_HUB_FOUND)
         *file = file_at(name, settle_commit(name, described.commit), name->path);

@@ -34,7 +34,8 @@ char *im_model_name(const char *model) {
 
     if (g_str_has_prefix(model, BUILTIN))
         return g_strdup(model + strlen(BUILTIN));
-    g_autoptr(im_hub_name) name = im_model_is_path(model) ? NULL : im_hub_name_parse(model, &ignored);
+    g_autoptr(im_hub_name) name =
+        im_model_is_path(model) ? NULL : im_hub_name_parse(model, &ignored);
 
     if (!name)
         return without_extension(g_path_get_basename(model));

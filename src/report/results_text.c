@@ -6,8 +6,8 @@
 #include "report/results.h"
 #include "report/shapes.h"
 #include "result/repeats.h"
-#include "util/text.h"
 #include "util/hub_name.h"
+#include "util/text.h"
 
 enum {
     LABEL_WIDTH = 12,

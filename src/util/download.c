@@ -31,9 +31,10 @@ static void set(GString *config, const char *option, const char *value) {
 /* The config goes to curl's input, so that a password or token in it is on no command line. */
 static bool run_curl(struct im_process *curl, const char *url, GString *config,
                      struct im_error *err) {
-    static const char *const argv[] = {"curl", "--silent",     "--show-error", "--globoff",
-                                       "--connect-timeout", "30", "--speed-time", "60",
-                                       "--config", "-", NULL};
+    static const char *const argv[] = {
+        "curl", "--silent",     "--show-error", "--globoff", "--connect-timeout",
+        "30",   "--speed-time", "60",           "--config",  "-",
+        NULL};
 
     set(config, "url", url);
     curl->command.argv = argv;

@@ -217,7 +217,9 @@ def test_ctrl_c_ends_curl_whose_command_line_has_no_token(im_new, hub):
 
 def test_two_commands_share_one_download(im_new, hub):
     processes = [im_new.start("graph", MODEL) for _ in range(2)]
-    assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * 2
+    assert [(process.communicate()[1], process.returncode) for process in processes] == [
+        ("", 0)
+    ] * 2
     assert len(hub.downloads()) == 1
 
 
@@ -231,7 +233,9 @@ def test_an_experiment_downloads_when_it_runs(im_new, hub):
     assert hub.requests == []
     im_new("all", *experiments.CONFIG)
     records = experiments.records(im_new.folder)
-    assert [record["model"]["revision"] for record in records] == [hub.first] * 2
+    assert [record["model_xml"] for record in records] == [
+        MODEL.replace("t/", f"t@{hub.first}/")
+    ] * 2
     assert len([path for _, _, path, _ in hub.requests if "/main/" in path]) == 1
 
 

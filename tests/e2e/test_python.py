@@ -60,7 +60,7 @@ def test_several_models_and_saved_results():
     assert loaded == results and loaded[1].model.name == "-<b>"
     for shown in results._repr_html_(), loaded._repr_html_():
         page = html.unescape(shown.split('"')[3])
-        assert shown.startswith("<iframe sandbox") and "-&lt;b&gt;" in page and "<b>." not in page
+        assert shown.startswith("<iframe sandbox") and "-&#60;b&#62;" in page and "-<b>" not in page
     assert infermeter.load("r.csv").to_pandas()["median_ms"].count() == 2
     assert [row.model for row in infermeter.load("r.json", filter="model=m").rows] == ["m"]
     Path("new.json").write_text(json.dumps(results[0] | {"format_version": 99}))

@@ -14,7 +14,8 @@ static void check_head(const char *bytes, size_t size) {
     for (size_t i = 0; i < size; i++)
         taken += im_http_head_feed(&piecewise, bytes + i, 1);
     g_assert(im_http_head_feed(&whole, bytes, size) == taken && whole.status == piecewise.status);
-    g_assert(im_http_count(&whole, "content-length") == im_http_count(&piecewise, "content-length"));
+    g_assert(im_http_count(&whole, "content-length") ==
+             im_http_count(&piecewise, "content-length"));
 }
 
 static void check_name(const char *text) {

@@ -2,12 +2,12 @@
 
 #include "cli/command.h"
 #include "graph/decoders/decoders.h"
+#include "hub/locate.h"
 #include "measure/profile.h"
 #include "measure/session.h"
 #include "report/graph/graph_formats.h"
 #include "util/interrupt.h"
 #include "util/log.h"
-#include "hub/locate.h"
 
 struct graph_options {
     bool finalized, all_layers;

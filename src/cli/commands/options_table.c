@@ -3,8 +3,8 @@
 #include "cli/output.h"
 
 static const char *const type_names[] = {
-    [IM_OPTION_TEXT] = "text",       [IM_OPTION_PATH] = "path",   [IM_OPTION_LIST] = "list",
-    [IM_OPTION_FLAG] = "flag",       [IM_OPTION_COUNT] = "count", [IM_OPTION_NUMBER] = "number",
+    [IM_OPTION_TEXT] = "text",       [IM_OPTION_PATH] = "path",       [IM_OPTION_LIST] = "list",
+    [IM_OPTION_FLAG] = "flag",       [IM_OPTION_COUNT] = "count",     [IM_OPTION_NUMBER] = "number",
     [IM_OPTION_SECONDS] = "seconds", [IM_OPTION_PERCENT] = "percent",
 };
 

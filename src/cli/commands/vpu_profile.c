@@ -3,6 +3,7 @@
 
 #include "cli/output.h"
 #include "cli/vpu_settings.h"
+#include "hub/locate.h"
 #include "measure/devices.h"
 #include "measure/session.h"
 #include "options/config.h"
@@ -11,7 +12,6 @@
 #include "util/file.h"
 #include "util/interrupt.h"
 #include "util/log.h"
-#include "hub/locate.h"
 
 #define WARMUP "8"
 
