@@ -1,4 +1,5 @@
-/* Downloads with curl, so that the user's proxy, certificates and .netrc apply. */
+/* Downloads with curl, so that the user's proxy, certificates and .netrc apply. Where there is
+ * no curl, python3 runs fetch.py in its place. */
 #ifndef IM_UTIL_DOWNLOAD_H
 #define IM_UTIL_DOWNLOAD_H
 

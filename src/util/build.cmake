@@ -1,0 +1,1 @@
+im_embed(${folder}/fetch.py)
