@@ -1,17 +1,19 @@
 # Finds the host's libraries, and names all that are missing at once.
 set(missing "")
 find_package(PkgConfig)
-if(NOT PKG_CONFIG_FOUND)
-    message(FATAL_ERROR "infermeter needs pkg-config to find its libraries. Install it first.")
-endif()
 
 # Each with its package on Debian and Ubuntu.
 set(modules glib-2.0>=2.72 jansson>=2.13 yaml-0.1 expat sqlite3 libarchive xlsxwriter stb
     libexif libturbojpeg>=2.1 libwebp sndfile)
 set(packages libglib2.0-dev libjansson-dev libyaml-dev libexpat1-dev libsqlite3-dev libarchive-dev
     libxlsxwriter-dev libstb-dev libexif-dev libturbojpeg0-dev libwebp-dev libsndfile1-dev)
-pkg_check_modules(HOST QUIET IMPORTED_TARGET ${modules})
-if(NOT HOST_FOUND)
+if(PKG_CONFIG_FOUND)
+    pkg_check_modules(HOST QUIET IMPORTED_TARGET ${modules})
+endif()
+if(NOT PKG_CONFIG_FOUND)
+    set(missing "pkg-config (so these were not looked for: ${modules})")
+    set(missing_packages pkg-config ${packages})
+elseif(NOT HOST_FOUND)
     foreach(module package IN ZIP_LISTS modules packages)
         pkg_check_modules(ONE QUIET ${module})
         if(NOT ONE_FOUND)

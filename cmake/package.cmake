@@ -15,19 +15,12 @@ install(FILES packaging/infermeter.fish DESTINATION ${data}/fish/vendor_completi
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
-option(IM_BUNDLED_LIBRARIES "Look for libraries in ../lib/infermeter, as the tarball needs" OFF)
-if(IM_BUNDLED_LIBRARIES)
-    # The older kind of search path, which also holds for the libraries' own dependencies.
-    target_link_options(infermeter PRIVATE -Wl,--disable-new-dtags)
-    set_target_properties(infermeter PROPERTIES INSTALL_RPATH $ORIGIN/../lib/infermeter)
-endif()
-
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The infermeter maintainers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "benchmark neural networks on phones, boards and PCs")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-    "Measures latency, time per layer and the effect of a change on OpenVINO,\nONNX Runtime and LiteRT.")
+    "Measures latency, time per layer and the effect of a change on OpenVINO,\nONNX Runtime, LiteRT and llama.cpp.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "${IM_DEB_DEPENDS}")
