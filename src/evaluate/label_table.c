@@ -159,18 +159,13 @@ static bool choose_label_column(struct table *table, struct im_error *err) {
                    csv.line);
 }
 
+/* Of the last line that is more than separators, since titles may have none. */
 static char find_separator(const char *text) {
-    size_t length = strlen(text);
+    size_t end = strlen(text);
 
-    while (length > 0 && strchr(IM_CSV_SEPARATORS " \n", text[length - 1]))
-        length--;
-    const char *last = g_strrstr_len(text, (gssize)length, "\n");
-
-    for (const char *separator = ";\t|,"; *separator; separator++) {
-        if (strchr(last ? last : text, *separator))
-            return *separator;
-    }
-    return ',';
+    while (end > 0 && strchr(IM_CSV_SEPARATORS " \n", text[end - 1]))
+        end--;
+    return im_csv_separator(text, end, false);
 }
 
 /* For labels in order. A row of words is a title or a header if it says so, or if numbers follow.

@@ -59,6 +59,18 @@ char **im_csv_next(struct im_csv *csv) {
     return NULL;
 }
 
+char im_csv_separator(const char *text, size_t at, bool blanks) {
+    const char *line = text + at;
+
+    while (line > text && line[-1] != '\n')
+        line--;
+    for (const char *separator = blanks ? ";\t|, " : ";\t|,"; *separator; separator++) {
+        if (memchr(line, *separator, strcspn(line, "\n")))
+            return *separator;
+    }
+    return ',';
+}
+
 char *im_csv_key(const char *label) {
     GString *key = g_string_new(NULL);
     bool gap = false;

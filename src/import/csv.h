@@ -21,6 +21,9 @@ struct im_csv {
 /* The next row that has any text, each field without blanks around it. NULL at the end. Free it
  * with g_strfreev(). */
 char **im_csv_next(struct im_csv *csv);
+/* The separator of the line that holds text[at]. A comma may be a decimal mark, so the others go
+ * first; blanks come last, if `blanks` allows them. A comma if the line has none. */
+char im_csv_separator(const char *text, size_t at, bool blanks);
 /* "Median latency (ms)" as "median_latency_ms". Free it with g_free(). */
 char *im_csv_key(const char *label);
 /* Whether the row's only word is "Total" or the like. */

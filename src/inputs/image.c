@@ -31,6 +31,7 @@ struct header {
     enum im_image_format format;
     int64_t width, height; /* as stored */
     struct turn turn;
+    bool cmyk;
 };
 
 bool im_image_recognise(GBytes *file) {
@@ -55,18 +56,30 @@ static bool fail_image(const char *path, const char *cause, struct im_error *err
     return im_fail(err, IM_ERR_FILE, "cannot read the image %s: %s", path, cause);
 }
 
+static bool read_jpeg_size(const uint8_t *bytes, size_t size, int *columns, int *rows, bool *cmyk) {
+    tjhandle decoder = tjInitDecompress();
+    int subsampling, space = TJCS_RGB;
+
+    /* It also fails for a mere warning, or an unusual subsampling, once the size is read. */
+    (void)tjDecompressHeader3(decoder, bytes, size, columns, rows, &subsampling, &space);
+    tjDestroy(decoder);
+    *cmyk = space == TJCS_CMYK || space == TJCS_YCCK;
+    return *columns > 0;
+}
+
 static bool read_header(GBytes *file, const char *path, struct header *header,
                         struct im_error *err) {
     size_t size;
     const uint8_t *bytes = g_bytes_get_data(file, &size);
-    int columns, rows, channels;
+    int columns = 0, rows = 0, channels;
 
     header->format = im_image_format(bytes, size);
     if (header->format == IM_IMAGE_UNKNOWN)
         return fail_image(path, "it is not a BMP, PNG, JPEG or WebP file", err);
     if (size > INT_MAX ||
-        !(header->format == IM_IMAGE_WEBP
-              ? WebPGetInfo(bytes, size, &columns, &rows)
+        !(header->format == IM_IMAGE_WEBP ? WebPGetInfo(bytes, size, &columns, &rows)
+          : header->format == IM_IMAGE_JPEG
+              ? read_jpeg_size(bytes, size, &columns, &rows, &header->cmyk)
               : stbi_info_from_memory(bytes, (int)size, &columns, &rows, &channels)))
         return fail_image(path, "its header is damaged, or its compression is not supported", err);
     header->width = columns;
@@ -82,7 +95,7 @@ static bool read_header(GBytes *file, const char *path, struct header *header,
 
 bool im_image_size(const char *path, int64_t *width, int64_t *height, struct im_error *err) {
     g_autoptr(GBytes) file = im_file_map(path, err);
-    struct header header;
+    struct header header = {0};
 
     if (!file || !read_header(file, path, &header, err))
         return false;
@@ -133,14 +146,10 @@ static bool is_harmless(tjhandle decoder) {
 }
 
 /* With the library that Pillow uses, so that the pixels are those behind published scores. */
-static uint8_t *decode_jpeg(GBytes *file, const struct im_image *image) {
+static uint8_t *decode_jpeg(GBytes *file, const struct im_image *image, bool cmyk) {
     size_t size, count = (size_t)(image->width * image->height);
     const uint8_t *bytes = g_bytes_get_data(file, &size);
     tjhandle decoder = tjInitDecompress();
-    int width = 0, height = 0, subsampling, space = TJCS_RGB;
-
-    (void)tjDecompressHeader3(decoder, bytes, size, &width, &height, &subsampling, &space);
-    bool cmyk = space == TJCS_CMYK || space == TJCS_YCCK;
     int format = cmyk                      ? TJPF_CMYK
                  : image->channels == 1    ? TJPF_GRAY
                  : image->channels == RGBA ? TJPF_RGBA
@@ -182,7 +191,7 @@ static void apply_turn(struct im_image *image, struct turn turn) {
 struct im_image *im_image_decode(GBytes *file, const char *path, int64_t channels,
                                  struct im_error *err) {
     g_autoptr(im_image) image = g_new0(struct im_image, 1);
-    struct header header;
+    struct header header = {0};
 
     if (!read_header(file, path, &header, err))
         return NULL;
@@ -194,7 +203,7 @@ struct im_image *im_image_decode(GBytes *file, const char *path, int64_t channel
         image->pixels = decode_webp(file, image);
         cause = "it is cut short, damaged or animated";
     } else if (header.format == IM_IMAGE_JPEG) {
-        image->pixels = decode_jpeg(file, image);
+        image->pixels = decode_jpeg(file, image, header.cmyk);
     } else {
         image->pixels =
             stbi_load_from_memory(g_bytes_get_data(file, NULL), (int)g_bytes_get_size(file), &width,

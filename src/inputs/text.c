@@ -21,20 +21,13 @@ static char *decode(GBytes *file, struct im_error *err) {
     return NULL;
 }
 
-/* By the last line that has a digit, since titles have none. A comma may be a decimal mark, so the
- * others go first; blanks are what numpy.savetxt() writes. */
+/* Of the last line that has a digit, since titles have none. numpy.savetxt() writes blanks. */
 static char find_separator(const char *text) {
-    const char *start = text + strlen(text);
+    size_t digit = strlen(text);
 
-    while (start > text && !g_ascii_isdigit(*start))
-        start--;
-    while (start > text && start[-1] != '\n')
-        start--;
-    for (const char *separator = ";\t|, "; *separator; separator++) {
-        if (memchr(start, *separator, strcspn(start, "\n")))
-            return *separator;
-    }
-    return ',';
+    while (digit > 0 && !g_ascii_isdigit(text[digit]))
+        digit--;
+    return im_csv_separator(text, digit, true);
 }
 
 static bool has_number(char **row) {

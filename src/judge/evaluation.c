@@ -159,11 +159,3 @@ void im_evaluated_copy_figures(const struct im_evaluated *model, struct im_figur
             im_figure_set(to, metric, im_figure_get(&model->result->figures, metric));
     }
 }
-
-bool im_evaluation_failed(const struct im_evaluation *evaluation) {
-    for (size_t i = 0; i < evaluation->models.count; i++) {
-        if (evaluation->models.items[i].result->error)
-            return true;
-    }
-    return false;
-}

@@ -93,7 +93,6 @@ struct im_accuracy *im_accuracy_new(const struct im_accuracy_counts *counts, boo
 void im_evaluation_judge(struct im_evaluation *evaluation);
 /* Sets the figures of quality in `to`, and leaves the others. */
 void im_evaluated_copy_figures(const struct im_evaluated *model, struct im_figures *to);
-bool im_evaluation_failed(const struct im_evaluation *evaluation);
 
 /* evaluation_words.c. Free each text that is not const with g_free(). */
 

@@ -7,6 +7,10 @@
 
 #define PATIENCE_NS (120 * IM_NS_PER_S)
 
+bool im_devices_is_cpu(const struct im_settings *settings) {
+    return !settings->device || g_ascii_strcasecmp(settings->device, "CPU") == 0;
+}
+
 static bool describe(struct im_target *target, uint16_t worker, const char *runtime,
                      const char *library, struct im_reply *reply, struct im_error *err) {
     IM_AUTO_BUF fields = {0};

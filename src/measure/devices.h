@@ -5,6 +5,8 @@
 #include "runtimes/runtimes.h"
 #include "target/target.h"
 
+/* Whether the settings name the CPU alone, or no device. */
+bool im_devices_is_cpu(const struct im_settings *settings);
 /* Asks the runtime on the target, in a process with `env` added, and adds each name that `devices`
  * lacks. They are spelled as --device takes them. */
 bool im_devices_list(struct im_target *target, const struct im_runtime_copy *runtime,

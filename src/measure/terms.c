@@ -2,15 +2,12 @@
 
 #include <string.h>
 
+#include "measure/devices.h"
 #include "runtimes/runtimes.h"
 
 struct survey {
     bool runtimes_differ, threads_open, precision_open;
 };
-
-static bool runs_on_cpu(const struct im_case *subject) {
-    return !subject->settings->device || g_ascii_strcasecmp(subject->settings->device, "CPU") == 0;
-}
 
 static struct survey survey(struct im_case *const *subjects, size_t count,
                             const struct im_target *target) {
@@ -55,7 +52,7 @@ bool im_terms_equalize(struct im_case *const *subjects, size_t count,
     for (size_t i = 0; found.runtimes_differ && i < count; i++) {
         struct im_case *subject = subjects[i];
 
-        if (!subject || !runs_on_cpu(subject))
+        if (!subject || !im_devices_is_cpu(subject->settings))
             continue;
         g_autofree char *threads =
             g_strdup_printf("%u", count_cores(target, subject->settings->cpus));

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-char *im_shape_label(const struct im_result *result, const struct im_shape_figures *shape) {
+/* The inputs whose shapes vary, as in "ids[1,8]". Of several in a row with the same shape, only the
+ * first. */
+static char *label_of(const struct im_result *result, const struct im_shape_figures *shape) {
     const struct im_shape *previous = NULL;
     IM_AUTO_BUF label = {0};
 
@@ -49,7 +51,7 @@ struct im_table *im_shapes_table(const struct im_result *result, size_t most) {
             table, &(struct im_column){.title = metrics[m]->title, .type = metrics[m]->unit});
     for (size_t row = 0; row < shown; row++) {
         const struct im_shape_figures *shape = &sorted[row * (count - 1) / MAX(shown - 1, 1)];
-        g_autofree char *label = im_shape_label(result, shape);
+        g_autofree char *label = label_of(result, shape);
 
         im_table_text(table, label);
         im_table_count(table, shape->sets);
@@ -57,21 +59,4 @@ struct im_table *im_shapes_table(const struct im_result *result, size_t most) {
             im_table_number(table, im_figure_get(&shape->figures, metrics[m]));
     }
     return table;
-}
-
-void im_shapes_add_columns(const struct im_result *result, json_t *record) {
-    g_autoptr(GString) labels = g_string_new(NULL);
-    g_autoptr(GString) medians = g_string_new(NULL);
-
-    for (size_t i = 0; i < result->shapes.count; i++) {
-        g_autofree char *label = im_shape_label(result, &result->shapes.items[i]);
-
-        g_string_append_printf(labels, "%s%s", i ? " " : "", label);
-        g_string_append_printf(medians, "%s%.9g", i ? " " : "",
-                               result->shapes.items[i].figures.median_ms);
-    }
-    if (result->shapes.count) {
-        im_json_set_text(record, "by_shape_inputs", labels->str);
-        im_json_set_text(record, "by_shape_median_ms", medians->str);
-    }
 }

@@ -1,6 +1,7 @@
 /* Sets of fresh processes, each with the leader in it, for those that may still be the best. */
 #include <string.h>
 
+#include "measure/devices.h"
 #include "protocol/clock.h"
 #include "stats/levels.h"
 #include "tune/search.h"
@@ -50,12 +51,6 @@ void im_search_show_progress(const struct im_search *search, const char *doing) 
     im_log_progress(fraction, "%s", text->str);
 }
 
-static bool runs_on_cpu(const struct im_tune_candidate *candidate) {
-    const char *device = candidate->variant.settings->device;
-
-    return !device || g_ascii_strcasecmp(device, "CPU") == 0;
-}
-
 static struct im_tune_candidate *candidate_of(const struct im_side *side) {
     return (void *)((const char *)side - offsetof(struct im_tune_candidate, side));
 }
@@ -98,7 +93,8 @@ static void find_twins(const struct im_search *search) {
 static void limit_patience(const struct im_search *search, struct im_tune_candidate *candidate) {
     struct im_settings *settings = candidate->side.subject->settings;
 
-    if (search->process_ns && runs_on_cpu(candidate) && isnan(settings->timeout_s))
+    if (search->process_ns && im_devices_is_cpu(candidate->variant.settings) &&
+        isnan(settings->timeout_s))
         settings->timeout_s =
             LEAST_PATIENCE_S + ceil(PATIENCE_FACTOR * (double)search->process_ns / 1e9);
 }
@@ -216,11 +212,11 @@ static GPtrArray *choose_set(const struct im_search *search) {
         struct im_tune_candidate *next = waiting->pdata[i];
         double bytes = memory_of(search, next);
 
-        if (set->len > 1 &&
-            (bytes > room_bytes || (!runs_on_cpu(next) && on_devices >= MOST_ON_DEVICES)))
+        if (set->len > 1 && (bytes > room_bytes || (!im_devices_is_cpu(next->variant.settings) &&
+                                                    on_devices >= MOST_ON_DEVICES)))
             continue;
         room_bytes -= bytes;
-        on_devices += !runs_on_cpu(next);
+        on_devices += !im_devices_is_cpu(next->variant.settings);
         g_ptr_array_add(set, next);
     }
     return set;

@@ -8,7 +8,7 @@
 
 enum { MODEL_GRAPH = 7, GRAPH_NODE = 1, GRAPH_INPUT = 11, GRAPH_OUTPUT = 12, ATTRIBUTE_GRAPH = 6 };
 enum { VALUE_NAME = 1, VALUE_TYPE = 2, TYPE_TENSOR = 1, TENSOR_ELEMENT = 1, TENSOR_SHAPE = 2 };
-enum { SHAPE_DIM = 1, DIM_VALUE = 1, MAX_HEADER_BYTES = 20, TYPE_CODES = 32 };
+enum { SHAPE_DIM = 1, DIM_VALUE = 1, MAX_HEADER_BYTES = 20 };
 
 /* A whole varint field, or what precedes the bytes of another. */
 static void add_header(struct im_buf *out, uint32_t number, pb_wire_type_t wire, uint64_t value) {
@@ -43,7 +43,6 @@ static void add_output(struct im_buf *graph, const char *name) {
 
 static void add_input(struct im_buf *graph, const struct im_cut *cut) {
     IM_AUTO_BUF value = {0};
-    int64_t code = 0;
 
     for (int axis = 0; axis < cut->shape.rank; axis++) {
         IM_AUTO_BUF dim = {0};
@@ -53,9 +52,7 @@ static void add_input(struct im_buf *graph, const struct im_cut *cut) {
         add_bytes(&value, SHAPE_DIM, im_buf_text(&dim), dim.size);
     }
     wrap(&value, TENSOR_SHAPE);
-    while (code < TYPE_CODES && im_onnx_dtype(code) != cut->type)
-        code++;
-    add_header(&value, TENSOR_ELEMENT, PB_WT_VARINT, (uint64_t)code);
+    add_header(&value, TENSOR_ELEMENT, PB_WT_VARINT, (uint64_t)im_onnx_type_code(cut->type));
     wrap(&value, TYPE_TENSOR);
     wrap(&value, VALUE_TYPE);
     add_bytes(&value, VALUE_NAME, cut->name, strlen(cut->name));

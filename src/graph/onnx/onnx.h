@@ -6,15 +6,13 @@
 #include "graph/expose.h"
 #include "graph/pass/table.h"
 #include "graph/protobuf.h"
+#include "protocol/onnx_types.h"
 
 /* A layer's reader_data. */
 struct im_onnx_node {
     int64_t opset;       /* of the default domain, where the node stands */
     bool calls_function; /* whose instance is the graph attribute "body" */
 };
-
-/* 0 and codes that we do not know give IM_DTYPE_UNKNOWN. */
-enum im_dtype im_onnx_dtype(int64_t code);
 
 extern const struct im_dialect im_onnx_dialect;
 

@@ -32,26 +32,6 @@ enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE = 2 };
 enum { SHAPE_DIM = 1 };
 enum { DIM_VALUE = 1, DIM_NAME = 2 };
 
-enum im_dtype im_onnx_dtype(int64_t code) {
-    static const enum im_dtype types[] = {
-        [1] = IM_DTYPE_FLOAT32,      [2] = IM_DTYPE_UINT8,
-        [3] = IM_DTYPE_INT8,         [4] = IM_DTYPE_UINT16,
-        [5] = IM_DTYPE_INT16,        [6] = IM_DTYPE_INT32,
-        [7] = IM_DTYPE_INT64,        [8] = IM_DTYPE_STRING,
-        [9] = IM_DTYPE_BOOL,         [10] = IM_DTYPE_FLOAT16,
-        [11] = IM_DTYPE_FLOAT64,     [12] = IM_DTYPE_UINT32,
-        [13] = IM_DTYPE_UINT64,      [14] = IM_DTYPE_COMPLEX64,
-        [15] = IM_DTYPE_COMPLEX128,  [16] = IM_DTYPE_BFLOAT16,
-        [17] = IM_DTYPE_FLOAT8_E4M3, [18] = IM_DTYPE_FLOAT8_E4M3_FNUZ,
-        [19] = IM_DTYPE_FLOAT8_E5M2, [20] = IM_DTYPE_FLOAT8_E5M2_FNUZ,
-        [21] = IM_DTYPE_UINT4,       [22] = IM_DTYPE_INT4,
-        [23] = IM_DTYPE_FLOAT4_E2M1, [24] = IM_DTYPE_FLOAT8_E8M0,
-        [25] = IM_DTYPE_UINT2,       [26] = IM_DTYPE_INT2,
-    };
-
-    return (uint64_t)code < G_N_ELEMENTS(types) ? types[code] : IM_DTYPE_UNKNOWN;
-}
-
 const char *im_onnx_tensor_name(struct im_arena *arena, struct im_pb_bytes message, bool sparse) {
     if (sparse)
         message = im_pb_find(message, SPARSE_VALUES).bytes;

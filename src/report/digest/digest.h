@@ -52,6 +52,10 @@ struct im_row {
     bool disturbed; /* other work set its median, or the figure that it is ranked by */
 };
 
+static inline const struct im_row *im_row_at(const GPtrArray *rows, size_t index) {
+    return rows->pdata[index];
+}
+
 /* Rows that compete. */
 struct im_group {
     const char *title;
@@ -159,6 +163,8 @@ GPtrArray *im_rows_split(const struct im_report *report, const GPtrArray *rows,
                          const GPtrArray *fields);
 GPtrArray *im_rows_split_by(const struct im_report *report, const GPtrArray *rows,
                             const char *const *keys);
+/* Of the listed rows in the order of the plan, so that a series keeps its colour in each chart. */
+GPtrArray *im_report_split(const struct im_report *report, const char *const *keys);
 /* The fields that describe a case and differ among the rows. */
 GPtrArray *im_rows_varying(const struct im_report *report, const GPtrArray *rows);
 /* As people see it: versions and hashes are short. */

@@ -54,6 +54,19 @@ GPtrArray *im_rows_split_by(const struct im_report *report, const GPtrArray *row
     return im_rows_split(report, rows, fields);
 }
 
+static int by_arrival(const void *a, const void *b) {
+    size_t x = (*(struct im_row *const *)a)->arrival, y = (*(struct im_row *const *)b)->arrival;
+
+    return (x > y) - (x < y);
+}
+
+GPtrArray *im_report_split(const struct im_report *report, const char *const *keys) {
+    g_autoptr(GPtrArray) rows = g_ptr_array_copy(report->rows, NULL, NULL);
+
+    g_ptr_array_sort(rows, by_arrival);
+    return im_rows_split_by(report, rows, keys);
+}
+
 /* "streams=1" on one runtime and nothing on another is no difference. */
 static const char *telling_text(const struct im_report *report, const struct im_row *row,
                                 const struct im_report_field *field) {

@@ -13,17 +13,13 @@ struct lines {
     GPtrArray *series; /* arrays of rows */
 };
 
-static const struct im_row *row_at(const GPtrArray *rows, size_t index) {
-    return rows->pdata[index];
-}
-
 /* Those whose figure is the model's own. Only history has the superseded ones. */
 static GPtrArray *rows_with(const GPtrArray *rows, const struct im_metric *metric,
                             bool superseded) {
     GPtrArray *kept = g_ptr_array_new();
 
     for (size_t i = 0; i < rows->len; i++) {
-        const struct im_row *row = row_at(rows, i);
+        const struct im_row *row = im_row_at(rows, i);
 
         if (im_figure_get(&row->figures, metric) >= 0 && !row->disturbed &&
             !im_repeats_are_disturbed(&row->repeats, metric) && (superseded || !row->superseded))
@@ -33,27 +29,13 @@ static GPtrArray *rows_with(const GPtrArray *rows, const struct im_metric *metri
 }
 
 static const struct im_row *best_of(const GPtrArray *rows, const struct im_metric *metric) {
-    const struct im_row *best = row_at(rows, 0);
+    const struct im_row *best = im_row_at(rows, 0);
 
     for (size_t i = 1; i < rows->len; i++) {
-        if (im_row_compare(row_at(rows, i), best, metric) < 0)
-            best = row_at(rows, i);
+        if (im_row_compare(im_row_at(rows, i), best, metric) < 0)
+            best = im_row_at(rows, i);
     }
     return best;
-}
-
-static int by_arrival(const void *a, const void *b) {
-    size_t x = (*(struct im_row *const *)a)->arrival, y = (*(struct im_row *const *)b)->arrival;
-
-    return (x > y) - (x < y);
-}
-
-/* In the order of the plan, so that a series has the same colour in every chart. */
-static GPtrArray *split_listed(const struct im_report *report, const char *const *keys) {
-    g_autoptr(GPtrArray) rows = g_ptr_array_copy(report->rows, NULL, NULL);
-
-    g_ptr_array_sort(rows, by_arrival);
-    return im_rows_split_by(report, rows, keys);
 }
 
 static int better_series_first(const void *a, const void *b, void *metric) {
@@ -101,8 +83,8 @@ static void split_series(struct lines *lines, const GPtrArray *rows) {
         bool moves = false;
 
         for (size_t j = 1; j < part->len; j++)
-            moves |= !g_str_equal(position_name(lines, row_at(part, j)),
-                                  position_name(lines, row_at(part, 0)));
+            moves |= !g_str_equal(position_name(lines, im_row_at(part, j)),
+                                  position_name(lines, im_row_at(part, 0)));
         if (moves)
             g_ptr_array_add(lines->series, g_ptr_array_ref(part));
     }
@@ -116,7 +98,8 @@ static void draw_series(struct im_plot *plot, const struct lines *lines, int ind
     double shift = (index - (lines->series->len - 1) / 2.0) * 0.04;
 
     for (size_t i = 0; i < rows->len; i++)
-        g_hash_table_insert(by_name, (char *)position_name(lines, row_at(rows, i)), rows->pdata[i]);
+        g_hash_table_insert(by_name, (char *)position_name(lines, im_row_at(rows, i)),
+                            rows->pdata[i]);
     im_path_begin(plot, "line", index);
     for (size_t i = 0; i < names->len; i++) {
         const struct im_row *row = g_hash_table_lookup(by_name, names->pdata[i]);
@@ -158,10 +141,10 @@ static void draw_lines(const struct lines *lines, const GPtrArray *names, const 
     for (size_t i = 0; i < lines->series->len; i++) {
         const GPtrArray *rows = lines->series->pdata[i];
 
-        g_ptr_array_add(
-            labels, im_row_label(lines->report, row_at(rows, 0), lines->label_keys, lines->axis));
+        g_ptr_array_add(labels, im_row_label(lines->report, im_row_at(rows, 0), lines->label_keys,
+                                             lines->axis));
         for (size_t j = 0; j < rows->len; j++) {
-            struct im_interval spread = im_html_spread(&row_at(rows, j)->places[lines->goal]);
+            struct im_interval spread = im_html_spread(&im_row_at(rows, j)->places[lines->goal]);
 
             im_axis_cover(&plot.y, spread.estimate);
             im_axis_cover(&plot.y, spread.low);
@@ -198,12 +181,12 @@ static void draw_sweep(const struct im_report *report, const GPtrArray *all,
     split_series(&lines, rows);
     g_autoptr(GPtrArray) series = lines.series;
     g_autofree char *note = keep_best_series(series, report->goals[lines.goal]);
-    g_autofree char *subject = im_row_subject(row_at(all, 0));
+    g_autofree char *subject = im_row_subject(im_row_at(all, 0));
     g_autofree char *caption = g_strconcat(subject, ", by ", axis->key, NULL);
 
     for (size_t i = 0; i < series->len; i++) {
         for (size_t j = 0; j < ((GPtrArray *)series->pdata[i])->len; j++)
-            add_name(names, seen, position_name(&lines, row_at(series->pdata[i], j)));
+            add_name(names, seen, position_name(&lines, im_row_at(series->pdata[i], j)));
     }
     g_ptr_array_sort(names, name_order);
     if (series->len)
@@ -253,7 +236,8 @@ static void write_sweeps_together(const struct im_report *report, const GPtrArra
 }
 
 void im_section_sweeps(const struct im_report *report, GString *out) {
-    g_autoptr(GPtrArray) subjects = split_listed(report, (const char *[]){"model", "target", NULL});
+    g_autoptr(GPtrArray) subjects =
+        im_report_split(report, (const char *[]){"model", "target", NULL});
 
     if (subjects->len < CHARTS_ACROSS) {
         write_sweeps_together(report, subjects, out);
@@ -281,7 +265,7 @@ static void draw_history(const struct im_report *report, const GPtrArray *all,
     struct lines lines = {report, IM_MAIN_GOAL, axis, keys, NULL};
 
     for (size_t i = 0; i < rows->len; i++)
-        add_name(names, seen, row_at(rows, i)->run);
+        add_name(names, seen, im_row_at(rows, i)->run);
     if (names->len < 2)
         return;
     guint older = names->len - MIN(names->len, MOST_RUNS);
@@ -301,7 +285,7 @@ static void draw_history(const struct im_report *report, const GPtrArray *all,
     split_series(&lines, rows);
     g_autoptr(GPtrArray) series = lines.series;
     g_autofree char *note = keep_best_series(series, report->goals[lines.goal]);
-    g_autofree char *subject = im_row_subject(row_at(all, 0));
+    g_autofree char *subject = im_row_subject(im_row_at(all, 0));
     g_autofree char *caption =
         older ? g_strdup_printf("%s, without %u older runs", subject, older) : g_strdup(subject);
 
@@ -331,30 +315,10 @@ static GPtrArray *split_platforms(const struct im_report *report, const GPtrArra
     return im_rows_split(report, rows, keys);
 }
 
-static int by_latency(const void *a, const void *b) {
-    return im_row_compare(*(struct im_row *const *)a, *(struct im_row *const *)b,
-                          IM_METRIC(median_ms));
-}
-
-static void draw_front(struct im_plot *plot, GPtrArray *rows) {
-    double most_fps = 0;
-
-    g_ptr_array_sort(rows, by_latency);
-    im_path_begin(plot, "front", 0);
-    for (size_t i = 0; i < rows->len; i++) {
-        const struct im_figures *figures = &row_at(rows, i)->figures;
-
-        if (figures->throughput_fps > most_fps)
-            im_path_add(plot, figures->median_ms, figures->throughput_fps);
-        most_fps = fmax(most_fps, figures->throughput_fps);
-    }
-    im_path_end(plot);
-}
-
 static void draw_points(struct im_plot *plot, const struct im_report *report, const GPtrArray *rows,
                         int series) {
     for (size_t i = 0; i < rows->len; i++) {
-        const struct im_row *row = row_at(rows, i);
+        const struct im_row *row = im_row_at(rows, i);
         g_autofree char *name = im_row_name(report, row);
         g_autofree char *tip = g_strconcat(
             name, ": ", im_html_ms(row->figures.median_ms).text, ", ",
@@ -382,14 +346,19 @@ static void draw_tradeoff(const struct im_report *report, const GPtrArray *all,
     g_ptr_array_set_size(rows, 0);
     for (size_t i = 0; i < series->len; i++) {
         g_ptr_array_extend(rows, series->pdata[i], NULL, NULL);
-        g_ptr_array_add(labels, im_row_label(report, row_at(series->pdata[i], 0), keys, NULL));
+        g_ptr_array_add(labels, im_row_label(report, im_row_at(series->pdata[i], 0), keys, NULL));
     }
+    g_autofree struct im_plot_point *points = g_new(struct im_plot_point, rows->len);
+
     for (size_t i = 0; i < rows->len; i++) {
-        im_axis_cover(&plot.x, row_at(rows, i)->figures.median_ms);
-        im_axis_cover(&plot.y, row_at(rows, i)->figures.throughput_fps);
+        const struct im_figures *figures = &im_row_at(rows, i)->figures;
+
+        points[i] = (struct im_plot_point){figures->median_ms, figures->throughput_fps};
+        im_axis_cover(&plot.x, points[i].x);
+        im_axis_cover(&plot.y, points[i].y);
     }
-    im_plot_begin(&plot, row_at(rows, 0)->model);
-    draw_front(&plot, rows);
+    im_plot_begin(&plot, im_row_at(rows, 0)->model);
+    im_plot_front(&plot, points, rows->len, IM_METRIC(median_ms), IM_METRIC(throughput_fps));
     for (int i = 0; i < (int)series->len; i++)
         draw_points(&plot, report, series->pdata[i], i);
     im_plot_end(&plot);
@@ -398,7 +367,7 @@ static void draw_tradeoff(const struct im_report *report, const GPtrArray *all,
 }
 
 void im_section_tradeoff(const struct im_report *report, GString *out) {
-    g_autoptr(GPtrArray) models = split_listed(report, (const char *[]){"model", NULL});
+    g_autoptr(GPtrArray) models = im_report_split(report, (const char *[]){"model", NULL});
 
     if (!im_report_is_comparison(report))
         write_grid(report, models, NULL, draw_tradeoff, out);
@@ -421,7 +390,7 @@ static void draw_platforms(const struct im_report *report, const GPtrArray *all,
     im_html(
         out,
         "<figure><figcaption>%s <small>%s, %s is better</small></figcaption><ul class=\"bars\">",
-        row_at(rows, 0)->model, im_goal_name(metric),
+        im_row_at(rows, 0)->model, im_goal_name(metric),
         metric->better == IM_HIGHER_IS_BETTER ? "longer" : "shorter");
     for (size_t i = 0; i < platforms->len; i++) {
         const struct im_row *row = best_of(platforms->pdata[i], metric);
@@ -440,7 +409,7 @@ static void draw_platforms(const struct im_report *report, const GPtrArray *all,
 }
 
 void im_section_side_by_side(const struct im_report *report, GString *out) {
-    g_autoptr(GPtrArray) models = split_listed(report, (const char *[]){"model", NULL});
+    g_autoptr(GPtrArray) models = im_report_split(report, (const char *[]){"model", NULL});
 
     if (!im_report_is_comparison(report))
         write_grid(report, models, NULL, draw_platforms, out);

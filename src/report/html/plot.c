@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { WIDTH = 400, HEIGHT = 250, LOW_HEIGHT = 170, LEFT = 58, RIGHT = 386, TOP = 10, FOOT = 42 };
@@ -301,6 +302,29 @@ void im_path_add(struct im_plot *plot, double x, double y) {
 
 void im_path_end(struct im_plot *plot) {
     im_html(plot->out, "\"/>");
+}
+
+static int leftmost_first(const void *a, const void *b) {
+    double x = ((const struct im_plot_point *)a)->x, other = ((const struct im_plot_point *)b)->x;
+
+    return (x > other) - (x < other);
+}
+
+void im_plot_front(struct im_plot *plot, struct im_plot_point *points, size_t count,
+                   const struct im_metric *x, const struct im_metric *y) {
+    double sign = y->better == IM_HIGHER_IS_BETTER ? 1 : -1, best = -INFINITY;
+
+    if (count > 1)
+        qsort(points, count, sizeof *points, leftmost_first);
+    im_path_begin(plot, "front", 0);
+    for (size_t i = 0; i < count; i++) {
+        struct im_plot_point point = points[x->better == IM_HIGHER_IS_BETTER ? count - 1 - i : i];
+
+        if (sign * point.y > best)
+            im_path_add(plot, point.x, point.y);
+        best = fmax(best, sign * point.y);
+    }
+    im_path_end(plot);
 }
 
 void im_plot_whisker(struct im_plot *plot, int series, double x, double least, double most) {

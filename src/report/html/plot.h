@@ -60,6 +60,14 @@ void im_path_begin(struct im_plot *plot, const char *kind, int series);
 void im_path_add(struct im_plot *plot, double x, double y);
 void im_path_end(struct im_plot *plot);
 
+struct im_plot_point {
+    double x, y;
+};
+
+/* A path through the points that no other beats in both metrics. Reorders them; none has NaN. */
+void im_plot_front(struct im_plot *plot, struct im_plot_point *points, size_t count,
+                   const struct im_metric *x, const struct im_metric *y);
+
 void im_plot_whisker(struct im_plot *plot, int series, double x, double least, double most);
 /* A marker that names the row when pointed at, and leads to its details. `row` may be NULL. */
 void im_plot_marker(struct im_plot *plot, int series, double x, double y, const struct im_row *row,

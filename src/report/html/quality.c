@@ -3,10 +3,6 @@
 #include "report/html/plot.h"
 #include "report/html/sections.h"
 
-static const struct im_row *row_at(const GPtrArray *rows, size_t index) {
-    return rows->pdata[index];
-}
-
 /* In the unit of the axis. Equal outputs have no place on a scale of noise. */
 static double quality_of(const struct im_row *row, const struct im_metric *metric) {
     double value = im_figure_get(&row->figures, metric);
@@ -17,31 +13,6 @@ static double quality_of(const struct im_row *row, const struct im_metric *metri
     return metric->unit == IM_COLUMN_SHARE ? value * 100 : value;
 }
 
-static int by_latency(const void *a, const void *b) {
-    return im_row_compare(*(struct im_row *const *)a, *(struct im_row *const *)b,
-                          IM_METRIC(median_ms));
-}
-
-static int by_arrival(const void *a, const void *b) {
-    size_t x = (*(struct im_row *const *)a)->arrival, y = (*(struct im_row *const *)b)->arrival;
-
-    return (x > y) - (x < y);
-}
-
-static void draw_front(struct im_plot *plot, GPtrArray *rows, const struct im_metric *metric) {
-    double best = -INFINITY;
-
-    g_ptr_array_sort(rows, by_latency);
-    im_path_begin(plot, "front", 0);
-    for (size_t i = 0; i < rows->len; i++) {
-        if (quality_of(row_at(rows, i), metric) > best)
-            im_path_add(plot, row_at(rows, i)->figures.median_ms,
-                        quality_of(row_at(rows, i), metric));
-        best = fmax(best, quality_of(row_at(rows, i), metric));
-    }
-    im_path_end(plot);
-}
-
 /* Models past the last colour share it. */
 static void draw_points(struct im_plot *plot, const struct im_report *report,
                         const GPtrArray *models, const struct im_metric *metric,
@@ -50,12 +21,12 @@ static void draw_points(struct im_plot *plot, const struct im_report *report,
         const GPtrArray *rows = models->pdata[i];
 
         if (i < IM_PLOT_SERIES)
-            g_ptr_array_add(labels,
-                            i + 1 == IM_PLOT_SERIES && models->len > IM_PLOT_SERIES
-                                ? "others"
-                                : (char *)(row_at(rows, 0)->model ? row_at(rows, 0)->model : ""));
+            g_ptr_array_add(
+                labels, i + 1 == IM_PLOT_SERIES && models->len > IM_PLOT_SERIES
+                            ? "others"
+                            : (char *)(im_row_at(rows, 0)->model ? im_row_at(rows, 0)->model : ""));
         for (size_t j = 0; j < rows->len; j++) {
-            const struct im_row *row = row_at(rows, j);
+            const struct im_row *row = im_row_at(rows, j);
             g_autofree char *name = im_row_name(report, row);
             g_autofree char *figure = im_metric_text(metric, im_figure_get(&row->figures, metric));
             g_autofree char *tip = g_strconcat(name, ": ", im_html_ms(row->figures.median_ms).text,
@@ -70,6 +41,7 @@ static void draw_points(struct im_plot *plot, const struct im_report *report,
 static bool draw_quality(const struct im_report *report, const GPtrArray *all,
                          const struct im_metric *metric, GString *out) {
     g_autoptr(GPtrArray) rows = g_ptr_array_new(), labels = g_ptr_array_new();
+    g_autofree struct im_plot_point *points = g_new(struct im_plot_point, all->len);
     g_autofree char *title =
         g_strconcat(metric->title, metric->unit == IM_COLUMN_SHARE ? " (%)" : "", NULL);
     struct im_plot plot = {.out = out,
@@ -77,21 +49,25 @@ static bool draw_quality(const struct im_report *report, const GPtrArray *all,
                            .y = im_axis(title, IM_AXIS_TIGHT)};
 
     for (size_t i = 0; i < all->len; i++) {
-        if (isnan(quality_of(row_at(all, i), metric)))
+        const struct im_row *row = im_row_at(all, i);
+        struct im_plot_point point = {row->figures.median_ms, quality_of(row, metric)};
+
+        if (isnan(point.y))
             continue;
+        points[rows->len] = point;
         g_ptr_array_add(rows, all->pdata[i]);
-        im_axis_cover(&plot.x, row_at(all, i)->figures.median_ms);
-        im_axis_cover(&plot.y, quality_of(row_at(all, i), metric));
+        im_axis_cover(&plot.x, point.x);
+        im_axis_cover(&plot.y, point.y);
     }
     if (rows->len == 0)
         return false;
     g_autoptr(GPtrArray) models = im_rows_split_by(report, rows, (const char *[]){"model", NULL});
-    const char *target = row_at(rows, 0)->identity.target;
+    const char *target = im_row_at(rows, 0)->identity.target;
     g_autofree char *caption =
         g_strconcat(metric->title, " on ", target ? target : "the target", NULL);
 
     im_plot_begin(&plot, caption);
-    draw_front(&plot, rows, metric);
+    im_plot_front(&plot, points, rows->len, IM_METRIC(median_ms), metric);
     draw_points(&plot, report, models, metric, labels);
     im_plot_end(&plot);
     im_plot_legend(&plot, labels);
@@ -100,11 +76,8 @@ static bool draw_quality(const struct im_report *report, const GPtrArray *all,
 }
 
 void im_section_quality(const struct im_report *report, GString *out) {
-    g_autoptr(GPtrArray) rows = g_ptr_array_copy(report->rows, NULL, NULL);
+    g_autoptr(GPtrArray) targets = im_report_split(report, (const char *[]){"target", NULL});
     g_autoptr(GString) figures = g_string_new(NULL);
-
-    g_ptr_array_sort(rows, by_arrival);
-    g_autoptr(GPtrArray) targets = im_rows_split_by(report, rows, (const char *[]){"target", NULL});
 
     for (size_t i = 0; i < targets->len; i++) {
         const GPtrArray *own = targets->pdata[i];

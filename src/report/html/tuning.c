@@ -35,25 +35,6 @@ static struct im_plot_axis axis_of(const struct im_metric *metric, enum im_axis_
         im_arena_printf(arena, "%s%s", metric->title, unit), kind);
 }
 
-/* The frontier is in the order of the goal. In one chart, it goes through those that gain on the
- * other axis. */
-static void draw_front(struct im_plot *plot, const struct im_tuning *tuning,
-                       const struct im_metric *metric) {
-    double sign = metric->better == IM_HIGHER_IS_BETTER ? -1 : 1, best = INFINITY;
-
-    im_path_begin(plot, "front", 0);
-    for (size_t i = 0; i < tuning->candidates.count; i++) {
-        const struct im_tuned *candidate = &tuning->candidates.items[i];
-        double value = value_of(tuning, candidate, metric);
-
-        if (!candidate->on_frontier || !(sign * value < best))
-            continue;
-        best = sign * value;
-        im_path_add(plot, value_of(tuning, candidate, tuning->metric), value);
-    }
-    im_path_end(plot);
-}
-
 /* The best one comes last, so that it lies on top. */
 static void draw_points(struct im_plot *plot, const struct im_tuning *tuning,
                         const struct im_metric *metric, GPtrArray *legend) {
@@ -83,14 +64,21 @@ static void draw_chart(const struct im_tuning *tuning, const struct im_metric *m
                        GString *out) {
     g_autoptr(im_arena) arena = im_arena_new();
     g_autoptr(GPtrArray) legend = g_ptr_array_new();
+    IM_LIST_OF(struct im_plot_point) front = {0};
     struct im_plot plot = {
         .out = out,
         .x = axis_of(tuning->metric, IM_AXIS_WIDE, arena),
         .y = axis_of(metric, metric->of_quality ? IM_AXIS_TIGHT : IM_AXIS_WIDE, arena)};
 
     for (size_t i = 0; i < tuning->candidates.count; i++) {
-        im_axis_cover(&plot.x, value_of(tuning, &tuning->candidates.items[i], tuning->metric));
-        im_axis_cover(&plot.y, value_of(tuning, &tuning->candidates.items[i], metric));
+        const struct im_tuned *candidate = &tuning->candidates.items[i];
+        struct im_plot_point point = {value_of(tuning, candidate, tuning->metric),
+                                      value_of(tuning, candidate, metric)};
+
+        im_axis_cover(&plot.x, point.x);
+        im_axis_cover(&plot.y, point.y);
+        if (candidate->on_frontier && !isnan(point.x + point.y))
+            *IM_LIST_ADD(&front, arena) = point;
     }
     /* Differences in the last digits would fill the chart. */
     if (isnan(plot.x.low + plot.y.low) || (metric->of_quality && plot.y.high - plot.y.low < 1e-4))
@@ -101,7 +89,7 @@ static void draw_chart(const struct im_tuning *tuning, const struct im_metric *m
         &plot, im_arena_printf(arena, "%s: %s and %s is better", metric->title,
                                metric->better == IM_HIGHER_IS_BETTER ? "up" : "down",
                                tuning->metric->better == IM_HIGHER_IS_BETTER ? "right" : "left"));
-    draw_front(&plot, tuning, metric);
+    im_plot_front(&plot, front.items, front.count, tuning->metric, metric);
     draw_points(&plot, tuning, metric, legend);
     im_plot_end(&plot);
     im_plot_legend(&plot, legend);

@@ -88,7 +88,7 @@ static bool wrap(const struct im_ort_model *model, const struct im_decoder_tenso
     return im_ort_check(ort,
                         ort->CreateTensorWithDataAsOrtValue(
                             memory, tensor->bytes, (size_t)im_port_bytes(port), port->shape.dims,
-                            (size_t)port->shape.rank, im_ort_type_code(port->type), value),
+                            (size_t)port->shape.rank, im_onnx_type_code(port->type), value),
                         err);
 }
 

@@ -4,34 +4,6 @@
 
 #include "runner/backend/onnxruntime/model.h"
 
-/* By ONNX's data type number. */
-static const enum im_dtype types[] = {
-    [1] = IM_DTYPE_FLOAT32,      [2] = IM_DTYPE_UINT8,
-    [3] = IM_DTYPE_INT8,         [4] = IM_DTYPE_UINT16,
-    [5] = IM_DTYPE_INT16,        [6] = IM_DTYPE_INT32,
-    [7] = IM_DTYPE_INT64,        [8] = IM_DTYPE_STRING,
-    [9] = IM_DTYPE_BOOL,         [10] = IM_DTYPE_FLOAT16,
-    [11] = IM_DTYPE_FLOAT64,     [12] = IM_DTYPE_UINT32,
-    [13] = IM_DTYPE_UINT64,      [14] = IM_DTYPE_COMPLEX64,
-    [15] = IM_DTYPE_COMPLEX128,  [16] = IM_DTYPE_BFLOAT16,
-    [17] = IM_DTYPE_FLOAT8_E4M3, [18] = IM_DTYPE_FLOAT8_E4M3_FNUZ,
-    [19] = IM_DTYPE_FLOAT8_E5M2, [20] = IM_DTYPE_FLOAT8_E5M2_FNUZ,
-    [21] = IM_DTYPE_UINT4,       [22] = IM_DTYPE_INT4,
-    [23] = IM_DTYPE_FLOAT4_E2M1,
-};
-
-static enum im_dtype type_of(int code) {
-    return (size_t)code < IM_COUNT(types) ? types[code] : IM_DTYPE_UNKNOWN;
-}
-
-int im_ort_type_code(enum im_dtype type) {
-    int code = 0;
-
-    while (code < (int)IM_COUNT(types) && types[code] != type)
-        code++;
-    return code;
-}
-
 bool im_ort_read_tensor_info(const struct im_ort_api *ort, const void *tensor, struct im_port *port,
                              struct im_error *err) {
     size_t rank = 0;
@@ -41,7 +13,7 @@ bool im_ort_read_tensor_info(const struct im_ort_api *ort, const void *tensor, s
         !im_ort_check(ort, ort->GetDimensionsCount(tensor, &rank), err) ||
         !im_port_set_rank(port, (int64_t)rank, err))
         return false;
-    port->type = type_of(type);
+    port->type = im_onnx_dtype(type);
     return im_ort_check(ort, ort->GetDimensions(tensor, port->shape.dims, rank), err);
 }
 
@@ -65,7 +37,7 @@ static bool open_container(const struct im_ort_api *ort, const void *info, struc
         return im_ort_check(ort, ort->GetSequenceElementType(sequence, inner), err);
     if (map && !im_ort_check(ort, ort->GetMapKeyType(map, &key_code), err))
         return false;
-    form->key_type = type_of(key_code);
+    form->key_type = im_onnx_dtype(key_code);
     return !map || im_ort_check(ort, ort->GetMapValueType(map, inner), err);
 }
 
@@ -173,7 +145,7 @@ static bool create_tensor(const struct im_ort_api *ort, enum im_dtype type, cons
                           int rank, void **value, struct im_error *err) {
     return im_ort_check(ort,
                         ort->CreateTensorAsOrtValue(ort->allocator, dims, (size_t)rank,
-                                                    im_ort_type_code(type), value),
+                                                    im_onnx_type_code(type), value),
                         err);
 }
 

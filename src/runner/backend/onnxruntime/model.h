@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "protocol/onnx_types.h"
 #include "runner/backend/onnxruntime/api.h"
 #include "runner/backend/support.h"
 
@@ -67,8 +68,6 @@ bool im_ort_log_quote(struct im_ort_log *log, struct im_error *err);
 bool im_ort_check(const struct im_ort_api *ort, void *status, struct im_error *err);
 
 /* inputs.c */
-/* ONNX's number for a type that it has. */
-int im_ort_type_code(enum im_dtype type);
 /* Releases `*value`, if there is one, and leaves NULL. */
 void im_ort_release(const struct im_ort_api *ort, void **value);
 /* Fills the type and the shape. */
