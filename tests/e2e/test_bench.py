@@ -79,8 +79,7 @@ def test_lengths(im, chain, flags, counts, processes):
 def test_time_and_iterations_must_both_be_met(im, chain):
     (timed,) = im.json("bench", chain, "-t", 0.05, "-niter", 1)["rounds"]
     (counted,) = im.json("bench", chain, "-t", 0.001, "-niter", 500)["rounds"]
-    # The pauses between samples count towards --time, but are not in wall_ms.
-    assert timed["wall_ms"] >= 25
+    assert timed["wall_ms"] >= 50
     assert counted["count"] >= 500
 
 

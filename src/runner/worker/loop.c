@@ -25,6 +25,10 @@ struct burst {
     int64_t origin_ns, count, missed;
     int64_t behind_ns;  /* how late its first paced start is already */
     int64_t untimed_ns; /* spent on our own work between synchronous inferences */
+    /* The part of that which is not taken from `time_ns`. Changing the inputs or filling a cache
+     * is, as it can take any multiple of an inference, and the run must end when it was asked to.
+     */
+    int64_t spared_ns;
     int64_t untimed_cpu_ns, fill_ns;
     bool timed, failed;
     struct im_error *err;
@@ -107,9 +111,10 @@ static bool await_turn(const struct burst *burst, int64_t index) {
 static bool wants_more(const struct burst *burst, int64_t now_ns) {
     if (burst->failed || burst->count >= burst->limit)
         return false;
+    int64_t used_ns = now_ns - burst->origin_ns - (burst->period_ns ? 0 : burst->spared_ns);
+
     return burst->count < burst->iterations ||
-           (now_ns - burst->origin_ns < burst->time_ns &&
-            burst->count * burst->period_ns < burst->time_ns) ||
+           (used_ns < burst->time_ns && burst->count * burst->period_ns < burst->time_ns) ||
            (burst->pass > 1 && burst->count % burst->pass != 0);
 }
 
@@ -134,12 +139,13 @@ static bool settle(const struct im_loop *loop, size_t slot, struct im_error *err
     return !loop->backend->settle || loop->backend->settle(loop->model, slot, err);
 }
 
-/* Of our own work since `before_ns`, on this thread alone. */
-static void leave_out(struct burst *burst, int64_t before_ns) {
+/* Of our own work since `before_ns`, on this thread alone. Returns how long that took. */
+static int64_t leave_out(struct burst *burst, int64_t before_ns) {
     int64_t spent_ns = burst->count ? im_clock_ns() - before_ns : 0;
 
     burst->untimed_ns += spent_ns;
     burst->untimed_cpu_ns += burst->period_ns ? 0 : spent_ns;
+    return spent_ns;
 }
 
 static bool select_inputs(struct im_loop *loop, struct burst *burst) {
@@ -199,12 +205,15 @@ static void run_in_turn(struct im_loop *loop, struct burst *burst) {
 
             im_waits_mark(loop->waits, burst->count);
             slice_end_ns = im_waits_due_ns(loop->waits);
-            leave_out(burst, before_ns);
+            burst->spared_ns += leave_out(burst, before_ns);
         }
         burst->failed = !loop->workload->prepare(loop, burst);
         burst->missed += await_turn(burst, burst->count);
         burst->failed = burst->failed || !loop->workload->time(loop, sample, burst->err);
         now_ns = sample->start_ns + sample->duration_ns;
+        /* The round's wall time begins with its first sample. */
+        if (burst->count == 0)
+            burst->spared_ns = sample->start_ns - burst->origin_ns - burst->fill_ns;
     }
 }
 
