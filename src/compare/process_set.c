@@ -25,6 +25,7 @@ enum {
     THROUGHPUT_TURN_SAMPLES = 1000,
     INFERENCES_PER_REQUEST = 8,
     ROUND_TRIPS_PER_TURN = 8,
+    FEWEST_SIDES = 2,
     FEWEST_TURNS = 2,
     MOST_TURNS = 200,
     TURNS_PER_SHIFT = 4,
@@ -227,7 +228,7 @@ static bool take_turns(struct im_process_set *set, const GPtrArray *sides, int64
         struct survey survey = take_survey(sides);
 
         survey.shifted = g_rand_int_range(set->random, 0, TURNS_PER_SHIFT) == 0;
-        if (survey.count < (set->runs_lone_side ? 1 : 2))
+        if (survey.count < (set->runs_lone_side ? 1 : FEWEST_SIDES))
             break;
         for (size_t i = 0; i < sides->len; i++) {
             if (!take_turn(set, sides->pdata[i], &survey, err))
@@ -312,8 +313,15 @@ static bool load_together(struct im_process_set *set, const GPtrArray *sides,
     return await_loads(set, loading, err);
 }
 
-/* Sides that would not fit in memory together are loaded anew for each turn. */
-static bool start_all(struct im_process_set *set, const GPtrArray *sides, struct im_error *err) {
+static bool is_too_late(const struct im_process_set *set, const struct im_side *side,
+                        size_t place) {
+    return set->last_start_ns && place >= FEWEST_SIDES && !side->worker &&
+           im_clock_ns() > set->last_start_ns;
+}
+
+/* Sides that would not fit in memory together are loaded anew for each turn. Those that come too
+ * late are removed. */
+static bool start_all(struct im_process_set *set, GPtrArray *sides, struct im_error *err) {
     double room_bytes =
         im_json_get_number(im_target_facts(set->target), "memory_bytes") * memory_share;
 
@@ -323,6 +331,10 @@ static bool start_all(struct im_process_set *set, const GPtrArray *sides, struct
     for (size_t i = 0; i < sides->len; i++) {
         struct im_side *side = sides->pdata[i];
 
+        if (is_too_late(set, side, i)) {
+            g_ptr_array_remove_index(sides, (guint)i--);
+            continue;
+        }
         if (peak_bytes(sides) > room_bytes) {
             set->length.reload = true;
             stop_all(sides);
@@ -335,7 +347,7 @@ static bool start_all(struct im_process_set *set, const GPtrArray *sides, struct
     return true;
 }
 
-static bool measure(struct im_process_set *set, const GPtrArray *sides, struct im_error *err) {
+static bool measure(struct im_process_set *set, GPtrArray *sides, struct im_error *err) {
     int64_t start_ns = im_clock_ns();
 
     if (!start_all(set, sides, err))
@@ -355,9 +367,13 @@ static bool measure(struct im_process_set *set, const GPtrArray *sides, struct i
 }
 
 bool im_process_set_run(struct im_process_set *set, const GPtrArray *sides, struct im_error *err) {
-    for (size_t i = 0; i < sides->len; i++)
+    g_autoptr(GPtrArray) running = g_ptr_array_new();
+
+    for (size_t i = 0; i < sides->len; i++) {
         g_array_set_size(((struct im_side *)sides->pdata[i])->turns, 0);
-    bool measured = measure(set, sides, err);
+        g_ptr_array_add(running, sides->pdata[i]);
+    }
+    bool measured = measure(set, running, err);
 
     stop_all(sides);
     return measured && im_interrupt_check(err);

@@ -15,9 +15,10 @@ struct im_process_set {
     int64_t turn_samples; /* the fewest in a turn that is not a request for tokens; or 0 */
     double turn_share;    /* between those, they take this share of the time that the starts took */
     int64_t link_ns;      /* the quickest round trip seen; 0 before the first */
-    double tolerance;     /* the comparison's */
-    bool runs_lone_side;  /* a side takes its turns also if no other is left */
-    bool times_loads;     /* a requirement goes by them, so each runs alone */
+    int64_t last_start_ns; /* after it only two sides start, and the rest get no turns; or 0 */
+    double tolerance;      /* the comparison's */
+    bool runs_lone_side;   /* a side takes its turns also if no other is left */
+    bool times_loads;      /* a requirement goes by them, so each runs alone */
     /* Optional. Sees each side once, when its model is loaded, and may fail it before it runs. */
     bool (*admit)(const struct im_side *side, void *context, struct im_error *err);
     void *context;

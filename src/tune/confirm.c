@@ -4,7 +4,7 @@
 
 #define LONGEST_TURNS_NS IM_NS_PER_S
 
-enum { FEWEST_PAIRS = 3, USUAL_PAIRS = 6, ENOUGH_PAIRS = 12, MOST_PAIRS = 40 };
+enum { USUAL_PAIRS = 6, ENOUGH_PAIRS = 12, MOST_PAIRS = 40 };
 
 struct trial {
     struct im_search *search;
@@ -73,8 +73,8 @@ static bool is_over(const struct trial *trial) {
 
     if (trial->own.result->error || pairs >= MOST_PAIRS)
         return true;
-    if (pairs < FEWEST_PAIRS || !in_time)
-        return pairs >= FEWEST_PAIRS;
+    if (pairs < IM_FEWEST_CONFIRMING_PAIRS || !in_time)
+        return pairs >= IM_FEWEST_CONFIRMING_PAIRS;
     if (trial->choice->needs_processes)
         return false;
     return !has_defaults(trial) || pairs >= ENOUGH_PAIRS ||

@@ -18,6 +18,8 @@ enum {
     MOST_ON_DEVICES = 2, /* whose memory we cannot see */
     PATIENCE_FACTOR = 30,
     PROCESSES_IN_DEFAULT_BUDGET = 25,
+    /* The choice's check beside the reference, and the shortest confirmation. */
+    CLOSING_PROCESSES = 2 + 2 * IM_FEWEST_CONFIRMING_PAIRS,
 };
 
 static const double race_share = 0.7, memory_share = 0.5;
@@ -28,6 +30,12 @@ static bool has_budget(const struct im_search *search) {
 
 static int64_t spent_ns(const struct im_search *search) {
     return im_clock_ns() - search->start_ns;
+}
+
+/* Where processes are slow, as on a busy machine, what follows needs more than its usual share. */
+static int64_t race_end_ns(const struct im_search *search) {
+    return search->start_ns + MIN((int64_t)(race_share * (double)search->budget_ns),
+                                  search->budget_ns - CLOSING_PROCESSES * search->process_ns);
 }
 
 void im_search_show_progress(const struct im_search *search, const char *doing) {
@@ -157,7 +165,7 @@ static int most_urgent_first(const void *a, const void *b) {
 static GPtrArray *find_waiting(const struct im_search *search, size_t *affordable) {
     static bool (*const stages[])(const struct im_search *, const struct im_tune_candidate *) = {
         is_new_and_plain, is_new, is_open};
-    double left_ns = race_share * (double)search->budget_ns - (double)spent_ns(search);
+    double left_ns = (double)(race_end_ns(search) - im_clock_ns());
     double processes = left_ns / (double)MAX(search->process_ns, 1) - 1;
 
     /* However short the budget, the defaults get a rival. */
@@ -231,6 +239,14 @@ static void update_scores(const struct im_search *search) {
         im_tune_candidate_at(search->candidates, i)->score.level = levels[i];
 }
 
+/* The time ran out before it started. If it is new, it stays untried. */
+static void withdraw(struct im_tune_candidate *candidate) {
+    if (candidate->score.processes || candidate->index == 0)
+        return;
+    im_side_clear(&candidate->side);
+    candidate->side = (struct im_side){0};
+}
+
 static void count_process(struct im_search *search, struct im_tune_candidate *candidate,
                           double cost, bool calm) {
     struct im_observation seen = {candidate->index, search->sets, cost};
@@ -239,6 +255,10 @@ static void count_process(struct im_search *search, struct im_tune_candidate *ca
 
     if (side->result->error)
         return;
+    if (side->turns->len == 0) {
+        withdraw(candidate);
+        return;
+    }
     if (!isfinite(cost)) {
         im_error_set(&err, IM_ERR_RUNTIME, "it gives no %s here, which --goal %s goes by",
                      search->tuning->metric->key, im_tune_goal_names[search->tuning->goal]);
@@ -285,6 +305,8 @@ static bool run_set(struct im_search *search, const GPtrArray *set, struct im_er
     }
     search->set.shortest_ns = sides->len * SHORTEST_SIDE_NS;
     search->set.longest_ns = sides->len * LONGEST_SIDE_NS;
+    /* Its size came from earlier processes, and these may be far slower. */
+    search->set.last_start_ns = has_budget(search) ? MAX(race_end_ns(search), 1) : 0;
     search->set.admit = admit;
     search->set.context = search;
     bool ran = im_search_run_set(search, sides, costs, calm, err);

@@ -7,6 +7,8 @@
 #include "tune/candidate.h"
 #include "tune/tune.h"
 
+enum { IM_FEWEST_CONFIRMING_PAIRS = 3 };
+
 struct im_search {
     const struct im_tune_options *options;
     struct im_tuning *tuning;

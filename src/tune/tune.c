@@ -9,6 +9,9 @@
 
 #define DEFAULT_BUDGET_NS (45 * IM_NS_PER_S)
 
+/* Once the budget is spent, so many choices may fail before only the defaults are left. */
+enum { MOST_LATE_FAILURES = 2 };
+
 static bool requires(const struct im_criteria *criteria, enum im_column_type unit) {
     for (size_t i = 0; i < criteria->require.count; i++) {
         if (im_criteria_requirement(criteria, i).metric->unit == unit)
@@ -83,12 +86,25 @@ static bool check_sensors(const struct im_search *search, struct im_error *err) 
                    "'infermeter doctor' says what can be read there.");
 }
 
+static void give_up_on_rivals(const struct im_search *search) {
+    for (size_t i = 1; i < search->candidates->len; i++) {
+        struct im_tune_candidate *rival = search->candidates->pdata[i];
+
+        if (!im_search_has(search, rival))
+            continue;
+        rival->needs_processes = false;
+        rival->limits = (struct im_tune_check){.gate = IM_GATE_UNDECIDED,
+                                               .reason = "was not confirmed within the budget",
+                                               .advice = "A longer --budget would confirm it."};
+    }
+}
+
 /* A choice that fails its own check or its confirmation is out, and the race goes on without it. */
 static bool find_choice(struct im_search *search, struct im_tune_candidate **choice,
                         struct im_error *err) {
     if (!im_search_start(search, err) || !check_sensors(search, err))
         return false;
-    for (;;) {
+    for (int late_failures = 0;;) {
         g_autoptr(GPtrArray) alone = g_ptr_array_new();
 
         if (!im_search_race(search, err))
@@ -101,6 +117,9 @@ static bool find_choice(struct im_search *search, struct im_tune_candidate **cho
             return false;
         if (im_search_qualifies(search, *choice))
             return true;
+        if (im_clock_ns() - search->start_ns > search->budget_ns &&
+            ++late_failures == MOST_LATE_FAILURES)
+            give_up_on_rivals(search);
     }
 }
 

@@ -110,6 +110,27 @@ def test_a_leader_that_fails_its_confirmation_gives_way_to_the_next(im, field, t
     assert by_name(found)["c"]["outcome"] == "failed"
 
 
+def test_slow_starts_do_not_carry_the_race_past_its_budget(im_plain, field):
+    """After the quick defaults all six seem to fit, but two starts already end the race."""
+    slow = {name: "load sleep 2500000;run sleep 9000" for name in "bcdefg"}
+    found = im_plain.json(*field(a="run sleep 100", **slow), *ONE, "--budget", 7)
+    assert name_of(found["best"]) == "a" and 2 <= found["tried"] <= 3
+    reasons = [one["reason"] for one in found["skipped"]]
+    assert reasons.count("was not tried within the budget") == 7 - found["tried"]
+
+
+def test_past_the_budget_only_two_choices_may_fail_their_confirmation(im_plain, field, tmp_path):
+    """Each rival's second process to reach a fourth inference uses up the budget, and crashes."""
+    rivals = {
+        name: f"run sleep {us};run@3 again {tmp_path / name}1 sleep 6000000;"
+        f"run@4 again {tmp_path / name}2 crash"
+        for name, us in zip("bcde", [200, 1500, 5000, 12000], strict=True)
+    }
+    found = im_plain.json(*field(a="run sleep 30000", **rivals), *ONE, "--budget", 6)
+    assert name_of(found["best"]) == "a" and found["best"]["confirmed"]
+    assert 1 <= sum(one["outcome"] == "failed" for one in found["rejected"]) <= 2
+
+
 def test_a_requirement_takes_out_the_fastest_and_the_frontier_has_the_rest(im_plain, field):
     words = field(
         lean="run sleep 5000", mid="load hold 80;run sleep 2000", big="load hold 300;run sleep 300"
