@@ -200,6 +200,7 @@ static struct im_stages *collect(struct pass *pass, struct im_error *err) {
         .earlier_count = pass->readings->len,
         .warmup = pass->warmup,
         .inferences = pass->inferences,
+        .cache_type = im_json_get_text(pass->result->effective, "cache_type"),
         .calls = im_fields_get(&times.fields, "calls"),
         .device = device ? device : im_json_get_text(pass->result->effective, "device"),
     };

@@ -21,6 +21,7 @@ struct im_capture {
     size_t earlier_count;
     int64_t warmup, inferences; /* how many ran: first the one, then the other */
     const char *device;         /* may be NULL */
+    const char *cache_type;     /* of a decoder: "u8", or "u8/u4" for keys and values; or NULL */
     const char *calls;          /* NULL if each call of the runtime was one inference */
 };
 

@@ -211,12 +211,44 @@ static void take_time(struct reader *reader, GHashTable *by_name, struct im_stag
     }
 }
 
+static bool is_fused_attention(const struct im_layer *node) {
+    return strcmp(node->op, "ScaledDotProductAttention") == 0;
+}
+
+static bool is_cache(const struct im_tensor *tensor) {
+    bool attended = false;
+
+    for (size_t i = 0; tensor && i < tensor->consumer_count; i++)
+        attended |= is_fused_attention(tensor->consumers[i]);
+    return attended && tensor->producer && strcmp(tensor->producer->op, "MemoryInput") == 0;
+}
+
+/* The graph gives fused attention's keys and values the model's type, but they are kept in the
+ * device's, which on a CPU is u8. */
+static void set_cache_types(const struct im_graph *graph, const char *cache_type) {
+    g_auto(GStrv) names = g_strsplit(cache_type ? cache_type : "", "/", 2);
+
+    for (size_t i = 0; names[0] && i < graph->layer_count; i++) {
+        const struct im_layer *node = graph->layers[i];
+        const char *name = names[0];
+
+        for (size_t j = 0; is_fused_attention(node) && j < node->input_count; j++) {
+            if (!is_cache(node->inputs[j]))
+                continue;
+            if (im_dtype_from_name(name))
+                node->inputs[j]->type = im_dtype_from_name(name);
+            name = names[1] ? names[1] : name;
+        }
+    }
+}
+
 static void add_node_stages(struct reader *reader) {
     struct im_tracer *tracer = reader->tracer;
     const struct im_graph *graph = tracer->stages->finalized;
     g_autoptr(GHashTable) by_name = index_counters(reader->counters);
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
 
+    set_cache_types(graph, reader->capture->cache_type);
     for (size_t i = 0; i < graph->layer_count; i++)
         g_ptr_array_add(nodes, graph->layers[i]);
     g_ptr_array_sort(nodes, by_execution_order);
@@ -238,6 +270,7 @@ static void add_node_stages(struct reader *reader) {
             (im_dtype_is_integer(stated) || im_dtype_bits(stated) < im_dtype_bits(kernel));
 
         traced->stage.node = node;
+        traced->lends_state = is_cache(output);
         traced->stage.layout = node_text(tracer, node, "outputLayouts");
         if (im_precision_name(stated) && !unpacks)
             traced->stage.precision = im_precision_name(stated);

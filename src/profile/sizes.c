@@ -361,7 +361,7 @@ void im_tracer_count_sizes(const struct im_tracer *tracer) {
             count_seen(&counter, traced, calls.layers + next_call);
             complete_macs(tracer, traced);
             next_call += traced->seen.count;
-        } else if (traced->stage.has_body) {
+        } else if (traced->stage.has_body || traced->lends_state) {
             traced->stage.bytes = (struct im_stage_bytes){0};
         } else if (traced->stage.sized_by_run) {
             tracer->stages->weight_bytes += fmax(traced->stage.bytes.weights, 0);

@@ -16,6 +16,7 @@ struct im_traced_stage {
     bool opaque;                  /* runs many layers as one, so that none is the main one */
     bool in_delegate;
     bool takes_depthwise; /* its kernel also runs the depthwise convolution that follows */
+    bool lends_state;     /* it hands a cache to the stage that works on it, and copies nothing */
     bool generated;       /* code that the runtime wrote for a run of layers */
 };
 

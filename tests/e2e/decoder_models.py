@@ -210,6 +210,45 @@ def genai(folder, made, last_only=False):
     return path
 
 
+def openvino_attention(folder):
+    """One block of nothing but attention over a state, in the form that OpenVINO fuses."""
+    import openvino as ov  # slow to import
+    from openvino import opset13 as ops
+    from openvino.op.util import Variable, VariableInfo
+
+    ids = ops.parameter([-1, -1], np.int64, name="input_ids")
+    beams = ops.parameter([-1], np.int32, name="beam_idx")
+    rows = np.random.default_rng(0).standard_normal((4, WIDTH, WIDTH), np.float32)
+    empty = ops.concat([ops.shape_of(beams), ops.constant(np.array([HEADS, 0, HEAD]))], 0)
+    sinks = []
+
+    def heads(table):
+        split = ops.reshape(ops.gather(table, ids, 0), np.array([0, 0, HEADS, HEAD]), True)
+        return ops.transpose(split, np.array([0, 2, 1, 3]))
+
+    def cached(name, table):
+        info = VariableInfo()
+        info.variable_id, info.data_type = f"past_key_values.0.{name}", ov.Type.f32
+        info.data_shape = ov.PartialShape([-1, HEADS, -1, HEAD])
+        state = Variable(info)
+        past = ops.read_value(ops.broadcast(np.float32(0), empty), state)
+        present = ops.concat([ops.gather(past, beams, 0), heads(table)], 2)
+        sinks.append(ops.assign(present, state))
+        return present
+
+    operands = heads(rows[0]), cached("key", rows[1]), cached("value", rows[2])
+    attention = ops.scaled_dot_product_attention(*operands, causal=True, name="attention")
+    joined = ops.reshape(
+        ops.transpose(attention, np.array([0, 2, 1, 3])), np.array([0, 0, WIDTH]), True
+    )
+    logits = ops.matmul(joined, rows[3], False, False)
+    for port_, name in (ids, "input_ids"), (beams, "beam_idx"), (logits, "logits"):
+        port_.output(0).set_names({name})
+    model = ov.Model([ops.result(logits)], sinks, [ids, beams])
+    ov.save_model(model, folder / "openvino_model.xml", compress_to_fp16=False)
+    return folder / "openvino_model.xml"
+
+
 def openvino(folder, made, stateful=True):
     """Optimum's IR. The cache is state that starts empty, and `beam_idx` picks its rows."""
     import openvino as ov  # slow to import

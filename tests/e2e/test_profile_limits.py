@@ -156,6 +156,20 @@ def test_decoding_is_held_against_the_memory_s_bandwidth(im, tmp_path):
     assert attention["bytes"] == pytest.approx(4 * (floats + tiny_llama.HEAD), abs=8)
 
 
+@pytest.mark.parametrize("cache_type, size", [("u8", 1), ("f16", 2)])
+def test_fused_attention_reads_its_cache_once_in_the_type_that_holds_it(
+    im, tmp_path, cache_type, size
+):
+    words = ["--prompt-tokens", 40, "--new-tokens", 2, "--precision", "f32", *SHORT]
+    model = decoder_models.openvino_attention(tmp_path)
+    result = im.json("profile", model, *words, "--set", f"KV_CACHE_PRECISION={cache_type}")
+    assert result["settings"]["effective"]["cache_type"] == cache_type
+    rows = [row for row in result["stages"] if row["op"].startswith(("ScaledDot", "MemoryInput"))]
+    # A query, a key, a value and the output, a beam's number, and the keys and values of 40 tokens.
+    expected = 4 * 4 * tiny_llama.WIDTH + 4 + size * 2 * 40 * tiny_llama.WIDTH
+    assert sum(row["bytes"] for row in rows) == expected
+
+
 def test_a_quantized_table_is_read_only_where_it_is_looked_up(im, tmp_path):
     inputs = ["table", "ids", "scales"]
     nodes = [node("GatherBlockQuantized", inputs, ["y"], "rows", domain="com.microsoft", bits=8)]
