@@ -81,6 +81,18 @@ GPtrArray *im_command_options(const struct im_command *command) {
     return options;
 }
 
+/* "bench, compare", or an empty text. */
+static char *commands_taking(const char *flag) {
+    GString *names = g_string_new(NULL);
+
+    for (const struct im_command *const *command = im_commands(); *command; command++) {
+        if ((*command)->section != IM_SECTION_HIDDEN && !(*command)->run_raw &&
+            im_command_option(*command, flag))
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", (*command)->name);
+    }
+    return g_string_free(names, FALSE);
+}
+
 static bool refuse_flag(const struct im_command *command, const char *flag, struct im_error *err) {
     for (size_t i = 0; i < G_N_ELEMENTS(missing_flags) && command->takes_models; i++) {
         const struct im_option row[] = {{.name = " ", .aliases = missing_flags[i].flags}, {0}};
@@ -89,8 +101,11 @@ static bool refuse_flag(const struct im_command *command, const char *flag, stru
             return im_fail(err, IM_ERR_USAGE, "benchmark_app's %s is not supported\n%s", flag,
                            missing_flags[i].advice);
     }
-    if (im_option_find(im_options, flag))
-        return im_fail(err, IM_ERR_USAGE, "%s does not apply to '%s'", flag, command->name);
+    g_autofree char *takers = commands_taking(flag);
+
+    if (*takers)
+        return im_fail(err, IM_ERR_USAGE, "%s does not apply to '%s'\nIt is an option of: %s.",
+                       flag, command->name, takers);
     g_autoptr(GPtrArray) options = im_command_options(command);
     g_autofree const char **names = g_new0(const char *, options->len + 1);
 

@@ -29,10 +29,11 @@ struct im_call {
 };
 
 enum im_command_section {
-    IM_SECTION_MEASURE,
-    IM_SECTION_EXPERIMENTS,
-    IM_SECTION_RESULTS,
+    IM_SECTION_MAIN, /* the few that most people need */
     IM_SECTION_SETUP,
+    IM_SECTION_INSPECT,
+    IM_SECTION_RESULTS,
+    IM_SECTION_EXPERIMENTS,
     IM_SECTION_HIDDEN,
 };
 

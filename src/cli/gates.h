@@ -16,6 +16,10 @@
              "'throughput_fps>=30'; with 4 if that cannot be shown. May be repeated."},            \
     {.name = "allow-undecided", .type = IM_OPTION_FLAG, IM_CRITERION(at, allow_undecided),         \
      .help = "Let a gate pass that the evidence cannot decide."}
+#define IM_CONFIDENCE_OPTION(at, use)                                                              \
+    {.name = "confidence", .value = "PERCENT", .type = IM_OPTION_PERCENT, .min = 50, .max = 99.99, \
+     IM_CRITERION(at, confidence),                                                                 \
+     .help = "The confidence of the intervals for " use ". Default: 95%."}
 #define IM_ALLOW_MISSING_OPTION(at)                                                                \
     {.name = "allow-missing", .type = IM_OPTION_FLAG, IM_CRITERION(at, allow_missing),             \
      .help = "Let a gate pass although a case of the baseline, or a planned run, is missing."}
@@ -29,9 +33,7 @@
     {.name = "tolerance", .value = "PERCENT", .type = IM_OPTION_PERCENT, .max = 1000,              \
      IM_CRITERION(at, tolerance),                                                                  \
      .help = "A change that is known to be smaller than this is 'same'. Default: 1%."},            \
-    {.name = "confidence", .value = "PERCENT", .type = IM_OPTION_PERCENT, .min = 50, .max = 99.99, \
-     IM_CRITERION(at, confidence),                                                                 \
-     .help = "The chance that all intervals hold together. Default: 95%."}
+    IM_CONFIDENCE_OPTION(at, "all verdicts and gates together")
 /* clang-format on */
 
 /* Limits on the outputs, which are requirements in another spelling. NaN leaves one out. */
@@ -51,7 +53,7 @@ struct im_output_limits {
      .help = "Exit with 3 if an output's cosine with the first model's is lower."},                \
     {.name = "min-top1", .value = "PERCENT", IM_OUTPUT_LIMIT(at, min_top1),                        \
      .type = IM_OPTION_PERCENT, .max = 100,                                                        \
-     .help = "Exit with 3 if fewer rows of scores have the first model's best class."},            \
+     .help = "Exit with 3 if the top-1 agreement with the first model is lower."},                 \
     {.name = "output-kind", .value = "[OUTPUT=]KIND", .type = IM_OPTION_LIST,                      \
      .offset = (choice) + offsetof(struct im_output_choice, kinds),                                \
      .check = im_output_kind_check, .examples = im_output_kind_names + 1,                          \

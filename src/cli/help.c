@@ -10,7 +10,13 @@ enum { TEXT_COLUMN = 30, PAGE_WIDTH = 100, NARROWEST_PAGE = 60 };
 
 const char im_help_tagline[] =
     "how fast a neural network runs, where the time goes, and whether a change helped";
-static const char *const section_titles[] = {"Measure", "Experiments", "Saved results", "Set up"};
+static const char *const section_titles[] = {[IM_SECTION_MAIN] = "Main commands",
+                                             [IM_SECTION_SETUP] = "Set up",
+                                             [IM_SECTION_INSPECT] = "Look closer",
+                                             [IM_SECTION_RESULTS] = "Saved results",
+                                             [IM_SECTION_EXPERIMENTS] = "Experiments"};
+static const char first_steps[] = "  infermeter runtimes install onnxruntime\n"
+                                  "  infermeter bench builtin:mobileone-s0\n";
 
 /* Continues the present line, which is `column` wide so far. */
 static void wrap(const char *text, size_t column, size_t indent, const struct im_style *style,
@@ -47,15 +53,16 @@ void im_help_overview(const struct im_style *style, GString *out) {
         if ((*command)->section == IM_SECTION_HIDDEN)
             break;
         if ((*command)->section != section) {
+            if (section == IM_SECTION_MAIN) {
+                im_style_print(style, out, IM_INK_BOLD, "\nStart with\n");
+                g_string_append(out, first_steps);
+            }
             section = (*command)->section;
             im_style_print(style, out, IM_INK_BOLD, "\n%s\n", section_titles[section]);
         }
         write_entry((*command)->name, (*command)->summary, 20, style, out);
     }
-    g_string_append(out, "\nStart with:\n"
-                         "  infermeter runtimes install onnxruntime\n"
-                         "  infermeter bench builtin:mobileone-s0\n\n"
-                         "'infermeter COMMAND --help' lists a command's options, and --version "
+    g_string_append(out, "\n'infermeter COMMAND --help' lists a command's options, and --version "
                          "gives the release.\n");
 }
 
@@ -81,7 +88,7 @@ char *im_help_option_text(const struct im_command *command, const struct im_opti
         return g_strdup(option->help ? option->help : "");
     g_autofree char *names = im_command_format_names(command);
 
-    return g_strdup_printf("What to print: %s. Default: the first.", names);
+    return g_strdup_printf("What to print: %s. Default: %s.", names, command->formats[0]->name);
 }
 
 const char *im_help_option_heading(const struct im_command *command,

@@ -290,7 +290,7 @@ static bool run_round(struct bench *bench, struct im_error *err) {
     for (struct im_burst part; (part = next_part(bench, &done)).limit > 0;) {
         if (bench->sample_count >= MOST_SAMPLES) {
             im_result_warn(bench->result, "sample_limit",
-                           "The run stopped early, at the limit of %d samples for one case.",
+                           "The run stopped early, at the limit of %d inferences for one case.",
                            MOST_SAMPLES);
             break;
         }

@@ -74,11 +74,12 @@ static void warn_of_other_work(struct im_result *result) {
                                 : "Stop that work or avoid its cores with --cpus; --keep-disturbed "
                                   "measures under load on purpose.");
     else if (figures->undisturbed_samples > 0)
-        im_result_warn(result, "contended",
-                       "%s. The median is that of the %s samples, of %s, that it left alone; the "
-                       "mean, the tail and the throughput include the waiting.",
-                       cause, im_format_count(figures->undisturbed_samples).text,
-                       im_format_count(figures->iterations).text);
+        im_result_warn(
+            result, "contended",
+            "%s. The median is that of the %s inferences, of %s, that it left alone; the "
+            "mean, the tail and the throughput include the waiting.",
+            cause, im_format_count(figures->undisturbed_samples).text,
+            im_format_count(figures->iterations).text);
     else
         im_result_warn(result, "contended", "%s, which the figures include.", cause);
     put_first(&result->warnings);

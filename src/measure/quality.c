@@ -62,7 +62,7 @@ static void warn_of_unsteadiness(struct im_result *result, const struct im_stead
         im_result_warn(
             result, "noise",
             "The times are noisy: the median moves by %.1f%% during the run, and the middle "
-            "half of the samples spans %.0f%% of it. Pin cores with "
+            "half of them spans %.0f%% of it. Pin cores with "
             "--cpus, or run longer with --time.",
             steadiness->uncertainty * 100, steadiness->spread * 100);
 }
@@ -119,9 +119,10 @@ void im_quality_check_steadiness(struct im_result *result) {
 
     if (result->figures.iterations < enough && count > 0)
         im_result_warn(result, "few_samples",
-                       "Only %.0f sample%s taken, so the figures are rough. Ask for %d or more "
+                       "Only %.0f %s%s timed, so the figures are rough. Ask for %d or more "
                        "with --iterations.",
                        result->figures.iterations,
+                       im_result_generates(result) ? "request" : "inference",
                        result->figures.iterations == 1 ? " was" : "s were", enough);
     if (!spoiled && (count >= ENOUGH_SAMPLES || fabs(steadiness.drift) > 4 * large_drift))
         warn_of_unsteadiness(result, &steadiness);

@@ -52,16 +52,16 @@ static char *layer_name(struct naming *naming, const struct record *record) {
     g_autofree char *word = split_name(naming, record->name);
     g_autofree char *op = g_ascii_strdown(record->op, -1);
     bool of_block = record->weight && g_str_has_prefix(record->weight, "blk.");
+    /* llama.cpp 1.0 also looks rows up in the embeddings a second time. */
+    bool gives_logits = record->weight && !of_block && g_str_equal(op, "mul_mat") &&
+                        im_builder_find(naming->builder, record->weight);
 
     if (of_block)
         g_snprintf(naming->block, sizeof naming->block, "blk.%jd.",
                    (intmax_t)g_ascii_strtoll(record->weight + strlen("blk."), NULL, 10));
-    g_autofree char *stem =
-        record->weight && (of_block || !*naming->block)
-            ? g_strdup(im_builder_find(naming->builder, record->weight) && !of_block
-                           ? "output"
-                           : record->weight)
-            : g_strconcat(naming->block, word, *word ? "." : "", op, NULL);
+    g_autofree char *stem = record->weight && (of_block || !*naming->block)
+                                ? g_strdup(gives_logits ? "output" : record->weight)
+                                : g_strconcat(naming->block, word, *word ? "." : "", op, NULL);
     char *name = g_strdup(stem);
 
     for (unsigned number = 2; im_builder_find(naming->builder, name); number++) {
@@ -226,7 +226,7 @@ bool im_tracer_read_llamacpp(struct im_tracer *tracer, const struct im_capture *
                         warmup, stages))
             return fail_corrupt(i, err);
     }
-    im_tracer_add_caveat(tracer, "llama.cpp runs each node alone while it is profiled, so nodes "
+    im_tracer_add_caveat(tracer, "llama.cpp runs each layer alone while it is profiled, so layers "
                                  "that it would fuse have rows of their own.");
     return true;
 }

@@ -63,6 +63,11 @@ static char *heading_of(const struct im_peak_view *view) {
     return im_text_printable(heading);
 }
 
+static void write_remarks(const struct im_peak *peak, const struct im_style *style, GString *out) {
+    im_result_write_remarks(&(struct im_result){.notes = peak->notes, .warnings = peak->warnings},
+                            style, out);
+}
+
 static bool write_text(const void *subject, const struct im_style *style, GString *out,
                        struct im_error *err) {
     const struct im_peak *peak = &((const struct im_peak_view *)subject)->peak;
@@ -74,14 +79,8 @@ static bool write_text(const void *subject, const struct im_style *style, GStrin
     im_style_print(style, out, IM_INK_BOLD, "%s", heading);
     im_table_write_text(compute, style, g_string_append(out, "\n\n"));
     im_table_write_text(bandwidth, style, g_string_append_c(out, '\n'));
-    im_result_write_warnings(&(struct im_result){.notes = peak->notes, .warnings = peak->warnings},
-                             style, out);
+    write_remarks(peak, style, out);
     return true;
-}
-
-static void append_line(GString *out, const char *start, const char *text) {
-    im_markdown_append_text(g_string_append(out, start), text);
-    g_string_append_c(out, '\n');
 }
 
 static bool write_markdown(const void *subject, const struct im_style *style, GString *out,
@@ -92,13 +91,10 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
     g_autofree char *heading = heading_of(subject);
 
     (void)style, (void)err;
-    append_line(out, "### ", heading);
-    im_table_write_markdown(compute, g_string_append_c(out, '\n'));
+    im_markdown_append_text(g_string_append(out, "### "), heading);
+    im_table_write_markdown(compute, g_string_append(out, "\n\n"));
     im_table_write_markdown(bandwidth, g_string_append_c(out, '\n'));
-    for (size_t i = 0; i < peak->notes.count; i++)
-        append_line(out, "\n**Note:** ", peak->notes.items[i]);
-    for (size_t i = 0; i < peak->warnings.count; i++)
-        append_line(out, "\n**Warning:** ", peak->warnings.items[i].message);
+    write_remarks(peak, NULL, out);
     return true;
 }
 

@@ -26,7 +26,7 @@ static bool write_text(const void *subject, const struct im_style *style, GStrin
     im_result_write_heading(subject, style, out);
     g_string_append_c(out, '\n');
     im_table_write_text(table, style, out);
-    im_result_write_warnings(subject, style, out);
+    im_result_write_remarks(subject, style, out);
     return true;
 }
 
@@ -74,6 +74,7 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
 
     (void)style, (void)err;
     im_table_write_markdown(table, out);
+    im_result_write_remarks(subject, NULL, out);
     return true;
 }
 

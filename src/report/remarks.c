@@ -34,15 +34,17 @@ void im_remarks_add_checks(struct im_remarks *remarks, const struct im_checks *c
                            const struct im_criteria *criteria) {
     static const char *const titles[] = {[IM_GATE_UNDECIDED] = "Undecided",
                                          [IM_GATE_FAILED] = "Not checked",
-                                         [IM_GATE_TRIPPED] = "Regression"};
+                                         [IM_GATE_TRIPPED] = "Not met"};
 
     for (size_t i = 0; i < checks->count; i++) {
         const struct im_check *check = &checks->items[i];
         bool allowed = im_check_outcome(check, criteria) != check->gate;
+        bool slower = check->gate == IM_GATE_TRIPPED && !g_strcmp0(check->rule, "fail_if_slower");
 
         if (check->gate > IM_GATE_PASSED)
-            im_remarks_add(remarks, titles[check->gate], allowed ? IM_INK_YELLOW : IM_INK_RED,
-                           check->label, g_strdup(check->message));
+            im_remarks_add(remarks, slower ? "Regression" : titles[check->gate],
+                           allowed ? IM_INK_YELLOW : IM_INK_RED, check->label,
+                           g_strdup(check->message));
     }
 }
 
@@ -134,6 +136,10 @@ bool im_comment_cut_part(GString *out, size_t start) {
         end--;
     g_string_truncate(out, end);
     return true;
+}
+
+void im_comment_end_shortened(GString *out) {
+    g_string_append(out, "\nShortened to fit a comment; the other formats have everything.\n");
 }
 
 bool im_remarks_write_markdown(const GPtrArray *remarks, GString *out) {

@@ -1,4 +1,4 @@
-/* What is said below the table of a comparison or an evaluation, the gravest first. */
+/* What is said below a table, the gravest first. */
 #ifndef IM_REPORT_REMARKS_H
 #define IM_REPORT_REMARKS_H
 
@@ -9,7 +9,7 @@
 enum { IM_COMMENT_PART_BYTES = 20000 };
 
 struct im_remark {
-    const char *title; /* "Regression", "Warning", ... */
+    const char *title; /* "Failed", "Warning", ... */
     enum im_ink ink;
     char *text;
     /* Of the first and last side or case that it is about; NULL if it is about all. */
@@ -45,5 +45,6 @@ void im_remarks_write_text(const GPtrArray *remarks, const struct im_style *styl
  * its last whole line that fits. */
 bool im_comment_cut_part(GString *out, size_t start);
 bool im_remarks_write_markdown(const GPtrArray *remarks, GString *out);
+void im_comment_end_shortened(GString *out);
 
 #endif

@@ -21,8 +21,14 @@ extern const struct im_format im_format_results_markdown;
 /* Parts of the terminal form, for other commands. */
 void im_result_write_heading(const struct im_result *result, const struct im_style *style,
                              GString *out);
-void im_result_write_warnings(const struct im_result *result, const struct im_style *style,
-                              GString *out);
+/* Goes ahead of the figures, which nobody should read without it. */
+void im_result_write_disturbance(const struct im_result *result, const struct im_style *style,
+                                 GString *out);
+/* The other warnings, and the notes. With no style it writes Markdown, and all of them. */
+void im_result_write_remarks(const struct im_result *result, const struct im_style *style,
+                             GString *out);
+/* Those of several results, each said once. Markdown has their errors too. */
+void im_results_write_remarks(const GPtrArray *results, const struct im_style *style, GString *out);
 void im_results_write_label(const char *label, GString *out);
 /* A label, and words that are wrapped under the first. */
 void im_results_write_line(const char *label, const char *text, const struct im_style *style,
@@ -32,9 +38,6 @@ void im_result_write_margin(const struct im_result *result, const struct im_metr
                             const struct im_style *style, GString *out);
 /* `sample` is what an inference is called. */
 void im_result_write_load(const struct im_result *result, const char *sample, GString *out);
-/* Words after a label that ends at `column`, wrapped to the width, and a newline. */
-void im_results_write_wrapped(const char *text, size_t column, const struct im_style *style,
-                              GString *out);
 /* ModelBench's four figures under their heading, without a final newline. */
 void im_result_write_trimmed(const struct im_result *result, const struct im_style *style,
                              GString *out);

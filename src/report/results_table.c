@@ -133,20 +133,39 @@ static bool all_generate(const GPtrArray *results) {
     return any;
 }
 
-static bool is_shown(const GPtrArray *results, const struct im_metric *metric) {
+static bool is_known(const GPtrArray *results, const struct im_metric *metric) {
     bool known = !metric->optional;
 
     for (size_t i = 0; !known && i < results->len; i++)
         known = !isnan(im_figure_get(&((struct im_result *)results->pdata[i])->figures, metric));
-    if (all_generate(results))
-        return known && g_strv_contains(shown_of_generation, metric->key);
-    return known && (metric->shown == IM_FOR_TERMINAL || g_strv_contains(also_shown, metric->key) ||
-                     g_strcmp0(metric->section, "trimmed") == 0);
+    return known;
+}
+
+/* Those that the table has a column for, in order. */
+static GPtrArray *list_metrics(const GPtrArray *results, bool as_data) {
+    GPtrArray *metrics = g_ptr_array_new();
+
+    if (!as_data && all_generate(results)) {
+        for (const char *const *key = shown_of_generation; *key; key++) {
+            if (is_known(results, im_metric_find(*key)))
+                g_ptr_array_add(metrics, (void *)im_metric_find(*key));
+        }
+        return metrics;
+    }
+    for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
+        bool shown = metric->shown == IM_FOR_TERMINAL || g_strv_contains(also_shown, metric->key) ||
+                     g_strcmp0(metric->section, "trimmed") == 0;
+
+        if (as_data || (shown && is_known(results, metric)))
+            g_ptr_array_add(metrics, (void *)metric);
+    }
+    return metrics;
 }
 
 struct im_table *im_results_table(const GPtrArray *results, bool as_data) {
     struct im_table *table = im_table_new(names, G_N_ELEMENTS(names));
     g_autoptr(json_t) details = json_array();
+    g_autoptr(GPtrArray) metrics = list_metrics(results, as_data);
     bool flawed = false;
 
     for (size_t i = 0; i < results->len; i++) {
@@ -156,11 +175,11 @@ struct im_table *im_results_table(const GPtrArray *results, bool as_data) {
     }
     im_table_add_column(table,
                         &(struct im_column){"status", flawed ? "Status" : NULL, IM_COLUMN_TEXT});
-    for (const struct im_metric *metric = im_metrics; metric->key; metric++)
-        im_table_add_column(table,
-                            &(struct im_column){metric->key,
-                                                is_shown(results, metric) ? metric->title : NULL,
-                                                metric->unit});
+    for (guint i = 0; i < metrics->len; i++) {
+        const struct im_metric *metric = metrics->pdata[i];
+
+        im_table_add_column(table, &(struct im_column){metric->key, metric->title, metric->unit});
+    }
     for (size_t i = 0; i < results->len; i++) {
         const struct im_result *result = results->pdata[i];
 
@@ -171,8 +190,8 @@ struct im_table *im_results_table(const GPtrArray *results, bool as_data) {
         im_table_text(table, result->error                   ? "failed"
                              : result->disturbed && !as_data ? "disturbed"
                                                              : "ok");
-        for (const struct im_metric *metric = im_metrics; metric->key; metric++)
-            im_table_number(table, im_figure_get(&result->figures, metric));
+        for (guint j = 0; j < metrics->len; j++)
+            im_table_number(table, im_figure_get(&result->figures, metrics->pdata[j]));
         json_array_append_new(details, as_data ? details_of(result, table->arena) : json_object());
     }
     im_table_extend(table, details);
@@ -189,14 +208,6 @@ static bool write_csv(const void *subject, const struct im_style *style, GString
     return true;
 }
 
-static void write_remark(const char *label, const char *kind, const char *text, GString *out) {
-    g_string_append(out, g_str_has_suffix(out->str, "|\n") ? "\n- " : "- ");
-    im_markdown_append_text(out, label);
-    g_string_append_printf(out, ", **%s**: ", kind);
-    im_markdown_append_text(out, text ? text : "");
-    g_string_append_c(out, '\n');
-}
-
 static bool write_markdown(const void *subject, const struct im_style *style, GString *out,
                            struct im_error *err) {
     const GPtrArray *results = ((const struct im_collection *)subject)->results;
@@ -204,15 +215,7 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
 
     (void)style, (void)err;
     im_table_write_markdown(table, out);
-    for (size_t i = 0; i < results->len; i++) {
-        const struct im_result *result = results->pdata[i];
-        const char *label = im_results_label(results, result);
-
-        if (result->error)
-            write_remark(label, "failed", result->error, out);
-        for (size_t j = 0; j < result->warnings.count; j++)
-            write_remark(label, "warning", result->warnings.items[j].message, out);
-    }
+    im_results_write_remarks(results, NULL, out);
     return true;
 }
 

@@ -11,6 +11,7 @@
 
 enum {
     LABEL_WIDTH = 12,
+    FEW_PROCESSES = 5, /* below this, their number makes an interval wide */
     MOST_TENSORS_SHOWN = 6,
     MOST_SHAPES_SHOWN = 12,
     MOST_SAMPLES_LISTED = 100000
@@ -51,9 +52,9 @@ void im_result_write_heading(const struct im_result *result, const struct im_sty
     g_string_append_c(out, '\n');
 }
 
-/* Each word follows a blank, and further lines begin with `indent` more. */
-static void write_words(const char *text, size_t column, size_t indent,
-                        const struct im_style *style, GString *out) {
+/* What follows a label. Each word follows a blank, and further lines begin under the first. */
+static void write_words(const char *text, const struct im_style *style, GString *out) {
+    size_t indent = LABEL_WIDTH + 1, column = indent;
     g_autofree char *printable = im_text_printable(text ? text : "");
     g_auto(GStrv) words = g_strsplit(printable, " ", -1);
 
@@ -68,42 +69,10 @@ static void write_words(const char *text, size_t column, size_t indent,
     g_string_append_c(out, '\n');
 }
 
-void im_results_write_wrapped(const char *text, size_t column, const struct im_style *style,
-                              GString *out) {
-    write_words(text, column, 1, style, out);
-}
-
 void im_results_write_line(const char *label, const char *text, const struct im_style *style,
                            GString *out) {
     g_string_append_printf(out, "  %-*s", LABEL_WIDTH - 1, label);
-    write_words(text, LABEL_WIDTH + 1, LABEL_WIDTH + 1, style, out);
-}
-
-static void write_remarks(const struct im_result *result, const char *label,
-                          const struct im_style *style, GString *out) {
-    size_t note_count = result->notes.count;
-
-    for (size_t i = 0; i < note_count + result->warnings.count; i++) {
-        bool is_note = i < note_count;
-        g_autofree char *title = g_strdup_printf("%s%s%s:", is_note ? "Note" : "Warning",
-                                                 label ? " on " : "", label ? label : "");
-
-        write_safe(style, out, is_note ? IM_INK_GREY : IM_INK_YELLOW, title);
-        im_results_write_wrapped(is_note ? result->notes.items[i]
-                                         : result->warnings.items[i - note_count].message,
-                                 strlen(title), style, out);
-    }
-}
-
-static bool has_remarks(const struct im_result *result) {
-    return result->warnings.count || result->notes.count;
-}
-
-void im_result_write_warnings(const struct im_result *result, const struct im_style *style,
-                              GString *out) {
-    if (has_remarks(result))
-        g_string_append_c(out, '\n');
-    write_remarks(result, NULL, style, out);
+    write_words(text, style, out);
 }
 
 static void write_percentile(const struct im_result *result, int64_t percent, double value_ms,
@@ -133,14 +102,18 @@ void im_result_write_margin(const struct im_result *result, const struct im_metr
     if (isnan(margin))
         return;
     if (margin > widest_margin && !isnan(interval.low))
-        g_string_append_printf(out, " (%s to %s", low, high);
+        g_string_append_printf(out, " (95%% interval %s to %s", low, high);
     else if (margin > widest_margin)
         g_string_append(out, " (very uncertain");
     else
         g_string_append_printf(out, " (%s%.1f%%", style->unicode ? "±" : "+/-",
                                MAX(margin * 100, 0.1));
     if (estimate.processes > 1)
-        g_string_append_printf(out, " over %.0f processes)", estimate.processes);
+        g_string_append_printf(out, "%s %.0f processes)",
+                               margin <= widest_margin              ? " over"
+                               : estimate.processes < FEW_PROCESSES ? ", from only"
+                                                                    : ", from",
+                               estimate.processes);
     else
         g_string_append(out, " within one process)");
 }
@@ -155,8 +128,7 @@ static void write_headline_warnings(const struct im_result *result, const struct
         if (!belongs_by_headline(&result->warnings.items[i]))
             continue;
         im_style_print(style, out, IM_INK_YELLOW, "  %-*s", LABEL_WIDTH - 1, "Warning:");
-        write_words(result->warnings.items[i].message, LABEL_WIDTH + 1, LABEL_WIDTH + 1, style,
-                    out);
+        write_words(result->warnings.items[i].message, style, out);
     }
 }
 
@@ -167,8 +139,9 @@ static void write_latency(const struct im_result *result, const struct im_style 
 
     im_results_write_label("Latency", out);
     im_style_print(style, out, IM_INK_GREEN, "%s", im_format_ms(latency->median_ms).text);
-    g_string_append(out,
-                    isnan(latency->undisturbed_samples) ? " median" : " median of the undisturbed");
+    g_string_append(out, isnan(latency->undisturbed_samples) || result->disturbed
+                             ? " median"
+                             : " median of the undisturbed");
     im_result_write_margin(result, IM_METRIC(median_ms), style, out);
     g_string_append_printf(out, ", mean %s\n", im_format_ms(latency->mean_ms).text);
     write_headline_warnings(result, style, out);
@@ -346,16 +319,6 @@ static void write_modelbench(const struct im_result *result, const struct im_sty
     g_string_append_c(out, '\n');
 }
 
-/* Ahead of the figures, which nobody should read without it. */
-static void write_disturbance(const struct im_result *result, const struct im_style *style,
-                              GString *out) {
-    if (!result->disturbed || result->warnings.count == 0)
-        return;
-    im_style_print(style, out, IM_INK_RED, "Disturbed:");
-    im_results_write_wrapped(result->warnings.items[0].message, strlen("Disturbed:"), style, out);
-    g_string_append_c(out, '\n');
-}
-
 static void write_inference(const struct im_result *result, const struct im_style *style,
                             GString *out) {
     write_latency(result, style, out);
@@ -365,7 +328,7 @@ static void write_inference(const struct im_result *result, const struct im_styl
     write_model(result, style, out);
     write_tensors(&result->inputs, "Input", "Inputs", style, out);
     if (result->preprocessing)
-        im_results_write_line("Prepared", result->preprocessing, style, out);
+        im_results_write_line("Preprocess", result->preprocessing, style, out);
     write_tensors(&result->outputs, "Output", "Outputs", style, out);
     write_settings(result, style, out);
 }
@@ -374,7 +337,7 @@ static void write_one(const struct im_result *result, const struct im_style *sty
     /* The error itself goes to stderr. */
     if (!(result->figures.iterations > 0))
         return;
-    write_disturbance(result, style, out);
+    im_result_write_disturbance(result, style, out);
     im_result_write_heading(result, style, out);
     if (result->error)
         im_style_print(style, out, IM_INK_RED,
@@ -393,27 +356,18 @@ static void write_one(const struct im_result *result, const struct im_style *sty
     struct im_result rest = *result;
 
     rest.warnings = (struct im_warnings){.items = unsaid};
-    for (size_t i = result->disturbed; i < result->warnings.count; i++) {
+    for (size_t i = 0; i < result->warnings.count; i++) {
         if (!belongs_by_headline(&result->warnings.items[i]))
             unsaid[rest.warnings.count++] = result->warnings.items[i];
     }
-    im_result_write_warnings(&rest, style, out);
+    im_result_write_remarks(&rest, style, out);
 }
 
 static void write_several(const GPtrArray *results, const struct im_style *style, GString *out) {
     g_autoptr(im_table) table = im_results_table(results, false);
-    bool spaced = false;
 
     im_table_write_text(table, style, out);
-    for (size_t i = 0; i < results->len; i++) {
-        const struct im_result *result = results->pdata[i];
-
-        if (!spaced && has_remarks(result)) {
-            g_string_append_c(out, '\n');
-            spaced = true;
-        }
-        write_remarks(result, im_results_label(results, result), style, out);
-    }
+    im_results_write_remarks(results, style, out);
 }
 
 static bool write_text(const void *subject, const struct im_style *style, GString *out,

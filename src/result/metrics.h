@@ -44,16 +44,16 @@ enum im_breadth { IM_FOR_SHEET, IM_FOR_PAGE, IM_FOR_TERMINAL };
     X(processes, "Processes", COUNT, NEITHER, JOIN(SUM))                                           \
     X(load_ms, "Load", MS, PER_PROCESS, .shown = IM_FOR_PAGE)                                      \
     X(cached_load_ms, "Cached load", MS, JOIN(MEDIAN), TIMED)                                      \
-    X(first_inference_ms, "First", MS, JOIN(MEDIAN), TIMED)                                        \
+    X(first_inference_ms, "First inference", MS, JOIN(MEDIAN), TIMED)                              \
     X(baseline_rss_bytes, "Runtime alone", BYTES, JOIN(MOST))                                      \
     X(loaded_rss_bytes, "After load", BYTES, JOIN(MOST))                                           \
     X(peak_rss_bytes, "Memory", BYTES, JOIN(MOST), .shown = IM_FOR_PAGE)                           \
     X(cpu_utilization, "Cores busy", NUMBER, PER_PROCESS, JOIN(MEAN))                              \
     X(energy_per_inference_mj, "Energy (mJ)", NUMBER, JOIN(MEAN), .shown = IM_FOR_PAGE, TIMED)     \
     X(ttft_ms, "First token", MS, GENERATION, TYPICAL, .shown = IM_FOR_TERMINAL)                   \
-    X(prefill_tokens_per_s, "Prefill tok/s", NUMBER, HIGHER, GENERATION, TYPICAL,                  \
+    X(prefill_tokens_per_s, "Prefill tokens/s", NUMBER, HIGHER, GENERATION, TYPICAL,               \
       .shown = IM_FOR_TERMINAL)                                                                    \
-    X(decode_tokens_per_s, "Decode tok/s", NUMBER, HIGHER, GENERATION, TYPICAL,                    \
+    X(decode_tokens_per_s, "Decode tokens/s", NUMBER, HIGHER, GENERATION, TYPICAL,                 \
       .shown = IM_FOR_TERMINAL)                                                                    \
     X(token_median_ms, "Token median", MS, TOKEN(median), PER_PROCESS)                             \
     X(token_p90_ms, "Token p90", MS, TOKEN(p90), PER_PROCESS)                                      \

@@ -108,7 +108,7 @@ static struct im_figure format_size(enum im_column_type type, double size) {
     case IM_COLUMN_SI:
         return im_format_si(size);
     default:
-        return im_format_number(size);
+        return im_format_rate(size);
     }
 }
 

@@ -196,7 +196,7 @@ struct im_figure im_format_count(double count) {
 }
 
 struct im_figure im_format_rate(double value) {
-    return value >= 1000 ? im_format_count(value) : im_format_number(value);
+    return value >= 999.5 && value < 1e15 ? im_format_count(value) : im_format_number(value);
 }
 
 char *im_text_one_line(const char *text) {

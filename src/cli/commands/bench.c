@@ -18,6 +18,7 @@ static const struct im_option options[] = {
      .type = IM_OPTION_LIST,
      .help = "Measure each of these values of an option, and print one table. May be repeated."},
     IM_REQUIRE_OPTIONS(offsetof(struct own, criteria)),
+    IM_CONFIDENCE_OPTION(offsetof(struct own, criteria), "--require"),
     {0},
 };
 /* clang-format on */
@@ -87,7 +88,7 @@ static const struct im_format *const formats[] = {&im_format_results_text,
 const struct im_command im_command_bench = {
     .name = "bench",
     .operands = "MODEL...",
-    .summary = "latency, throughput, load time and memory",
+    .summary = "how fast is it? Latency, throughput, load time and memory",
     .details =
         "MODEL is an ONNX, OpenVINO IR or TFLite file, builtin:mobileone-s0 to -s4, or\n"
         "builtin:alexnet. With no length given, it measures several fresh processes for a few\n"
@@ -100,7 +101,7 @@ const struct im_command im_command_bench = {
         "  infermeter bench model.gguf --prompt-tokens 512 --new-tokens 128\n"
         "  infermeter bench model.onnx --vary threads=1,2,4 --vary batch=1,8\n"
         "  infermeter bench model.tflite --on adb --cpus big\n",
-    .section = IM_SECTION_MEASURE,
+    .section = IM_SECTION_MAIN,
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .takes_models = true,

@@ -66,9 +66,10 @@ static int run(struct im_call *call) {
 
 const struct im_command im_command_compare = {
     .name = "compare",
-    .operands = "A [B...]",
-    .summary = "is B really faster than A, and in which layers?",
-    .details = "Fresh processes of each side take short turns until the answer is clear: faster, "
+    .operands = "MODEL...",
+    .summary = "did a change make it faster or slower?",
+    .details = "The first model, or the first value of --vary, is the baseline. Fresh processes "
+               "of each side take short turns until the answer is clear: faster, "
                "slower, same or, when the budget ends, inconclusive. Their outputs are compared "
                "too. --iterations and --time set the length of a turn.\n"
                "\n"
@@ -76,8 +77,8 @@ const struct im_command im_command_compare = {
                "  infermeter compare model.xml --vary threads=1,2,4\n"
                "  infermeter compare model.onnx --vary runtime=onnxruntime,openvino\n"
                "  infermeter compare old.onnx new.onnx --fail-if-slower 3% -o comment.md\n",
-    .section = IM_SECTION_MEASURE,
-    .position = 4,
+    .section = IM_SECTION_MAIN,
+    .position = 2,
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .takes_models = true,

@@ -40,7 +40,7 @@ static int run(struct im_call *call) {
 const struct im_command im_command_diff = {
     .name = "diff",
     .operands = "BASELINE CURRENT",
-    .summary = "is a saved run slower than its baseline?",
+    .summary = "check whether a saved run is slower than its baseline",
     .details = "Each is a store or its folder, JSON or CSV from infermeter or OVMobileBench, or a "
                "log of benchmark_app. Cases match by model name and settings. An interval needs "
                "several fresh processes on both sides, as a default bench has.\n"

@@ -90,7 +90,7 @@ static int run(struct im_call *call) {
 const struct im_command im_command_graph = {
     .name = "graph",
     .operands = "MODEL",
-    .summary = "layers, shapes, parameters and MACs; as written or as compiled",
+    .summary = "list a model's layers, shapes, parameters and MACs",
     .details =
         "MODEL is an ONNX, OpenVINO IR, TFLite, GGUF or Core ML model, a built-in one, or a log "
         "of\n"
@@ -100,8 +100,7 @@ const struct im_command im_command_graph = {
         "  infermeter graph model.onnx --dim batch=1\n"
         "  infermeter graph builtin:alexnet --format acl\n"
         "  infermeter graph model.xml --finalized --precision f32 -o stages.svg\n",
-    .section = IM_SECTION_MEASURE,
-    .position = 30,
+    .section = IM_SECTION_INSPECT,
     .min_operands = 1,
     .max_operands = 1,
     .takes_models = true,

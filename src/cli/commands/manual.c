@@ -107,7 +107,8 @@ static int run(struct im_call *call) {
     write_entry("0", "Done.", out);
     write_entry("1", "A model, runtime, target or case failed.", out);
     write_entry("2", "Wrong usage, or an invalid experiment file.", out);
-    write_entry("3", "A regression gate tripped.", out);
+    write_entry("3", "A gate tripped, or nothing meets the requirements of tune.", out);
+    write_entry("4", "No gate tripped, but one could not be decided.", out);
     write_entry("130", "Interrupted.", out);
     return im_cli_print(out, &err) ? IM_EXIT_OK : im_cli_fail(&err);
 }

@@ -37,14 +37,14 @@ static int run(struct im_call *call) {
 
 const struct im_command im_command_peak = {
     .name = "peak",
-    .summary = "the hardware's limits: multiply-add rates and bandwidths",
+    .summary = "measure the hardware's limits: GMAC/s and bandwidth",
     .details = "Measures what the target's cores can do, on one thread and on all, for each\n"
                "cluster. It needs no runtime. 'profile' sets each layer against these limits.\n"
                "\n"
                "  infermeter peak\n"
                "  infermeter peak --on adb --cpus big\n",
-    .section = IM_SECTION_MEASURE,
-    .position = 11,
+    .section = IM_SECTION_INSPECT,
+    .position = 1,
     .groups = IM_OPTIONS_TARGET,
     .own_options = options,
     .own_defaults = &(const struct own){0},

@@ -23,23 +23,23 @@ static const struct im_option options[] = {
         .value = "layer|stage|op|block",
         .choices = (const char *const[]){"layer", "stage", "op", "block", NULL},
         .offset = offsetof(struct own, view.by),
-        .help = "A row per layer of the model (default), per step that the runtime runs, per "
-                "operator (default of a language model), or per block of a language model.",
+        .help = "What a row is: a layer of the model, a stage that the runtime runs, an operator, "
+                "or a block of a language model. Default: layer, or op for a language model.",
     },
     {
         .name = "phase",
         .value = "prefill|decode",
         .choices = (const char *const[]){"prefill", "decode", NULL},
         .offset = offsetof(struct own, phase),
-        .help = "Profile a language model's prompt, or one new token (default).",
+        .help = "Profile a language model's prompt, or one new token. Default: decode.",
     },
     {
         .name = "sort",
         .value = "order|time|headroom|macs|name",
         .choices = (const char *const[]){"order", "time", "headroom", "macs", "name", NULL},
         .offset = offsetof(struct own, view.sort),
-        .help = "Default: execution order; by time with --top or --by op. headroom: the most "
-                "time over the hardware's limit first.",
+        .help = "The order of the rows; headroom puts those with the most to win first. Default: "
+                "as they run, or time with --top or --by op.",
     },
     {
         .name = "top",
@@ -51,6 +51,7 @@ static const struct im_option options[] = {
                 "JSON, trace and SVG always hold all.",
     },
     IM_REQUIRE_OPTIONS(offsetof(struct own, criteria)),
+    IM_CONFIDENCE_OPTION(offsetof(struct own, criteria), "--require"),
     {0},
 };
 
@@ -147,7 +148,7 @@ static const struct im_format *const formats[] = {
 const struct im_command im_command_profile = {
     .name = "profile",
     .operands = "MODEL",
-    .summary = "time per layer or per stage, against the hardware's limits",
+    .summary = "where does the time go, layer by layer?",
     .details = "Measures the latency as bench does, then runs the model again with the runtime's\n"
                "profiler on. Rows carry the model's own layer names and add up to the latency.\n"
                "Each is set against the hardware's limits, which the first profile on a target\n"
@@ -157,8 +158,8 @@ const struct im_command im_command_profile = {
                "  infermeter profile model.onnx --sort headroom -o roofline.svg\n"
                "  infermeter profile model.xml --by stage -o run.trace.json -o run.graph.svg\n"
                "  infermeter profile model.gguf --phase prefill --by block\n",
-    .section = IM_SECTION_MEASURE,
-    .position = 10,
+    .section = IM_SECTION_MAIN,
+    .position = 1,
     .min_operands = 1,
     .max_operands = 1,
     .takes_models = true,

@@ -26,13 +26,13 @@ static int run(struct im_call *call) {
 const struct im_command im_command_properties = {
     .name = "properties",
     .operands = "MODEL",
-    .summary = "the properties in force in the compiled model",
+    .summary = "list the properties in force in the compiled model",
     .details = "Behind BATCH, AUTO, MULTI and HETERO, the hardware device's properties are listed\n"
                "too, marked with who answered.\n"
                "\n"
                "  infermeter properties model.xml --device 'BATCH:CPU(4)'\n",
-    .section = IM_SECTION_MEASURE,
-    .position = 35,
+    .section = IM_SECTION_INSPECT,
+    .position = 2,
     .min_operands = 1,
     .max_operands = 1,
     .takes_models = true,

@@ -129,7 +129,7 @@ static const struct im_format *const formats[] = {
 const struct im_command im_command_targets = {
     .name = "targets",
     .operands = "[TARGET...]",
-    .summary = "list this machine, phones and ssh hosts, with their states",
+    .summary = "list this machine, phones and SSH hosts, with their states",
     .details = "Lists the phones that adb sees and the hosts of ~/.ssh/config. Given targets, it\n"
                "checks those alone, and exits with 1 unless all are ready.\n"
                "\n"

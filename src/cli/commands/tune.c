@@ -19,8 +19,9 @@ struct own {
 
 /* clang-format off */
 static const struct im_option options[] = {
-    {.name = "goal", .value = "NAME", .offset = AT(goal), .choices = im_tune_goal_names,
-     .help = "latency (default), p99, throughput, memory or energy."},
+    {.name = "goal", .aliases = "--metric", .value = "NAME", .offset = AT(goal),
+     .choices = im_tune_goal_names,
+     .help = "The figure to rank by: latency, p99, throughput, memory or energy. Default: latency."},
     {.name = "require", .value = "FIELD<=VALUE", .type = IM_OPTION_LIST,
      .offset = AT(tune.criteria.require), .check = im_requirement_check,
      .help = "Only a candidate that is shown to meet this can win, such as 'cosine>=0.99', "
@@ -28,7 +29,7 @@ static const struct im_option options[] = {
     {.name = "allow-undecided", .type = IM_OPTION_FLAG, .offset = AT(tune.criteria.allow_undecided),
      .help = "Let a candidate win although a requirement, or its outputs, could not be decided."},
     {.name = "vary", .value = "OPTION=V1,V2", .offset = AT(tune.vary), .type = IM_OPTION_LIST,
-     .help = "Try these values of an option, in place of ours. May be repeated."},
+     .help = "Try these values of an option, in place of the usual ones. May be repeated."},
     {.name = "budget", .value = "SECONDS", .offset = AT(tune.budget_s), .type = IM_OPTION_SECONDS,
      .min = 0.001, .max = 7 * 24 * 3600,
      .help = "About how long it may take, less the reading of a data set. Default: 45, and more "
@@ -38,9 +39,7 @@ static const struct im_option options[] = {
     {.name = "tolerance", .value = "PERCENT", .type = IM_OPTION_PERCENT, .max = 1000,
      .offset = AT(tune.criteria.tolerance),
      .help = "A candidate that is behind by less than this ties. Default: 1%."},
-    {.name = "confidence", .value = "PERCENT", .type = IM_OPTION_PERCENT, .min = 50, .max = 99.99,
-     .offset = AT(tune.criteria.confidence),
-     .help = "Of the stated gain, and of each requirement. Default: 95%."},
+    IM_CONFIDENCE_OPTION(AT(tune.criteria), "the stated gain and each requirement"),
     IM_LABEL_OPTIONS(AT(tune.scoring)),
     IM_OUTPUT_OPTIONS(AT(limits), AT(tune.scoring.outputs)),
     {0},
@@ -90,7 +89,7 @@ static const struct im_format *const formats[] = {&im_format_tuning_text,
 const struct im_command im_command_tune = {
     .name = "tune",
     .operands = "MODEL...",
-    .summary = "which variant, runtime and settings should I ship?",
+    .summary = "which model, runtime and settings should I ship?",
     .details =
         "Races the models on each installed runtime, device, precision and count of threads, "
         "checks their outputs against the first model's, and confirms the winner on fresh "
@@ -101,8 +100,8 @@ const struct im_command im_command_tune = {
         "  infermeter tune model.onnx int8.onnx --input val/ --require 'cosine>=0.99' --on adb\n"
         "  infermeter tune model.onnx --goal throughput --require 'p99_ms<=50' -o tune.html\n"
         "  infermeter tune f16.gguf q8_0.gguf q4_0.gguf --require 'kl_divergence<=0.05'\n",
-    .section = IM_SECTION_MEASURE,
-    .position = 6,
+    .section = IM_SECTION_MAIN,
+    .position = 4,
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .takes_models = true,

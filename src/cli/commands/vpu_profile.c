@@ -182,8 +182,8 @@ static int run(int argc, char **argv) {
 const struct im_command im_command_vpu_profile = {
     .name = "vpu_profile",
     .operands = "-model FILE",
-    .summary = "vpu_profile's own flags and table",
-    .section = IM_SECTION_MEASURE,
-    .position = 90,
+    .summary = "profile with vpu_profile's own flags and table",
+    .section = IM_SECTION_INSPECT,
+    .position = 3,
     .run_raw = run,
 };

@@ -45,7 +45,7 @@ static void append_output_figures(GString *text, const struct im_agreement *outp
     bool differs = outputs->status >= IM_AGREEMENT_CLOSE || figures->max_abs_diff > 0;
 
     if (outputs->samples > 1)
-        g_string_append_printf(text, "; %jd of %jd inputs agree",
+        g_string_append_printf(text, "; %jd of %jd samples agree",
                                (intmax_t)outputs->agreeing_samples, (intmax_t)outputs->samples);
     if (figures->max_abs_diff > 0)
         g_string_append_printf(text, "; largest difference %.3g,", figures->max_abs_diff);
@@ -137,13 +137,14 @@ GPtrArray *im_comparison_remarks(const struct im_comparison *comparison) {
     const struct im_result *baseline = comparison->baseline;
     size_t all = comparison->candidates.count + comparison->missing.count + (baseline != NULL);
 
-    im_remarks_add(&remarks, "Error", IM_INK_RED, comparison->baseline_label,
+    im_remarks_add(&remarks, "Failed", IM_INK_RED, comparison->baseline_label,
                    g_strdup(baseline ? baseline->error : NULL));
     add_result(&remarks, baseline, comparison->baseline_label);
     for (size_t i = 0; i < comparison->candidates.count; i++) {
         const struct im_candidate *candidate = &comparison->candidates.items[i];
 
-        im_remarks_add(&remarks, "Error", IM_INK_RED, candidate->label, g_strdup(candidate->error));
+        im_remarks_add(&remarks, "Failed", IM_INK_RED, candidate->label,
+                       g_strdup(candidate->error));
         add_hidden(&remarks, candidate, candidate->mean, "Mean", "The mean of all inferences");
         add_hidden(&remarks, candidate, candidate->tail, "Tail",
                    "The slowest tenth of the inferences");

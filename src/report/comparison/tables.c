@@ -112,7 +112,7 @@ static struct im_table *side_table(const struct im_comparison *comparison) {
         {NULL, sides->len > 2 && ranked ? "Rank" : NULL, IM_COLUMN_COUNT},
         {NULL, "Side", IM_COLUMN_TEXT},
         {NULL, "Verdict", IM_COLUMN_TEXT},
-        {NULL, "Time", IM_COLUMN_NUMBER},
+        {NULL, "Change", IM_COLUMN_NUMBER},
         {NULL, "Interval", IM_COLUMN_NUMBER},
     };
     struct im_table *table = im_table_new(columns, G_N_ELEMENTS(columns));
@@ -134,10 +134,10 @@ static struct im_table *side_table(const struct im_comparison *comparison) {
 
 static struct im_table *case_table(const struct im_comparison *comparison, size_t most_rows) {
     static const struct im_column columns[] = {
-        {NULL, "Case", IM_COLUMN_TEXT},   {NULL, "Verdict", IM_COLUMN_TEXT},
-        {NULL, "Time", IM_COLUMN_NUMBER}, {NULL, "Interval", IM_COLUMN_NUMBER},
-        {NULL, "Baseline", IM_COLUMN_MS}, {NULL, "Current", IM_COLUMN_MS},
-        {NULL, "Of", IM_COLUMN_TEXT},     {NULL, "Processes", IM_COLUMN_NUMBER},
+        {NULL, "Case", IM_COLUMN_TEXT},     {NULL, "Verdict", IM_COLUMN_TEXT},
+        {NULL, "Change", IM_COLUMN_NUMBER}, {NULL, "Interval", IM_COLUMN_NUMBER},
+        {NULL, "Baseline", IM_COLUMN_MS},   {NULL, "Current", IM_COLUMN_MS},
+        {NULL, "Of", IM_COLUMN_TEXT},       {NULL, "Processes", IM_COLUMN_NUMBER},
     };
     static const char *const bases[] = {
         [IM_BY_LATENCY] = "median", [IM_BY_THROUGHPUT] = "item", [IM_BY_MEAN_LATENCY] = "mean"};
@@ -169,7 +169,7 @@ struct im_table *im_comparison_phase_table(const struct im_comparison *compariso
         {NULL, comparison->of_saved ? "Case" : "Side", IM_COLUMN_TEXT},
         {NULL, "Phase", IM_COLUMN_TEXT},
         {NULL, "Verdict", IM_COLUMN_TEXT},
-        {NULL, "Time", IM_COLUMN_NUMBER},
+        {NULL, "Change", IM_COLUMN_NUMBER},
         {NULL, "Interval", IM_COLUMN_NUMBER},
     };
     g_autoptr(im_table) table = im_table_new(columns, G_N_ELEMENTS(columns));
@@ -296,7 +296,7 @@ static void add_layer(struct im_table *table, const struct im_layer_change *laye
 
 struct im_table *im_layer_change_table(const struct im_layer_changes *layers, size_t most_rows) {
     static const struct im_column columns[] = {
-        {NULL, "Layer", IM_COLUMN_TEXT},    {NULL, "Op", IM_COLUMN_TEXT},
+        {NULL, "Layer", IM_COLUMN_TEXT},    {NULL, "Operator", IM_COLUMN_TEXT},
         {NULL, "Baseline", IM_COLUMN_MS},   {NULL, "Candidate", IM_COLUMN_MS},
         {NULL, "Change", IM_COLUMN_NUMBER}, {NULL, "Interval", IM_COLUMN_NUMBER},
         {NULL, "Note", IM_COLUMN_TEXT},

@@ -101,7 +101,7 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
     cut |= im_remarks_write_markdown(remarks, out);
     cut |= write_markdown_layers(comparison, out);
     if (cut)
-        g_string_append(out, "\nShortened to fit a comment; the other formats have everything.\n");
+        im_comment_end_shortened(out);
     return true;
 }
 

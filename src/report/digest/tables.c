@@ -30,12 +30,26 @@ static bool precision_surprises(const struct im_report *report,
     return false;
 }
 
+static bool all_generate(const struct im_report *report) {
+    for (size_t i = 0; i < report->rows->len; i++) {
+        const struct im_row *row = report->rows->pdata[i];
+
+        if (!row->error && isnan(row->figures.ttft_ms))
+            return false;
+    }
+    return true;
+}
+
 static bool is_shown(const struct im_report *report, const struct im_report_field *field,
                      enum im_breadth breadth) {
     bool asked = field->asked;
 
     for (size_t i = 0; field->metric && i < report->criteria.require.count; i++)
         asked |= im_criteria_requirement(&report->criteria, i).metric == field->metric;
+    /* Whole requests a second say nothing that tokens a second do not. */
+    if (field->metric == IM_METRIC(throughput_fps) && !asked &&
+        report->goals[IM_MAIN_GOAL] != field->metric && all_generate(report))
+        return false;
     if (field->shown >= breadth || asked || g_ptr_array_find(report->varying, field, NULL))
         return any_has(report, field);
     if (field->metric == IM_METRIC(mean_ms))

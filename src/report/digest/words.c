@@ -173,7 +173,7 @@ char *im_report_disturbance(const struct im_report *report) {
         return NULL;
     bool ranks = report->covered->len > 1 && !im_report_is_comparison(report);
 
-    return g_strdup_printf("Disturbed: other work on the target set the figures of %zu case%s.%s "
+    return g_strdup_printf("Disturbed: Other work on the target set the figures of %zu case%s.%s "
                            "Measure again when that work has stopped.",
                            count, count == 1 ? "" : "s",
                            ranks ? " Such a case is not ranked, or plotted against others." : "");

@@ -41,10 +41,10 @@ struct im_table *im_layer_errors_table(const struct im_layer_errors *layers) {
     for (guint i = 0; i < rows->len; i++)
         remarks |= *im_layer_error_remark(rows->pdata[i]) != '\0';
     const struct im_column columns[] = {
-        {NULL, "#", IM_COLUMN_COUNT},      {NULL, "Layer", IM_COLUMN_TEXT},
-        {NULL, "Op", IM_COLUMN_TEXT},      {NULL, "Cosine", IM_COLUMN_NUMBER},
-        {NULL, "SNR", IM_COLUMN_NUMBER},   {NULL, "Own SNR", IM_COLUMN_NUMBER},
-        {NULL, "Enters", IM_COLUMN_SHARE}, {NULL, remarks ? "Note" : NULL, IM_COLUMN_TEXT},
+        {NULL, "#", IM_COLUMN_COUNT},       {NULL, "Layer", IM_COLUMN_TEXT},
+        {NULL, "Operator", IM_COLUMN_TEXT}, {NULL, "Cosine", IM_COLUMN_NUMBER},
+        {NULL, "SNR", IM_COLUMN_NUMBER},    {NULL, "Own SNR", IM_COLUMN_NUMBER},
+        {NULL, "Enters", IM_COLUMN_SHARE},  {NULL, remarks ? "Note" : NULL, IM_COLUMN_TEXT},
     };
     struct im_table *table = im_table_new(columns, G_N_ELEMENTS(columns));
 

@@ -69,7 +69,7 @@ static void add_model(struct im_remarks *remarks, const struct im_evaluated *mod
     const struct im_result *result = model->result;
 
     if (result->error) {
-        im_remarks_add(remarks, "Error", IM_INK_RED, model->label, g_strdup(result->error));
+        im_remarks_add(remarks, "Failed", IM_INK_RED, model->label, g_strdup(result->error));
         return;
     }
     im_remarks_add(remarks, "Preprocessing", IM_INK_GREY, model->label,

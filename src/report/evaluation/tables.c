@@ -15,10 +15,10 @@ static const struct figure {
     enum look look;
     unsigned kinds;
 } figures[] = {
-    {"top1_agreement", "Same top-1", "Same top-1", AT(top1_agreement), SHARE,
+    {"top1_agreement", "Top-1 agreement", "Same top-1", AT(top1_agreement), SHARE,
      KIND(SCORES) | KIND(CLASSES)},
-    {"top5_agreement", "In top-5", "In top-5", AT(top5_agreement), SHARE, KIND(SCORES)},
-    {"box_agreement", "Boxes", "Boxes", AT(box_agreement), SHARE, KIND(BOXES)},
+    {"top5_agreement", "top-5", "In top-5", AT(top5_agreement), SHARE, KIND(SCORES)},
+    {"box_agreement", "Boxes matched", "Boxes matched", AT(box_agreement), SHARE, KIND(BOXES)},
     {"worst_box_agreement", "worst", NULL, AT(worst_box_agreement), SHARE, KIND(BOXES)},
     {"mean_sqnr_db", "Mean SNR", NULL, AT(mean_sqnr_db), DECIBELS, KIND(SIGNAL)},
     {"sqnr_db", "worst", "SNR", AT(sqnr_db), DECIBELS, KIND(SIGNAL)},
@@ -84,7 +84,7 @@ static void add_change(struct im_table *table, const struct im_accuracy_change *
 
 static struct im_table *accuracy_table(const struct im_evaluation *evaluation) {
     static const struct im_column columns[] = {
-        {NULL, "Model", IM_COLUMN_TEXT},       {NULL, "Top-1", IM_COLUMN_NUMBER},
+        {NULL, "Side", IM_COLUMN_TEXT},        {NULL, "Top-1", IM_COLUMN_NUMBER},
         {NULL, "Interval", IM_COLUMN_NUMBER},  {NULL, "Top-5", IM_COLUMN_NUMBER},
         {NULL, "Change", IM_COLUMN_NUMBER},    {NULL, "Interval", IM_COLUMN_NUMBER},
         {NULL, "Paired test", IM_COLUMN_TEXT},
@@ -114,7 +114,7 @@ static const char *status_of(const struct im_evaluated *model) {
 static struct im_table *agreement_table(const struct im_evaluation *evaluation, unsigned kinds) {
     struct im_table *table = im_table_new(NULL, 0);
 
-    add_title(table, "Model", IM_COLUMN_TEXT);
+    add_title(table, "Side", IM_COLUMN_TEXT);
     add_title(table, "Outputs", IM_COLUMN_TEXT);
     for (const struct figure *figure = figures; figure < figures_end; figure++) {
         if (figure->kinds & kinds)
@@ -146,7 +146,7 @@ static void add_input_figure(struct im_table *table, const struct figure *figure
 static struct im_table *worst_table(const struct im_agreement *outputs, unsigned kinds) {
     struct im_table *table = im_table_new(NULL, 0);
 
-    add_title(table, "Input", IM_COLUMN_TEXT);
+    add_title(table, "Sample", IM_COLUMN_TEXT);
     for (const struct figure *figure = figures; figure < figures_end; figure++) {
         if (figure->input_title && figure->kinds & kinds)
             add_title(table, figure->input_title, IM_COLUMN_NUMBER);
@@ -184,7 +184,7 @@ static void add_classes(struct im_table *table, const struct im_evaluated *model
 static struct im_table *new_class_table(bool named) {
     const struct im_column columns[] = {
         {"label", NULL, IM_COLUMN_TEXT},
-        {"input", "Input", IM_COLUMN_TEXT},
+        {"input", "Sample", IM_COLUMN_TEXT},
         {"rank", NULL, IM_COLUMN_COUNT},
         {"class", "Class", IM_COLUMN_NUMBER},
         {"name", named ? "Name" : NULL, IM_COLUMN_TEXT},
@@ -225,7 +225,7 @@ GPtrArray *im_evaluation_parts(const struct im_evaluation *evaluation) {
         const struct im_prediction *first = model->predictions.items;
 
         if (model->outputs && model->outputs->worst_inputs.count && evaluation->samples > 1)
-            add_part(parts, g_strdup_printf("Worst inputs of %s", model->label),
+            add_part(parts, g_strdup_printf("Worst samples of %s", model->label),
                      worst_table(model->outputs, kinds));
         if (model->layer_check) {
             add_part(parts, im_layer_errors_heading(model), im_layer_errors_table(&model->layers));

@@ -46,7 +46,7 @@ static bool write_markdown(const void *evaluation, const struct im_style *style,
     bool cut = im_comment_cut_part(out, start);
 
     if (im_remarks_write_markdown(remarks, out) || cut)
-        g_string_append(out, "\nShortened to fit a comment; the other formats have everything.\n");
+        im_comment_end_shortened(out);
     return true;
 }
 
@@ -76,7 +76,7 @@ static bool write_xlsx(const void *evaluation, const struct im_style *style, GSt
     g_autoptr(im_table) classes = im_evaluation_class_records(evaluation);
     g_autoptr(im_table) layers = im_layer_errors_records(evaluation);
     const struct im_sheet sheets[] = {{"Models", models},
-                                      {"Worst inputs", inputs},
+                                      {"Worst samples", inputs},
                                       {"Best classes", classes},
                                       {"Layers", layers},
                                       {0}};

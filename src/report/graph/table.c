@@ -237,7 +237,7 @@ static void put_decoder(const struct page *page, const struct im_decoder *decode
     put_fact(page, "Model", text->str);
     g_string_truncate(text, 0);
     append_known(text, "", decoder->macs_per_token, " MACs with an empty cache");
-    append_known(text, "", decoder->cache_bytes_per_token, " bytes of cache");
+    append_known(text, "", decoder->cache_bytes_per_token, " bytes of KV cache");
     if (text->len)
         put_fact(page, "Per token", text->str + strlen(", "));
 }
@@ -258,7 +258,7 @@ static void put_layer_count(const struct page *page, const struct im_graph_view 
 static const struct im_column stage_columns[] = {
     {"index", "#", IM_COLUMN_TEXT},
     {"name", NULL, IM_COLUMN_TEXT},
-    {"op", "Stage", IM_COLUMN_TEXT},
+    {"op", "Operator", IM_COLUMN_TEXT},
     {"layers", "Layers", IM_COLUMN_TEXT},
     {"kernel", "Kernel", IM_COLUMN_TEXT},
     {"precision", "Precision", IM_COLUMN_TEXT},
@@ -305,9 +305,11 @@ static struct im_table *stage_table(const struct im_stages *stages) {
 
 static void put_runtime(const struct page *page, const struct im_result *result) {
     const char *target = im_json_get_text(result->target, "name");
-    g_autofree char *text = g_strdup_printf("%s %s%s%s", result->runtime.name,
-                                            result->runtime.version ? result->runtime.version : "",
-                                            target ? " on " : "", target ? target : "");
+    const char *device = im_json_get_text(result->effective, "device");
+    g_autofree char *text =
+        g_strdup_printf("%s %s%s%s%s%s", result->runtime.name,
+                        result->runtime.version ? result->runtime.version : "", device ? ", " : "",
+                        device ? device : "", target ? ", " : "", target ? target : "");
 
     put_fact(page, "Runtime", text);
 }
@@ -321,8 +323,8 @@ static void put_stage_facts(const struct page *page, const struct im_graph_view 
         fused += stages->items[i]->layer_count > 1;
         inserted += stages->items[i]->layer_count == 0;
     }
-    g_string_printf(text, "%zu, of which %zu fuse several layers and %zu are inserted",
-                    stages->count, fused, inserted);
+    g_string_printf(text, "%zu: %zu fused from several layers, %zu inserted", stages->count, fused,
+                    inserted);
     put_fact(page, "Stages", text->str);
 
     size_t listed = view->all_layers ? stages->folded_count : MIN(stages->folded_count, MAX_FOLDED);

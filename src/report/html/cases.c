@@ -11,8 +11,10 @@ static void write_figures(const struct im_figures *figures, GString *out) {
     im_html(out, "<dl class=\"figures\">");
     for (const struct im_metric *metric = im_metrics; metric->key; metric++) {
         double value = im_figure_get(figures, metric);
+        bool per_call =
+            metric == IM_METRIC(throughput_fps) || metric == IM_METRIC(inferences_per_s);
 
-        if (!isnan(value))
+        if (!isnan(value) && (!per_call || isnan(figures->ttft_ms)))
             im_html(out, "<div><dt>%s<dd>%s</div>", metric->title,
                     im_rate_unit(metric) ? im_format_rate(value).text
                                          : im_html_metric(metric, value).text);
@@ -81,8 +83,12 @@ static void write_facts(const struct im_row *row, GString *out) {
 static void write_repeats(const struct im_row *row, GString *out) {
     if (row->results.count < 2)
         return;
-    im_html(out,
-            "<div><h4>Repeats</h4><table><tr><td><th class=\"n\">Median<th class=\"n\">Items/s");
+    const struct im_metric *rate = isnan(row->figures.decode_tokens_per_s)
+                                       ? IM_METRIC(throughput_fps)
+                                       : IM_METRIC(decode_tokens_per_s);
+
+    im_html(out, "<div><h4>Repeats</h4><table><tr><td><th class=\"n\">Median<th class=\"n\">%s",
+            rate->title);
     for (size_t i = 0; i < MIN(row->results.count, MOST_REPEATS); i++) {
         const struct im_repeat *repeat = &row->results.items[i];
 
@@ -91,7 +97,7 @@ static void write_repeats(const struct im_row *row, GString *out) {
                 : repeat == row->typical && repeat->sketch ? " (in the charts)"
                                                            : "",
                 im_html_ms(repeat->result->figures.median_ms).text,
-                im_format_rate(repeat->result->figures.throughput_fps).text);
+                im_format_rate(im_figure_get(&repeat->result->figures, rate)).text);
     }
     if (row->results.count > MOST_REPEATS)
         im_html(out, "<tr><td colspan=\"3\">and %zu more", row->results.count - MOST_REPEATS);
@@ -118,7 +124,8 @@ static void write_remarks(const struct im_row *row, GString *out) {
     for (size_t i = 0; i < row->typical->result->notes.count; i++)
         im_html(out, "<p class=\"note\">%s</p>", row->typical->result->notes.items[i]);
     if (!row->error && !row->typical->sketch)
-        im_html(out, "<p class=\"note\">The file has no samples, so there is no distribution.</p>");
+        im_html(out,
+                "<p class=\"note\">The file has no single times, so there is no distribution.</p>");
 }
 
 static void write_case(const struct im_report *report, const struct im_row *row, size_t layer_room,

@@ -100,7 +100,7 @@ static void write_changes(const struct im_candidates *changes, bool candidates, 
     }
     im_html(out,
             "<div class=\"scroll\" tabindex=\"0\"><table class=\"changes\"><tr><th>%s<th>Verdict"
-            "<th class=\"n\">Change in time<th class=\"n\">Interval<th class=\"n\">Baseline"
+            "<th class=\"n\">Change<th class=\"n\">Interval<th class=\"n\">Baseline"
             "<th class=\"n\">%s",
             candidates ? "Candidate" : "Case", candidates ? "Candidate" : "Current");
     end_heading("faster", "slower", out);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "report/profile/profile_formats.h"
+#include "report/remarks.h"
 #include "report/results.h"
 #include "result/generation.h"
 #include "result/peak.h"
@@ -27,8 +28,11 @@ static char *describe_phase(const struct im_result *result) {
         return NULL;
     if (im_phase_named(result->profile->phase) == IM_PHASE_PREFILL)
         return g_strdup_printf("Prefill: a prompt of %jd tokens, at depth %jd", prompt, depth);
-    return g_strdup_printf("Decode: one new token, with %jd to %jd in the cache", depth + prompt,
-                           depth + prompt + (intmax_t)result->generation.new_tokens - 2);
+    intmax_t first = depth + prompt, last = first + (intmax_t)result->generation.new_tokens - 2;
+
+    return last > first
+               ? g_strdup_printf("Decode: one new token, with %jd to %jd in the cache", first, last)
+               : g_strdup_printf("Decode: one new token, with %jd in the cache", first);
 }
 
 static void fill_limit(const struct im_profile *profile, struct account_line *line) {
@@ -113,6 +117,7 @@ static bool write_table(const void *subject, const struct im_style *style, GStri
     struct account_line lines[ACCOUNT_LINES];
 
     (void)err;
+    im_result_write_disturbance(result, style, out);
     im_result_write_heading(result, style, out);
     if (phase)
         g_string_append_printf(out, "%s\n", phase);
@@ -135,10 +140,9 @@ static bool write_table(const void *subject, const struct im_style *style, GStri
         g_autofree char *text = finding_text(&result->profile->findings.items[i]);
 
         g_string_append(out, i ? "" : "\n");
-        im_style_print(style, out, IM_INK_CYAN, "Finding:");
-        im_results_write_wrapped(text, sizeof "Finding:" - 1, style, out);
+        im_remark_write_line("Finding:", IM_INK_CYAN, text, style, out);
     }
-    im_result_write_warnings(result, style, out);
+    im_result_write_remarks(result, style, out);
     return true;
 }
 
@@ -176,10 +180,7 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
 
         append_item(out, "Finding", text);
     }
-    for (size_t i = 0; i < result->notes.count; i++)
-        append_item(out, "Note", result->notes.items[i]);
-    for (size_t i = 0; i < result->warnings.count; i++)
-        append_item(out, "Warning", result->warnings.items[i].message);
+    im_result_write_remarks(result, NULL, out);
     return true;
 }
 

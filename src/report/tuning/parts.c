@@ -51,7 +51,7 @@ static void add_figure(struct im_table *table, const struct im_tuning *tuning,
                    : metric == tuning->metric            ? candidate->figure
                                               : im_figure_get(&candidate->result->figures, metric);
     g_autofree char *text =
-        isnan(value) ? NULL : g_strdup_printf("%.4f", fabs(value) < 5e-5 ? 0 : value);
+        isnan(value) ? NULL : g_strdup_printf("%.6f", fabs(value) < 5e-7 ? 0 : value);
 
     if (is_fine(metric))
         im_table_text(table, text);

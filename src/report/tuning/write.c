@@ -72,7 +72,7 @@ static bool write_markdown(const void *subject, const struct im_style *style, GS
         write_code(recipes[i].code, out);
     }
     if (cut)
-        g_string_append(out, "\nShortened to fit a comment; the other formats have everything.\n");
+        im_comment_end_shortened(out);
     return true;
 }
 
