@@ -36,7 +36,8 @@ const struct im_command *im_command_find(const char *name, struct im_error *err)
     for (const struct im_command *const *command = im_commands(); *command; command++) {
         if (strcmp((*command)->name, name) == 0)
             return *command;
-        g_ptr_array_add(names, (char *)(*command)->name);
+        if ((*command)->section != IM_SECTION_HIDDEN)
+            g_ptr_array_add(names, (char *)(*command)->name);
     }
     g_ptr_array_add(names, NULL);
     const char *nearest = im_text_nearest(name, (const char *const *)names->pdata);

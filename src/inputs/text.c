@@ -50,12 +50,21 @@ static bool counts_from_zero(char **row) {
     return row[0] != NULL;
 }
 
+/* Above a single column, a name is its header; "1O1", "<s>" or "nan" is its first value. `rest` is
+ * at the next row. */
+static bool starts_a_column(char **row, struct im_csv rest) {
+    g_auto(GStrv) next = im_csv_next(&rest);
+    bool is_name = g_unichar_isalpha(g_utf8_get_char(*row)) || strchr("#_", **row);
+
+    return !row[1] && next && !next[1] && (!is_name || g_ascii_strcasecmp(*row, "nan") == 0);
+}
+
 /* Rows without a number are titles and headers. So is pandas' ",0,1,2". */
 static void skip_headers(struct sheet *sheet) {
     for (struct im_csv csv = sheet->body;; sheet->body = csv) {
         g_auto(GStrv) row = im_csv_next(&csv);
 
-        if (!row || (has_number(row) && (*row[0] || !counts_from_zero(row + 1))))
+        if (!row || starts_a_column(row, csv) || (has_number(row) && (*row[0] || !counts_from_zero(row + 1))))
             return;
         sheet->first_column = !*row[0];
     }

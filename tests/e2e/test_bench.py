@@ -301,6 +301,13 @@ def test_several_models_give_one_table_in_every_format(im, chain, tmp_path):
     assert results[1]["latency_ms"]["median"] is None and rows[1]["median_ms"] == ""
     assert rows[2]["model"] == "'=a|b"
     assert "| =a\\|b |" in (tmp_path / "r.md").read_text()
+    assert "- **Failed (missing):** cannot read" in (tmp_path / "r.md").read_text()
+
+
+def test_a_warning_on_every_case_is_said_once(im, chain):
+    flags = ["bench", chain, "--vary", "threads=1,2", "--iterations", 3]
+    assert im(*flags).stdout.count("Only 3 inferences were timed") == 1
+    assert im(*flags, "--format", "md").stdout.count("- **Warning:** Only 3 inferences") == 1
 
 
 def test_a_comma_locale_changes_nothing(im, tmp_path):

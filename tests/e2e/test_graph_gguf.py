@@ -55,7 +55,7 @@ def test_the_table_and_the_formats_that_need_edges(im, tmp_path):
     path = llama(tmp_path / "m.gguf", kind="Q4_0")
     shown = im("graph", tmp_path).stdout
     assert "blk.1.ffn_down.weight" in shown and "q4_0" in shown and "bits per weight" in shown
-    assert f"{MACS:,} MACs" in shown and "256 bytes of cache" in shown
+    assert f"{MACS:,} MACs" in shown and "256 bytes of KV cache" in shown
     assert len(im("graph", path, "--format", "csv").stdout.splitlines()) == len(WEIGHTS) + 1
     for form in ("svg", "dot", "acl"):
         assert "--finalized" in im("graph", path, "--format", form, status=2).stderr

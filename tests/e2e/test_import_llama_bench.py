@@ -204,7 +204,9 @@ def test_real_output_is_read_and_its_command_measures_the_same_case(im, tmp_path
     words = shlex.split(theirs["command"])[1:]
     im(*words, *llamacpp.runtime(build), "--iterations", 2, "-o", "ours.json")
     assert len(im.json("diff", "out.txt", "ours.json")["cases"]) == 1
-    assert "Decode tok/s" in im("report", "out.txt", "-o", "page.html").stdout
+    shown = im("report", "out.txt", "-o", "page.html").stdout
+    assert "Decode tokens/s" in shown
+    assert "Items/s" not in shown + (im.folder / "page.html").read_text()
 
 
 def test_fuzz(tmp_path):

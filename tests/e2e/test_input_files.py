@@ -241,6 +241,8 @@ def test_damaged_files_crash_no_reader(tmp_path):
         ("a.wav", bytes(400), "not a WAV"),
         ("a.csv", b"1,2\n3\n", "line 2 has 1 values"),
         ("a.csv", b"a,b\n1,x\n", "line 2: 'x' is not a number"),
+        ("a.csv", b"1O1\n2\n", "line 1: '1O1' is not a number"),
+        ("a.csv", b"input_ids\n<s>\n2\n", "line 2: '<s>' is not a number"),
         ("a.csv", b"1,,3\n", "column 2 is empty"),
         ("a.csv", b"1,234;5\n", "ambiguous"),
         ("a.dat", bytes(400), "unknown kind"),

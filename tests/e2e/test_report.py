@@ -224,7 +224,7 @@ def test_a_disturbed_case_is_marked_first_and_never_wins(im, tmp_path):
         assert {best["case"] for best in found["best"]} == {"threads=2"}
     for kind, figure in [("txt", "20.0 ms"), ("md", "20.0 ms"), ("html", "<main>")]:
         text = (tmp_path / f"r.{kind}").read_text()
-        assert text.index("Disturbed: other work") < text.index(figure)
+        assert text.index("Disturbed: Other work") < text.index(figure)
     first = openpyxl.load_workbook(tmp_path / "r.xlsx").active
     assert table_of(first)[0]["kind"] == "disturbed"
     im("report", "results.json", "--require", "median_ms<=1s", status=4)

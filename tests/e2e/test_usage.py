@@ -20,6 +20,7 @@ def model(tmp_path):
     ("flags", "expected"),
     [
         (["--thraeds", 2], "Did you mean --threads?"),
+        (["--budget", 2], "It is an option of: compare, tune."),
         (["--iter", 2], "unknown option --iter"),
         (["—threads=2"], "typographic dash"),
         (["-pc"], "infermeter profile"),
@@ -120,6 +121,10 @@ def test_commands_help_and_version(im):
     assert "Usage" in im(status=2).stderr
     assert "Did you mean 'bench'?" in im("bnech", status=2).stderr
     assert "needs MODEL" in im("bench", status=2).stderr
+    first = im("--help").stdout.split("\n\n")[2].splitlines()[1:]
+    main = ["bench", "profile", "compare", "evaluate", "tune", "report"]
+    assert [line.split()[0] for line in first] == main
+    assert "__" not in im("manual", status=2).stderr
     manual = im("__manual").stdout
     for command in im("__complete", "").stdout.split():
         assert command in im("--help").stdout and f'.SS "{command} ' in manual
