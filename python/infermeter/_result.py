@@ -15,8 +15,17 @@ if TYPE_CHECKING:
     import pandas
 
 FORMAT_VERSION = 1
-# Of these keys, the first that a document has holds its main table.
-TABLES = ["rows", "frontier", "candidates", "cases", "models", "compute", "layers"]
+# The keys that hold a main table. A document's is the first whose keys it has.
+TABLES = [
+    ["rows"],
+    ["space"],
+    ["frontier", "rejected"],
+    ["candidates"],
+    ["cases"],
+    ["models"],
+    ["compute"],
+    ["layers"],
+]
 
 
 class Record(dict[str, Any]):
@@ -59,8 +68,8 @@ class _Answer:
         import pandas
 
         records = self._records()
-        key = key or next((name for name in TABLES if name in records[0]), None)
-        rows = [row for record in records for row in record[key]] if key else records
+        keys = [key] if key else next((t for t in TABLES if set(t) <= set(records[0])), [])
+        rows = [row for one in records for name in keys for row in one[name]] if keys else records
         return pandas.json_normalize(json.loads(json.dumps(rows)))
 
     def _load_page(self) -> str:

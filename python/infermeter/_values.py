@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import numbers
 import os
@@ -25,6 +26,14 @@ Row = Mapping[str, Any]
 
 # The program judges a name that its table lacks: it may be an alias, or a slip to advise on.
 UNLISTED: Row = {"type": "text", "choices": [], "bracketed": False, "names_files": False}
+
+
+@contextlib.contextmanager
+def _naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(f"{place}: {error}") from error
 
 
 def _is_path(value: object) -> bool:
@@ -87,45 +96,77 @@ def _save(sample: Any, stem: Path) -> str:
     # numpy.savez() would take an input called "file" for its own parameter.
     with zipfile.ZipFile(f"{stem}.npz", "w") as archive:
         for name, value in sample.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            with _naming(repr(name)), archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 write_array(member, _array(value))
     return f"{stem}.npz"
 
 
-def _save_samples(samples: Iterator[Any], folder: Path) -> str:
+def _save_samples(samples: Iterable[Any], folder: Path) -> str:
     folder.mkdir()
     for number, sample in enumerate(samples):
         if number == MOST_SAMPLES:
             raise ValueError(f"more than {MOST_SAMPLES:,} samples")
-        _save(sample, folder / f"{number:07}")
+        with _naming(f"sample {number}"):
+            _save(sample, folder / f"{number:07}")
     return str(folder)
 
 
-def _files(value: Any, stem: Path) -> list[str]:
-    """Paths stay as they are, and data is saved at `stem`."""
+def _is_ragged(column: Any) -> bool:
+    if not isinstance(column, (list, tuple)) and getattr(column, "dtype", None) != "object":
+        return False
+    return not any(map(_is_single, column)) and len(set(map(len, column))) > 1
+
+
+def _save_columns(columns: Mapping[str, Any], stem: Path) -> str:
+    """Without padding, a tokenizer gives each text a row of its own length."""
+    if not any(map(_is_ragged, columns.values())):
+        return _save(columns, stem)
+    if any(map(_is_single, columns.values())) or len(set(map(len, columns.values()))) > 1:
+        raise ValueError("rows of different lengths are samples, so each name needs as many")
+    return _save_samples((dict(zip(columns, row)) for row in zip(*columns.values())), stem)
+
+
+def _save_names(names: Any, stem: Path) -> str:
+    """From the names in order, or by their numbers, as in a configuration's id2label."""
+    if isinstance(names, Mapping):
+        by_number = {int(number): name for number, name in names.items()}
+        if set(by_number) != set(range(len(names))):
+            raise ValueError(f"the classes are not numbered from 0 to {len(names) - 1}")
+        names = [by_number[number] for number in range(len(names))]
+    lines = [str(name) for name in names]
+    if not all(line.strip() and line.splitlines() == [line] for line in lines):
+        raise ValueError("a name is empty, or holds a line break")
+    Path(f"{stem}.txt").write_text("\n".join(lines), "utf-8")
+    return f"{stem}.txt"
+
+
+def _files(value: Any, several: bool, stem: Path) -> list[str]:
+    """Paths stay as they are, and data is saved at `stem`. `several`: a list may hold paths."""
     if _is_path(value):
         return [_text(value)]
-    if isinstance(value, Mapping):
+    if stem.name.endswith("_names") and not _is_single(value):
+        return [_save_names(value, stem)]
+    if isinstance(value, Mapping) and value:
         named = [f"{name}={_text(path)}" for name, path in value.items() if _is_path(path)]
         data = {name: array for name, array in value.items() if not _is_path(array)}
-        return [*named, _save(data, stem)] if data else named
+        return [*named, _save_columns(data, stem)] if data else named
     if hasattr(value, "__array__") or _is_single(value):
         return [_save(value, stem)]
     items = iter(value)
-    first = next(items, None)
-    if first is None:
+    first = list(itertools.islice(items, 1))
+    if not first:
         raise ValueError("there are no samples")
-    items = itertools.chain([first], items)
-    if _is_path(first):
+    items = itertools.chain(first, items)
+    if several and _is_path(first[0]):
         return [_text(path) for path in items]
-    if isinstance(first, Mapping) or getattr(first, "ndim", 0) > 0:
+    if several and (isinstance(first[0], Mapping) or getattr(first[0], "ndim", 0) > 0):
         return [_save_samples(items, stem)]
     return [_save(list(items), stem)]
 
 
 def _texts(value: Any, row: Row, stem: Path) -> list[str]:
     if row["names_files"]:
-        return _files(value, stem)
+        return _files(value, row["type"] == "list", stem)
     if isinstance(value, bool) and "yes" in row["choices"]:
         return ["yes" if value else "no"]
     if isinstance(value, bool) and "on" in row["choices"]:
@@ -154,8 +195,6 @@ def flags(key: str, value: Value, row: Row | None, folder: Path) -> list[str]:
     """`row` is the option's. Arrays are saved in `folder`."""
     if value is None:
         return []
-    try:
+    with _naming(key):
         texts = _texts(value, row or UNLISTED, folder / key)
-    except ValueError as error:
-        raise UsageError(f"{key}: {error}") from error
     return [f"--{key.replace('_', '-')}={text}" for text in texts]

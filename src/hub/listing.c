@@ -8,9 +8,11 @@ enum { LIST_BYTES = IM_ERROR_BYTES - 2 * IM_HUB_NAME_LIMIT_BYTES / 3, PART_DIGIT
 
 #define PART "-\\d{5}-of-\\d{5}\\.gguf\\z"
 
-/* OpenVINO's tokenizers are IR files too, and a split GGUF file goes by its first part. */
-static const char model_pattern[] = "^(?!.*tokenizer\\.xml\\z)(?!.*(?!-00001-)" PART ")"
-                                    ".*\\.(onnx|ort|xml|tflite|gguf|mlmodel|pdmodel)\\z";
+/* OpenVINO's tokenizers are IR files too, and the projector of a model that sees is a GGUF file. A
+ * split one goes by its first part. */
+static const char model_pattern[] =
+    "^(?!.*tokenizer\\.xml\\z)(?!.*mmproj[^/]*\\.gguf\\z)(?!.*(?!-00001-)" PART ")"
+    ".*(\\.(onnx|ort|xml|tflite|litertlm|task|gguf|mlmodel|pdmodel)|\\bsaved_model\\.pb)\\z";
 
 static const char *path_of(const json_t *file) {
     return im_json_get_text(file, "rfilename");
