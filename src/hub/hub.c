@@ -61,8 +61,9 @@ static enum im_hub_answer look_up(const struct im_hub_name *name, struct im_hub_
                                 name->path};
     struct im_hub_file described;
     g_autoptr(json_t) listing = NULL;
-    enum im_hub_answer answer =
-        *name->path ? im_hub_describe(&asked, &described, err) : IM_HUB_ABSENT;
+    enum im_hub_answer answer = *name->path && !im_hub_is_for_training(name->path)
+                                    ? im_hub_describe(&asked, &described, err)
+                                    : IM_HUB_ABSENT;
 
     if (answer == IM_HUB_FOUND)
         *file = file_at(name, settle_commit(name, described.commit), name->path);

@@ -11,8 +11,28 @@ bool im_model_is_path(const char *model) {
     return !g_str_has_prefix(model, BUILTIN) && !g_str_has_prefix(model, IM_HUB_PREFIX);
 }
 
+/* The address of a model's page is what a browser gives to paste. */
+static bool refuse_address(const char *model, struct im_error *err) {
+    g_autoptr(GRegex) page =
+        g_regex_new("^https://(?:huggingface|hf)\\.co/([\\w.-]+/[\\w.-]+)"
+                    "(?:/(?:blob|resolve|tree)/(?:main|([^/?#]+))(?![^/?#])([^?#]*))?",
+                    G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+
+    if (!g_regex_match(page, model, 0, &match))
+        return true;
+    g_autofree char *revision = g_match_info_fetch(match, 2);
+    g_autofree char *name = g_match_info_expand_references(
+        match, revision && *revision ? "\\1@\\2\\3" : "\\1\\3", NULL);
+
+    return im_fail(err, IM_ERR_USAGE, "write that address as " IM_HUB_PREFIX "%.1000s", name);
+}
+
 char *im_model_locate(const char *model, char **exact, struct im_error *err) {
     g_autofree char *pinned = NULL;
+
+    if (!refuse_address(model, err))
+        return NULL;
     char *path = g_str_has_prefix(model, IM_HUB_PREFIX) ? im_hub_fetch(model, &pinned, err)
                                                         : im_zoo_resolve(model, err);
 

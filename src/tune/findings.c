@@ -143,8 +143,10 @@ static void judge_untried(const struct im_search *search, struct row *row) {
 }
 
 static const char *command_of(const struct im_tune_candidate *candidate, struct im_arena *arena) {
-    g_autoptr(im_result) named = im_case_failed_result(
-        candidate->variant.model, candidate->variant.settings, &(struct im_error){0});
+    const struct im_case *subject = candidate->side.subject;
+    g_autoptr(im_result) named =
+        im_case_failed_result(subject ? subject->model : candidate->variant.model,
+                              candidate->variant.settings, &(struct im_error){0});
 
     return im_arena_strdup(arena, named->command);
 }

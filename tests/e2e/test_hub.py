@@ -8,14 +8,17 @@ import threading
 import time
 from pathlib import Path
 
+import decoder_models
 import experiments
 import models
 import pytest
 import scripted
+import tiny_llama
 from harness import CACHE, fuzz, on_terminal
 from hub import Hub
 
 MODEL = "hf:maker/net/onnx/model.onnx"
+LISTED = ["onnx/q-00001-of-00002.gguf", "onnx/q-00002-of-00002.gguf", "onnx/a.xml", "onnx/a.bin"]
 TOKEN = "hf_madeUpForThisTest"
 
 
@@ -56,7 +59,7 @@ def test_a_result_records_the_revision_and_its_command_needs_no_hub(im_new, hub)
 def test_a_branch_is_followed_and_only_what_changed_is_downloaded(im_new, hub, tmp_path):
     assert [layer_count(im_new), layer_count(im_new)] == [4, 4]
     second = hub.commit({"onnx/model.onnx": hub.model, "README.json": b"{}"})
-    assert second in im_new.json("graph", MODEL)["model"]["path"]
+    assert im_new.json("graph", MODEL)["model"]["revision"] == second
     assert len(hub.downloads()) == 1
     hub.commit({"onnx/model.onnx": models.chain(tmp_path / "new.onnx", 3).read_bytes()})
     hub.commit({"a b#é.onnx": models.relu(tmp_path / "pr.onnx").read_bytes()}, "refs/pr/7")
@@ -81,6 +84,34 @@ def test_external_weights_and_a_bin_come_along(im_new, hub, tmp_path):
     assert cached(im_new) == files and len(files) == 4
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["profile", "--iterations", 2],
+        ["properties"],
+        ["compare", "source.onnx", "--budget", 0.01],
+        ["evaluate", "source.onnx"],
+        ["tune", "--set", "graph_optimization_level=all", "--budget", 0.01],
+    ],
+    ids=lambda words: words[0],
+)
+def test_each_command_names_the_revision(im_new, hub, words):
+    done = im_new.json(words[0], MODEL, *words[1:], "--threads", 1, "--runtime", "onnxruntime")
+    assert f'"revision": "{hub.first}"' in json.dumps(done) and MODEL not in json.dumps(done)
+
+
+@pytest.mark.parametrize("form", ["genai", pytest.param("openvino", marks=pytest.mark.heavy)])
+def test_a_language_model_brings_its_configuration(im_new, hub, tmp_path, form):
+    folder = tmp_path / form
+    getattr(decoder_models, form)(folder, tiny_llama.weights())
+    files = {f"int4/{path.name}": path.read_bytes() for path in folder.iterdir()}
+    hub.commit(files | {"int4/openvino_tokenizer.xml": b"", "fp32/model.onnx": b""})
+    lengths = ["--prompt-tokens", 4, "--new-tokens", 3, "--iterations", 1, "--threads", 1]
+    here, fetched = im_new.json("bench", folder, "hf:maker/net/int4", *lengths)
+    assert fetched["generation"]["tokens"] == here["generation"]["tokens"]
+    assert {f"int4/{name}" for name in cached(im_new)} == set(files)
+
+
 def test_all_parts_of_a_split_file_come_along(im_new, hub):
     parts = {f"q4-0000{number}-of-00003.gguf": b"part %d" % number for number in [1, 2, 3]}
     hub.commit({f"q4/{name}": content for name, content in parts.items()})
@@ -89,17 +120,21 @@ def test_all_parts_of_a_split_file_come_along(im_new, hub):
 
 
 def test_a_repository_or_a_wrong_file_lists_the_models(im_new, hub):
-    names = ["a.tflite", "ov/openvino_model.xml", "q-00001-of-00002.gguf"]
+    names = ["a.tflite", "ov/openvino_model.xml", "q-00001-of-00002.gguf", "z.litertlm"]
     others = ["ov/openvino_tokenizer.xml", "q-00002-of-00002.gguf", "x.bin", "../up.onnx"]
+    others += ["mmproj-f16.gguf", "ov/openvino_model.bin"]
     hub.commit(dict.fromkeys(names + others, b"1234"))
     for model, status in [("hf:maker/net", 2), ("hf:maker/net/b.tflite", 1)]:
         lines = im_new("bench", model, status=status).stderr.splitlines()
         assert [line.split()[0] for line in lines[1:]] == [f"hf:maker/net/{n}" for n in names]
+    assert [line.split()[1] for line in lines[1:]] == ["(4", "(8", "(8", "(4"]
     assert "has no model b.tflite" in lines[0] and hub.downloads() == []
     hub.commit({f"onnx/model_{number}.onnx": b"" for number in range(500)})
     assert "more; name a folder" in im_new("graph", "hf:maker/net/onnx/", status=2).stderr
     hub.commit({"model.safetensors": b""})
-    assert "Export its weights" in im_new("graph", "hf:maker/net", status=1).stderr
+    for model in "hf:maker/net", "hf:maker/net/model.safetensors":
+        assert "Export its weights" in im_new("graph", model, status=1).stderr
+    assert hub.downloads() == []
 
 
 @pytest.mark.parametrize(
@@ -107,6 +142,9 @@ def test_a_repository_or_a_wrong_file_lists_the_models(im_new, hub):
     [
         ("hf:maker/none/model.onnx", 1, "no public repository maker/none"),
         ("hf:maker/net@v9/onnx/model.onnx", 1, "has no revision 'v9'"),
+        ("https://hf.co/maker/net/blob/main/a/m.onnx?download=1", 2, "as hf:maker/net/a/m.onnx\n"),
+        ("https://huggingface.co/maker/net/tree/main2", 2, "as hf:maker/net@main2\n"),
+        ("https://huggingface.co/maker/net", 2, "as hf:maker/net\n"),
         ("hf:net", 2, "not of the form"),
         ("hf:maker/net/../../model.onnx", 2, "not of the form"),
         ("hf:maker/../model.onnx", 2, "not of the form"),
@@ -243,6 +281,7 @@ def test_fuzz(tmp_path):
     seeds = [
         "hf:maker/net@refs/pr/1/q/m-00001-of-00002.gguf",
         "hf:maker/net@a%2Fb/onnx/",
+        json.dumps({"siblings": [{"rfilename": name, "size": 2**62} for name in LISTED]}),
         "HTTP/1.1 100 Continue\r\n\r\nHTTP/2 206\r\nContent-Length: 4\r\nETag: x\r\n\r\nbody",
         json.dumps({"siblings": [{"rfilename": "onnx/m.onnx", "size": 4}, {"rfilename": "a.xml"}]}),
     ]

@@ -4,6 +4,7 @@
 #include "graph/totals.h"
 #include "report/graph/graph_formats.h"
 #include "report/graph/values.h"
+#include "util/hub_name.h"
 
 enum { INDENT = 2 };
 
@@ -287,13 +288,14 @@ static json_t *decoder_json(const struct im_graph *graph) {
 static bool write_json(const void *subject, const struct im_style *style G_GNUC_UNUSED,
                        GString *out, struct im_error *err G_GNUC_UNUSED) {
     const struct im_graph_view *view = subject;
+    g_autofree char *commit = im_hub_commit_of(view->model);
     struct block document = {.out = out};
 
     g_string_append_c(out, '{');
     put(&document, "format_version", json_integer(IM_JSON_FORMAT_VERSION));
     put(&document, "model",
-        json_pack("{soso}", "path", im_json_text(view->model), "format",
-                  im_json_text(view->graph->format)));
+        json_pack("{sososs*}", "path", im_json_text(view->model), "format",
+                  im_json_text(view->graph->format), "revision", commit));
     put_signatures(&document, view->graph);
     if (view->graph->decoder)
         put(&document, "decoder", decoder_json(view->graph));
