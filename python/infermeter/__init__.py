@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, overload
 
@@ -38,14 +39,17 @@ __all__ = [
 
 
 @overload
-def bench(model: FilePath, /, **options: Value) -> Result: ...
+def bench(model: FilePath, /, *, vary: None = None, **options: Value) -> Result: ...
+@overload
+def bench(model: FilePath, /, *, vary: Iterable[Any], **options: Value) -> Results: ...
 @overload
 def bench(model: FilePath, second: FilePath, /, *more: FilePath, **options: Value) -> Results: ...
 @overload
-def bench(models: list[FilePath], /, **options: Value) -> Result | Results: ...
+def bench(models: list[Any] | tuple[FilePath, ...], /, **options: Value) -> Results: ...
 def bench(*models: Any, **options: Value) -> Result | Results:
-    """Latency, throughput, load time and memory. Several models give a list of results."""
-    return call("bench", models, options)
+    """Latency, throughput, load time and memory. Several models, or `vary`, give a list."""
+    one = len(models) < 2 and not any(isinstance(model, (list, tuple)) for model in models)
+    return call("bench", models, options, as_list=not one or options.get("vary") is not None)
 
 
 def _single(command: str, models: tuple[Any, ...], options: dict[str, Value]) -> Result:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import html
 import json
+import re
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,11 @@ TABLES = [
     ["compute"],
     ["layers"],
 ]
+# A notebook shows few of a table's many columns, so these come first.
+LEADING = re.compile(
+    r"label|name|op|model\.name|runtime\.name|settings\.requested\..*|latency_ms\.(median|p99)"
+    r"|verdict|ratio|interval|outcome|figure|accuracy\.top1|outputs\.(status|cosine)|time_ms"
+)
 
 
 class Record(dict[str, Any]):
@@ -70,7 +76,8 @@ class _Answer:
         records = self._records()
         keys = [key] if key else next((t for t in TABLES if set(t) <= set(records[0])), [])
         rows = [row for one in records for name in keys for row in one[name]] if keys else records
-        return pandas.json_normalize(json.loads(json.dumps(rows)))
+        table = pandas.json_normalize(json.loads(json.dumps(rows)))
+        return table[sorted(table.columns, key=lambda name: not LEADING.fullmatch(name))]
 
     def _load_page(self) -> str:
         with tempfile.TemporaryDirectory(prefix="infermeter-") as folder:
@@ -85,14 +92,18 @@ class _Answer:
             self._page = self._load_page()
         if not self._page:
             return f"<pre>{html.escape(str(self))}</pre>"
-        # The frame keeps the page's styles and scripts apart from the notebook's.
+        # The frame keeps the page's styles and scripts apart from the notebook's. Without a base,
+        # a link within the page would load the notebook there.
+        page = self._page.replace("<head>", '<head><base href="about:srcdoc">', 1)
         return (
-            f'<iframe sandbox="allow-scripts allow-downloads" srcdoc="{html.escape(self._page)}" '
+            f'<iframe sandbox="allow-scripts allow-downloads" srcdoc="{html.escape(page)}" '
             'style="width: 100%; height: 40em; border: 0; resize: vertical"></iframe>'
         )
 
     def __repr__(self) -> str:
-        return self._text.rstrip() or json.dumps(self, indent=2)
+        summary = self._records()[0].get("summary")
+        said = self._text.rstrip() or (summary if isinstance(summary, str) else "")
+        return said or json.dumps(self, indent=2)
 
 
 class Result(_Answer, Record):

@@ -146,6 +146,8 @@ def _files(value: Any, several: bool, stem: Path) -> list[str]:
         return [_text(value)]
     if stem.name.endswith("_names") and not _is_single(value):
         return [_save_names(value, stem)]
+    if stem.name == "tokens" and isinstance(value, Mapping):
+        value = value.get("input_ids", value)
     if isinstance(value, Mapping) and value:
         named = [f"{name}={_text(path)}" for name, path in value.items() if _is_path(path)]
         data = {name: array for name, array in value.items() if not _is_path(array)}

@@ -64,8 +64,8 @@ static int64_t size_with_weights(const json_t *listing, const json_t *model) {
     return total_bytes;
 }
 
-static void list_models(const json_t *listing, const GPtrArray *models, const struct im_hub_name *name,
-                        struct im_error *err) {
+static void list_models(const json_t *listing, const GPtrArray *models,
+                        const struct im_hub_name *name, struct im_error *err) {
     for (guint i = 0; i < models->len; i++) {
         g_autofree char *line = im_hub_name_print(name, name->revision, path_of(models->pdata[i]));
         int64_t size_bytes = size_with_weights(listing, models->pdata[i]);

@@ -100,7 +100,7 @@ def test_each_command_names_the_revision(im_new, hub, words):
     assert f'"revision": "{hub.first}"' in json.dumps(done) and MODEL not in json.dumps(done)
 
 
-@pytest.mark.parametrize("form", ["genai", pytest.param("openvino", marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("form", ["genai", "openvino"])
 def test_a_language_model_brings_its_configuration(im_new, hub, tmp_path, form):
     folder = tmp_path / form
     getattr(decoder_models, form)(folder, tiny_llama.weights())

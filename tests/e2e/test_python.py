@@ -11,10 +11,13 @@ import sys
 import time
 from pathlib import Path
 
+import decoder_models
+import evaluation
 import models
 import numpy as np
 import pytest
 import scripted
+import tiny_llama
 from harness import CACHE, ROOT
 from onnx import TensorProto
 
@@ -61,6 +64,7 @@ def test_several_models_and_saved_results():
     for shown in results._repr_html_(), loaded._repr_html_():
         page = html.unescape(shown.split('"')[3])
         assert shown.startswith("<iframe sandbox") and "-&#60;b&#62;" in page and "-<b>" not in page
+        assert '<base href="about:srcdoc">' in page
     assert infermeter.load("r.csv").to_pandas()["median_ms"].count() == 2
     assert [row.model for row in infermeter.load("r.json", filter="model=m").rows] == ["m"]
     Path("new.json").write_text(json.dumps(results[0] | {"format_version": 99}))
@@ -105,8 +109,56 @@ def test_a_tokenizers_output_goes_straight_in():
     def tokenize(length):
         return collections.UserDict(input_ids=list(range(length)), token_type_ids=[0] * length)
 
-    result = infermeter.bench(embedding("e.onnx"), input=map(tokenize, [3, 5, 7]), **BRIEF)
-    assert [shape.inputs[0].shape for shape in result.by_shape] == [[1, 3], [1, 5], [1, 7]]
+    unpadded = {name: [tokenize(length)[name] for length in [3, 5, 7]] for name in tokenize(1)}
+    for given in map(tokenize, [3, 5, 7]), unpadded:
+        result = infermeter.bench(embedding("e.onnx"), input=given, **BRIEF)
+        assert [shape.inputs[0].shape for shape in result.by_shape] == [[1, 3], [1, 5], [1, 7]]
+
+
+def test_evaluate_takes_samples_and_labels_as_python_holds_them(im, monkeypatch):
+    (folder := im.folder / "a,b=c d").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    x, y = evaluation.samples(im.folder, 20)
+    expected = np.mean((x @ evaluation.weights()).argmax(1) == y)
+    names = [f"{word}, or so" for word in "gfedcba"]
+    named = {"labels": [names[label] for label in y]}
+    for options in [
+        {"input": x, "labels": y},
+        {"input": ({"x": row, "text": "unused"} for row in x), "labels": iter(y.tolist())},
+        {"input": np.array_split(x, 3), "class_names": names} | named,
+        {"input": {"x": x}, "class_names": dict(reversed(list(enumerate(names))))} | named,
+    ]:
+        result = infermeter.evaluate(evaluation.classifier("c.onnx"), threads=1, **options)
+        assert result.to_pandas()["accuracy.top1"].tolist() == [pytest.approx(expected)]
+    assert expected < 1
+
+
+def test_a_language_model_takes_token_ids():
+    made, ids = tiny_llama.weights(), [5, 9, 2, 7]
+    model = decoder_models.optimum(Path("llama"), made)
+    for tokens in ids, {"input_ids": [ids], "attention_mask": [[1] * 4]}:
+        result = infermeter.bench(model, tokens=tokens, new_tokens=3, **BRIEF)
+        assert result.generation.tokens == list(tiny_llama.greedy(made, ids, 3))
+
+
+def test_vary_gives_a_list_whose_results_have_their_own_gates():
+    models.relu(Path("open.onnx"), ["n", 4, 64, 64])
+    options = {"require": "macs<=1G", **BRIEF}
+    results = infermeter.bench("open.onnx", vary={"batch": [1, 2]}, **options)
+    assert results.to_pandas()["settings.requested.batch"].tolist() == [1, 2]
+    assert [result.gate for result in results] == ["passed"] * 2
+    assert [result.batch for result in infermeter.bench(["open.onnx"], **options)] == [1]
+
+
+def test_tune_tables_all_that_it_tried():
+    fixed = {"graph_optimization_level": "all", "enable_cpu_mem_arena": False}
+    options = {"vary": {"threads": [1, 2]}, "set": fixed, "require": "memory<=1kB"}
+    planned = infermeter.tune("m.onnx", dry_run=True, **options).to_pandas()
+    tuned = infermeter.tune("m.onnx", output="t.json", **options)
+    assert (tuned.gate, tuned.best) == ("tripped", None)
+    assert len(tuned.to_pandas()) == len(tuned.frontier + tuned.rejected) > 1
+    assert set(tuned.to_pandas()["label"]) <= set(planned["label"])
+    assert str(infermeter.load("t.json")) == tuned.summary
 
 
 def test_profile_graph_and_compare():
@@ -145,7 +197,11 @@ def test_a_failure_has_the_programs_message_and_what_was_measured(im):
         ({"treads": 1}, "Did you mean --threads"),
         ({"threads": "many"}, "--threads"),
         ({"input": []}, "input: there are no samples"),
-        ({"input": {"x": [[1], [2, 3]]}}, "input: "),
+        ({"input": {}}, "input: there are no samples"),
+        ({"input": {"x": [[1], [2, 3]], "y": [1]}}, "each name needs as many"),
+        ({"input": [{"x": [1]}, {"x": None}]}, "input: sample 1: 'x': "),
+        ({"class_names": ["a\nb"]}, "line break"),
+        ({"class_names": {1: "a"}}, "not numbered from 0"),
         ({"input": object()}, "no array"),
         ({"device": "CPU\0--help"}, "zero byte"),
         ({"min_top1": 0.9}, "'0.9%' or '90%'"),
@@ -153,7 +209,7 @@ def test_a_failure_has_the_programs_message_and_what_was_measured(im):
 )
 def test_wrong_arguments(options, message):
     with pytest.raises(infermeter.UsageError, match=message):
-        infermeter.compare("m.onnx", "m.onnx", **options)
+        infermeter.evaluate("m.onnx", "m.onnx", **options)
 
 
 def descendants(pid):
