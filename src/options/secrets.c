@@ -11,6 +11,7 @@
     "^((OMP|GOMP|KMP|MKL|OPENBLAS|DNNL|ONEDNN|TBB|MALLOC|OV|OPENVINO|ORT|TF|TFLITE|XNNPACK|CUDA|"  \
     "VK|MESA|LC)_|(GLIBC_TUNABLES|LD_PRELOAD|(LD|ADSP)_LIBRARY_PATH|LANG|TZ|TMPDIR)$)"
 #define HARMLESS_VALUE "^(|-?[0-9]{1,5}(\\.[0-9]{1,3})?|true|false|yes|no|on|off|auto|none)$"
+#define MARK "\\*{3}[0-9a-f]{6}"
 #define URL_SECRET "://\\K[^/\\s]+(?=@)|[?&][\\w.-]*" SECRET_NAME "[\\w.-]*=\\K[^&#\\s]+"
 
 /* A shorter value turns up in other words by chance. */
@@ -69,15 +70,15 @@ char *im_secrets_hide(const char *pair) {
 }
 
 char *im_secrets_hide_property(const char *pair) {
+    g_autofree char *shown = im_secrets_hide_urls(pair);
     /* A value may be a map of further properties, such as {api_key:...}. */
-    bool nested = !strstr(pair, "://") && matches(SECRET_NAME "\\w*\"?[:=]", value_of(pair));
+    bool nested = matches(SECRET_NAME "\\w*\"?[:=](?!" MARK ")", value_of(shown));
 
-    return nested || name_matches(SECRET_NAME, pair) ? hide_value(pair)
-                                                     : im_secrets_hide_urls(pair);
+    return nested || name_matches(SECRET_NAME, pair) ? hide_value(pair) : g_steal_pointer(&shown);
 }
 
 bool im_secrets_are_hidden(const char *text) {
-    return strstr(text, IM_HIDDEN_MARK) && matches("\\*{3}[0-9a-f]{6}($|[@&#])", text);
+    return strstr(text, IM_HIDDEN_MARK) && matches(MARK "($|[@&#])", text);
 }
 
 static void scrub(GString *text, const char *secret, size_t shortest) {

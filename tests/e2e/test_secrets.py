@@ -19,6 +19,7 @@ VARIABLES = [
 PROPERTIES = [
     f"--set=x_token={SECRET}",
     f"--set=url=https://me:{SECRET}@models.example/m?api_key={SECRET}",
+    f"--set=options={{url:https://models.example/m,api_key:{SECRET}}}",
 ]
 
 
