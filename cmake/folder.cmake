@@ -13,12 +13,3 @@ function(im_add_folder name)
         include(${extras})
     endif()
 endfunction()
-
-# Writes a file's bytes as a list for C, to generated/<its name>.inc.
-function(im_embed source)
-    get_filename_component(name ${source} NAME)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
-    file(READ ${source} bytes HEX)
-    string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
-    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${name}.inc CONTENT "${bytes}\n")
-endfunction()

@@ -29,12 +29,6 @@ static void set(GString *config, const char *option, const char *value) {
     g_string_append_printf(config, "%s = \"%s\"\n", option, quoted->str);
 }
 
-static bool is_installed(const char *program) {
-    g_autofree char *path = g_find_program_in_path(program);
-
-    return path != NULL;
-}
-
 /* The config goes to curl's input, so that a password or token in it is on no command line. */
 static bool run_curl(struct im_process *curl, const char *url, GString *config,
                      struct im_error *err) {
@@ -42,17 +36,14 @@ static bool run_curl(struct im_process *curl, const char *url, GString *config,
         "curl", "--silent",     "--show-error", "--globoff", "--connect-timeout",
         "30",   "--speed-time", "60",           "--config",  "-",
         NULL};
-    static const char script[] = {
-#include "fetch.py.inc"
-        0};
-    static const char *const stand_in[] = {"python3", "-I", "-c", script, NULL};
+    g_autofree char *program = g_find_program_in_path("curl");
 
-    set(config, "url", url);
-    curl->command.argv = is_installed("curl") ? argv : stand_in;
-    if (!is_installed(curl->command.argv[0]))
+    if (!program)
         return im_fail(err, IM_ERR_FILE,
-                       "downloads need curl or python3, and neither is in PATH\n"
-                       "Install one (apt install curl ca-certificates).");
+                       "downloads need curl, which is not in PATH\n"
+                       "Install it (apt install curl ca-certificates).");
+    set(config, "url", url);
+    curl->command.argv = argv;
     curl->input = config->str;
     curl->input_bytes = config->len;
     return im_process_run(curl, err);
@@ -61,16 +52,15 @@ static bool run_curl(struct im_process *curl, const char *url, GString *config,
 static bool fail_as_curl_says(struct im_process *curl, const char *url, struct im_error *err) {
     g_autofree char *shown = im_download_shown_url(url);
     g_autofree char *said = g_strchomp(g_strdup(im_buf_text(&curl->errors)));
-    g_autofree char *mark = g_strconcat(curl->command.argv[0], ": ", NULL);
     /* A .curlrc may have it print the request before, with its token. */
-    const char *reason = g_strrstr(said, mark);
+    const char *reason = g_strrstr(said, "curl: ");
 
-    reason = reason ? reason : "the download program failed";
-    im_fail(err, IM_ERR_FILE, "cannot download %s: %.*s", shown, (int)strcspn(reason, "\n"),
-            reason);
+    reason = reason ? reason : "curl failed";
+    im_error_set(err, IM_ERR_FILE, "cannot download %s: %.*s", shown, (int)strcspn(reason, "\n"),
+                 reason);
     if (curl->status == CURL_BAD_CERTIFICATE || curl->status == CURL_NO_CERTIFICATES)
-        im_advise(err, "Install the usual certificates (apt install ca-certificates), or name a "
-                       "file of your own in CURL_CA_BUNDLE.");
+        im_error_append(err, "Install the usual certificates (apt install ca-certificates), or "
+                             "name a file of your own in CURL_CA_BUNDLE.");
     return false;
 }
 

@@ -1,5 +1,4 @@
-/* Downloads with curl, so that the user's proxy, certificates and .netrc apply. Where there is
- * no curl, python3 runs fetch.py in its place. */
+/* Downloads with curl, so that the user's proxy, certificates and .netrc apply. */
 #ifndef IM_UTIL_DOWNLOAD_H
 #define IM_UTIL_DOWNLOAD_H
 

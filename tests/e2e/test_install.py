@@ -4,62 +4,26 @@ import os
 import re
 import ssl
 import subprocess
-import sys
 
-import pytest
 from harness import ROOT
-from test_hub import MODEL, TOKEN, cached, hub  # noqa: F401
+from test_hub import MODEL, hub  # noqa: F401
 
 
-@pytest.fixture
-def bare(im_new, hub, tmp_path):  # noqa: F811
-    """The hub of `im_new`, which has a Python but no curl."""
-    (folder := tmp_path / "bin").mkdir()
-    (folder / "python3").symlink_to(os.path.realpath(sys.executable))
-    im_new.env["PATH"] = str(folder)
-    return hub
-
-
-def test_without_curl_a_cut_download_goes_on_and_the_token_stays_with_the_hub(im_new, bare):
-    bare.token = im_new.env["HF_TOKEN"] = TOKEN
-    bare.spoil = lambda body: body[:1000]
-    said = im_new("graph", MODEL, status=1).stderr
-    assert "bytes remaining" in said and "Signature" not in said and cached(im_new) == {}
-    bare.spoil = lambda body: body
-    im_new("graph", MODEL)
-    assert [asked for _, asked in bare.downloads()] == [None, "bytes=1000-"]
-    assert cached(im_new)["model.onnx"] == bare.model
-    sent = {(server, headers.get("Authorization")) for server, _, _, headers in bare.requests}
-    assert sent == {("hub", f"Bearer {TOKEN}"), ("storage", None)}
-    assert "refuses HF_TOKEN" in im_new("graph", MODEL, env={"HF_TOKEN": "x"}, status=1).stderr
-
-
-def test_without_curl_a_mirror_gets_its_login_and_its_refusal_is_an_error(im_new, bare):
-    mirror = bare.url.replace("//", "//me:open%20sesame@")
-    env = {"INFERMETER_MAVEN_URL": mirror, "INFERMETER_HOME": str(im_new.folder / "other")}
-    said = im_new("runtimes", "install", "litert", "--arch", "arm64-v8a", env=env, status=1).stderr
-    assert "404" in said and "sesame" not in said
-    assert bare.requests[0][3]["Authorization"] == "Basic bWU6b3BlbiBzZXNhbWU="
-
-
-@pytest.mark.parametrize("with_curl", [True, False])
-def test_an_unknown_certificate_is_refused_with_advice_that_works(im_new, bare, with_curl):
+def test_an_unknown_certificate_is_refused_with_advice_that_works(im_new, hub):  # noqa: F811
     pem = im_new.folder / "own.pem"
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub"
     make += " -addext subjectAltName=IP:127.0.0.1 -keyout own.pem -out own.pem"
     subprocess.run(make.split(), cwd=im_new.folder, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem)
-    server = bare.servers["hub"]
+    server = hub.servers["hub"]
     server.socket = context.wrap_socket(server.socket, server_side=True)
-    im_new.env["HF_ENDPOINT"] = bare.url.replace("http", "https")
-    if with_curl:
-        im_new.env["PATH"] = os.defpath
-    assert "CURL_CA_BUNDLE" in im_new("graph", MODEL, status=1).stderr and bare.requests == []
+    im_new.env["HF_ENDPOINT"] = hub.url.replace("http", "https")
+    assert "CURL_CA_BUNDLE" in im_new("graph", MODEL, status=1).stderr and hub.requests == []
     im_new("graph", MODEL, env={"CURL_CA_BUNDLE": str(pem)})
 
 
-def test_with_no_way_to_download_the_error_says_what_to_install(im_new, bare):
+def test_without_curl_the_error_says_what_to_install(im_new):
     assert "apt install curl" in im_new("graph", MODEL, env={"PATH": "/none"}, status=1).stderr
 
 

@@ -1,1 +1,0 @@
-im_embed(${folder}/fetch.py)
