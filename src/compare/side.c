@@ -1,9 +1,9 @@
 #include "compare/side.h"
 
+#include "measure/case_inputs.h"
 #include "measure/length.h"
 #include "measure/precision.h"
 #include "measure/quality.h"
-#include "measure/workload.h"
 #include "stats/summary.h"
 #include "util/interrupt.h"
 
@@ -35,7 +35,7 @@ void im_side_clear(struct im_side *side) {
 
 void im_side_share_inputs(struct im_side *candidate, const struct im_side *baseline) {
     if (candidate->subject && baseline->subject &&
-        !im_workload_share(candidate->subject, baseline->subject))
+        !im_case_share_inputs(candidate->subject, baseline->subject))
         candidate->no_outputs = "the two sides were given different inputs";
 }
 

@@ -1,8 +1,8 @@
 #include "evaluate/stream.h"
 
 #include "evaluate/prefetch.h"
+#include "measure/case_inputs.h"
 #include "measure/infer.h"
-#include "measure/workload.h"
 #include "protocol/clock.h"
 #include "util/log.h"
 #include "util/text.h"
@@ -66,7 +66,7 @@ struct im_case *im_stream_case_new(const char *model, const struct im_settings *
         return NULL;
     }
     if (subject && reference)
-        im_workload_share(subject, reference);
+        im_case_share_inputs(subject, reference);
     return g_steal_pointer(&subject);
 }
 

@@ -7,8 +7,8 @@
 
 #include "hub/client.h"
 #include "hub/locate.h"
+#include "measure/case_inputs.h"
 #include "measure/sound.h"
-#include "measure/workload.h"
 #include "options/config.h"
 #include "options/secrets.h"
 #include "runtimes/kinds.h"
@@ -312,7 +312,7 @@ struct im_result *im_case_start_result(const struct im_case *subject) {
     result->model.signature = im_arena_strdup(result->arena, graph->signature);
     for (size_t i = 0; i < graph->signature_count; i++)
         im_strings_add(&result->model.signatures, result->arena, graph->signatures[i]);
-    im_workload_record(subject, result);
+    im_case_record_inputs(subject, result);
     for (size_t i = 0; i < subject->content.count; i++)
         im_pairs_set(&result->content, result->arena, subject->content.items[i].name,
                      subject->content.items[i].value);

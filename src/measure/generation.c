@@ -25,11 +25,12 @@ static bool choose_workload(const struct im_graph *graph, const struct im_settin
                             bool *generates, struct im_error *err) {
     const char *call = first_given(settings, call_options);
     const char *request = first_given(settings, request_options);
+    g_autofree char *named = g_strconcat("workload ", settings->workload, NULL);
 
-    if (g_strcmp0(settings->workload, "infer") == 0)
-        call = "workload infer";
+    if (g_strcmp0(settings->workload, "generate") == 0)
+        request = named;
     else if (settings->workload)
-        request = "workload generate";
+        call = named;
     *generates = graph->decoder && !call;
     if (call && request)
         return im_fail(err, IM_ERR_USAGE, "--%s times one call, and --%s generates; drop one", call,

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
+#include "measure/case_inputs.h"
 #include "measure/decoder.h"
 #include "measure/effective.h"
 #include "measure/infer.h"
 #include "measure/values.h"
-#include "measure/workload.h"
 #include "protocol/clock.h"
 #include "protocol/fields.h"
 #include "result/identity.h"
@@ -314,11 +314,13 @@ static bool load_model(struct im_worker *worker, const char *model, struct im_er
 
     im_fields_add(&fields, "profile", worker->flags & IM_WORKER_PROFILE ? "1" : NULL);
     im_fields_add(&fields, "finalize", worker->flags & IM_WORKER_FINALIZE ? "1" : NULL);
-    im_fields_add(&fields, "stateful", im_workload_is_stateful(worker->subject) ? "1" : NULL);
+    im_fields_add(&fields, "stateful", im_case_is_stateful(worker->subject) ? "1" : NULL);
     im_fields_add(&fields, "ahead", worker->flags & IM_WORKER_AHEAD ? "1" : NULL);
     add_shapes(&fields, worker->subject->inputs);
     if (worker->subject->generation)
         im_worker_ask_for_decoder(worker->subject->generation, &fields);
+    else
+        im_fields_add(&fields, "workload", worker->subject->settings->workload);
     return ask_to_load(worker, model, &fields, &reply, err) &&
            (worker->flags & IM_WORKER_AHEAD || take_model(worker, &reply.fields, err));
 }
@@ -376,7 +378,7 @@ bool im_worker_plan(struct im_target *target, const struct im_case *subject, str
         (subject->shared && !complete_plan(target, subject->shared->owner, err)))
         return false;
     if (subject->shared)
-        im_workload_pair(subject);
+        im_case_pair_inputs(subject);
     return true;
 }
 
@@ -385,7 +387,7 @@ static bool settle_plan(struct im_worker *worker, struct im_error *err) {
 
     if (!im_worker_plan(worker->target, subject, err))
         return false;
-    im_workload_record(subject, worker->result);
+    im_case_record_inputs(subject, worker->result);
     im_values_warn(subject, worker->result);
     return true;
 }

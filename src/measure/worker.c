@@ -3,12 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "measure/case_inputs.h"
 #include "measure/contention.h"
 #include "measure/decoder.h"
 #include "measure/effective.h"
 #include "measure/load.h"
 #include "measure/refusal.h"
-#include "measure/workload.h"
 #include "protocol/clock.h"
 #include "protocol/fields.h"
 #include "protocol/worker_protocol.h"
@@ -233,7 +233,7 @@ static bool try_other_sizes(struct im_worker *worker, const struct im_burst *bur
         im_inputs_give_up_sizes(plan);
         im_inputs_follow(worker->subject->inputs, plan);
         worker->result->inputs = (struct im_tensor_infos){0};
-        im_workload_record(worker->subject, worker->result);
+        im_case_record_inputs(worker->subject, worker->result);
     }
     return false;
 }

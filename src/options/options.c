@@ -187,7 +187,7 @@ const struct im_option im_options[] = {
      .type = IM_OPTION_LIST, .bracketed = true,
      .help = "Which dimension is which, where the guess is wrong."},
     {.name = "workload", .value = "infer|generate", FIELD(workload), SHAPE,
-     CHOICES("infer", "generate"), NO_ROLE,
+     CHOICES("infer", "generate"),
      .help = "Time one call, or generate tokens. Default: a language model generates."},
     {.name = "prompt-tokens", .value = "N", FIELD(prompt_tokens), SHAPE, .type = IM_OPTION_COUNT,
      .min = 1, .max = IM_MAX_PROMPT_TOKENS,

@@ -28,7 +28,7 @@
  *           (repeated) for a map;
  *           signature (of a TFLite model); stateful=1 (it may keep a state between inferences);
  *           dim ("NAME=N", repeated) for named dimensions; batch, if the host changed it;
- *           open_dim, the size of any dimension that is still open.
+ *           open_dim, the size of any dimension that is still open; workload (not of a decoder).
  *        -> load_ns, loaded_rss_bytes, load_peak_rss_bytes, requests (as created), group (how many
  *           must be submitted together, such as 4 behind BATCH; else 1), api (as it will run);
  *           effective.<name> for device, threads, streams, hint, precision, loaded_from_cache and

@@ -102,6 +102,12 @@ static int setting_order(const void *a, const void *b) {
     return strcmp(((const struct im_setting *)a)->name, ((const struct im_setting *)b)->name);
 }
 
+/* Whether it has a prompt's length tells these two apart, also where neither was named. */
+static bool is_implied(const char *name, const char *text) {
+    return strcmp(name, "workload") == 0 &&
+           (strcmp(text, "infer") == 0 || strcmp(text, "generate") == 0);
+}
+
 static void read_settings(const struct im_result *result, struct im_identity *identity,
                           struct im_arena *arena) {
     /* A log without its command line says only what was in force. */
@@ -114,7 +120,7 @@ static void read_settings(const struct im_result *result, struct im_identity *id
         enum im_option_role role = option ? option->role : IM_ROLE_SETTING;
         const char *text = role == IM_ROLE_NONE ? NULL : spell(option, value, arena);
 
-        if (text)
+        if (text && !is_implied(name, text))
             *IM_LIST_ADD(&identity->settings, arena) = (struct im_setting){
                 .name = im_arena_strdup(arena, name),
                 .value = text,

@@ -181,8 +181,8 @@ static guint count_addon_files(const struct addition *job, const struct im_runti
         const GPtrArray *files = source_at(job, i)->tree.files;
 
         for (guint k = 0; k < files->len; k++)
-            for (const struct im_runtime_companions *group = kind->companions; group->files;
-                 group++)
+            for (const struct im_runtime_companions *group = kind->companions;
+                 group && group->files; group++)
                 count += group->come_apart &&
                          im_name_matches(im_tree_base_name(files->pdata[k]), group->files);
     }

@@ -72,7 +72,7 @@ im_runtime_kind_implied(const char *device, const char *const *properties, const
 }
 
 bool im_runtime_kind_honours(const struct im_runtime_kind *kind, const char *option) {
-    for (const struct im_runtime_option *known = kind->options; known->name; known++)
+    for (const struct im_runtime_option *known = kind->options; known && known->name; known++)
         if (strcmp(known->name, option) == 0)
             return true;
     return false;
@@ -82,7 +82,7 @@ const char *im_runtime_option_of_property(const char *pair) {
     g_autofree char *key = g_strndup(pair, strcspn(pair, "="));
 
     for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
-        for (const struct im_runtime_option *known = kind->options; known->name; known++)
+        for (const struct im_runtime_option *known = kind->options; known && known->name; known++)
             if (g_strcmp0(known->property, key) == 0)
                 return known->name;
     return NULL;
@@ -100,7 +100,8 @@ const struct im_runtime_companions *im_runtime_kind_companions(const struct im_r
                                                                const char *file_name) {
     const struct im_runtime_companions *last = NULL;
 
-    for (const struct im_runtime_companions *group = kind->companions; group->files; group++)
+    for (const struct im_runtime_companions *group = kind->companions; group && group->files;
+         group++)
         last = im_name_matches(file_name, group->files) ? group : last;
     return last;
 }
@@ -125,7 +126,9 @@ bool im_runtime_spec_parse(const char *text, struct im_runtime_spec *spec, struc
             return !spec->version || im_version_valid(spec->version) ||
                    im_fail(err, IM_ERR_USAGE, "'%s' is no version; write it like %s@%s",
                            spec->version, kind->name,
-                           kind->example_version ? kind->example_version : kind->first_wheel);
+                           kind->example_version ? kind->example_version
+                           : kind->first_wheel   ? kind->first_wheel
+                                                 : "1.0");
         }
     }
     g_autofree char *names = im_runtime_kind_names();

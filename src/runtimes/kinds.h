@@ -63,8 +63,8 @@ struct im_runtime_companions {
     const char *path_variable, *path_end;
 };
 
-/* Each runtime has one, in kinds/. Lists end with NULL, and one that is left out is empty. Names of
- * files are shell patterns. */
+/* Each runtime has one, in kinds/. It needs `name`, `formats`, `format_title`, `packages` and
+ * `libraries`. Any other list that is left out is empty. Names of files are shell patterns. */
 struct im_runtime_kind {
     const char *name;
     const char *const *formats;              /* that it reads; the first is its own */

@@ -33,7 +33,8 @@ static void scan_python(const char *prefix, const char *source, GPtrArray *copie
         g_autofree char *pattern =
             g_strconcat("lib/python3*/*-packages/", kind->wheel_folder, NULL);
 
-        scan(prefix, pattern, source, copies);
+        if (kind->wheel_folder)
+            scan(prefix, pattern, source, copies);
     }
 }
 
@@ -60,7 +61,8 @@ static void scan_python_path(const char *variable, GPtrArray *copies) {
 
     for (char **folder = folders; *folder; folder++) {
         for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
-            scan(*folder, kind->wheel_folder, "python", copies);
+            if (kind->wheel_folder)
+                scan(*folder, kind->wheel_folder, "python", copies);
     }
 }
 

@@ -238,7 +238,8 @@ void im_parts_gather(struct im_parts *parts, const struct im_runtime_copy *copy,
     parts->missing = g_tree_new_full(by_name, NULL, g_free, g_free);
     list_folders(&job);
     add_part(&job, im_tree_base_name(copy->library), copy->library, false);
-    for (const struct im_runtime_companions *group = job.kind->companions; group->files; group++)
+    for (const struct im_runtime_companions *group = job.kind->companions; group && group->files;
+         group++)
         for (guint i = 0; is_wanted(&job, group) && i < folders->len; i++)
             add_companions(&job, group, folders->pdata[i], "");
 }
@@ -340,7 +341,8 @@ struct im_strings im_runtime_copy_environment(const struct im_runtime_copy *copy
     const struct im_runtime_kind *kind = im_runtime_kind_named(copy->name);
     struct im_strings all = {0};
 
-    for (const struct im_runtime_companions *group = kind->companions; group->files; group++) {
+    for (const struct im_runtime_companions *group = kind->companions; group && group->files;
+         group++) {
         char **file = copy->files;
 
         while (*file && !im_name_matches(*file, group->files))

@@ -34,10 +34,14 @@ GPtrArray *im_runtime_copies_new(void) {
     return g_ptr_array_new_with_free_func((GDestroyNotify)im_runtime_copy_free);
 }
 
+static bool is_wheel_folder(const struct im_runtime_kind *kind, const char *folder) {
+    return kind->wheel_folder && g_str_has_suffix(folder, kind->wheel_folder);
+}
+
 /* From the record that pip keeps beside a package. Where a variant and the plain package share a
  * folder, the variant's files are the ones that matter. */
 static char *wheel_version(const struct im_runtime_kind *kind, const char *folder) {
-    if (!g_str_has_suffix(folder, kind->wheel_folder))
+    if (!is_wheel_folder(kind, folder))
         return NULL;
     g_autofree char *packages = g_strndup(folder, strlen(folder) - strlen(kind->wheel_folder));
     struct im_error ignored = {0};
@@ -173,7 +177,7 @@ const struct im_runtime_kind *im_tree_wheel_kind(const char *file) {
     g_autofree char *folder = g_path_get_dirname(file);
 
     for (const struct im_runtime_kind *kind = NULL; (kind = im_runtime_kind_after(kind));)
-        if (g_str_has_suffix(folder, kind->wheel_folder))
+        if (is_wheel_folder(kind, folder))
             return kind;
     return NULL;
 }

@@ -30,7 +30,7 @@ static bool shows(const struct im_result *result, const struct im_option *option
     const struct im_runtime_kind *kind = im_runtime_kind_named(result->runtime.name);
     g_autofree char *key = im_option_key(option);
 
-    for (const struct im_runtime_option *known = kind->options; known->name; known++) {
+    for (const struct im_runtime_option *known = kind->options; known && known->name; known++) {
         if (strcmp(known->name, option->name) == 0 && known->property &&
             im_effective_property(result, known->property))
             return true;

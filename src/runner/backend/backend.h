@@ -82,13 +82,13 @@ struct im_backend {
     const char *markers[2]; /* the runtime's library exports one of these symbols */
     /* May replace library->backend with one that suits this release. */
     bool (*open)(struct im_library *library, struct im_error *err);
-    /* Adds a `device` field for each. */
+    /* Optional: adds a `device` field for each. Without it there is only the CPU. */
     void (*list_devices)(const struct im_library *library, struct im_buf *answer);
     /* Returns NULL on failure. Keeps no pointer into request. With `inputs_only`, the model need
      * hold nothing but its inputs. */
     struct im_model *(*load)(const struct im_library *library,
                              const struct im_load_request *request, struct im_error *err);
-    /* Gives the slot's inputs other shapes, one for each. All of them are then set again. */
+    /* Optional: gives the slot's inputs other shapes, one for each. All are then set again. */
     bool (*reshape)(struct im_model *model, size_t slot, const struct im_shape *shapes,
                     struct im_error *err);
     /* For a model with state: makes the slot's next inference like its first. Keeps the inputs. */
@@ -108,7 +108,8 @@ struct im_backend {
     /* Optional: for a model that was loaded as a decoder. */
     const struct im_decoder_hooks *decoder;
 
-    /* These fill the fields and the DATA of the request of the same name. */
+    /* These fill the fields and the DATA of the request of the same name. The last three are
+     * optional. */
     bool (*outputs)(struct im_model *model, struct im_buf *answer, struct im_buf *data,
                     struct im_error *err); /* of slot 0, before settle() */
     bool (*properties)(struct im_model *model, struct im_buf *data, struct im_error *err);

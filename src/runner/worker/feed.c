@@ -213,6 +213,9 @@ static bool put_row(struct im_feed *feed, size_t slot, size_t row, bool whole,
     const struct im_shape *shapes = feed->rows[row].shapes;
 
     if ((whole || feed->shapes_vary) && !same_shapes(feed, held->shapes, shapes)) {
+        if (!feed->backend->reshape)
+            return im_fail(err, IM_ERR_RUNTIME, "%s needs the same shapes in every input set",
+                           feed->backend->title);
         if (!feed->backend->reshape(feed->model, slot, shapes, err))
             return im_context(err, "giving the inputs the shapes of set %zu", row + 1);
         memcpy(held->shapes, shapes, feed->model->input_count * sizeof *shapes);

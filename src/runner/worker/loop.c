@@ -41,8 +41,9 @@ struct slot {
     bool running, unchecked;
 };
 
-/* What an inference is, when they run one at a time. */
+/* What an inference is, when they run one at a time. In flight, each is a plain call. */
 struct workload {
+    const char *name; /* as --workload takes it */
     /* Not timed. */
     bool (*prepare)(struct im_loop *loop, struct burst *burst);
     bool (*time)(struct im_loop *loop, struct im_loop_sample *sample, struct im_error *err);
@@ -186,12 +187,26 @@ static bool time_request(struct im_loop *loop, struct im_loop_sample *sample,
            settle(loop, 0, err);
 }
 
-enum { INFER, GENERATE };
-
+/* The first is the plain call. */
 static const struct workload workloads[] = {
-    [INFER] = {select_inputs, time_call},
-    [GENERATE] = {fill_cache, time_request},
+    {.name = "infer", .prepare = select_inputs, .time = time_call},
+    {.name = "generate", .prepare = fill_cache, .time = time_request},
 };
+
+static const struct workload *find_workload(const char *name, const struct im_model *model,
+                                            bool generates, struct im_error *err) {
+    const struct workload *found = workloads, *end = workloads + IM_COUNT(workloads);
+
+    while (name && found < end && strcmp(found->name, name) != 0)
+        found++;
+    if (found == end || (found->time == time_request) != generates)
+        im_error_set(err, IM_ERR_USAGE, "this model has no workload '%s'", name);
+    else if (found != workloads && model->async)
+        im_error_set(err, IM_ERR_USAGE, "--workload %s runs one at a time\nUse --api sync.", name);
+    else
+        return found;
+    return NULL;
+}
 
 static void run_in_turn(struct im_loop *loop, struct burst *burst) {
     int64_t slice_end_ns = burst->timed ? im_waits_due_ns(loop->waits) : INT64_MAX;
@@ -395,7 +410,12 @@ static bool run_burst(struct im_loop *loop, struct burst *burst) {
 
 struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *model,
                             struct im_feed *feed, struct im_generator *generator,
-                            struct im_error *err) {
+                            const char *workload, struct im_error *err) {
+    const struct workload *found =
+        find_workload(generator ? "generate" : workload, model, generator != NULL, err);
+
+    if (!found)
+        return NULL;
     size_t bytes = (size_t)IM_MAX_ROUND_SAMPLES * IM_SAMPLE_BYTES;
     void *samples = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
 
@@ -408,7 +428,7 @@ struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *m
 #endif
     struct im_loop *loop = im_allocate(1, sizeof *loop);
 
-    *loop = (struct im_loop){.workload = &workloads[generator ? GENERATE : INFER],
+    *loop = (struct im_loop){.workload = found,
                              .backend = backend,
                              .model = model,
                              .feed = feed,

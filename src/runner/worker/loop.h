@@ -23,10 +23,11 @@ struct im_loop_round {
 
 struct im_loop;
 
-/* With a generator, each inference is one of its samples. */
+/* With a generator, each inference is one of its samples. Without, `workload` names what it is, and
+ * NULL is a plain call. */
 struct im_loop *im_loop_new(const struct im_backend *backend, struct im_model *model,
                             struct im_feed *feed, struct im_generator *generator,
-                            struct im_error *err);
+                            const char *workload, struct im_error *err);
 /* Adds the fields on waiting to `answer`. */
 bool im_loop_run(struct im_loop *loop, const struct im_loop_plan *plan, struct im_loop_round *round,
                  struct im_buf *answer, struct im_error *err);

@@ -62,8 +62,12 @@ static bool describe(struct im_worker_state *state, const struct im_buf *request
     im_fields_add(&answer->fields, "version", *library->version ? library->version : NULL);
     describe_cpus(&answer->fields);
     add_known(&answer->fields, "baseline_rss_bytes", im_process_rss_bytes());
-    if (im_fields_get_int(request, "list_devices", 0))
+    if (!im_fields_get_int(request, "list_devices", 0))
+        return true;
+    if (library->backend->list_devices)
         library->backend->list_devices(library, &answer->fields);
+    else
+        im_fields_add(&answer->fields, "device", "CPU");
     return true;
 }
 
@@ -197,9 +201,13 @@ static bool check_inputs(const struct im_model *model, struct im_error *err) {
 }
 
 static bool load_model(struct im_worker_state *state, const struct im_load_request *request,
-                       struct im_error *err) {
+                       const char *workload, struct im_error *err) {
     const struct im_backend *backend = state->library.backend;
 
+    if (request->profile && !backend->profile)
+        return im_fail(err, IM_ERR_RUNTIME,
+                       "%s does not tell the time of each layer\nTry another --runtime.",
+                       backend->title);
     /* Some runtimes call a missing file an unsupported format. */
     if (access(request->model, R_OK) != 0)
         return im_fail(err, IM_ERR_FILE, "cannot read %s: %s", request->model, strerror(errno));
@@ -220,7 +228,7 @@ static bool load_model(struct im_worker_state *state, const struct im_load_reque
         !(state->generator = im_generator_new(backend, state->model, &state->generation, err)))
         return false;
     state->feed = im_feed_new(backend, state->model);
-    state->loop = im_loop_new(backend, state->model, state->feed, state->generator, err);
+    state->loop = im_loop_new(backend, state->model, state->feed, state->generator, workload, err);
     return state->loop != NULL;
 }
 
@@ -266,7 +274,7 @@ static bool load(struct im_worker_state *state, const struct im_buf *fields,
     state->load_tried = true;
     bool ok = parse_load(fields, &request, err) &&
               parse_generation(fields, &state->generation, &request.decoder, err) &&
-              load_model(state, &request, err);
+              load_model(state, &request, im_fields_get(fields, "workload"), err);
 
     if (ok && !request.inputs_only)
         describe_model(state, &answer->fields);
@@ -407,7 +415,8 @@ static bool infer(struct im_worker_state *state, const struct im_buf *request,
 static bool properties(struct im_worker_state *state, const struct im_buf *request,
                        struct im_answer *answer, struct im_error *err) {
     (void)request;
-    return state->library.backend->properties(state->model, &answer->data, err);
+    return !state->library.backend->properties ||
+           state->library.backend->properties(state->model, &answer->data, err);
 }
 
 static bool profile(struct im_worker_state *state, const struct im_buf *request,
@@ -424,7 +433,11 @@ static bool finalized(struct im_worker_state *state, const struct im_buf *reques
     (void)request;
     if (!state->finalize)
         return im_fail(err, IM_ERR_TARGET, "FINALIZED needs a model loaded with finalize=1");
-    return state->library.backend->finalized(state->model, &answer->fields, &answer->data, err);
+    if (state->library.backend->finalized)
+        return state->library.backend->finalized(state->model, &answer->fields, &answer->data, err);
+    im_fields_add(&answer->fields, "kind", "none");
+    im_fields_add(&answer->fields, "reason", "the runtime writes none");
+    return true;
 }
 
 static const struct handler {
@@ -442,7 +455,7 @@ static const struct handler {
      " prompt_batch ubatch cache_type flash_attention gpu_layers"
      " profile finalize api requests input shape common_shape key dim batch open_dim content"
      " prompt_tokens new_tokens depth phase vocabulary trait"
-     " signature stateful inputs_only ahead "},
+     " workload signature stateful inputs_only ahead "},
     {IM_MSG_INPUT, true, input, " index set shape path "},
     {IM_MSG_RUN, true, run, " iterations time_ns limit warmup period_ns continues "},
     {IM_MSG_OUTPUTS, true, outputs, " set "},

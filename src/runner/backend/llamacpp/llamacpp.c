@@ -56,14 +56,6 @@ static bool properties(struct im_model *model, struct im_buf *data, struct im_er
     return true;
 }
 
-static bool finalized(struct im_model *model, struct im_buf *answer, struct im_buf *data,
-                      struct im_error *err) {
-    (void)model, (void)data, (void)err;
-    im_fields_add(answer, "kind", "none");
-    im_fields_add(answer, "reason", "llama.cpp's profile has its graph");
-    return true;
-}
-
 const struct im_backend im_llamacpp_backend = {
     .name = "llamacpp",
     .title = "llama.cpp",
@@ -74,5 +66,4 @@ const struct im_backend im_llamacpp_backend = {
     .decoder = &(const struct im_decoder_hooks){.reset = reset, .feed = feed, .logits = logits},
     .properties = properties,
     .profile = im_llama_profile,
-    .finalized = finalized,
 };

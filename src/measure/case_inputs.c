@@ -1,4 +1,4 @@
-#include "measure/workload.h"
+#include "measure/case_inputs.h"
 
 #include <math.h>
 #include <string.h>
@@ -50,7 +50,7 @@ static bool same_input_options(const struct im_settings *a, const struct im_sett
     return true;
 }
 
-bool im_workload_share(struct im_case *subject, const struct im_case *owner) {
+bool im_case_share_inputs(struct im_case *subject, const struct im_case *owner) {
     if (!same_input_options(subject->settings, owner->settings))
         return false;
     subject->shared = im_arena_alloc(subject->settings->arena, sizeof *subject->shared);
@@ -58,7 +58,7 @@ bool im_workload_share(struct im_case *subject, const struct im_case *owner) {
     return true;
 }
 
-void im_workload_pair(const struct im_case *subject) {
+void im_case_pair_inputs(const struct im_case *subject) {
     const struct im_inputs *owner = subject->shared->owner->inputs;
     size_t *index =
         im_arena_array(subject->inputs->arena, subject->inputs->count + 1, sizeof *index);
@@ -100,7 +100,7 @@ static void record_shapes(const struct im_inputs *inputs, struct im_result *resu
     result->figures.sound_s = im_result_traffic_mean(result, IM_METRIC(sound_s));
 }
 
-void im_workload_record(const struct im_case *subject, struct im_result *result) {
+void im_case_record_inputs(const struct im_case *subject, struct im_result *result) {
     const struct im_inputs *inputs = subject->inputs;
     g_autofree char *preprocessing = im_inputs_preprocessing(im_case_fed(subject));
 
@@ -126,7 +126,7 @@ void im_workload_record(const struct im_case *subject, struct im_result *result)
         im_result_note(result, inputs->notes.items[i]);
 }
 
-bool im_workload_is_stateful(const struct im_case *subject) {
+bool im_case_is_stateful(const struct im_case *subject) {
     const struct im_graph *graph = subject->graph;
 
     for (size_t i = 0; i < graph->layer_count; i++) {
