@@ -76,6 +76,13 @@ def test_lengths(im, chain, flags, counts, processes):
     assert [round_["process"] for round_ in rounds] == processes
 
 
+def test_naming_the_usual_workload_makes_no_other_case(im, chain):
+    plain = im.json("bench", chain, "-niter", 1)
+    assert (
+        im.json("bench", chain, "-niter", 1, "--workload", "infer")["case_id"] == plain["case_id"]
+    )
+
+
 def test_time_and_iterations_must_both_be_met(im, chain):
     (timed,) = im.json("bench", chain, "-t", 0.05, "-niter", 1)["rounds"]
     (counted,) = im.json("bench", chain, "-t", 0.001, "-niter", 500)["rounds"]
