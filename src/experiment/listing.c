@@ -29,8 +29,11 @@ static struct im_table *case_table(const struct im_plan *plan, bool for_people) 
     for (const struct im_axis *axis = all->items; axis < all->items + all->count; axis++) {
         if (for_people && !is_ever_set(plan, axis))
             continue;
+        char *title = g_strdelimit(im_arena_strdup(table->arena, axis->option->name), "-", ' ');
+
+        *title = g_ascii_toupper(*title);
         axes[axis_count++] = *axis;
-        im_table_add_column(table, &(struct im_column){axis->name, axis->name, IM_COLUMN_TEXT});
+        im_table_add_column(table, &(struct im_column){axis->name, title, IM_COLUMN_TEXT});
     }
     for (guint i = 0; i < plan->cases->len; i++) {
         const struct im_plan_case *subject = im_plan_case(plan, i);

@@ -56,7 +56,8 @@ const struct im_cell *im_table_cell(const struct im_table *table, size_t row, si
 char *im_table_cell_text(const struct im_table *table, size_t row, size_t column);
 char *im_table_number_text(enum im_column_type type, double number);
 
-/* Shortens the widest text columns to fit the style's width. */
+/* To fit the style's width, it gives columns that are the same in all rows once, below the table,
+ * and then shortens the widest text columns. */
 void im_table_write_text(const struct im_table *table, const struct im_style *style, GString *out);
 void im_table_write_csv(const struct im_table *table, GString *out);
 void im_table_write_markdown(const struct im_table *table, GString *out);

@@ -31,6 +31,7 @@ static char *shown_cell(const struct im_table *table, size_t row, size_t column,
     return im_text_printable(text);
 }
 
+/* A column that is not shown has the width 0. */
 static size_t *measure_columns(const struct im_table *table, const struct im_style *style) {
     size_t *widths = g_new0(size_t, table->columns->len + 1);
 
@@ -50,12 +51,50 @@ static size_t *measure_columns(const struct im_table *table, const struct im_sty
     return widths;
 }
 
-static void narrow_columns(const struct im_table *table, size_t *widths, size_t limit) {
+static size_t total_width(const struct im_table *table, const size_t *widths) {
     size_t total = 0;
 
     for (size_t i = 0; i < table->columns->len; i++)
-        total += column_at(table, i)->title ? widths[i] + GAP : 0;
-    for (; total > limit + GAP; total--) {
+        total += widths[i] ? widths[i] + GAP : 0;
+    return total;
+}
+
+static bool is_uniform(const struct im_table *table, size_t column) {
+    const struct im_cell *first = im_table_cell(table, 0, column);
+
+    for (size_t row = 1; row < im_table_rows(table); row++) {
+        const struct im_cell *cell = im_table_cell(table, row, column);
+
+        if (g_strcmp0(cell->text, first->text) != 0 || islessgreater(cell->number, first->number) ||
+            !isnan(cell->number) != !isnan(first->number))
+            return false;
+    }
+    return true;
+}
+
+/* Makes room for the names: a column that says the same in every row moves to `note`. */
+static void fold_columns(const struct im_table *table, size_t *widths, const struct im_style *style,
+                         GString *note) {
+    for (size_t i = 1; im_table_rows(table) > 1 && i < table->columns->len; i++) {
+        const struct im_column *column = column_at(table, i);
+
+        if (total_width(table, widths) <= style->width + GAP)
+            return;
+        if (!widths[i] || (column->type != IM_COLUMN_TEXT && column->type != IM_COLUMN_SI) ||
+            !is_uniform(table, i))
+            continue;
+        g_autofree char *title = im_text_printable(column->title);
+        g_autofree char *text = shown_cell(table, 0, i, style);
+
+        widths[i] = 0;
+        if (*text && !g_str_equal(text, "-"))
+            g_string_append_printf(note, "%s %s %s", note->len ? "," : "In every row:", title,
+                                   text);
+    }
+}
+
+static void narrow_columns(const struct im_table *table, size_t *widths, size_t limit) {
+    for (size_t total = total_width(table, widths); total > limit + GAP; total--) {
         size_t *widest = NULL;
 
         for (size_t i = 0; i < table->columns->len; i++) {
@@ -107,14 +146,17 @@ static void end_line(GString *out) {
 
 void im_table_write_text(const struct im_table *table, const struct im_style *style, GString *out) {
     g_autofree size_t *widths = measure_columns(table, style);
+    g_autoptr(GString) note = g_string_new(NULL);
 
-    if (style->width)
+    if (style->width) {
+        fold_columns(table, widths, style, note);
         narrow_columns(table, widths, style->width);
+    }
     for (size_t line = 0; line <= im_table_rows(table); line++) {
         for (size_t i = 0; i < table->columns->len; i++) {
             const struct im_column *column = column_at(table, i);
 
-            if (!column->title)
+            if (!widths[i])
                 continue;
             g_autofree char *text =
                 line ? shown_cell(table, line - 1, i, style) : im_text_printable(column->title);
@@ -123,5 +165,9 @@ void im_table_write_text(const struct im_table *table, const struct im_style *st
             write_cell(text, column->type, widths[i], line ? ink : IM_INK_BOLD, style, out);
         }
         end_line(out);
+    }
+    if (note->len) {
+        im_style_print(style, out, IM_INK_GREY, "%s", note->str);
+        g_string_append_c(out, '\n');
     }
 }

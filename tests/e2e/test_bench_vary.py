@@ -2,6 +2,7 @@
 
 import models
 import pytest
+from harness import on_terminal
 
 BRIEF = ("--iterations", 2, "--warmup", 1)
 
@@ -14,6 +15,13 @@ def test_each_combination_is_measured_and_named_in_one_table(im, tmp_path):
         ["m", f"threads={threads}", f"batch={batch}"] for threads in (1, 2) for batch in (1, 3)
     ]
     assert len(im.json("report", "r.json")["rows"]) == 4
+
+
+def test_a_narrow_terminal_keeps_the_values_that_vary(im, tmp_path):
+    model = models.relu(tmp_path / "a_model_of_this_name.onnx")
+    shown = on_terminal(im, "bench", model, "--vary", "threads=1,2", *BRIEF, env={"NO_COLOR": "1"})
+    assert "a_model_of_this_name threads=2 " in shown
+    assert "In every row: Runtime onnxruntime" in shown
 
 
 def test_the_length_may_vary_and_a_gate_names_the_value(im, tmp_path):

@@ -41,12 +41,14 @@ const struct im_command im_command_diff = {
     .name = "diff",
     .operands = "BASELINE CURRENT",
     .summary = "check whether a saved run is slower than its baseline",
-    .details = "Each is a store or its folder, JSON or CSV from infermeter or OVMobileBench, or a "
-               "log of benchmark_app. Cases match by model name and settings. An interval needs "
-               "several fresh processes on both sides, as a default bench has.\n"
-               "\n"
-               "  infermeter bench model.onnx -o today.json\n"
-               "  infermeter diff yesterday.json today.json --fail-if-slower 3%\n",
+    .details =
+        "Each is a store or its folder, JSON or CSV from infermeter or OVMobileBench, or the "
+        "output of benchmark_app or llama-bench. Cases match by model name and settings. An "
+        "interval needs "
+        "several fresh processes on both sides, as a default bench has.\n"
+        "\n"
+        "  infermeter bench model.onnx -o today.json\n"
+        "  infermeter diff yesterday.json today.json --fail-if-slower 3%\n",
     .section = IM_SECTION_RESULTS,
     .position = 1,
     .min_operands = 2,

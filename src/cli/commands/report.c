@@ -156,7 +156,8 @@ const struct im_command im_command_report = {
     .operands = "RESULTS...",
     .summary = "tables and charts from saved results",
     .details = "RESULTS are stores or their folders, JSON or CSV from infermeter or OVMobileBench, "
-               "or logs and reports of benchmark_app. A FIELD is a column of --format csv. With -c "
+               "or the output of benchmark_app or llama-bench. A FIELD is a column of --format "
+               "csv. With -c "
                "it checks the experiment's gate, and with nothing more it writes its sinks.\n"
                "\n"
                "  infermeter report artifacts/nightly -o report.html -o report.xlsx\n"

@@ -1,4 +1,6 @@
 /* The sentences that all formats share. */
+#include <string.h>
+
 #include "report/digest/digest.h"
 #include "util/text.h"
 
@@ -19,9 +21,15 @@ const char *im_goal_name(const struct im_metric *metric) {
 }
 
 char *im_goal_title(const struct im_metric *metric) {
-    return g_strconcat(
-        metric->better == IM_HIGHER_IS_BETTER ? "Highest " : "Lowest ",
-        metric == IM_METRIC(decode_tokens_per_s) ? "decode rate" : im_goal_name(metric), NULL);
+    g_autofree char *title = g_strdup(metric->title);
+
+    if (g_ascii_islower(title[1])) /* not "MACs" */
+        *title = g_ascii_tolower(*title);
+    return g_strconcat(metric->better == IM_HIGHER_IS_BETTER ? "Highest " : "Lowest ",
+                       metric == IM_METRIC(decode_tokens_per_s)         ? "decode rate"
+                       : strcmp(im_goal_name(metric), metric->key) != 0 ? im_goal_name(metric)
+                                                                        : title,
+                       NULL);
 }
 
 const char *im_rate_unit(const struct im_metric *metric) {

@@ -33,7 +33,7 @@ static void put_fact(const struct page *page, const char *label, const char *tex
     g_autofree char *printable = im_text_printable(text);
 
     if (page->style) {
-        im_style_print(page->style, page->out, IM_INK_GREY, "%-12s", label);
+        im_style_print(page->style, page->out, IM_INK_GREY, "%-13s", label);
         g_string_append(page->out, printable);
     } else {
         g_string_append_printf(page->out, "- %s: ", label);
@@ -58,7 +58,7 @@ static void put_ports(const struct page *page, const char *label, struct im_tens
 
         if (tensor->aliases && g_strcmp0(tensor->aliases[0], tensor->name) != 0)
             g_string_append_printf(text, " (%s)", tensor->aliases[0]);
-        g_string_append(text, "  ");
+        g_string_append_c(text, ' ');
         for (; tensor->container && tensor->container->element; tensor = tensor->container->element)
             g_string_append_printf(text, "%s of ", im_container_name(tensor->container));
         const char *type = im_dtype_name(tensor->type);
