@@ -4,9 +4,15 @@
 
 static void add_result(struct im_remarks *remarks, const struct im_result *result,
                        const char *label, size_t first_warning) {
-    for (size_t i = first_warning; i < result->warnings.count; i++)
-        im_remarks_add(remarks, "Warning", IM_INK_YELLOW, label,
-                       g_strdup(result->warnings.items[i].message));
+    for (size_t i = first_warning; i < result->warnings.count; i++) {
+        const struct im_warning *warning = &result->warnings.items[i];
+        const char *gate = g_strcmp0(warning->code, "gate_tripped") == 0     ? "Not met"
+                           : g_strcmp0(warning->code, "gate_undecided") == 0 ? "Undecided"
+                                                                             : NULL;
+
+        im_remarks_add(remarks, gate ? gate : "Warning", gate ? IM_INK_RED : IM_INK_YELLOW, label,
+                       g_strdup(warning->message));
+    }
     for (size_t i = 0; i < result->notes.count; i++)
         im_remarks_add(remarks, "Note", IM_INK_GREY, label, g_strdup(result->notes.items[i]));
 }

@@ -27,7 +27,9 @@ def test_a_narrow_terminal_keeps_the_values_that_vary(im, tmp_path):
 def test_the_length_may_vary_and_a_gate_names_the_value(im, tmp_path):
     model = models.relu(tmp_path / "m.onnx")
     words = ["bench", model, "--vary", "iterations=2,5", "--require", "iterations>=4"]
-    assert "iterations=2: iterations>=4 does not hold" in im(*words, status=3).stderr
+    done = im(*words, status=3)
+    assert "iterations=2: iterations>=4 does not hold" in done.stderr
+    assert "Not met (m iterations=2): iterations>=4" in done.stdout
 
 
 @pytest.mark.parametrize("vary", ["on=local,adb", "threads=1", "threads=1,x", "nothing=1,2"])

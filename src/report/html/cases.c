@@ -96,7 +96,7 @@ static void write_repeats(const struct im_row *row, GString *out) {
                 repeat->result->error                      ? " (failed)"
                 : repeat == row->typical && repeat->sketch ? " (in the charts)"
                                                            : "",
-                im_html_ms(repeat->result->figures.median_ms).text,
+                im_format_ms(repeat->result->figures.median_ms).text,
                 im_format_rate(im_figure_get(&repeat->result->figures, rate)).text);
     }
     if (row->results.count > MOST_REPEATS)

@@ -321,7 +321,7 @@ static void draw_points(struct im_plot *plot, const struct im_report *report, co
         const struct im_row *row = im_row_at(rows, i);
         g_autofree char *name = im_row_name(report, row);
         g_autofree char *tip = g_strconcat(
-            name, ": ", im_html_ms(row->figures.median_ms).text, ", ",
+            name, ": ", im_format_ms(row->figures.median_ms).text, ", ",
             im_html_metric(IM_METRIC(throughput_fps), row->figures.throughput_fps).text, NULL);
 
         im_plot_marker(plot, series, row->figures.median_ms, row->figures.throughput_fps, row, tip);

@@ -53,8 +53,8 @@ static void write_change_row(const struct im_candidate *candidate, double reach,
         im_html(out, " <span class=\"badge failed\">over the limit</span>");
     im_html(out, "<td class=\"n\">%s<td class=\"n\">%s", im_words_change(change->ratio).text,
             interval ? interval : "");
-    im_html(out, "<td class=\"n\">%s<td class=\"n\">%s", im_html_ms(candidate->baseline_ms).text,
-            im_html_ms(candidate->candidate_ms).text);
+    im_html(out, "<td class=\"n\">%s<td class=\"n\">%s", im_format_ms(candidate->baseline_ms).text,
+            im_format_ms(candidate->candidate_ms).text);
     write_mark(verdict, log(change->ratio), log(change->low), log(change->high), reach, out);
 }
 
@@ -121,8 +121,8 @@ static void write_layer_row(const struct im_layer_change *layer, double reach_ms
     else
         im_html(out, "%s", im_layer_change_stands_out(layer) ? "" : "within noise");
     im_html(out, "<td class=\"n\">%s<td class=\"n\">%s<td class=\"n\">%s%s",
-            im_html_ms(layer->baseline_ms).text, im_html_ms(layer->candidate_ms).text,
-            layer->change_ms < 0 ? "-" : "+", im_html_ms(fabs(layer->change_ms)).text);
+            im_format_ms(layer->baseline_ms).text, im_format_ms(layer->candidate_ms).text,
+            layer->change_ms < 0 ? "-" : "+", im_format_ms(fabs(layer->change_ms)).text);
     write_mark(layer->change_ms < 0 ? "faster" : "slower", NAN, 0, layer->change_ms, reach_ms, out);
 }
 

@@ -87,15 +87,6 @@ void im_html(GString *out, const char *format, ...) {
     append(out, format, strlen(format));
 }
 
-struct im_figure im_html_ms(double milliseconds) {
-    struct im_figure figure = im_format_ms(milliseconds);
-    char *unit = strstr(figure.text, " us");
-
-    if (unit)
-        g_strlcpy(unit, " µs", sizeof figure.text - (size_t)(unit - figure.text));
-    return figure;
-}
-
 struct im_figure im_html_percent(double fraction) {
     struct im_figure figure = {"-"};
 
@@ -106,8 +97,6 @@ struct im_figure im_html_percent(double fraction) {
 }
 
 struct im_figure im_html_metric(const struct im_metric *metric, double value) {
-    if (metric->unit == IM_COLUMN_MS)
-        return im_html_ms(value);
     g_autofree char *text = im_goal_text(metric, value);
     struct im_figure figure;
 

@@ -11,8 +11,6 @@ enum { IM_HTML_GREY = 5 }; /* the series that has no colour */
  * %s (NULL is empty), %d, %zu, %g and %%. */
 void im_html(GString *out, const char *format, ...) IM_PRINTF(2, 3);
 
-/* As on the terminal, but with a micro sign, and with digit groups in large numbers. */
-struct im_figure im_html_ms(double milliseconds);
 struct im_figure im_html_percent(double fraction);
 struct im_figure im_html_metric(const struct im_metric *metric, double value);
 

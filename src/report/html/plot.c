@@ -189,7 +189,7 @@ static void write_names(const struct im_plot *plot) {
 }
 
 static void write_title(GString *out, const struct im_plot_axis *axis) {
-    const char *unit = axis->unit < 1 ? " (µs)" : axis->unit > 1 ? " (s)" : " (ms)";
+    const char *unit = axis->unit < 1 ? " (us)" : axis->unit > 1 ? " (s)" : " (ms)";
 
     im_html(out, "%s%s%s</text>", axis->title, axis->milliseconds ? unit : "",
             axis->logarithmic ? ", log scale" : "");

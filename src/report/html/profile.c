@@ -47,7 +47,7 @@ static void write_operators(const struct im_profile_rows *operators, GString *ou
 
 static void write_limit(const struct im_profile_row *row, GString *out) {
     if (row->bound)
-        im_html(out, "<td class=\"n\">%s<td class=\"n\">%s<td>%s", im_html_ms(row->limit_ms).text,
+        im_html(out, "<td class=\"n\">%s<td class=\"n\">%s<td>%s", im_format_ms(row->limit_ms).text,
                 im_html_percent(row->efficiency).text, im_bound_names[row->bound]);
     else
         im_html(out, "<td><td><td>");
@@ -72,7 +72,7 @@ static void write_layers(const GPtrArray *timed, const char *noun, double total_
         im_html(out,
                 "<tr><td>%s<td>%s<td>%s<td class=\"n\">%s<td class=\"n\">%s<td class=\"n\">%s"
                 "<td class=\"n\">%s",
-                row->name, row->op, row->kernel, im_html_ms(row->time_ms).text,
+                row->name, row->op, row->kernel, im_format_ms(row->time_ms).text,
                 im_html_percent(row->time_ms / total_ms).text,
                 row->macs > 0 ? im_format_si((double)row->macs).text : "",
                 row->gmacs_per_s > 0 ? im_format_rate(row->gmacs_per_s).text : "");
@@ -84,7 +84,7 @@ static void write_layers(const GPtrArray *timed, const char *noun, double total_
     }
     if (shown < timed->len)
         im_html(out, "<tr><td>%zu more<td><td><td class=\"n\">%s<td class=\"n\">%s<td><td><td>",
-                timed->len - shown, im_html_ms(rest_ms).text,
+                timed->len - shown, im_format_ms(rest_ms).text,
                 im_html_percent(rest_ms / total_ms).text);
     im_html(out, "</table></div>");
 }
@@ -102,7 +102,7 @@ static void write_blocks(const struct im_profile_rows *blocks, GString *out) {
     for (const struct im_profile_row *row = blocks->items; row < blocks->items + blocks->count;
          row++) {
         im_html(out, "<tr><td>%s<td class=\"n\">%s<td class=\"n\">%s<td>", row->name,
-                im_html_ms(row->time_ms).text, im_html_percent(row->time_ms / total_ms).text);
+                im_format_ms(row->time_ms).text, im_html_percent(row->time_ms / total_ms).text);
         im_html_bar(out, 0, row->time_ms / ((struct im_profile_row *)timed->pdata[0])->time_ms, NAN,
                     NAN);
     }
@@ -121,7 +121,7 @@ void im_html_profile(const struct im_profile *profile, size_t room, GString *out
     if (timed->len == 0)
         return;
     im_html(out, "<h4>Where the time goes%s%s: %s in %zu %s%s</h4>", profile->phase ? " in " : "",
-            profile->phase ? profile->phase : "", im_html_ms(total_ms).text, (size_t)timed->len,
+            profile->phase ? profile->phase : "", im_format_ms(total_ms).text, (size_t)timed->len,
             stages ? "stage" : "layer", timed->len == 1 ? "" : "s");
     write_operators(&profile->operators, out);
     if (room > LAYERS_OPEN)
@@ -129,9 +129,10 @@ void im_html_profile(const struct im_profile *profile, size_t room, GString *out
     write_layers(timed, stages ? "Stage" : "Layer", total_ms, MIN(timed->len, room),
                  profile->limits != NULL, out);
     if (profile->limit_ms >= 0)
-        im_html(
-            out, "<p class=\"note\">The hardware needs at least %s, which is %s of that time.</p>",
-            im_html_ms(profile->limit_ms).text, im_html_percent(profile->limit_ms / total_ms).text);
+        im_html(out,
+                "<p class=\"note\">The hardware needs at least %s, which is %s of that time.</p>",
+                im_format_ms(profile->limit_ms).text,
+                im_html_percent(profile->limit_ms / total_ms).text);
     if (profile->bandwidth_share >= 0)
         im_html(out, "<p class=\"note\">Decoding reaches %s of the memory's bandwidth.</p>",
                 im_html_percent(profile->bandwidth_share).text);
@@ -140,11 +141,11 @@ void im_html_profile(const struct im_profile *profile, size_t room, GString *out
     if (profile->unattributed_ms > 0)
         im_html(out,
                 "<p class=\"note\">A profiled inference spent another %s outside any layer.</p>",
-                im_html_ms(profile->unattributed_ms).text);
+                im_format_ms(profile->unattributed_ms).text);
     if (profile->profiler_overhead_ms > 0)
         im_html(out,
                 "<p class=\"note\">The profiler added %s, which is not in the latency above.</p>",
-                im_html_ms(profile->profiler_overhead_ms).text);
+                im_format_ms(profile->profiler_overhead_ms).text);
     for (size_t i = 0; i < findings; i++)
         im_html(out, "<p class=\"notice plain\">%s %s</p>", profile->findings.items[i].message,
                 profile->findings.items[i].next_step);

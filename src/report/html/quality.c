@@ -29,8 +29,8 @@ static void draw_points(struct im_plot *plot, const struct im_report *report,
             const struct im_row *row = im_row_at(rows, j);
             g_autofree char *name = im_row_name(report, row);
             g_autofree char *figure = im_metric_text(metric, im_figure_get(&row->figures, metric));
-            g_autofree char *tip = g_strconcat(name, ": ", im_html_ms(row->figures.median_ms).text,
-                                               ", ", figure, NULL);
+            g_autofree char *tip = g_strconcat(
+                name, ": ", im_format_ms(row->figures.median_ms).text, ", ", figure, NULL);
 
             im_plot_marker(plot, (int)MIN(i, IM_PLOT_SERIES - 1), row->figures.median_ms,
                            quality_of(row, metric), row, tip);

@@ -203,8 +203,8 @@ static void draw_point(struct roofline *roofline, const struct im_profile_row *r
         "<circle class=\"point s%d\" cx=\"%d\" cy=\"%d\" r=\"%g\"><title>%s (%s %s): %s, at %s of "
         "its limit of %s; bound by %s</title></circle>",
         series_of(row->bound), x, y, radius_of(roofline, row), name_of(row), row->op,
-        row->precision, im_html_ms(row->time_ms).text, im_html_percent(row->efficiency).text,
-        im_html_ms(row->limit_ms).text, im_bound_names[row->bound]);
+        row->precision, im_format_ms(row->time_ms).text, im_html_percent(row->efficiency).text,
+        im_format_ms(row->limit_ms).text, im_bound_names[row->bound]);
     g_array_append_val(roofline->taken, ((struct box){x - reach, y - reach, x + reach, y + reach}));
 }
 

@@ -34,7 +34,7 @@ static void draw_histogram(const struct im_repeat *repeat, GString *out) {
     g_autofree char *note =
         sketch->beyond ? g_strdup_printf("Dashed: the median. Off the chart: %s slower, up to %s.",
                                          im_format_count((double)sketch->beyond).text,
-                                         im_html_ms(repeat->result->figures.max_ms).text)
+                                         im_format_ms(repeat->result->figures.max_ms).text)
                        : g_strdup("Dashed: the median.");
 
     im_plot_close(&plot, note);

@@ -81,8 +81,8 @@ static void draw_series(struct im_plot *plot, const struct im_report *report, co
         const struct im_row *row = rows->pdata[i];
         struct im_token_time middle = middle_of(row, rows);
         g_autofree char *name = im_row_name(report, row);
-        g_autofree char *tip =
-            g_strdup_printf("%s: %s at depth %.0f", name, im_html_ms(middle.ms).text, middle.depth);
+        g_autofree char *tip = g_strdup_printf("%s: %s at depth %.0f", name,
+                                               im_format_ms(middle.ms).text, middle.depth);
 
         im_plot_marker(plot, series, middle.depth, middle.ms, row, tip);
     }
