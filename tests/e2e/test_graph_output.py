@@ -134,7 +134,7 @@ def test_a_container_is_named_with_its_elements(im, tmp_path):
     many = helper.make_tensor_sequence_value_info("xs", TensorProto.FLOAT, [2, 3])
     nodes = [node("ConcatFromSequence", ["xs"], ["y"], axis=0)]
     path = save(tmp_path / "m.onnx", nodes, [many], [port("y", None)])
-    assert "xs  sequence of float32 [2,3]" in im("graph", path).stdout
+    assert "xs sequence of float32 [2,3]" in im("graph", path).stdout
     assert im.json("graph", path)["inputs"][0]["container"] == "sequence"
 
 
