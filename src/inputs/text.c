@@ -64,7 +64,8 @@ static void skip_headers(struct sheet *sheet) {
     for (struct im_csv csv = sheet->body;; sheet->body = csv) {
         g_auto(GStrv) row = im_csv_next(&csv);
 
-        if (!row || starts_a_column(row, csv) || (has_number(row) && (*row[0] || !counts_from_zero(row + 1))))
+        if (!row || starts_a_column(row, csv) ||
+            (has_number(row) && (*row[0] || !counts_from_zero(row + 1))))
             return;
         sheet->first_column = !*row[0];
     }
