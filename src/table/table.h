@@ -57,7 +57,7 @@ char *im_table_cell_text(const struct im_table *table, size_t row, size_t column
 char *im_table_number_text(enum im_column_type type, double number);
 
 /* To fit the style's width, it gives columns that are the same in all rows once, below the table,
- * and then shortens the widest text columns. */
+ * and then shortens the widest text columns. Bars go if the rows' names need their room. */
 void im_table_write_text(const struct im_table *table, const struct im_style *style, GString *out);
 void im_table_write_csv(const struct im_table *table, GString *out);
 void im_table_write_markdown(const struct im_table *table, GString *out);

@@ -5,7 +5,7 @@
 #include "table/table.h"
 #include "util/text.h"
 
-enum { GAP = 2, BAR_WIDTH = 12, NARROWEST_TEXT = 12, WIDEST_PADDING = 120 };
+enum { GAP = 2, BAR_WIDTH = 12, NARROWEST_TEXT = 12, READABLE_NAME = 24, WIDEST_PADDING = 120 };
 
 static const struct im_column *column_at(const struct im_table *table, size_t index) {
     return &g_array_index(table->columns, struct im_column, index);
@@ -93,19 +93,36 @@ static void fold_columns(const struct im_table *table, size_t *widths, const str
     }
 }
 
-static void narrow_columns(const struct im_table *table, size_t *widths, size_t limit) {
+/* Narrows the widest text, a character at a time. The first text names the row, and keeps
+ * `name_width`. Returns whether the table then fits. */
+static bool narrow_columns(const struct im_table *table, size_t *widths, size_t limit,
+                           size_t name_width) {
     for (size_t total = total_width(table, widths); total > limit + GAP; total--) {
-        size_t *widest = NULL;
+        size_t *widest = NULL, least = name_width;
 
         for (size_t i = 0; i < table->columns->len; i++) {
-            if (column_at(table, i)->type == IM_COLUMN_TEXT && widths[i] > NARROWEST_TEXT &&
-                (!widest || widths[i] > *widest))
+            if (column_at(table, i)->type != IM_COLUMN_TEXT || !widths[i])
+                continue;
+            if (widths[i] > least && (!widest || widths[i] > *widest))
                 widest = &widths[i];
+            least = NARROWEST_TEXT;
         }
         if (!widest)
-            return;
+            return false;
         --*widest;
     }
+    return true;
+}
+
+/* A bar only repeats a number, so it goes before the names are cut past reading. */
+static void fit_columns(const struct im_table *table, size_t *widths, size_t limit) {
+    g_autofree size_t *tried = g_memdup2(widths, table->columns->len * sizeof *widths);
+    bool has_room = narrow_columns(table, tried, limit, READABLE_NAME);
+
+    for (size_t i = 0; !has_room && i < table->columns->len; i++)
+        widths[i] = column_at(table, i)->type == IM_COLUMN_BAR ? 0 : widths[i];
+    if (!narrow_columns(table, widths, limit, READABLE_NAME))
+        narrow_columns(table, widths, limit, NARROWEST_TEXT);
 }
 
 /* Cuts the middle: layer names differ at their ends. */
@@ -150,7 +167,7 @@ void im_table_write_text(const struct im_table *table, const struct im_style *st
 
     if (style->width) {
         fold_columns(table, widths, style, note);
-        narrow_columns(table, widths, style->width);
+        fit_columns(table, widths, style->width);
     }
     for (size_t line = 0; line <= im_table_rows(table); line++) {
         for (size_t i = 0; i < table->columns->len; i++) {

@@ -417,10 +417,12 @@ def test_rows_are_chosen_and_sorted(im_plain, tmp_path, flags, key, order):
     assert [row["op"] for row in csv.DictReader(io.StringIO(shown))] == [r["op"] for r in expected]
 
 
-def test_the_table_fits_a_terminal(im, tmp_path):
-    model = conv_relu_pool(tmp_path / "m.onnx", ["conv" * 30, "relu" * 30, "pool"])
+@pytest.mark.parametrize("length", [1, 30])
+def test_the_table_fits_a_terminal_and_names_come_before_bars(im, tmp_path, length):
+    model = conv_relu_pool(tmp_path / "m.onnx", ["conv" * length, "relu" * length, "pool"])
     shown = on_terminal(im, "profile", model, *SHORT, "--top", 3, "-q", env={"NO_COLOR": "1"})
-    assert "█" in shown and "also shows" in shown
+    assert "also shows" in shown and ("█" in shown) == (length == 1)
+    assert "conv" * min(length, 3) + " " in shown
     assert max(len(line) for line in shown[shown.index("m on onnx") :].splitlines()) <= 100
 
 
