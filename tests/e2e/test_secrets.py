@@ -20,6 +20,7 @@ PROPERTIES = [
     f"--set=x_token={SECRET}",
     f"--set=url=https://me:{SECRET}@models.example/m?api_key={SECRET}",
     f"--set=options={{url:https://models.example/m,api_key:{SECRET}}}",
+    f"--set=https://me:{SECRET}@models.example/m?token={SECRET}",
 ]
 
 
