@@ -12,9 +12,14 @@ static char *check_pair(const char *text, struct im_error *err) {
         im_fail(err, IM_ERR_USAGE, "'%.200s' is how a hidden value is shown; give the value", text);
         return NULL;
     }
-    if (text[0] != '=' && strchr(text, '='))
+    size_t name_length = strcspn(text, "=");
+
+    /* Names are never hidden, so half of a URL must not pass for one. */
+    if (name_length && text[name_length] && !g_strstr_len(text, (gssize)name_length, "://"))
         return g_strdup(text);
-    im_fail(err, IM_ERR_USAGE, "'%.200s' is not of the form NAME=VALUE", text);
+    g_autofree char *shown = im_secrets_hide_urls(text);
+
+    im_fail(err, IM_ERR_USAGE, "'%.200s' is not of the form NAME=VALUE", shown);
     return NULL;
 }
 

@@ -57,10 +57,7 @@ static bool name_matches(const char *pattern, const char *pair) {
 }
 
 static char *hide_value(const char *pair) {
-    g_autofree char *name = g_strndup(pair, (size_t)(value_of(pair) - pair));
-    /* Where the name was forgotten, what stands for it may be half of a URL. */
-    g_autofree char *shown = im_secrets_hide_urls(name);
-    GString *out = g_string_new(shown);
+    GString *out = g_string_new_len(pair, value_of(pair) - pair);
 
     append_mark(out, value_of(pair));
     return g_string_free(out, FALSE);

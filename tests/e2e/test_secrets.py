@@ -20,7 +20,6 @@ PROPERTIES = [
     f"--set=x_token={SECRET}",
     f"--set=url=https://me:{SECRET}@models.example/m?api_key={SECRET}",
     f"--set=options={{url:https://models.example/m,api_key:{SECRET}}}",
-    f"--set=https://me:{SECRET}@models.example/m?token={SECRET}",
 ]
 
 
@@ -51,6 +50,13 @@ def test_no_output_holds_a_secret(im, tmp_path, case):
     refused = im("bench", *case, *PROPERTIES, "--format", "json", "-v", "--trace-link", status=1)
     assert "x_token=***" in refused.stdout and "@models.example" in refused.stdout
     assert SECRET.encode() not in everything_in(tmp_path, done, refused)
+
+
+@pytest.mark.parametrize("flag", ["--set", "--env"])
+def test_a_url_without_its_name_is_refused(im, case, flag):
+    url = f"https://me:{SECRET}@models.example/m?token={SECRET}"
+    said = im("bench", *case, flag, url, status=2).stderr
+    assert "not of the form NAME=VALUE" in said and SECRET not in said
 
 
 def test_varied_secrets_are_hidden_and_stay_two_sides(im, tmp_path, case):

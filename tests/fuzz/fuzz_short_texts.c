@@ -71,8 +71,10 @@ static void read_as_word(const char *text, struct im_arena *arena) {
     }
     if (im_space_vary(&space, text, arena, &err))
         im_space_label(&space, (size_t)im_space_size(&space) - 1, label);
-    check_hiding(im_secrets_hide, text);
-    check_hiding(im_secrets_hide_property, text);
+    g_autofree char *pair = g_strconcat("NAME=", text, NULL);
+
+    check_hiding(im_secrets_hide, pair);
+    check_hiding(im_secrets_hide_property, pair);
     check_hiding(im_secrets_hide_urls, text);
 }
 
