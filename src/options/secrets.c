@@ -42,8 +42,16 @@ char *im_secrets_hide_urls(const char *text) {
     if (!strstr(text, "://"))
         return g_strdup(text);
     g_autoptr(GRegex) regex = g_regex_new(URL_SECRET, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    g_autofree char *before = NULL;
+    char *hidden = g_strdup(text);
 
-    return g_regex_replace_eval(regex, text, -1, 0, 0, mark_match, NULL, NULL);
+    /* A hidden parameter may have held the slash that kept a password from matching. */
+    while (g_strcmp0(before, hidden) != 0) {
+        g_free(before);
+        before = hidden;
+        hidden = g_regex_replace_eval(regex, before, -1, 0, 0, mark_match, NULL, NULL);
+    }
+    return hidden;
 }
 
 static const char *value_of(const char *pair) {

@@ -15,6 +15,8 @@ TEXTS = [
     "shape=x[1,3,8,8],x[2,3,8,8]",
     "set=KEY=a,b",
     "API_TOKEN=https://user:word@host/path?key=value&n=1",
+    "https://user:word@host?key=a/b&mail=c@d",
+    "{url:https://host?key=://a,token:b}",
 ]
 
 
